@@ -1,0 +1,57 @@
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+use std::{collections::BTreeMap, num::NonZeroU16};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Agent {
+    /// The TCP port of the agent's /readyz, /livez, /status and /metrics, from 1024 to 65535.
+    /// Default: 5855, or the next free port if the pod declares that one.
+    #[schemars(with = "Option<u16>", range(min = 1024, max = 65535))]
+    pub port: Option<NonZeroU16>,
+
+    /// The agent's requests and limits, used as written. Default: small values that keep the pod's
+    /// QoS class and fit the namespace's LimitRanges.
+    pub resources: Option<Resources>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Resources {
+    /// What the agent reserves, in Kubernetes quantities, such as cpu: 10m and memory: 16Mi.
+    /// Default: none.
+    #[schemars(schema_with = "quantities")]
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub requests: BTreeMap<String, Quantity>,
+
+    /// The most that the agent may use, in Kubernetes quantities, such as memory: 64Mi. Default: none.
+    #[schemars(schema_with = "quantities")]
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub limits: BTreeMap<String, Quantity>,
+}
+
+impl Resources {
+    pub fn is_empty(&self) -> bool {
+        self.requests.is_empty() && self.limits.is_empty()
+    }
+}
+
+fn quantities(_: &mut SchemaGenerator) -> Schema {
+    let quantity = |description: &str| {
+        json_schema!({
+            "description": description,
+            "x-kubernetes-int-or-string": true,
+            "minimum": 0,
+            "maxLength": 32,
+            "pattern": r"^([0-9]+([.][0-9]*)?|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$",
+        })
+    };
+    json_schema!({
+        "type": "object",
+        "properties": {
+            "cpu": quantity("In cores or millicores, such as 10m. Default: none."),
+            "memory": quantity("In bytes, such as 16Mi. Default: none."),
+            "ephemeral-storage": quantity("In bytes, such as 16Mi. Default: none."),
+        },
+    })
+}

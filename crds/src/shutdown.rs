@@ -1,0 +1,122 @@
+use crate::{Duration, duration::readable};
+use schemars::{JsonSchema, Schema};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use std::time;
+
+/// Kept free at the end of the grace period, for the kubelet's own delays.
+pub const MARGIN: time::Duration = time::Duration::from_secs(5);
+
+const MIN_WAIT: time::Duration = time::Duration::from_secs(2);
+const MAX_WAIT: time::Duration = time::Duration::from_secs(30);
+const TIMEOUT: time::Duration = time::Duration::from_secs(60);
+const EXIT_TIMEOUT: time::Duration = time::Duration::from_secs(30);
+
+const WAITS_CROSSED: &str = "minWait is longer than maxWait: lower minWait or raise maxWait";
+const DEADLINE_TOO_NEAR: &str =
+    "deadline must be at least minWait (2s if unset) plus a margin of 5s: raise deadline or lower minWait";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(transform = add_rules)]
+pub struct Shutdown {
+    /// The pod keeps serving at least this long. Equal to maxWait, it is a fixed delay. A duration
+    /// with its unit (ms, s, m or h). Default: 2s, or maxWait if that is shorter.
+    pub min_wait: Option<Duration>,
+
+    /// The longest to wait for traffic to stop arriving. A duration with its unit (ms, s, m or h).
+    /// Default: 30s, or minWait if that is longer.
+    pub max_wait: Option<Duration>,
+
+    /// After the wait, the longest to wait for work in flight. A duration with its unit (ms, s, m
+    /// or h). Default: 60s.
+    pub timeout: Option<Duration>,
+
+    /// The time left for the app after SIGTERM; never less than the pod's own grace period. A
+    /// duration with its unit (ms, s, m or h). Default: 30s.
+    pub exit_timeout: Option<Duration>,
+
+    /// A cap on the whole stop, as on spot nodes. maxWait and timeout shrink to fit, down to
+    /// minWait. A duration with its unit (ms, s, m or h). Default: no cap.
+    pub deadline: Option<Duration>,
+
+    /// Whether the app finishes its requests and sheds its connections on SIGTERM. If so, Lull
+    /// waits only for new connections to stop. Default: false.
+    pub app_drains: Option<bool>,
+
+    /// Whether a deleted pod stays serving for the kubelet until the wait ends, so that kube-proxy
+    /// can fall back to it when no other pod is ready. Default: true.
+    pub keep_serving: Option<bool>,
+
+    /// When a container's own preStop hook runs: Before or After the drain. Default: After.
+    pub existing_hook: Option<ExistingHook>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum ExistingHook {
+    Before,
+    #[default]
+    After,
+}
+
+impl Shutdown {
+    pub fn min_wait(&self) -> time::Duration {
+        self.min_wait.map_or(MIN_WAIT.min(self.max_wait.map_or(MAX_WAIT, Duration::get)), Duration::get)
+    }
+
+    pub fn max_wait(&self) -> time::Duration {
+        self.max_wait.map_or(MAX_WAIT.max(self.min_wait()), Duration::get)
+    }
+
+    pub fn timeout(&self) -> time::Duration {
+        self.timeout.map_or(TIMEOUT, Duration::get)
+    }
+
+    pub fn exit_timeout(&self) -> time::Duration {
+        self.exit_timeout.map_or(EXIT_TIMEOUT, Duration::get)
+    }
+
+    pub fn app_drains(&self) -> bool {
+        self.app_drains.unwrap_or(false)
+    }
+
+    pub fn keep_serving(&self) -> bool {
+        self.keep_serving.unwrap_or(true)
+    }
+
+    pub fn existing_hook(&self) -> ExistingHook {
+        self.existing_hook.unwrap_or_default()
+    }
+
+    /// The rules of `add_rules`, for a policy that the API server did not check.
+    pub(crate) fn check(&self) -> Result<(), &'static str> {
+        if self.min_wait() > self.max_wait() {
+            return Err(WAITS_CROSSED);
+        }
+        match self.deadline {
+            Some(deadline) if deadline.get() < self.min_wait.map_or(MIN_WAIT, Duration::get) + MARGIN => {
+                Err(DEADLINE_TOO_NEAR)
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn add_rules(schema: &mut Schema) {
+    // A field that can't be read has its own message, and is left out here.
+    let set = |field: &str| format!("has(self.{field}) && {}", readable(&format!("self.{field}")));
+    let (min_wait, max_wait, deadline) = (set("minWait"), set("maxWait"), set("deadline"));
+    let rules = json!([
+        {
+            "rule": format!("!({min_wait} && {max_wait}) || duration(self.minWait) <= duration(self.maxWait)"),
+            "message": WAITS_CROSSED,
+        },
+        {
+            "rule": format!(
+                "!({deadline}) || duration(self.deadline) >= ({min_wait} ? duration(self.minWait) : duration('{MIN_WAIT:?}')) + duration('{MARGIN:?}')"
+            ),
+            "message": DEADLINE_TOO_NEAR,
+        },
+    ]);
+    schema.insert("x-kubernetes-validations".into(), rules);
+}

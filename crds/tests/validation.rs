@@ -1,0 +1,28 @@
+use lull_crds::GracefulPolicySpec;
+use serde_json::{Value, json};
+use std::time::Duration;
+
+/// The cluster tests put the same table to the API server, so the two can't drift apart.
+#[test]
+fn a_bad_policy_is_refused_with_what_to_write() {
+    for case in serde_json::from_str::<Vec<Value>>(include_str!("policies.json")).unwrap() {
+        match (GracefulPolicySpec::parse(&case["spec"]), case["refused"].as_str()) {
+            (Ok(_), None) => {}
+            (Err(error), Some(advice)) if error.to_string().contains(advice) => {}
+            (result, _) => panic!("{case}: {result:?}"),
+        }
+    }
+}
+
+#[test]
+fn an_unset_wait_makes_room_for_the_one_that_is_set() {
+    for (shutdown, min_wait, max_wait) in [
+        (json!({}), 2000, 30_000),
+        (json!({"minWait": "1m"}), 60_000, 60_000),
+        (json!({"maxWait": "0.5s"}), 500, 500),
+        (json!({"minWait": "0s", "maxWait": "1m30s"}), 0, 90_000),
+    ] {
+        let waits = GracefulPolicySpec::parse(&json!({"shutdown": shutdown})).unwrap().shutdown();
+        assert_eq!([waits.min_wait(), waits.max_wait()], [min_wait, max_wait].map(Duration::from_millis));
+    }
+}

@@ -1,0 +1,65 @@
+# shellcheck shell=bash
+# The native node's own cgroup tree, on cgroup v1 or v2.
+
+V1_CONTROLLERS="cpu cpuacct cpuset memory devices freezer blkio pids systemd"
+V2_CONTROLLERS="+cpu +cpuset +memory +pids"
+
+cgroup_v2() { [ -e /sys/fs/cgroup/cgroup.controllers ]; }
+
+# Moves the caller into new cgroups, which become the root of the node's cgroup namespace.
+cgroups_create() {
+  local controller own dir file
+  if cgroup_v2; then
+    # A v2 cgroup that holds processes can't hand controllers down, so ours hangs from the root.
+    echo "$V2_CONTROLLERS" >/sys/fs/cgroup/cgroup.subtree_control
+    mkdir -p "/sys/fs/cgroup/$NAME/node"
+    echo "/sys/fs/cgroup/$NAME" >"$STATE/cgroups"
+    echo $BASHPID >"/sys/fs/cgroup/$NAME/cgroup.procs"
+    return
+  fi
+  # Children of the caller's cgroups, so the caller's limits still bind the node.
+  for controller in $V1_CONTROLLERS; do
+    own=$(sed -nE "s/^[0-9]+:(name=|[^:]*,)?$controller(,[^:]*)?:(.*)/\3/p" /proc/self/cgroup)
+    dir=/sys/fs/cgroup/$controller${own%/}/$NAME
+    mkdir -p "$dir"
+    echo "$dir" >>"$STATE/cgroups"
+    if [ "$controller" = cpuset ]; then
+      for file in cpuset.cpus cpuset.mems; do cat "$dir/../$file" >"$dir/$file"; done
+    fi
+    echo $BASHPID >"$dir/cgroup.procs"
+  done
+}
+
+# Inside the namespace: empties its v2 root, so that the kubelet can use the controllers.
+cgroups_delegate() {
+  cgroup_v2 || return 0
+  echo $BASHPID >"/sys/fs/cgroup/$NAME/node/cgroup.procs"
+  echo "$V2_CONTROLLERS" >"/sys/fs/cgroup/$NAME/cgroup.subtree_control"
+}
+
+# Replaces /sys with the view from the node's namespaces.
+cgroups_mount() {
+  local controller options
+  if cgroup_v2; then
+    mount -t sysfs sysfs /sys
+    mount -t cgroup2 cgroup2 /sys/fs/cgroup
+    return
+  fi
+  mount -t sysfs sysfs /sys
+  mount -t tmpfs tmpfs /sys/fs/cgroup
+  for controller in $V1_CONTROLLERS; do
+    # Controllers that the host mounts together, such as cpu,cpuacct, can't be mounted apart.
+    options=$(sed -nE "s/^[0-9]+:((name=|[^:]*,)?$controller(,[^:]*)?):.*/\1/p" /proc/self/cgroup)
+    [ "$controller" != systemd ] || options=none,$options
+    mkdir "/sys/fs/cgroup/$controller"
+    mount -t cgroup -o "$options" cgroup "/sys/fs/cgroup/$controller"
+  done
+}
+
+cgroups_remove() {
+  local dir
+  [ -e "$STATE/cgroups" ] || return 0
+  while read -r dir; do
+    [ ! -d "$dir" ] || until_ok 10 find "$dir" -depth -type d -exec rmdir {} +
+  done <"$STATE/cgroups"
+}

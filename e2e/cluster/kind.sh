@@ -1,0 +1,19 @@
+# shellcheck shell=bash
+# The cluster as a kind node, for machines that run a Docker engine.
+
+driver_install() {
+  conda_install "$TOOLS" kind "kubernetes-client=$K8S" kubernetes-helm
+}
+
+driver_up() {
+  kind create cluster --name "$NAME" --image "kindest/node:v$K8S" --kubeconfig "$KUBECONFIG" --wait 120s
+  # The load generator finds pods through DNS and adds a lag of its own, so CoreDNS must add none.
+  local corefile='.:53 {\n health\n ready\n kubernetes cluster.local\n}\n'
+  kubectl -n kube-system patch configmap coredns -p "{\"data\": {\"Corefile\": \"$corefile\"}}"
+  kubectl -n kube-system rollout restart deployment coredns
+  kubectl -n kube-system rollout status deployment coredns --timeout 120s
+}
+
+driver_down() { kind delete cluster --name "$NAME" --kubeconfig "$KUBECONFIG"; }
+driver_exec() { "$@"; }
+driver_node() { docker exec -i "$NAME-control-plane" "$@"; }

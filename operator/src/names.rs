@@ -1,0 +1,17 @@
+//! The labels and annotations that the operator reads and writes.
+
+/// Names a policy: an annotation on a workload, a template or a pod, or a label on a namespace.
+pub const POLICY: &str = "lull.dev/policy";
+/// The policy name that opts out.
+pub const NO_POLICY: &str = "none";
+/// The policy name that needs no object.
+pub const DEFAULT_POLICY: &str = "default";
+
+/// On a template, the value that was copied from its workload.
+pub const POLICY_COPIED: &str = "lull.dev/policy-copied";
+/// The label of every injected pod.
+pub const INJECTED: &str = "lull.dev/injected";
+/// On a pod that opted in and was left alone, the reason.
+pub const SKIPPED: &str = "lull.dev/skipped";
+/// Marks the dry run that shows that the webhook answers: a label on the way in, an annotation back.
+pub const PING: &str = "lull.dev/ping";

@@ -1,0 +1,81 @@
+//! The parts of a pod, or of a pod template, that Lull reads.
+
+use k8s_openapi::api::core::v1::{ContainerPort, EnvVar, PodOS, ResourceRequirements};
+use lull_plan::names::AGENT_CONTAINER;
+use serde::Deserialize;
+use serde_json::Value;
+use std::collections::BTreeMap;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Pod {
+    pub metadata: Metadata,
+    pub spec: Spec,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Metadata {
+    pub annotations: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Spec {
+    pub containers: Vec<Container>,
+    pub init_containers: Vec<Container>,
+    pub volumes: Vec<Volume>,
+    pub host_network: bool,
+    pub os: Option<PodOS>,
+    pub node_selector: BTreeMap<String, String>,
+    pub resources: Option<ResourceRequirements>,
+    pub termination_grace_period_seconds: Option<i64>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Volume {
+    pub name: String,
+}
+
+/// Handlers stay raw, so that a field from a later Kubernetes is noticed and not dropped.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Container {
+    pub name: String,
+    pub env: Vec<EnvVar>,
+    pub ports: Vec<ContainerPort>,
+    pub resources: ResourceRequirements,
+    pub restart_policy: Option<String>,
+    pub lifecycle: Value,
+    pub readiness_probe: Value,
+    pub liveness_probe: Value,
+    pub startup_probe: Value,
+}
+
+impl Spec {
+    /// The containers that run beside the agent, each with whether it is a native sidecar.
+    pub fn running(&self) -> impl Iterator<Item = (&Container, bool)> {
+        let sidecars = self.init_containers.iter().filter(|container| {
+            container.restart_policy.as_deref() == Some("Always") && container.name != AGENT_CONTAINER
+        });
+        self.containers.iter().map(|container| (container, false)).chain(sidecars.map(|container| (container, true)))
+    }
+
+    /// Every container but the agent.
+    pub fn own_containers(&self) -> impl Iterator<Item = &Container> {
+        self.containers.iter().chain(&self.init_containers).filter(|container| container.name != AGENT_CONTAINER)
+    }
+}
+
+impl Container {
+    /// Its declared TCP ports, with their names.
+    pub fn tcp_ports(&self) -> impl Iterator<Item = (Option<&str>, u16)> {
+        let tcp = self.ports.iter().filter(|port| port.protocol.as_deref().is_none_or(|protocol| protocol == "TCP"));
+        tcp.filter_map(|port| Some((port.name.as_deref(), u16::try_from(port.container_port).ok()?)))
+    }
+
+    pub fn port_named(&self, name: &str) -> Option<u16> {
+        self.tcp_ports().find(|(declared, _)| *declared == Some(name)).map(|(_, number)| number)
+    }
+}

@@ -1,0 +1,199 @@
+//! Decides what a pod gets, from its policy and a few facts about the cluster.
+
+mod handlers;
+mod mesh;
+mod ports;
+mod resources;
+mod timeline;
+
+use crate::pod::{self, Pod};
+use k8s_openapi::api::core::v1::LimitRangeItem;
+use lull_crds::{GracefulPolicySpec, Resources};
+use lull_plan::{
+    Container, DecodeError, Plan,
+    names::{AGENT_CONTAINER, PLAN_VARIABLE},
+};
+use std::{collections::BTreeSet, time::Duration};
+
+pub(crate) const VOLUME: &str = "lull-shared";
+const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
+const DEFAULT_GRACE: i64 = 30;
+/// Half of what Linux allows in one environment variable.
+const LARGEST_PLAN: usize = 64 * 1024;
+
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    pub name: String,
+    pub spec: GracefulPolicySpec,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Facts {
+    pub agent_image: String,
+    pub agent_pull_policy: String,
+    /// From every LimitRange in the pod's namespace.
+    pub limit_ranges: Vec<LimitRangeItem>,
+}
+
+#[derive(Debug)]
+pub enum Decision {
+    Inject(Box<Injection>),
+    /// The pod is admitted as it is, for this reason.
+    Skip(String),
+}
+
+#[derive(Debug)]
+pub struct Injection {
+    pub plan: Plan,
+    pub encoded_plan: String,
+    /// Containers that an earlier pass has not seen. A mesh may since have rewritten the probes
+    /// of the others, and that must stand.
+    pub adopted: BTreeSet<String>,
+    pub grace: Duration,
+    /// The grace period of a restart after a failed liveness or startup probe.
+    pub restart_grace: Duration,
+    pub gates: Vec<String>,
+    pub resources: Resources,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error("spec.container is {wanted:?}, but the pod's containers are: {present}")]
+    NoSuchContainer { wanted: String, present: String },
+    #[error("spec.ports names {0:?}, but no container of the pod declares a TCP port of that name")]
+    NoSuchPort(String),
+    #[error("port {0} is in both spec.ports and spec.ignorePorts: remove it from one")]
+    PortAlsoIgnored(u16),
+    #[error("spec.agent.port is {0}, which the pod already uses: choose another, or leave it unset")]
+    AgentPortTaken(u16),
+    #[error("the pod leaves no port free for the agent")]
+    NoFreePort,
+    #[error("the pod has its own {0} named {1:?}, a name that Lull needs: rename it")]
+    NameTaken(&'static str, &'static str),
+    #[error("the pod already has Lull's agent, whose plan can't be read: {0}")]
+    UnreadablePlan(#[from] DecodeError),
+    #[error("the pod's probes and hooks make a plan of {0} bytes, and the limit is {LARGEST_PLAN}")]
+    PlanTooLarge(usize),
+}
+
+pub fn resolve(policy: &Policy, pod: &Pod, facts: &Facts) -> Result<Decision, Refusal> {
+    if let Some(reason) = reason_to_skip(policy, pod) {
+        return Ok(Decision::Skip(reason));
+    }
+    let earlier = earlier_plan(&pod.spec)?;
+    let app = app_container(&policy.spec, pod)?;
+
+    let mut containers = Vec::new();
+    let mut adopted = BTreeSet::new();
+    for (container, sidecar) in pod.spec.running() {
+        let known = earlier.as_ref().and_then(|plan| plan.container(&container.name));
+        match handlers::plan_container(container, sidecar, known, pod.spec.host_network) {
+            Some(planned) => containers.push(planned),
+            None => {
+                let name = &container.name;
+                return Ok(Decision::Skip(format!("container {name} has a preStop hook that Lull can't run for it")));
+            }
+        }
+        if known.is_none() {
+            adopted.insert(container.name.clone());
+        }
+    }
+
+    let agent_port = match &earlier {
+        Some(plan) => plan.agent_port,
+        None => ports::agent_port(&policy.spec, &pod.spec, &containers)?,
+    };
+    let ports = ports::traffic_ports(&policy.spec, &pod.spec, app, agent_port)?;
+    if pod.spec.host_network && ports.only.as_ref().is_none_or(BTreeSet::is_empty) {
+        return Ok(Decision::Skip(
+            "under hostNetwork only declared ports are the pod's, and it has none: declare one, or set spec.ports"
+                .into(),
+        ));
+    }
+
+    let asked = pod.spec.termination_grace_period_seconds.unwrap_or(DEFAULT_GRACE);
+    // The API server holds any 64-bit value, and the sums below must not overflow.
+    let asked = Duration::from_secs(asked.clamp(0, i32::MAX.into()).unsigned_abs());
+    let own_grace = earlier.map_or(asked, |plan| plan.own_grace);
+    let timeline = timeline::Timeline::new(&policy.spec.shutdown(), own_grace, &containers);
+
+    let plan = Plan {
+        version: lull_plan::Version::default(),
+        policy: policy.name.clone(),
+        agent_port,
+        app: app.name.clone(),
+        ports,
+        containers,
+        shutdown: timeline.shutdown,
+        own_grace,
+    };
+    let encoded_plan = plan.encode().map_err(DecodeError::from)?;
+    if encoded_plan.len() > LARGEST_PLAN {
+        return Err(Refusal::PlanTooLarge(encoded_plan.len()));
+    }
+    Ok(Decision::Inject(Box::new(Injection {
+        warnings: timeline.warning.into_iter().chain(plan.containers.iter().filter_map(redundant_sleep)).collect(),
+        plan,
+        encoded_plan,
+        adopted,
+        grace: timeline.grace,
+        restart_grace: timeline.restart_grace,
+        gates: policy.spec.readiness_gates(),
+        resources: policy.spec.agent().resources.unwrap_or_else(|| resources::fit(&pod.spec, &facts.limit_ranges)),
+    })))
+}
+
+fn reason_to_skip(policy: &Policy, pod: &Pod) -> Option<String> {
+    let os = pod.spec.os.as_ref().map(|os| &os.name).or_else(|| pod.spec.node_selector.get("kubernetes.io/os"));
+    if !policy.spec.enabled() {
+        Some(format!("GracefulPolicy {:?} has enabled: false", policy.name))
+    } else if os.is_some_and(|os| os != "linux") {
+        Some("the agent runs only on Linux".into())
+    } else if pod.metadata.annotations.contains_key("kubernetes.io/config.mirror") {
+        Some("the kubelet runs a static pod from its file, which Lull can't change".into())
+    } else {
+        None
+    }
+}
+
+/// The plan of a pod that passes the webhook again, or that was copied from an injected one.
+fn earlier_plan(spec: &pod::Spec) -> Result<Option<Plan>, Refusal> {
+    let agent = spec.init_containers.iter().find(|container| container.name == AGENT_CONTAINER);
+    let variable = agent.and_then(|agent| agent.env.iter().find(|variable| variable.name == PLAN_VARIABLE));
+    if let Some(json) = variable.and_then(|variable| variable.value.as_deref()) {
+        return Ok(Some(Plan::decode(json)?));
+    }
+    if agent.is_some() || spec.containers.iter().any(|container| container.name == AGENT_CONTAINER) {
+        return Err(Refusal::NameTaken("container", AGENT_CONTAINER));
+    }
+    if spec.volumes.iter().any(|volume| volume.name == VOLUME) {
+        return Err(Refusal::NameTaken("volume", VOLUME));
+    }
+    Ok(None)
+}
+
+fn app_container<'a>(policy: &GracefulPolicySpec, pod: &'a Pod) -> Result<&'a pod::Container, Refusal> {
+    let containers = &pod.spec.containers;
+    let named = |name: &String| containers.iter().find(|container| container.name == *name);
+    let found = match &policy.container {
+        Some(name) => named(name),
+        None => (pod.metadata.annotations.get(DEFAULT_CONTAINER).and_then(named))
+            .or_else(|| containers.iter().find(|container| !mesh::is_proxy(container)))
+            .or(containers.first()),
+    };
+    found.ok_or_else(|| Refusal::NoSuchContainer {
+        wanted: policy.container.clone().unwrap_or_default(),
+        present: containers.iter().map(|container| container.name.as_str()).collect::<Vec<_>>().join(", "),
+    })
+}
+
+fn redundant_sleep(container: &Container) -> Option<String> {
+    let Some(lull_plan::OwnHook::Exec(command)) = &container.own_hook else { return None };
+    let sleeps = command
+        .iter()
+        .flat_map(|argument| argument.split_whitespace())
+        .any(|word| word.rsplit('/').next() == Some("sleep"));
+    sleeps
+        .then(|| format!("the preStop hook of container {} sleeps, which adds to the drain: it can go", container.name))
+}

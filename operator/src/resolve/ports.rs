@@ -1,0 +1,75 @@
+//! Which ports are traffic, and which is the agent's.
+
+use super::{Refusal, mesh};
+use crate::pod::{Container, Spec};
+use lull_crds::{GracefulPolicySpec, Port};
+use lull_plan::{Ports, names::AGENT_PORT};
+use std::collections::BTreeSet;
+
+/// Above Linux's ephemeral ports and Kubernetes' node ports.
+const HOST_AGENT_PORTS: std::ops::Range<u16> = 61000..65500;
+
+pub fn agent_port(policy: &GracefulPolicySpec, spec: &Spec, planned: &[lull_plan::Container]) -> Result<u16, Refusal> {
+    let declared = declared(spec);
+    let probed = planned.iter().flat_map(|container| {
+        let readiness = container.readiness.as_ref().map(|probe| probe.check.address().port);
+        readiness.into_iter().chain(container.liveness.map(|liveness| liveness.port))
+    });
+    let listed = policy.ports.iter().chain(&policy.ignore_ports).flatten().flat_map(|port| numbers(port, spec));
+    let taken: BTreeSet<u16> = declared.iter().copied().chain(probed).chain(listed).chain(mesh::ports(spec)).collect();
+
+    if let Some(port) = policy.agent().port.map(u16::from) {
+        return if taken.contains(&port) { Err(Refusal::AgentPortTaken(port)) } else { Ok(port) };
+    }
+    // Pods on a node's network share its ports. Their own ports differ, so derive ours from those.
+    let first = match declared.first().or(taken.first()) {
+        Some(own) if spec.host_network => {
+            HOST_AGENT_PORTS.start + own % (HOST_AGENT_PORTS.end - HOST_AGENT_PORTS.start)
+        }
+        _ => AGENT_PORT,
+    };
+    (first..=u16::MAX).find(|port| !taken.contains(port)).ok_or(Refusal::NoFreePort)
+}
+
+pub fn traffic_ports(
+    policy: &GracefulPolicySpec,
+    spec: &Spec,
+    app: &Container,
+    agent_port: u16,
+) -> Result<Ports, Refusal> {
+    let mut required = BTreeSet::new();
+    for port in policy.ports.iter().flatten() {
+        let found = numbers(port, spec);
+        if found.is_empty() {
+            return Err(Refusal::NoSuchPort(port.to_string()));
+        }
+        required.extend(found);
+    }
+    let mut ignored: BTreeSet<u16> =
+        policy.ignore_ports.iter().flatten().flat_map(|port| numbers(port, spec)).collect();
+    if let Some(&port) = required.intersection(&ignored).next() {
+        return Err(Refusal::PortAlsoIgnored(port));
+    }
+    ignored.extend(mesh::ports(spec).filter(|port| !required.contains(port)));
+    ignored.insert(agent_port);
+
+    let unprobed = required.is_empty() && app.readiness_probe.is_null() && app.startup_probe.is_null();
+    let expected = app.tcp_ports().map(|(_, port)| port).filter(|port| unprobed && !ignored.contains(port)).collect();
+    let only = if required.is_empty() {
+        spec.host_network.then(|| &declared(spec) - &ignored)
+    } else {
+        Some(required.clone())
+    };
+    Ok(Ports { only, ignored, required, expected })
+}
+
+fn declared(spec: &Spec) -> BTreeSet<u16> {
+    spec.running().flat_map(|(container, _)| container.tcp_ports()).map(|(_, port)| port).collect()
+}
+
+fn numbers(port: &Port, spec: &Spec) -> Vec<u16> {
+    match port {
+        Port::Number(number) => vec![*number],
+        Port::Name(name) => spec.running().filter_map(|(container, _)| container.port_named(name)).collect(),
+    }
+}

@@ -1,0 +1,88 @@
+//! The limit of each phase of a stop, and the grace period that holds them all.
+
+use lull_crds::{ExistingHook, MARGIN};
+use lull_plan::{Container, Limits, OwnHook, Shutdown};
+use std::time::Duration;
+
+/// An app that failed its liveness probe is probably hung, so each of its waits is short.
+const RESTART_WAIT: Duration = Duration::from_secs(5);
+
+pub struct Timeline {
+    pub shutdown: Shutdown,
+    pub grace: Duration,
+    pub restart_grace: Duration,
+    pub warning: Option<String>,
+}
+
+impl Timeline {
+    pub fn new(policy: &lull_crds::Shutdown, own_grace: Duration, containers: &[Container]) -> Self {
+        let sleeps = containers.iter().filter_map(|container| match container.own_hook {
+            Some(OwnHook::Sleep(sleep)) => Some(sleep),
+            _ => None,
+        });
+        let min_wait = sleeps.fold(policy.min_wait(), Duration::max);
+        let own_hooks_first = policy.existing_hook() == ExistingHook::Before;
+        let hooks_lead = own_hooks_first && containers.iter().any(Container::runs_own_hook);
+        let mut exit_timeout = policy.exit_timeout().max(own_grace);
+        let mut limits = Limits {
+            // Without Lull a hook could take the whole of the pod's grace period.
+            leave: if hooks_lead { own_grace } else { Duration::ZERO },
+            min_wait,
+            max_wait: policy.max_wait().max(min_wait),
+            timeout: policy.timeout(),
+        };
+
+        let mut warning = None;
+        if let Some(deadline) = policy.deadline.map(lull_crds::Duration::get) {
+            let room = deadline.saturating_sub(MARGIN);
+            limits.min_wait = limits.min_wait.min(room);
+            if room < exit_timeout + limits.min_wait {
+                warning = Some(format!(
+                    "a deadline of {deadline:?} leaves only minWait to drain, as {exit_timeout:?} are kept for the app's exit: \
+                     lower exitTimeout and the pod's terminationGracePeriodSeconds"
+                ));
+                exit_timeout = room - limits.min_wait;
+            }
+            limits = shrink(limits, room - exit_timeout);
+        }
+
+        let restart_limits = Limits {
+            leave: limits.leave,
+            min_wait: limits.min_wait.min(RESTART_WAIT),
+            max_wait: limits.max_wait.min(RESTART_WAIT),
+            timeout: limits.timeout.min(RESTART_WAIT),
+        };
+        let grace = |limits: Limits| (limits.hold() + exit_timeout + MARGIN).max(own_grace);
+        Self {
+            grace: grace(limits),
+            restart_grace: grace(restart_limits),
+            shutdown: Shutdown {
+                limits,
+                restart_limits,
+                exit_timeout,
+                app_drains: policy.app_drains(),
+                keep_serving: policy.keep_serving(),
+                own_hooks_first,
+            },
+            warning,
+        }
+    }
+}
+
+/// Shrinks all that lies above `min_wait` by one factor, until the hold fits in `room`.
+fn shrink(limits: Limits, room: Duration) -> Limits {
+    if limits.hold() <= room {
+        return limits;
+    }
+    let (spare, wanted) = ((room - limits.min_wait).as_millis(), (limits.hold() - limits.min_wait).as_millis());
+    let scale = |limit: Duration| {
+        let millis = (limit.as_millis() * spare).checked_div(wanted).unwrap_or(0);
+        Duration::from_millis(u64::try_from(millis).unwrap_or(0))
+    };
+    Limits {
+        leave: scale(limits.leave),
+        min_wait: limits.min_wait,
+        max_wait: limits.min_wait + scale(limits.max_wait - limits.min_wait),
+        timeout: scale(limits.timeout),
+    }
+}

@@ -1,0 +1,41 @@
+//! Admits a pod: finds its policy, resolves it and injects.
+
+use super::{MissingPolicy, Verdict, Webhook, lookup};
+use crate::{
+    inject::inject,
+    names::POLICY,
+    opt_in::policy_name,
+    pod::Pod,
+    resolve::{Decision, Facts, resolve},
+};
+use serde::Deserialize;
+use serde_json::Value;
+
+pub async fn admit(webhook: &Webhook, namespace: String, raw: Value) -> anyhow::Result<Verdict> {
+    let pod = Pod::deserialize(&raw)?;
+    let on_pod = pod.metadata.annotations.get(POLICY);
+    let on_namespace =
+        if on_pod.is_none() { lookup::namespace_policy(&webhook.client, &namespace).await? } else { None };
+    let Some(name) = policy_name(on_pod, on_namespace.as_ref()) else {
+        return Ok(Verdict::Admit { patch: json_patch::Patch::default(), warnings: Vec::new() });
+    };
+
+    let (policy, limit_ranges) = tokio::try_join!(
+        lookup::policy(&webhook.client, &namespace, name),
+        lookup::limit_ranges(&webhook.client, &namespace)
+    )?;
+    let facts = Facts { limit_ranges, ..webhook.facts.clone() };
+    let decision = match policy {
+        Ok(policy) => match resolve(&policy, &pod, &facts) {
+            Ok(decision) => decision,
+            Err(refusal) => return Ok(Verdict::Refuse(format!("GracefulPolicy {name:?} doesn't fit: {refusal}"))),
+        },
+        Err(unusable) if webhook.missing_policy == MissingPolicy::Admit => Decision::Skip(unusable.to_string()),
+        Err(unusable) => return Ok(Verdict::Refuse(unusable.to_string())),
+    };
+    let warnings = match &decision {
+        Decision::Inject(injection) => injection.warnings.clone(),
+        Decision::Skip(reason) => vec![format!("not injected: {reason}")],
+    };
+    Ok(Verdict::Admit { patch: inject(&raw, &decision, &facts), warnings })
+}

@@ -1,0 +1,195 @@
+//! A policy resolved against one pod: all that the agent is told.
+
+use crate::{DecodeError, Version, millis};
+use serde::{Deserialize, Serialize};
+use std::{collections::BTreeSet, time::Duration};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Plan {
+    pub version: Version,
+    /// The policy that this plan was made from.
+    pub policy: String,
+    pub agent_port: u16,
+    /// The container whose restart drains the pod.
+    pub app: String,
+    pub ports: Ports,
+    /// Regular containers and native sidecars, without the agent.
+    pub containers: Vec<Container>,
+    pub shutdown: Shutdown,
+    /// The grace period that the pod asked for itself.
+    #[serde(with = "millis")]
+    pub own_grace: Duration,
+}
+
+/// Which of the pod's ports carry traffic.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Ports {
+    /// `None` stands for every port that something in the pod listens on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub only: Option<BTreeSet<u16>>,
+    pub ignored: BTreeSet<u16>,
+    /// The pod is not ready until all of these listen.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub required: BTreeSet<u16>,
+    /// What an app with no probe declares. The pod waits a while for one of these to listen.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub expected: BTreeSet<u16>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Container {
+    pub name: String,
+    /// A native sidecar. The kubelet stops it last, so it needs no hook.
+    pub sidecar: bool,
+    /// Its declared TCP ports.
+    pub ports: BTreeSet<u16>,
+    /// The kubelet asks the agent whether this container is ready.
+    pub delegated: bool,
+    /// The readiness probe that the agent runs on its behalf.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub readiness: Option<Probe>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub liveness: Option<Liveness>,
+    /// The preStop hook that it had before Lull's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub own_hook: Option<OwnHook>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Probe {
+    pub check: Check,
+    #[serde(with = "millis")]
+    pub initial_delay: Duration,
+    #[serde(with = "millis")]
+    pub period: Duration,
+    #[serde(with = "millis")]
+    pub timeout: Duration,
+    pub success_threshold: u32,
+    pub failure_threshold: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Check {
+    HttpGet(HttpGet),
+    TcpSocket(Address),
+    Grpc(Grpc),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Address {
+    /// `None` is the pod's own address.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
+    pub port: u16,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct HttpGet {
+    pub address: Address,
+    pub tls: bool,
+    pub path: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub headers: Vec<(String, String)>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Grpc {
+    pub address: Address,
+    pub service: String,
+}
+
+/// The kubelet's liveness probe of a port, whose connections are not traffic.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Liveness {
+    pub port: u16,
+    #[serde(with = "millis")]
+    pub period: Duration,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum OwnHook {
+    Exec(Vec<String>),
+    HttpGet(HttpGet),
+    Sleep(#[serde(with = "millis")] Duration),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Shutdown {
+    /// The limit of a stop that ends the pod.
+    pub limits: Limits,
+    /// The limit of a stop that only restarts the app.
+    pub restart_limits: Limits,
+    /// What is left for the app after SIGTERM.
+    #[serde(with = "millis")]
+    pub exit_timeout: Duration,
+    pub app_drains: bool,
+    pub keep_serving: bool,
+    /// Containers' own hooks run before the drain, not after it.
+    pub own_hooks_first: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Limits {
+    /// For the steps that come before the wait.
+    #[serde(with = "millis")]
+    pub leave: Duration,
+    #[serde(with = "millis")]
+    pub min_wait: Duration,
+    #[serde(with = "millis")]
+    pub max_wait: Duration,
+    #[serde(with = "millis")]
+    pub timeout: Duration,
+}
+
+impl Plan {
+    pub fn decode(json: &str) -> Result<Self, DecodeError> {
+        crate::version::decode(json)
+    }
+
+    /// JSON with no `$` in it, since the kubelet expands `$(NAME)` and `$$` in a variable.
+    pub fn encode(&self) -> Result<String, serde_json::Error> {
+        Ok(serde_json::to_string(self)?.replace('$', r"\u0024"))
+    }
+
+    pub fn container(&self, name: &str) -> Option<&Container> {
+        self.containers.iter().find(|container| container.name == name)
+    }
+}
+
+impl Ports {
+    pub fn carries_traffic(&self, port: u16) -> bool {
+        !self.ignored.contains(&port) && self.only.as_ref().is_none_or(|only| only.contains(&port))
+    }
+}
+
+impl Check {
+    pub fn address(&self) -> &Address {
+        match self {
+            Self::HttpGet(HttpGet { address, .. }) | Self::Grpc(Grpc { address, .. }) | Self::TcpSocket(address) => {
+                address
+            }
+        }
+    }
+}
+
+impl Container {
+    /// Whether it has a hook to run. A `sleep` is none: it only raises the waits.
+    pub fn runs_own_hook(&self) -> bool {
+        matches!(self.own_hook, Some(OwnHook::Exec(_) | OwnHook::HttpGet(_)))
+    }
+}
+
+impl Limits {
+    /// The longest that SIGTERM is held back.
+    pub fn hold(&self) -> Duration {
+        self.leave + self.max_wait + self.timeout
+    }
+}

@@ -1,0 +1,112 @@
+//! The account of one stop, which the agent leaves in its termination message.
+
+use crate::{DecodeError, Version, millis};
+use serde::{Deserialize, Serialize};
+use std::{fmt, time::Duration};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Report {
+    pub version: Version,
+    /// The app was restarted and the pod lives on.
+    pub restart: bool,
+    /// False in the report that is written early, in case the agent dies.
+    pub finished: bool,
+    #[serde(with = "millis", rename = "leavingMs")]
+    pub leaving: Duration,
+    #[serde(with = "millis", rename = "waitingMs")]
+    pub waiting: Duration,
+    #[serde(with = "millis", rename = "drainingMs")]
+    pub draining: Duration,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wait_ended: Option<WaitEnd>,
+    /// The caller that the wait was for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub silence: Option<Silence>,
+    /// Connections whose work outlasted `timeout`.
+    #[serde(skip_serializing_if = "Sample::is_empty")]
+    pub cut_off: Sample,
+    /// Connections that took a new request after the wait had ended.
+    #[serde(skip_serializing_if = "Sample::is_empty")]
+    pub stayed_busy: Sample,
+    /// Containers whose own hook failed or ran out of time.
+    #[serde(skip_serializing_if = "Sample::is_empty")]
+    pub failed_hooks: Sample,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum WaitEnd {
+    /// The pod was never ready.
+    NeverServed,
+    NoTraffic,
+    /// Traffic stopped.
+    Lull,
+    /// `minWait` equals `maxWait`.
+    FixedDelay,
+    /// Traffic went on, or was too sparse for its end to be told.
+    MaxWait,
+    /// The agent had not watched for long enough, so it waited `maxWait`.
+    AgentRestarted,
+    /// The agent could not watch sockets, so it waited `maxWait`.
+    NoSockDiag,
+    /// The pod had more connections than the agent follows, so it waited `maxWait`.
+    TooManyConnections,
+    /// A reason that a later release added.
+    #[serde(other)]
+    Other,
+}
+
+/// How long a caller has been silent, and how long it takes to be sure that it has gone.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Silence {
+    /// `None` stands for all callers together.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub caller: Option<String>,
+    #[serde(with = "millis", rename = "seenMs")]
+    pub seen: Duration,
+    #[serde(with = "millis", rename = "neededMs")]
+    pub needed: Duration,
+}
+
+/// A count with its first few members. The kubelet shares 12 KiB of termination messages among
+/// a pod's containers, so a report stays under 1 KiB.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sample {
+    pub count: usize,
+    pub first: Vec<String>,
+}
+
+impl Report {
+    pub fn decode(json: &str) -> Result<Self, DecodeError> {
+        crate::version::decode(json)
+    }
+
+    pub fn held(&self) -> Duration {
+        self.leaving + self.waiting + self.draining
+    }
+}
+
+impl Sample {
+    const NAMED: usize = 3;
+
+    pub fn add(&mut self, member: impl fmt::Display) {
+        self.count += 1;
+        if self.first.len() < Self::NAMED {
+            self.first.push(member.to_string());
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+}
+
+impl fmt::Display for Sample {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}", self.first.join(", "))?;
+        match self.count.saturating_sub(self.first.len()) {
+            0 => Ok(()),
+            more => write!(f, " and {more} more"),
+        }
+    }
+}
