@@ -27,7 +27,9 @@ driver_install() {
 write_config() (
   local file token
   cd "$STATE" || exit
+  openssl req -x509 -newkey rsa:2048 -nodes -days 30 -subj /CN=lull-ca -keyout ca.key -out ca.crt 2>/dev/null
   openssl req -x509 -newkey rsa:2048 -nodes -days 30 -subj /CN=lull -keyout tls.key -out tls.crt \
+    -CA ca.crt -CAkey ca.key -addext basicConstraints=CA:FALSE \
     -addext "subjectAltName=IP:127.0.0.1,IP:$NODE_IP,IP:10.96.0.1,DNS:kubernetes.default.svc" 2>/dev/null
   openssl genrsa -out sa.key 2048 2>/dev/null
   token=$(openssl rand -hex 16)
@@ -84,7 +86,7 @@ cmd__boot() {
   until_ok 90 kubectl get --raw /readyz
   kube-controller-manager --kubeconfig kubeconfig --leader-elect=false --secure-port 0 \
     --kube-api-qps 100 --kube-api-burst 200 \
-    --service-account-private-key-file sa.key --root-ca-file tls.crt &>log/controller-manager &
+    --service-account-private-key-file sa.key --root-ca-file ca.crt &>log/controller-manager &
   kube-scheduler --kubeconfig kubeconfig --leader-elect=false --secure-port 0 &>log/scheduler &
   kubelet --kubeconfig kubeconfig --config kubelet.yaml --node-ip $NODE_IP &>log/kubelet &
   until_ok 60 kubectl get node node-1

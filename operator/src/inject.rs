@@ -132,7 +132,7 @@ fn agent(spec: &Value, injection: &Injection, facts: &Facts) -> Value {
         "ports": [{"name": AGENT_CONTAINER, "containerPort": port}],
         "readinessProbe": ask_agent(&injection.plan, KUBELET_PATH),
         "livenessProbe": {"httpGet": {"path": LIVENESS_PATH, "port": port}, "periodSeconds": 20, "timeoutSeconds": 10, "terminationGracePeriodSeconds": 5},
-        "lifecycle": {"preStop": {"exec": {"command": [format!("/{HOOK_FILE}"), "pod-ending"]}}},
+        "lifecycle": {"preStop": {"exec": {"command": [format!("/{HOOK_FILE}"), "pod-ending", SHARED_DIR]}}},
         "resources": injection.resources,
         "securityContext": security_context(&spec["securityContext"]),
         "volumeMounts": [

@@ -101,6 +101,14 @@ impl Sample {
     }
 }
 
+impl<T: fmt::Display> FromIterator<T> for Sample {
+    fn from_iter<I: IntoIterator<Item = T>>(members: I) -> Self {
+        let mut sample = Self::default();
+        members.into_iter().for_each(|member| sample.add(member));
+        sample
+    }
+}
+
 impl fmt::Display for Sample {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}", self.first.join(", "))?;

@@ -1,1 +1,22 @@
+//! Lull's agent. `lifecycle` and `traffic` decide, with no I/O and no clock; `agent` is the loop
+//! that feeds them, and the rest connects that loop to the pod.
 
+mod agent;
+mod check;
+mod files;
+mod hooks;
+mod kernel;
+pub mod lifecycle;
+mod observer;
+mod prober;
+#[path = "hook/protocol.rs"]
+mod protocol;
+mod server;
+mod sidecar;
+mod status;
+pub mod traffic;
+
+pub use sidecar::Options;
+
+/// A moment, as the time since the agent started.
+pub type Time = std::time::Duration;

@@ -29,9 +29,8 @@ pub async fn run(client: Client) -> anyhow::Result<()> {
 /// The objects of a watch as they change or go, through any errors.
 fn changes<K>(watch: impl Stream<Item = watcher::Result<watcher::Event<K>>> + Send) -> impl Stream<Item = K> {
     let objects = watch.default_backoff().touched_objects();
-    objects.filter_map(|change| {
-        ready(change.inspect_err(|error| tracing::warn!("a watch failed, and is tried again: {error}")).ok())
-    })
+    let warn = |error: anyhow::Error| tracing::warn!("a watch failed, and is tried again: {error:#}");
+    objects.filter_map(move |change| ready(change.map_err(|error| warn(error.into())).ok()))
 }
 
 /// Makes a write, again and again for as long as a later try could succeed.

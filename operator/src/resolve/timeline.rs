@@ -4,8 +4,10 @@ use lull_crds::{ExistingHook, MARGIN};
 use lull_plan::{Container, Limits, OwnHook, Shutdown};
 use std::time::Duration;
 
-/// An app that failed its liveness probe is probably hung, so each of its waits is short.
-const RESTART_WAIT: Duration = Duration::from_secs(5);
+/// An app that failed its liveness probe is probably hung, so its waits are short. The first has to
+/// cover the kubelet's probe of the agent and kube-proxy's sync.
+const RESTART_WAIT: Duration = Duration::from_secs(10);
+const RESTART_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Timeline {
     pub shutdown: Shutdown,
@@ -50,7 +52,7 @@ impl Timeline {
             leave: limits.leave,
             min_wait: limits.min_wait.min(RESTART_WAIT),
             max_wait: limits.max_wait.min(RESTART_WAIT),
-            timeout: limits.timeout.min(RESTART_WAIT),
+            timeout: limits.timeout.min(RESTART_TIMEOUT),
         };
         let grace = |limits: Limits| (limits.hold() + exit_timeout + MARGIN).max(own_grace);
         Self {

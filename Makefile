@@ -1,0 +1,64 @@
+VERSION := $(shell sed -n 's/^appVersion: //p' charts/lull/Chart.yaml)
+TARGET := $(shell rustc -vV | sed -n 's/^host: //p')
+STATIC := target/$(TARGET)/release
+CLUSTER := e2e/cluster/cluster
+CARGO_TEST := cargo test --locked --workspace --features lull-e2e/cluster
+SCRIPTS := .ci/run images/oci-archive e2e/deploy e2e/app-images $(CLUSTER) $(wildcard e2e/cluster/*.sh)
+
+.PHONY: help demo test test-unit test-cluster scenarios bench lint generate images roots static tools test-images
+
+help: ## List the targets
+	@sed -nE 's/^([a-z-]+):.*## (.*)/  \1\t\2/p' Makefile | expand -t 17
+
+demo: test-images ## Roll a Deployment under load, without and with Lull
+	cargo build --locked --workspace --bins
+	@LULL_CLUSTER=demo $(CLUSTER) with e2e/deploy target/debug/demo
+
+test: test-unit test-cluster ## Run every test
+
+test-unit: ## Run the tests that need no cluster
+	cargo test --locked --workspace
+
+test-cluster: test-images ## Start a cluster and run the scenarios; ONLY=word picks by name
+	$(CARGO_TEST) --no-run --test scenarios --test outages
+	@$(CLUSTER) with e2e/deploy $(MAKE) --no-print-directory scenarios
+
+# Scenarios run side by side. Outages stop the operator, so they run alone.
+scenarios:
+	$(CARGO_TEST) --test scenarios -- --test-threads 8 $(ONLY)
+	$(CARGO_TEST) --test outages -- --test-threads 1 $(ONLY)
+
+bench: test-images ## Measure Lull beside fixed sleeps, and check its targets; ONLY=word picks by name
+	cargo build --locked --workspace --bins
+	@LULL_CLUSTER=bench $(CLUSTER) with e2e/deploy target/debug/bench $(ONLY)
+
+lint: tools ## Run rustfmt, clippy, shellcheck and helm lint
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
+	$(CLUSTER) tool shellcheck -x $(SCRIPTS)
+	$(CLUSTER) tool helm lint --strict charts/lull
+
+generate: ## Write the chart's CRD from the Rust types
+	LULL_GENERATE=1 cargo test --workspace --test generated
+
+images: roots ## Write dist/lull-operator.tar and dist/lull-agent.tar
+	mkdir -p dist
+	for image in lull-operator lull-agent; do \
+	  images/oci-archive localhost/$$image:$(VERSION) target/roots/$$image dist/$$image.tar /$$image || exit; \
+	done
+
+roots: static
+	rm -rf target/roots
+	install -D -t target/roots/lull-operator $(STATIC)/lull-operator
+	install -D -t target/roots/lull-agent $(STATIC)/lull-agent $(STATIC)/lull-hook
+
+# With --target, build scripts and macros stay dynamic, as they must.
+static:
+	RUSTFLAGS="-C target-feature=+crt-static" cargo build --locked --release --target $(TARGET) \
+	  -p lull-operator -p lull-agent -p lull-fixture
+
+tools:
+	@$(CLUSTER) install
+
+test-images: tools images
+	$(CLUSTER) tool e2e/app-images $(STATIC)/lull-fixture

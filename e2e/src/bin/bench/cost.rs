@@ -1,0 +1,64 @@
+//! What Lull costs a pod that is doing nothing.
+
+use crate::{Target, median};
+use anyhow::Context;
+use lull_e2e::{App, Namespace, cluster};
+use lull_plan::names::AGENT_CONTAINER;
+use std::time::{Duration, Instant};
+
+const SETTLING: Duration = Duration::from_secs(5);
+/// The first half is a sampling window.
+const IDLE: Duration = Duration::from_secs(60);
+const STARTS: usize = 9;
+
+pub async fn footprint() -> anyhow::Result<[Target; 2]> {
+    eprintln!("footprint: an idle agent, for {IDLE:?}");
+    let namespace = Namespace::new("footprint").await?;
+    let pod = namespace.deploy(&App::protected(&[])).await?;
+    let id = cluster::container_id(&pod, AGENT_CONTAINER)?;
+    let tasks = cluster::on_node(&["ctr", "-n", "k8s.io", "tasks", "list"], "").await?;
+    let pid = tasks
+        .lines()
+        .find_map(|task| task.strip_prefix(id)?.split_whitespace().next())
+        .context("the agent has no task")?;
+    let read = async |files: &str| cluster::on_node(&["sh", "-c", &format!("cat /proc/{pid}/{files}")], "").await;
+    let cpu_nanos = async || {
+        let threads = read("task/*/schedstat").await?;
+        anyhow::Ok(
+            threads.lines().filter_map(|thread| thread.split_whitespace().next()?.parse::<f64>().ok()).sum::<f64>(),
+        )
+    };
+
+    tokio::time::sleep(SETTLING).await;
+    let (before, began) = (cpu_nanos().await?, Instant::now());
+    tokio::time::sleep(IDLE).await;
+    let millicores = (cpu_nanos().await? - before) / 1e6 / began.elapsed().as_secs_f64();
+    let status = read("status").await?;
+    let resident =
+        status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.trim().strip_suffix(" kB")?.parse::<f64>().ok());
+    Ok([
+        Target::at_most("Idle agent: MiB resident", resident.context("no VmRSS")? / 1024.0, 6.0),
+        Target::at_most("Idle agent: millicores", millicores, 3.0),
+    ])
+}
+
+pub async fn time_to_ready() -> anyhow::Result<Target> {
+    let namespace = Namespace::new("time-to-ready").await?;
+    let (mut without, mut with) = (Vec::new(), Vec::new());
+    for start in 0..STARTS {
+        for (name, app, times) in [("plain", App::plain(&[]), &mut without), ("lull", App::protected(&[]), &mut with)] {
+            // Or every start would meet the kubelet's one-second loops at the same point.
+            tokio::time::sleep(Duration::from_secs(1).mul_f64(start as f64 / STARTS as f64)).await;
+            let pod = namespace.ready(&namespace.apply(&app.pod(&format!("{name}-{start}"))).await?).await?;
+            times.push(namespace.time_to_ready(&pod).context("the pod was not Ready")?.as_secs_f64());
+            namespace.end(&pod).await?;
+        }
+    }
+    eprintln!("time-to-ready: without Lull {without:.1?}, with it {with:.1?}");
+    let (without, with) = (median(without), median(with));
+    Ok(Target::at_most(
+        format!("Seconds added to the time to Ready ({without:.1} without, {with:.1} with)"),
+        with - without,
+        2.0,
+    ))
+}

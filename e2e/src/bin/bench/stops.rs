@@ -1,0 +1,70 @@
+//! Requests lost and exit time, for each kind of traffic and each way of stopping.
+
+use crate::{Target, median};
+use lull_e2e::rows::{self, Method, Outcome};
+
+const SLEEPS: [Method; 3] = [Method::NoHook, Method::Sleep(5), Method::Sleep(30)];
+/// Of Lull, on the rows that have a time to meet. A sleep takes the same time in every run.
+const TIMED_RUNS: usize = 3;
+
+pub async fn measure(only: &str) -> anyhow::Result<Vec<Target>> {
+    let all = [
+        rows::fresh,
+        rows::idle_pool,
+        rows::slow,
+        rows::slow_after_fast,
+        rows::lagging,
+        rows::lagging_pool,
+        rows::sparse,
+        rows::last_pod,
+    ];
+    let (mut table, mut targets, mut lost) = (String::new(), Vec::new(), 0);
+    for row in all.map(|row| row()).iter().filter(|row| row.name.contains(only)) {
+        let timed = ["fresh", "slow", "lagging"].contains(&row.name);
+        let (mut sleeps, mut lulls) = (Vec::new(), Vec::new());
+        for method in SLEEPS.into_iter().chain(std::iter::repeat_n(Method::Lull, if timed { TIMED_RUNS } else { 1 })) {
+            let outcome = row.run(method).await?;
+            eprintln!("{}, {method}: {}", row.name, cell(std::slice::from_ref(&outcome)));
+            if method == Method::Lull { &mut lulls } else { &mut sleeps }.push(outcome);
+        }
+        let cells: Vec<String> = sleeps.chunks(1).chain([&lulls[..]]).map(cell).collect();
+        table += &format!("| {} | {} |\n", row.name, cells.join(" | "));
+        lost += failed(&lulls);
+
+        if row.name == "fresh" {
+            let sleep_30 = exit_time(&sleeps[SLEEPS.len() - 1..]);
+            targets.push(Target::at_least(
+                "fresh: times sooner gone than with `sleep 30`",
+                sleep_30 / exit_time(&lulls),
+                8.0,
+            ));
+        } else if timed {
+            let after = lulls
+                .iter()
+                .map(|outcome| outcome.time_after_last_request().map_or(f64::NAN, |after| after.as_secs_f64()));
+            targets.push(Target::at_most(
+                format!("{}: seconds from the last request's end until gone", row.name),
+                median(after.collect()),
+                4.0,
+            ));
+        }
+    }
+    if !table.is_empty() {
+        println!("\nFailed requests / seconds from deletion until the pod is gone\n");
+        println!("| Traffic | No hook | `sleep 5` | `sleep 30` | Lull |\n|---|---|---|---|---|\n{table}");
+        targets.push(Target::at_most("Requests lost with Lull, in all runs", lost as f64, 0.0));
+    }
+    Ok(targets)
+}
+
+fn cell(runs: &[Outcome]) -> String {
+    format!("{} / {:.1}", failed(runs), exit_time(runs))
+}
+
+fn failed(runs: &[Outcome]) -> u64 {
+    runs.iter().map(|outcome| outcome.tally.failed).sum()
+}
+
+fn exit_time(runs: &[Outcome]) -> f64 {
+    median(runs.iter().map(|outcome| outcome.exit_time().as_secs_f64()).collect())
+}

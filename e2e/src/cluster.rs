@@ -1,0 +1,67 @@
+//! The test cluster: its API, its tools and its node.
+
+use anyhow::{Context, ensure};
+use kube::{Client, Config, config::Kubeconfig};
+use std::process::Stdio;
+use tokio::{io::AsyncWriteExt, process::Command};
+
+pub const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+pub const SYSTEM: &str = "lull-system";
+
+/// The script sets both variables. Without them, a kubeconfig would be the user's own.
+fn kubeconfig() -> anyhow::Result<String> {
+    std::env::var("LULL_DRIVER")
+        .and_then(|_| std::env::var("KUBECONFIG"))
+        .context("no test cluster: run this through make")
+}
+
+pub async fn client() -> anyhow::Result<Client> {
+    let mut config = Config::from_custom_kubeconfig(Kubeconfig::read_from(kubeconfig()?)?, &Default::default()).await?;
+    // A 503 from a pod, through the API server's proxy, is an answer.
+    config.default_retry = false;
+    Ok(Client::try_from(config)?)
+}
+
+pub struct Output {
+    pub stdout: String,
+    /// Where kubectl prints the webhook's warnings.
+    pub stderr: String,
+}
+
+/// Runs kubectl, helm or another program. If it fails, the error holds what it printed.
+pub async fn run(command: &[&str], input: &str) -> anyhow::Result<Output> {
+    kubeconfig()?;
+    let (program, arguments) = command.split_first().context("no program")?;
+    let mut child = Command::new(program);
+    child.args(arguments).current_dir(REPOSITORY).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = child.kill_on_drop(true).spawn().with_context(|| format!("starting {program}"))?;
+    child.stdin.take().context("no stdin")?.write_all(input.as_bytes()).await?;
+    let ended = child.wait_with_output().await?;
+    let output = Output {
+        stdout: String::from_utf8_lossy(&ended.stdout).into(),
+        stderr: String::from_utf8_lossy(&ended.stderr).into(),
+    };
+    ensure!(ended.status.success(), "{} failed: {}", command.join(" "), output.stderr);
+    Ok(output)
+}
+
+pub async fn on_node(command: &[&str], input: &str) -> anyhow::Result<String> {
+    let script = format!("{REPOSITORY}/e2e/cluster/cluster");
+    Ok(run(&[&[script.as_str(), "node"], command].concat(), input).await?.stdout)
+}
+
+/// The runtime's ID of a pod's running container.
+pub fn container_id<'a>(pod: &'a serde_json::Value, name: &str) -> anyhow::Result<&'a str> {
+    let id = container_status(pod, name)["containerID"].as_str().and_then(|id| id.strip_prefix("containerd://"));
+    id.with_context(|| format!("{name} is not running"))
+}
+
+/// Null if the pod has no such container.
+pub fn container_status<'a>(pod: &'a serde_json::Value, name: &str) -> &'a serde_json::Value {
+    let lists = ["containerStatuses", "initContainerStatuses"].map(|list| pod["status"][list].as_array());
+    lists.into_iter().flatten().flatten().find(|status| status["name"] == name).unwrap_or(&serde_json::Value::Null)
+}
+
+pub async fn signal_container(pod: &serde_json::Value, name: &str, signal: &str) -> anyhow::Result<()> {
+    on_node(&["ctr", "-n", "k8s.io", "tasks", "kill", "-s", signal, container_id(pod, name)?], "").await.map(drop)
+}

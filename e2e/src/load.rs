@@ -1,0 +1,61 @@
+//! The load generator's pod, from the scenario's side.
+
+use crate::{Namespace, container, merged};
+use anyhow::ensure;
+use lull_fixture::{CONTROL_PORT, Connections, Stream, Tally};
+use serde_json::{Value, json};
+
+/// New connections through the Service `app`, for requests that each take `millis`.
+pub fn stream(per_second: f64, millis: u64) -> Stream {
+    Stream {
+        host: "app".into(),
+        port: 8080,
+        path: format!("/work?ms={millis}"),
+        per_second,
+        connections: Connections::Fresh,
+        lag: None,
+    }
+}
+
+pub struct Load<'a> {
+    namespace: &'a Namespace,
+    pod: Value,
+}
+
+impl<'a> Load<'a> {
+    pub async fn start(namespace: &'a Namespace, streams: &[Stream]) -> anyhow::Result<Self> {
+        let probe = json!({"readinessProbe": {"tcpSocket": {"port": CONTROL_PORT}, "periodSeconds": 1, "failureThreshold": 30}});
+        let pod = json!({
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "metadata": {"name": "load", "annotations": {"lull.dev/policy": "none"}},
+            "spec": {"containers": [merged(container("load", &["load"]), &probe)]},
+        });
+        namespace.ready(&namespace.apply(&pod).await?).await?;
+        let load = Self { namespace, pod };
+        load.call("/start", Some(&json!(streams))).await?;
+        Ok(load)
+    }
+
+    pub async fn tally(&self) -> anyhow::Result<Tally> {
+        Ok(serde_json::from_str(&self.call("/tally", None).await?)?)
+    }
+
+    /// Waits for this many more requests to succeed.
+    pub async fn answered(&self, more: u64) -> anyhow::Result<()> {
+        let wanted = self.tally().await?.succeeded + more;
+        let tally = async || Ok((self.tally().await?.succeeded >= wanted).then_some(()));
+        self.namespace.wait("requests to be answered", tally).await
+    }
+
+    /// Waits for the requests in flight.
+    pub async fn stop(self) -> anyhow::Result<Tally> {
+        Ok(serde_json::from_str(&self.call("/stop", Some(&Value::Null)).await?)?)
+    }
+
+    async fn call(&self, path: &str, body: Option<&Value>) -> anyhow::Result<String> {
+        let (status, text) = self.namespace.call(&self.pod, CONTROL_PORT, path, body).await?;
+        ensure!(status == 200, "the load generator answered {path} with {status}: {text}");
+        Ok(text)
+    }
+}

@@ -1,0 +1,229 @@
+//! One scenario's namespace, under restricted Pod Security. It is deleted when dropped.
+
+use crate::{
+    App, Exit, cluster,
+    exits::{self, Life, has_condition},
+    merged, until,
+};
+use anyhow::Context;
+use http_body_util::BodyExt;
+use k8s_openapi::api::core::v1::Pod;
+use kube::{
+    Api, Client,
+    api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams, PostParams},
+    core::GroupVersion,
+};
+use serde_json::{Value, json};
+use std::{collections::HashMap, time::Duration};
+use tokio::{sync::watch, task::JoinSet};
+
+pub struct Namespace {
+    pub name: String,
+    client: Client,
+    lives: watch::Receiver<HashMap<String, Life>>,
+    _recorder: JoinSet<()>,
+}
+
+impl Namespace {
+    pub async fn new(purpose: &str) -> anyhow::Result<Self> {
+        Self::labelled(purpose, &json!({})).await
+    }
+
+    pub async fn labelled(purpose: &str, labels: &Value) -> anyhow::Result<Self> {
+        let name = format!("{purpose}-{:04x}", fastrand::u16(..));
+        let client = cluster::client().await?;
+        let (publish, lives) = watch::channel(HashMap::new());
+        let mut recorder = JoinSet::new();
+        recorder.spawn(exits::record(
+            Api::namespaced_with(client.clone(), &name, &ApiResource::erase::<Pod>(&())),
+            publish,
+        ));
+        let namespace = Self { name, client, lives, _recorder: recorder };
+
+        let labels = merged(json!({"pod-security.kubernetes.io/enforce": "restricted"}), labels);
+        namespace.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace.name, "labels": labels}})).await?;
+        until("the default ServiceAccount", async || Ok(namespace.get("v1", "ServiceAccount", "default").await.ok()))
+            .await?;
+        Ok(namespace)
+    }
+
+    fn api(&self, api_version: &str, kind: &str) -> anyhow::Result<Api<DynamicObject>> {
+        let GroupVersion { group, version } = api_version.parse()?;
+        let resource = ApiResource::from_gvk(&GroupVersionKind { group, version, kind: kind.into() });
+        let cluster_wide = ["Namespace", "MutatingWebhookConfiguration"].contains(&kind);
+        let client = self.client.clone();
+        Ok(if cluster_wide {
+            Api::all_with(client, &resource)
+        } else {
+            Api::namespaced_with(client, &self.name, &resource)
+        })
+    }
+
+    fn api_of<'a>(&self, object: &'a Value) -> anyhow::Result<(Api<DynamicObject>, &'a str)> {
+        let text =
+            |pointer: &str| object.pointer(pointer).and_then(Value::as_str).with_context(|| format!("no {pointer}"));
+        Ok((self.api(text("/apiVersion")?, text("/kind")?)?, text("/metadata/name")?))
+    }
+
+    /// A server-side apply.
+    pub async fn apply(&self, object: &Value) -> anyhow::Result<Value> {
+        let (api, name) = self.api_of(object)?;
+        Ok(json!(api.patch(name, &PatchParams::apply("e2e").force(), &Patch::Apply(object)).await?))
+    }
+
+    /// What admission makes of an object, which is not stored.
+    pub async fn admit(&self, object: &Value) -> anyhow::Result<Value> {
+        let dry_run = PostParams { dry_run: true, ..PostParams::default() };
+        Ok(json!(self.api_of(object)?.0.create(&dry_run, &serde_json::from_value(object.clone())?).await?))
+    }
+
+    pub async fn delete(&self, object: &Value) -> anyhow::Result<()> {
+        let (api, name) = self.api_of(object)?;
+        api.delete(name, &DeleteParams::background()).await?;
+        Ok(())
+    }
+
+    pub async fn get(&self, api_version: &str, kind: &str, name: &str) -> anyhow::Result<Value> {
+        Ok(json!(self.api(api_version, kind)?.get(name).await?))
+    }
+
+    pub async fn kubectl(&self, arguments: &[&str], input: &str) -> anyhow::Result<cluster::Output> {
+        cluster::run(&[&["kubectl", "-n", &self.name], arguments].concat(), input).await
+    }
+
+    pub async fn set_policy(&self, name: &str, spec: &Value) -> anyhow::Result<Value> {
+        self.apply(&json!({"apiVersion": "lull.dev/v1alpha1", "kind": "GracefulPolicy", "metadata": {"name": name}, "spec": spec})).await
+    }
+
+    /// Applies the app, and returns its first pod once all are Ready.
+    pub async fn deploy(&self, app: &App) -> anyhow::Result<Value> {
+        for object in app.objects() {
+            self.apply(&object).await?;
+        }
+        let replicas = app.deployment["spec"]["replicas"].as_u64().unwrap_or(1);
+        self.wait("the app to be Ready", async || {
+            let ready: Vec<Value> = self.app_pods().into_iter().filter(|pod| has_condition(pod, "Ready")).collect();
+            Ok(ready.first().filter(|_| ready.len() as u64 == replicas).cloned())
+        })
+        .await
+    }
+
+    /// Rolls the app, and returns once its old pods have gone.
+    pub async fn roll(&self) -> anyhow::Result<Vec<Exit>> {
+        let old = self.app_pods();
+        let restart =
+            json!({"spec": {"template": {"metadata": {"annotations": {"rolled": fastrand::u64(..).to_string()}}}}});
+        self.api("apps/v1", "Deployment")?.patch("app", &PatchParams::default(), &Patch::Merge(restart)).await?;
+        futures::future::try_join_all(old.iter().map(|pod| self.exit_of(pod))).await
+    }
+
+    /// Deletes a pod, and returns once it has gone.
+    pub async fn end(&self, pod: &Value) -> anyhow::Result<Exit> {
+        self.delete(pod).await?;
+        self.exit_of(pod).await
+    }
+
+    pub async fn exit_of(&self, pod: &Value) -> anyhow::Result<Exit> {
+        let name = pod["metadata"]["name"].as_str().unwrap_or_default();
+        self.wait(&format!("{name} to go"), async || {
+            let life = self.life(name);
+            Ok(life.deleted.zip(life.gone).map(|(deleted, gone)| Exit {
+                name: name.into(),
+                deleted,
+                gone,
+                pod: life.last,
+            }))
+        })
+        .await
+    }
+
+    /// The app's pods that have not been deleted.
+    pub fn app_pods(&self) -> Vec<Value> {
+        let lives = self.lives.borrow();
+        let living =
+            lives.values().filter(|life| life.deleted.is_none() && life.last["metadata"]["labels"]["app"] == "app");
+        living.map(|life| life.last.clone()).collect()
+    }
+
+    /// Waits until the pod is as `wanted` says, and returns it.
+    pub async fn pod_when(&self, pod: &Value, what: &str, wanted: impl Fn(&Value) -> bool) -> anyhow::Result<Value> {
+        let name = pod["metadata"]["name"].as_str().unwrap_or_default();
+        self.wait(&format!("{name} to be {what}"), async || {
+            Ok(Some(self.life(name).last).filter(|pod| !pod.is_null() && wanted(pod)))
+        })
+        .await
+    }
+
+    pub async fn ready(&self, pod: &Value) -> anyhow::Result<Value> {
+        self.pod_when(pod, "Ready", |pod| has_condition(pod, "Ready")).await
+    }
+
+    pub fn time_to_ready(&self, pod: &Value) -> Option<Duration> {
+        let life = self.life(pod["metadata"]["name"].as_str()?);
+        Some(life.ready? - life.created)
+    }
+
+    fn life(&self, name: &str) -> Life {
+        self.lives.borrow().get(name).cloned().unwrap_or_default()
+    }
+
+    pub async fn events(&self, reason: &str) -> anyhow::Result<Vec<Value>> {
+        let events = self.api("v1", "Event")?.list(&ListParams::default().fields(&format!("reason={reason}"))).await?;
+        Ok(events.into_iter().map(|event| json!(event)).collect())
+    }
+
+    /// Waits for an Event, and returns its message.
+    pub async fn event(&self, reason: &str) -> anyhow::Result<String> {
+        let first = async || {
+            Ok(self.events(reason).await?.first().and_then(|event| event["message"].as_str()).map(str::to_owned))
+        };
+        self.wait(&format!("an Event {reason}"), first).await
+    }
+
+    /// A request to a pod's port through the API server: a POST if it has a body.
+    pub async fn call(
+        &self,
+        pod: &Value,
+        port: u16,
+        path: &str,
+        body: Option<&Value>,
+    ) -> anyhow::Result<(u16, String)> {
+        let name = pod["metadata"]["name"].as_str().unwrap_or_default();
+        let request = http::Request::builder()
+            .method(if body.is_some() { "POST" } else { "GET" })
+            .uri(format!("/api/v1/namespaces/{}/pods/{name}:{port}/proxy{path}", self.name))
+            .header("content-type", "application/json")
+            .header("connection", "close")
+            .body(body.map(Value::to_string).unwrap_or_default().into_bytes().into())?;
+        let (head, body) = self.client.send(request).await?.into_parts();
+        Ok((head.status.as_u16(), String::from_utf8(body.collect().await?.to_bytes().into())?))
+    }
+
+    pub async fn agent_status(&self, pod: &Value) -> anyhow::Result<Value> {
+        Ok(serde_json::from_str(&self.call(pod, lull_plan::names::AGENT_PORT, "/status", None).await?.1)?)
+    }
+
+    /// Waits until the agent's /status is as `wanted` says, and returns it.
+    pub async fn agent_when(&self, pod: &Value, what: &str, wanted: impl Fn(&Value) -> bool) -> anyhow::Result<Value> {
+        self.wait(what, async || Ok(Some(self.agent_status(pod).await?).filter(&wanted))).await
+    }
+
+    /// Like `until`, and a failure shows the namespace's pods and Events.
+    pub async fn wait<T>(
+        &self,
+        what: &str,
+        attempt: impl AsyncFnMut() -> anyhow::Result<Option<T>>,
+    ) -> anyhow::Result<T> {
+        match until(what, attempt).await {
+            Err(error) => Err(error.context(self.kubectl(&["get", "pods,events"], "").await?.stdout)),
+            found => found,
+        }
+    }
+}
+
+impl Drop for Namespace {
+    fn drop(&mut self) {
+        // Best effort: whatever stays goes with the cluster.
+        drop(std::process::Command::new("kubectl").args(["delete", "namespace", &self.name, "--wait=false"]).output());
+    }
+}

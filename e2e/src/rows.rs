@@ -1,0 +1,148 @@
+//! The kinds of traffic that Lull is measured on, and one pod's end under each.
+
+use crate::{App, Exit, Load, Namespace, stream};
+use anyhow::{Context, ensure};
+use lull_fixture::{Connections, Stream, Tally};
+use serde_json::json;
+use std::{fmt, time::Duration};
+
+const LAG: Duration = Duration::from_secs(8);
+/// Before the stop, so that slow requests are in flight and a sparse caller has been seen.
+const RUN_UP: Duration = Duration::from_secs(10);
+
+#[derive(Clone)]
+pub struct Row {
+    pub name: &'static str,
+    pub app: App,
+    pub streams: Vec<Stream>,
+    /// The only pod is deleted, so nothing is Ready until its successor has booted.
+    pub last_pod: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Method {
+    NoHook,
+    Sleep(u64),
+    Lull,
+}
+
+pub struct Outcome {
+    pub tally: Tally,
+    pub exits: Vec<Exit>,
+}
+
+pub fn fresh() -> Row {
+    Row { name: "fresh", app: App::plain(&[]), streams: vec![stream(50.0, 20)], last_pod: false }
+}
+
+pub fn idle_pool() -> Row {
+    let idle = Stream { connections: Connections::Idle(20), ..stream(50.0, 0) };
+    Row { name: "idle-pool", streams: vec![idle, stream(50.0, 20)], ..fresh() }
+}
+
+pub fn slow() -> Row {
+    Row { name: "slow", streams: vec![stream(5.0, 8000)], ..fresh() }
+}
+
+pub fn slow_after_fast() -> Row {
+    Row {
+        name: "slow-after-fast",
+        streams: vec![Stream { connections: Connections::FastFirst, ..stream(5.0, 8000) }],
+        ..fresh()
+    }
+}
+
+pub fn lagging() -> Row {
+    Row { name: "lagging", streams: vec![lagged(stream(50.0, 20))], ..fresh() }
+}
+
+pub fn lagging_pool() -> Row {
+    Row {
+        name: "lagging-pool",
+        streams: vec![Stream { connections: Connections::Pooled, ..lagged(stream(50.0, 20)) }],
+        ..fresh()
+    }
+}
+
+pub fn sparse() -> Row {
+    Row { name: "sparse", streams: vec![lagged(stream(1.0, 20))], ..fresh() }
+}
+
+pub fn last_pod() -> Row {
+    Row { name: "last-pod", app: App::plain(&["--boot-seconds=6"]), last_pod: true, ..fresh() }
+}
+
+/// Fresh traffic on two replicas of one of the real servers under e2e/apps.
+pub fn real_server(name: &'static str) -> Row {
+    let container = json!({"image": format!("localhost/{name}:test"), "args": null});
+    Row { name, app: App::plain(&[]).with_container(&container).with(&json!({"spec": {"replicas": 2}})), ..fresh() }
+}
+
+pub fn lagged(stream: Stream) -> Stream {
+    Stream { host: "app-pods".into(), lag: Some(LAG), ..stream }
+}
+
+impl Row {
+    pub async fn run(&self, method: Method) -> anyhow::Result<Outcome> {
+        self.run_telling(method, |_| {}).await
+    }
+
+    pub async fn run_telling(&self, method: Method, tell: impl Fn(&str)) -> anyhow::Result<Outcome> {
+        let namespace = Namespace::new(self.name).await?;
+        tell("starting the app");
+        let pod = namespace.deploy(&method.apply_to(self.app.clone())).await?;
+        tell("starting the load");
+        let load = Load::start(&namespace, &self.streams).await?;
+        tokio::time::sleep(RUN_UP).await;
+        let before = load.tally().await?;
+        ensure!(before.failed == 0 && before.succeeded > 0, "the load is not healthy before the stop: {before:?}");
+
+        tell(if self.last_pod { "deleting the only pod" } else { "rolling the Deployment" });
+        let exits = if self.last_pod { vec![namespace.end(&pod).await?] } else { namespace.roll().await? };
+        tell("the old pods have gone; waiting for the callers to catch up");
+        let lag = self.streams.iter().filter_map(|stream| stream.lag).max().unwrap_or_default();
+        let deleted = exits.iter().map(|exit| exit.deleted).max().context("no pod ended")?;
+        tokio::time::sleep((deleted + lag).saturating_sub(lull_fixture::wall_clock())).await;
+        let from_a_new_pod =
+            |tally: Tally| tally.last_response.keys().any(|pod| exits.iter().all(|exit| exit.name != *pod));
+        namespace.wait("a new pod to answer", async || Ok(from_a_new_pod(load.tally().await?).then_some(()))).await?;
+        Ok(Outcome { tally: load.stop().await?, exits })
+    }
+}
+
+impl Method {
+    pub fn apply_to(self, app: App) -> App {
+        match self {
+            Self::NoHook => app,
+            Self::Sleep(seconds) => app
+                .with_container(&json!({"lifecycle": {"preStop": {"sleep": {"seconds": seconds}}}}))
+                .with_pod(&json!({"terminationGracePeriodSeconds": seconds + 30})),
+            Self::Lull => app.policy("default"),
+        }
+    }
+}
+
+impl fmt::Display for Method {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::NoHook => f.pad("No hook"),
+            Self::Sleep(seconds) => f.pad(&format!("sleep {seconds}")),
+            Self::Lull => f.pad("Lull"),
+        }
+    }
+}
+
+impl Outcome {
+    /// From deletion until the pod is gone, for the slowest pod.
+    pub fn exit_time(&self) -> Duration {
+        self.exits.iter().map(Exit::took).max().unwrap_or_default()
+    }
+
+    /// From the end of a pod's last request until it is gone, for the slowest pod.
+    pub fn time_after_last_request(&self) -> Option<Duration> {
+        self.exits
+            .iter()
+            .filter_map(|exit| Some(exit.gone.saturating_sub(*self.tally.last_response.get(&exit.name)?)))
+            .max()
+    }
+}

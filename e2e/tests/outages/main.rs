@@ -1,0 +1,192 @@
+//! Scenarios that stop the operator or change the installation, and so run one at a time. Each
+//! begins by installing the chart as it needs it.
+
+use anyhow::Result;
+use lull_e2e::{
+    App, Load, Namespace,
+    cluster::{SYSTEM, run},
+    has_condition, stream, until,
+};
+use serde_json::{Value, json};
+
+async fn install(values: &[&str]) -> Result<()> {
+    let upgrade = ["helm", "upgrade", "--install", "lull", "charts/lull", "-n", SYSTEM, "--wait", "--timeout=90s"];
+    run(&[&upgrade[..], &["--reset-values", "--force-conflicts"], values].concat(), "").await.map(drop)
+}
+
+async fn kubectl(arguments: &[&str]) -> Result<String> {
+    Ok(run(&[&["kubectl", "-n", SYSTEM], arguments].concat(), "").await?.stdout)
+}
+
+async fn scale_operator(replicas: usize) -> Result<()> {
+    kubectl(&["scale", "deployment/lull-operator", &format!("--replicas={replicas}")]).await?;
+    let pods = async || kubectl(&["get", "pods", "-l", "app.kubernetes.io/name=lull-operator", "-o", "name"]).await;
+    until("the operator to scale", async || Ok((pods().await?.lines().count() == replicas).then_some(()))).await
+}
+
+fn is_injected(pod: &Value) -> bool {
+    pod["metadata"]["labels"]["lull.dev/injected"] == "true"
+}
+
+async fn assert_injects(namespace: &Namespace) -> Result<()> {
+    for _ in 0..10 {
+        assert!(is_injected(&namespace.admit(&App::protected(&[]).pod("p")).await?));
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn with_no_operator_pods_drain_and_start_and_on_its_return_gates_are_set_and_misses_told() -> Result<()> {
+    install(&[]).await?;
+    let namespace = Namespace::new("outage").await?;
+    let running = namespace.deploy(&App::protected(&[])).await?;
+    let load = Load::start(&namespace, &[stream(20.0, 3000)]).await?;
+    let held = App::protected(&[]).with_pod(&json!({"schedulingGates": [{"name": "test"}]}));
+    let admitted =
+        namespace.apply(&lull_e2e::merged(held.pod("admitted"), &json!({"metadata": {"labels": null}}))).await?;
+    scale_operator(0).await?;
+
+    let report = namespace.roll().await?[0].report()?;
+    let tally = load.stop().await?;
+    assert!(report.finished && tally.failed == 0 && tally.succeeded > 0, "{report:?} {tally:?}");
+    assert!(is_injected(&running) && !is_injected(&namespace.app_pods()[0]));
+    namespace
+        .apply(
+            &App::protected(&[]).with(&json!({"metadata": {"name": "uncopied"}, "spec": {"replicas": 0}})).deployment,
+        )
+        .await?;
+    namespace.kubectl(&["patch", "pod", "admitted", "-p", r#"{"spec": {"schedulingGates": null}}"#], "").await?;
+    let waiting = namespace.pod_when(&admitted, "up", |pod| has_condition(pod, "ContainersReady")).await?;
+    assert!(!has_condition(&waiting, "Ready"));
+
+    scale_operator(2).await?;
+    namespace.ready(&admitted).await?;
+    assert!(namespace.event("NotInjected").await?.contains("not protected"));
+    namespace.event("PolicyNotCopied").await?;
+    assert_eq!(namespace.events("NotInjected").await?.len(), 1);
+    Ok(())
+}
+
+/// With `Fail` and no operator, whatever is admitted did not reach the webhook.
+#[tokio::test]
+async fn failing_closed_stops_only_pods_that_opted_in_and_never_the_system_or_the_operator() -> Result<()> {
+    install(&["--set=webhook.failurePolicy=Fail"]).await?;
+    let (plain, labelled) = (
+        Namespace::new("plain").await?,
+        Namespace::labelled("labelled", &json!({"lull.dev/policy": "default"})).await?,
+    );
+    kubectl(&["label", "namespace", "kube-system", SYSTEM, "lull.dev/policy=default"]).await?;
+    scale_operator(0).await?;
+
+    plain.admit(&App::plain(&[]).pod("p")).await?;
+    plain.admit(&App::plain(&[]).deployment).await?;
+    labelled.admit(&App::plain(&[]).policy("none").pod("p")).await?;
+    run(
+        &["kubectl", "-n", "kube-system", "create", "--dry-run=server", "-f", "-"],
+        &App::plain(&[]).pod("p").to_string(),
+    )
+    .await?;
+    for refused in [plain.admit(&App::protected(&[]).pod("p")).await, labelled.admit(&App::plain(&[]).pod("p")).await] {
+        assert!(refused.unwrap_err().to_string().contains("failed calling webhook"));
+    }
+    scale_operator(2).await?;
+    kubectl(&["rollout", "status", "deployment/lull-operator"]).await?;
+    kubectl(&["label", "namespace", "kube-system", SYSTEM, "lull.dev/policy-"]).await.map(drop)
+}
+
+#[tokio::test]
+async fn a_chart_value_admits_pods_whose_policy_is_missing_and_says_why() -> Result<()> {
+    install(&["--set=webhook.missingPolicy=Admit"]).await?;
+    let namespace = Namespace::new("lenient").await?;
+    // A replica of the earlier setting may linger.
+    let pod =
+        until("the setting", async || namespace.admit(&App::plain(&[]).policy("absent").pod("p")).await.map(Some))
+            .await?;
+    assert!(
+        !is_injected(&pod)
+            && pod["metadata"]["annotations"]["lull.dev/skipped"].as_str().unwrap().contains("does not exist")
+    );
+    Ok(())
+}
+
+#[tokio::test]
+async fn helm_template_is_repeatable_and_applying_it_again_keeps_the_webhook_working() -> Result<()> {
+    install(&[]).await?;
+    let render = async || {
+        anyhow::Ok(run(&["helm", "template", "lull", "charts/lull", "-n", SYSTEM, "--no-hooks"], "").await?.stdout)
+    };
+    let manifests = render().await?;
+    assert_eq!(manifests, render().await?);
+
+    let namespace = Namespace::new("reapply").await?;
+    let certificate = async || kubectl(&["get", "secret", "lull-operator", "-o", r"jsonpath={.data.tls\.crt}"]).await;
+    let before = certificate().await?;
+    for mode in ["--server-side=true", "--server-side=false", "--server-side=false"] {
+        run(&["kubectl", "apply", mode, "-f", "-"], &manifests).await?;
+        assert_injects(&namespace).await?;
+    }
+    assert!(!before.is_empty() && before == certificate().await?);
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_unreadable_policy_affects_no_other_and_an_upgrade_restores_the_crd() -> Result<()> {
+    install(&[]).await?;
+    let namespace = Namespace::new("unreadable").await?;
+    // As if it had been stored under a looser CRD.
+    let field = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/shutdown/properties/timeout";
+    let loosen = json!([{"op": "remove", "path": format!("{field}/x-kubernetes-validations")}]).to_string();
+    kubectl(&["patch", "crd", "gracefulpolicies.lull.dev", "--type=json", "-p", &loosen]).await?;
+    let bad = json!({"shutdown": {"timeout": "soon"}});
+    until("the looser CRD", async || namespace.set_policy("bad", &bad).await.map(Some)).await?;
+    namespace.set_policy("good", &json!({})).await?;
+
+    let refusal = namespace.admit(&App::plain(&[]).policy("bad").pod("p")).await.unwrap_err().to_string();
+    assert!(
+        refusal.contains(r#"GracefulPolicy "bad" can't be read: spec.shutdown.timeout: write a duration"#),
+        "{refusal}"
+    );
+    assert!(is_injected(&namespace.deploy(&App::plain(&[]).policy("good")).await?));
+
+    install(&[]).await?;
+    let refused = async || Ok(namespace.set_policy(&format!("bad-{}", fastrand::u32(..)), &bad).await.err().map(drop));
+    until("the chart's CRD", refused).await
+}
+
+#[tokio::test]
+async fn policies_outlive_an_uninstall_and_a_new_install_injects_the_moment_that_it_returns() -> Result<()> {
+    install(&[]).await?;
+    let namespace = Namespace::new("reinstall").await?;
+    namespace.set_policy("default", &json!({"shutdown": {"timeout": "1s"}})).await?;
+    run(&["helm", "uninstall", "lull", "-n", SYSTEM, "--wait"], "").await?;
+    assert!(!is_injected(&namespace.admit(&App::protected(&[]).pod("p")).await?));
+
+    install(&[]).await?;
+    assert_injects(&namespace).await?;
+    assert_eq!(namespace.admit(&App::protected(&[]).pod("p")).await?["spec"]["terminationGracePeriodSeconds"], 66);
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_operator_can_read_no_other_secret_and_change_no_workload() -> Result<()> {
+    install(&[]).await?;
+    let can = async |action: &str| {
+        let ask = ["auth", "can-i", "--as=system:serviceaccount:lull-system:lull-operator"];
+        kubectl(&[&ask[..], &action.split(' ').collect::<Vec<_>>()].concat()).await.is_ok()
+    };
+    assert!(can("get secret/lull-operator").await);
+    for action in [
+        "list secrets",
+        "get secret/other",
+        "create secrets",
+        "create pods",
+        "patch pods",
+        "patch deployments",
+        "patch mutatingwebhookconfiguration/other",
+    ] {
+        assert!(!can(action).await, "{action}");
+    }
+    let refusal = install(&["--set=webhook.failurPolicy=Fail"]).await.unwrap_err().to_string();
+    assert!(refusal.contains("schema"), "{refusal}");
+    Ok(())
+}

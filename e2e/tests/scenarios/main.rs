@@ -1,0 +1,19 @@
+//! Lull on a real kubelet. Each scenario has a namespace of its own, and they run side by side.
+//! They assert what happened and why, never how fast: that is the benchmark's job.
+
+mod admission;
+mod no_loss;
+mod opting_in;
+mod policies;
+mod readiness;
+mod stopping;
+
+use anyhow::Result;
+use lull_e2e::Load;
+
+/// Stops the load, and checks that it was real and lost nothing.
+async fn assert_nothing_lost(load: Load<'_>) -> Result<()> {
+    let tally = load.stop().await?;
+    assert!(tally.failed == 0 && tally.succeeded > 0, "{tally:?}");
+    Ok(())
+}

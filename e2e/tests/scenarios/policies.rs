@@ -1,0 +1,44 @@
+//! The CRD, as the API server enforces and explains it.
+
+use anyhow::Result;
+use lull_e2e::{App, Namespace, cluster};
+use serde_json::{Value, json};
+
+#[tokio::test]
+async fn the_api_server_refuses_a_bad_policy_with_what_to_write_and_the_operator_reads_the_rest() -> Result<()> {
+    let namespace = Namespace::new("validation").await?;
+    for case in serde_json::from_str::<Vec<Value>>(include_str!("../../../crds/tests/policies.json"))? {
+        let policy = json!({"apiVersion": "lull.dev/v1alpha1", "kind": "GracefulPolicy", "metadata": {"name": "p"}, "spec": case["spec"]});
+        match (namespace.admit(&policy).await, case["refused"].as_str()) {
+            (Ok(stored), None) => drop(lull_crds::GracefulPolicySpec::parse(&stored["spec"])?),
+            (Err(error), Some(advice))
+                if error.to_string().contains(advice) && !error.to_string().contains("evaluating") => {}
+            (result, _) => panic!("{case}: {result:?}"),
+        }
+    }
+    assert!(namespace.set_policy("none", &json!({})).await.unwrap_err().to_string().contains("choose another name"));
+    Ok(())
+}
+
+#[tokio::test]
+async fn kubectl_explain_gives_a_fields_meaning_default_and_unit() -> Result<()> {
+    let text = cluster::run(&["kubectl", "explain", "gracefulpolicy.spec.shutdown.maxWait"], "").await?.stdout;
+    let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(
+        ["longest to wait for traffic", "(ms, s, m or h)", "Default: 30s"].iter().all(|words| text.contains(words)),
+        "{text}"
+    );
+    Ok(())
+}
+
+#[tokio::test]
+async fn every_example_applies_without_a_warning_and_its_policy_injects() -> Result<()> {
+    for file in std::fs::read_dir(format!("{}/examples", cluster::REPOSITORY))? {
+        let (namespace, path) = (Namespace::new("example").await?, file?.path());
+        assert_eq!(namespace.kubectl(&["apply", "-f", path.to_str().unwrap()], "").await?.stderr, "", "{path:?}");
+        let name = namespace.kubectl(&["get", "gp", "-o", "jsonpath={.items[0].metadata.name}"], "").await?.stdout;
+        let pod = namespace.admit(&App::plain(&[]).policy(&name).pod("p")).await?;
+        assert_eq!(pod["metadata"]["labels"]["lull.dev/injected"], "true", "{path:?}");
+    }
+    Ok(())
+}

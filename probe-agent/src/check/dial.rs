@@ -1,0 +1,119 @@
+//! The agent's connections to its own pod, which it must be able to tell from traffic.
+
+use super::Failure;
+use crate::traffic::Socket;
+use anyhow::Context;
+use lull_plan::Address;
+use std::{
+    collections::HashMap,
+    io,
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+use tokio::{
+    net::{TcpSocket, TcpStream},
+    time::Instant,
+};
+
+/// How long after we close a connection the app's end of it may still show. An app that is hung
+/// keeps it longer, and then it passes for work.
+const LINGER: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Default)]
+pub struct OwnSockets(Arc<Mutex<Ledger>>);
+
+#[derive(Default)]
+struct Ledger {
+    /// Our port and theirs, with when we closed it.
+    connections: HashMap<(u16, u16), Option<Instant>>,
+    opens: u64,
+}
+
+/// Keeps a connection in the ledger as open.
+#[must_use]
+pub struct Claim {
+    own: OwnSockets,
+    ports: (u16, u16),
+}
+
+#[derive(Clone)]
+pub struct Dialer {
+    pub pod_ip: IpAddr,
+    pub own: OwnSockets,
+}
+
+impl OwnSockets {
+    /// Whether this is the app's end of one of ours.
+    pub fn made(&self, socket: &Socket) -> bool {
+        let from_here = socket.peer.ip() == socket.local.ip() || socket.peer.ip().is_loopback();
+        let ports = (socket.peer.port(), socket.local.port());
+        from_here
+            && self.ledger().connections.get(&ports).is_some_and(|closed| closed.is_none_or(|at| at.elapsed() < LINGER))
+    }
+
+    /// How many of the connections accepted in this pod the agent made or accepted itself.
+    pub fn opens(&self) -> u64 {
+        self.ledger().opens
+    }
+
+    pub fn count_open(&self) {
+        self.ledger().opens += 1;
+    }
+
+    fn claim(&self, ports: (u16, u16)) -> Claim {
+        let mut ledger = self.ledger();
+        ledger.connections.retain(|_, closed| closed.is_none_or(|at| at.elapsed() < LINGER));
+        ledger.connections.insert(ports, None);
+        Claim { own: self.clone(), ports }
+    }
+
+    fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        self.own.ledger().connections.insert(self.ports, Some(Instant::now()));
+    }
+}
+
+impl Dialer {
+    /// The host as it stands in a URL.
+    pub fn authority(&self, address: &Address) -> String {
+        let host = address.host.clone().unwrap_or_else(|| self.pod_ip.to_string());
+        if host.contains(':') { format!("[{host}]:{}", address.port) } else { format!("{host}:{}", address.port) }
+    }
+
+    pub async fn connect(&self, address: &Address) -> Result<(TcpStream, Claim), Failure> {
+        let authority = self.authority(address);
+        let mut failure = io::Error::from(io::ErrorKind::NotFound);
+        for target in tokio::net::lookup_host(&authority).await.with_context(|| format!("resolving {authority}"))? {
+            match self.connect_to(target).await {
+                Ok(connected) => return Ok(connected),
+                Err(error) => failure = error,
+            }
+        }
+        match failure.kind() {
+            io::ErrorKind::ConnectionRefused => Err(Failure::Refused(address.port)),
+            _ => Err(anyhow::Error::new(failure).context(format!("connecting to {authority}")).into()),
+        }
+    }
+
+    async fn connect_to(&self, target: SocketAddr) -> io::Result<(TcpStream, Claim)> {
+        let (socket, any) = match target {
+            SocketAddr::V4(_) => (TcpSocket::new_v4()?, IpAddr::from(Ipv4Addr::UNSPECIFIED)),
+            SocketAddr::V6(_) => (TcpSocket::new_v6()?, IpAddr::from(Ipv6Addr::UNSPECIFIED)),
+        };
+        // Bound first, so that its port is known before the app can see it.
+        socket.bind(SocketAddr::new(any, 0))?;
+        let claim = self.own.claim((socket.local_addr()?.port(), target.port()));
+        let stream = socket.connect(target).await?;
+        if target.ip() == self.pod_ip || target.ip().is_loopback() {
+            self.own.count_open();
+        }
+        stream.set_nodelay(true)?;
+        Ok((stream, claim))
+    }
+}

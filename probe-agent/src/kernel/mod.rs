@@ -1,0 +1,4 @@
+//! What Linux tells an unprivileged process of the TCP sockets in its network namespace.
+
+pub mod diag;
+pub mod proc;

@@ -1,0 +1,36 @@
+//! Runs one container's readiness probe on its schedule.
+
+use crate::{
+    agent::Handle,
+    check::{self, Dialer, Failure},
+    lifecycle::Event,
+};
+use lull_plan::Probe;
+use std::time::Duration;
+
+/// Until a probe first passes it is tried sooner than its period, as the kubelet may do too.
+const FIRST_PAUSE: Duration = Duration::from_millis(200);
+
+pub async fn probe_forever(container: String, probe: Probe, delayed: bool, dialer: Dialer, agent: Handle) {
+    if delayed {
+        tokio::time::sleep(probe.initial_delay).await;
+    }
+    let mut pause = FIRST_PAUSE;
+    loop {
+        let (began, clock) = (agent.now(), tokio::time::Instant::now());
+        let result = check::run(&probe.check, &dialer, probe.timeout).await;
+        pause = match &result {
+            Ok(()) => probe.period,
+            Err(Failure::Refused(_)) => pause,
+            Err(_) => (pause * 2).min(probe.period),
+        };
+        agent
+            .tell(Event::Probed {
+                container: container.clone(),
+                began,
+                result: result.map_err(|failure| failure.to_string()),
+            })
+            .await;
+        tokio::time::sleep_until(clock + pause).await;
+    }
+}

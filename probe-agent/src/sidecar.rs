@@ -1,0 +1,71 @@
+//! The agent as a pod's sidecar: its options, and what it starts.
+
+use crate::{
+    agent::Agent,
+    check::{Dialer, OwnSockets},
+    files::Files,
+    hooks, server,
+};
+use anyhow::Context;
+use lull_plan::{
+    Plan,
+    names::{PLAN_VARIABLE, POD_IP_VARIABLE, SHARED_DIR},
+};
+use std::{
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
+    path::PathBuf,
+    sync::Arc,
+};
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+};
+
+/// Lull's sidecar. The operator adds it to a pod and sets all of this.
+#[derive(clap::Parser)]
+#[command(name = "lull-agent", version)]
+pub struct Options {
+    /// The plan, as JSON.
+    #[arg(long, env = PLAN_VARIABLE, hide_env_values = true)]
+    plan: String,
+    /// The address that probes go to.
+    #[arg(long, env = POD_IP_VARIABLE)]
+    pod_ip: IpAddr,
+    /// The volume that is shared with the hooks.
+    #[arg(long, default_value = SHARED_DIR)]
+    shared_dir: PathBuf,
+    /// Where the report goes.
+    #[arg(long, default_value = "/dev/termination-log")]
+    termination_log: PathBuf,
+}
+
+impl Options {
+    pub async fn run(self) -> anyhow::Result<()> {
+        // First, because PID 1 ignores a signal that it has no handler for.
+        let mut terminate = signal(SignalKind::terminate())?;
+        let files = Files { shared: self.shared_dir, termination_log: self.termination_log };
+        // Next, so that the hooks hold even if nothing else works.
+        files.install_hook()?;
+        let plan = Arc::new(Plan::decode(&self.plan).context("the plan can't be read")?);
+
+        let any = [
+            SocketAddr::from((Ipv6Addr::UNSPECIFIED, plan.agent_port)),
+            SocketAddr::from((Ipv4Addr::UNSPECIFIED, plan.agent_port)),
+        ];
+        let http = TcpListener::bind(&any[..])
+            .await
+            .with_context(|| format!("can't listen on port {}: set spec.agent.port", plan.agent_port))?;
+        let hooks = files.listen_for_hooks()?;
+        let dialer = Dialer { pod_ip: self.pod_ip, own: OwnSockets::default() };
+        let agent = Agent::new(plan.clone(), files, dialer.clone());
+
+        tokio::spawn(server::serve(http, dialer.own.clone(), agent.handle.clone()));
+        tokio::spawn(hooks::serve(hooks, plan, dialer, agent.handle.clone()));
+        // The kubelet signals a sidecar once the regular containers have ended, or time is up.
+        tokio::select! {
+            () = agent.run() => {}
+            _ = terminate.recv() => {}
+        }
+        Ok(())
+    }
+}
