@@ -63,15 +63,18 @@ impl Command {
             Self::Run(options) => tokio::select! {
                 ended = serve(client.clone(), options) => ended,
                 ended = controller::run(client) => ended,
-                ended = terminated() => ended,
             },
         }
     }
 }
 
 async fn serve(client: Client, options: Run) -> anyhow::Result<()> {
+    let mut terminate = signal(SignalKind::terminate())?;
     let certificate = Certificate::new(&client, &options.name);
-    let tls = certificate.establish().await?;
+    let tls = tokio::select! {
+        tls = certificate.establish() => tls?,
+        _ = terminate.recv() => return Ok(()),
+    };
 
     let facts =
         Facts { agent_image: options.agent_image, agent_pull_policy: options.agent_pull_policy, ..Facts::default() };
@@ -84,14 +87,15 @@ async fn serve(client: Client, options: Run) -> anyhow::Result<()> {
     let listener = TcpListener::bind(&any[..]).with_context(|| format!("listening on port {}", options.port))?;
     listener.set_nonblocking(true)?;
     tracing::info!(port = options.port, "serving the webhook");
+    let handle = axum_server::Handle::new();
+    let server = axum_server::from_tcp_rustls(listener, tls.clone())?.handle(handle.clone());
+    tokio::spawn(async move {
+        terminate.recv().await;
+        tokio::time::sleep(LINGER).await;
+        handle.graceful_shutdown(Some(LINGER));
+    });
     tokio::select! {
-        ended = axum_server::from_tcp_rustls(listener, tls.clone())?.serve(routes.into_make_service()) => Ok(ended?),
+        ended = server.serve(routes.into_make_service()) => Ok(ended?),
         ended = certificate.maintain(&tls) => ended,
     }
-}
-
-async fn terminated() -> anyhow::Result<()> {
-    signal(SignalKind::terminate())?.recv().await;
-    tokio::time::sleep(LINGER).await;
-    Ok(())
 }

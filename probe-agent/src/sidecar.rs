@@ -55,6 +55,7 @@ impl Options {
         let http = TcpListener::bind(&any[..])
             .await
             .with_context(|| format!("can't listen on port {}: set spec.agent.port", plan.agent_port))?;
+        tracing::info!(policy = plan.policy, port = http.local_addr()?.port());
         let hooks = files.listen_for_hooks()?;
         let dialer = Dialer { pod_ip: self.pod_ip, own: OwnSockets::default() };
         let agent = Agent::new(plan.clone(), files, dialer.clone());

@@ -1,5 +1,5 @@
 {{- $podAnnotated := "has(object.metadata.annotations) && 'lull.dev/policy' in object.metadata.annotations" -}}
-{{- $pods := `[{apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}]` -}}
+{{- $pods := `[{apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}]` -}}
 # The API server applies these conditions itself, so what has not opted in never reaches Lull.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
@@ -35,7 +35,7 @@ webhooks:
     {{- include "lull.webhook" (list . "/workloads") | nindent 4 }}
     failurePolicy: {{ .Values.webhook.failurePolicy }}
     rules:
-      - {apiGroups: [apps], apiVersions: [v1], resources: [deployments, statefulsets, daemonsets], operations: [CREATE, UPDATE]}
+      - {apiGroups: [apps], apiVersions: [v1], resources: [deployments, statefulsets, daemonsets], operations: [CREATE, UPDATE], scope: Namespaced}
     matchConditions:
       - name: names-a-policy-or-has-a-copy
         expression: >-
@@ -48,7 +48,7 @@ webhooks:
     {{- include "lull.webhook" (list . "/ping") | nindent 4 }}
     failurePolicy: Fail
     rules:
-      - {apiGroups: [lull.dev], apiVersions: ["*"], resources: [gracefulpolicies], operations: [CREATE]}
+      - {apiGroups: [lull.dev], apiVersions: ["*"], resources: [gracefulpolicies], operations: [CREATE], scope: Namespaced}
     objectSelector:
       matchExpressions:
         - {key: lull.dev/ping, operator: Exists}

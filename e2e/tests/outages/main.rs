@@ -1,6 +1,8 @@
 //! Scenarios that stop the operator or change the installation, and so run one at a time. Each
 //! begins by installing the chart as it needs it.
 
+#![cfg(test)]
+
 use anyhow::Result;
 use lull_e2e::{
     App, Load, Namespace,
@@ -9,7 +11,13 @@ use lull_e2e::{
 };
 use serde_json::{Value, json};
 
+/// Returns once no replica of the earlier settings is left.
 async fn install(values: &[&str]) -> Result<()> {
+    helm_install(values).await?;
+    scale_operator(2).await
+}
+
+async fn helm_install(values: &[&str]) -> Result<()> {
     let upgrade = ["helm", "upgrade", "--install", "lull", "charts/lull", "-n", SYSTEM, "--wait", "--timeout=90s"];
     run(&[&upgrade[..], &["--reset-values", "--force-conflicts"], values].concat(), "").await.map(drop)
 }
@@ -98,10 +106,7 @@ async fn failing_closed_stops_only_pods_that_opted_in_and_never_the_system_or_th
 async fn a_chart_value_admits_pods_whose_policy_is_missing_and_says_why() -> Result<()> {
     install(&["--set=webhook.missingPolicy=Admit"]).await?;
     let namespace = Namespace::new("lenient").await?;
-    // A replica of the earlier setting may linger.
-    let pod =
-        until("the setting", async || namespace.admit(&App::plain(&[]).policy("absent").pod("p")).await.map(Some))
-            .await?;
+    let pod = namespace.admit(&App::plain(&[]).policy("absent").pod("p")).await?;
     assert!(
         !is_injected(&pod)
             && pod["metadata"]["annotations"]["lull.dev/skipped"].as_str().unwrap().contains("does not exist")
@@ -161,7 +166,7 @@ async fn policies_outlive_an_uninstall_and_a_new_install_injects_the_moment_that
     run(&["helm", "uninstall", "lull", "-n", SYSTEM, "--wait"], "").await?;
     assert!(!is_injected(&namespace.admit(&App::protected(&[]).pod("p")).await?));
 
-    install(&[]).await?;
+    helm_install(&[]).await?;
     assert_injects(&namespace).await?;
     assert_eq!(namespace.admit(&App::protected(&[]).pod("p")).await?["spec"]["terminationGracePeriodSeconds"], 66);
     Ok(())

@@ -1,6 +1,8 @@
 //! Lull on a real kubelet. Each scenario has a namespace of its own, and they run side by side.
 //! They assert what happened and why, never how fast: that is the benchmark's job.
 
+#![cfg(test)]
+
 mod admission;
 mod no_loss;
 mod opting_in;

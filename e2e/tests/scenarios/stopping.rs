@@ -103,7 +103,7 @@ async fn an_agent_that_is_killed_during_the_drain_loses_nothing() -> Result<()> 
     let pod = namespace.deploy(&App::protected(&[])).await?;
     let load = Load::start(&namespace, &rows::lagging().streams).await?;
     let kill = async {
-        namespace.agent_when(&pod, "the wait", |status| status["phase"] == "Waiting").await?;
+        namespace.agent_when(&pod, "the early report", |status| status["lastStop"].is_object()).await?;
         cluster::signal_container(&pod, "lull-agent", "KILL").await
     };
     let (exits, ()) = tokio::try_join!(namespace.roll(), kill)?;

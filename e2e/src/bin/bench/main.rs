@@ -1,4 +1,4 @@
-//! `make bench`: Lull beside fixed sleeps, and its own cost. One thing runs at a time. It prints
+//! `make bench`: Lull beside fixed sleeps, and its own cost. It prints
 //! Markdown, and fails if a target is missed.
 
 mod cost;

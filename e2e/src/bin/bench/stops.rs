@@ -4,7 +4,8 @@ use crate::{Target, median};
 use lull_e2e::rows::{self, Method, Outcome};
 
 const SLEEPS: [Method; 3] = [Method::NoHook, Method::Sleep(5), Method::Sleep(30)];
-/// Of Lull, on the rows that have a time to meet. A sleep takes the same time in every run.
+/// Of Lull, on the rows that have a time to meet. Those have the node to themselves; in any other
+/// row the four methods run side by side.
 const TIMED_RUNS: usize = 3;
 
 pub async fn measure(only: &str) -> anyhow::Result<Vec<Target>> {
@@ -21,12 +22,21 @@ pub async fn measure(only: &str) -> anyhow::Result<Vec<Target>> {
     let (mut table, mut targets, mut lost) = (String::new(), Vec::new(), 0);
     for row in all.map(|row| row()).iter().filter(|row| row.name.contains(only)) {
         let timed = ["fresh", "slow", "lagging"].contains(&row.name);
-        let (mut sleeps, mut lulls) = (Vec::new(), Vec::new());
-        for method in SLEEPS.into_iter().chain(std::iter::repeat_n(Method::Lull, if timed { TIMED_RUNS } else { 1 })) {
+        let run = async |method: Method| {
             let outcome = row.run(method).await?;
             eprintln!("{}, {method}: {}", row.name, cell(std::slice::from_ref(&outcome)));
-            if method == Method::Lull { &mut lulls } else { &mut sleeps }.push(outcome);
+            anyhow::Ok(outcome)
+        };
+        let mut sleeps = Vec::new();
+        if timed {
+            for method in SLEEPS.into_iter().chain([Method::Lull; TIMED_RUNS]) {
+                sleeps.push(run(method).await?);
+            }
+        } else {
+            sleeps = futures::future::try_join_all(SLEEPS.into_iter().chain([Method::Lull]).map(|method| run(method)))
+                .await?;
         }
+        let lulls = sleeps.split_off(SLEEPS.len());
         let cells: Vec<String> = sleeps.chunks(1).chain([&lulls[..]]).map(cell).collect();
         table += &format!("| {} | {} |\n", row.name, cells.join(" | "));
         lost += failed(&lulls);

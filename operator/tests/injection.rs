@@ -1,0 +1,383 @@
+//! `resolve` and `inject` together: a pod goes in, and the patched pod comes out.
+#![cfg(test)]
+
+use lull_crds::GracefulPolicySpec;
+use lull_operator::{
+    inject::inject,
+    pod::Pod,
+    resolve::{Decision, Facts, Policy, resolve},
+};
+use lull_plan::Plan;
+use proptest::{
+    prelude::*,
+    sample::select,
+    test_runner::{Config, RngSeed},
+};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use std::{collections::BTreeSet, time::Duration};
+
+fn decide(spec: &Value, pod: &Value, facts: &Facts) -> Result<Decision, String> {
+    let policy = Policy { name: "p".into(), spec: GracefulPolicySpec::parse(spec).unwrap() };
+    resolve(&policy, &Pod::deserialize(pod).unwrap(), facts).map_err(|refusal| refusal.to_string())
+}
+
+fn admit_with(spec: &Value, pod: &Value, facts: &Facts) -> Result<Value, String> {
+    let mut patched = pod.clone();
+    json_patch::patch(&mut patched, &inject(pod, &decide(spec, pod, facts)?, facts)).unwrap();
+    Ok(patched)
+}
+
+fn admit(spec: &Value, pod: &Value) -> Result<Value, String> {
+    admit_with(spec, pod, &Facts::default())
+}
+
+fn agent(pod: &Value) -> &Value {
+    pod["spec"]["initContainers"].as_array().unwrap().last().unwrap()
+}
+
+fn plan(pod: &Value) -> Plan {
+    Plan::decode(agent(pod)["env"][0]["value"].as_str().unwrap()).unwrap()
+}
+
+fn merged(mut target: Value, changes: &Value) -> Value {
+    json_patch::merge(&mut target, changes);
+    target
+}
+
+/// A pod with one container, `app`, on the ports `http` and `metrics`.
+fn pod(container: &Value, spec: &Value) -> Value {
+    let ports = json!([{"name": "http", "containerPort": 8080}, {"name": "metrics", "containerPort": 9090}]);
+    let containers = [merged(json!({"name": "app", "ports": ports}), container)];
+    json!({"metadata": {}, "spec": merged(json!({"containers": containers}), spec)})
+}
+
+fn hook(handler: &Value) -> Value {
+    json!({"lifecycle": {"preStop": handler}})
+}
+
+#[test]
+fn the_grace_period_is_the_sum_of_every_limit_and_a_margin() {
+    let flush = hook(&json!({"exec": {"command": ["flush"]}}));
+    // The last three columns are maxWait, timeout and the grace period, in seconds.
+    for (shutdown, container, own_grace, expected) in [
+        (json!({}), json!({}), 30, [30, 60, 125]),
+        (json!({}), json!({}), 600, [30, 60, 695]),
+        (json!({"exitTimeout": "5s"}), json!({}), 0, [30, 60, 100]),
+        (json!({}), flush.clone(), 30, [30, 60, 125]),
+        (json!({"existingHook": "Before"}), flush, 30, [30, 60, 155]),
+        (json!({}), hook(&json!({"sleep": {"seconds": 45}})), 60, [45, 60, 170]),
+        (json!({"deadline": "10m"}), json!({}), 30, [30, 60, 125]),
+        (json!({"deadline": "81s"}), json!({}), 30, [16, 30, 81]),
+        (json!({"deadline": "25s"}), json!({}), 30, [2, 0, 30]),
+        (json!({"deadline": "25s", "exitTimeout": "7s"}), json!({}), 5, [5, 7, 25]),
+    ] {
+        let pod = pod(&container, &json!({"terminationGracePeriodSeconds": own_grace}));
+        let pod = admit(&json!({"shutdown": shutdown}), &pod).unwrap();
+        let limits = plan(&pod).shutdown.limits;
+        let grace = pod["spec"]["terminationGracePeriodSeconds"].as_u64().unwrap();
+        assert_eq!([limits.max_wait.as_secs(), limits.timeout.as_secs(), grace], expected, "{shutdown} {container}");
+    }
+}
+
+#[test]
+fn a_deadline_that_leaves_no_time_and_a_leftover_sleep_are_warned_of() {
+    let sleeps = pod(&hook(&json!({"exec": {"command": ["sh", "-c", "/bin/sleep 20"]}})), &json!({}));
+    let Ok(Decision::Inject(injection)) = decide(&json!({"shutdown": {"deadline": "25s"}}), &sleeps, &Facts::default())
+    else {
+        panic!()
+    };
+    assert!(
+        matches!(&injection.warnings[..], [deadline, sleep] if deadline.contains("lower exitTimeout") && sleep.contains("sleeps"))
+    );
+}
+
+#[test]
+fn a_policy_that_does_not_fit_the_pod_is_refused_with_the_reason() {
+    let long = "x".repeat(70_000);
+    for (spec, container, pod_spec, reason) in [
+        (
+            json!({"container": "web"}),
+            json!({}),
+            json!({}),
+            r#"spec.container is "web", but the pod's containers are: app"#,
+        ),
+        (json!({"ports": ["grpc"]}), json!({}), json!({}), r#"spec.ports names "grpc""#),
+        (json!({"ports": ["http"], "ignorePorts": [8080]}), json!({}), json!({}), "port 8080 is in both"),
+        (json!({"agent": {"port": 9090}}), json!({}), json!({}), "spec.agent.port is 9090"),
+        (json!({}), json!({"name": "lull-agent"}), json!({}), r#"its own container named "lull-agent""#),
+        (json!({}), json!({}), json!({"volumes": [{"name": "lull-shared"}]}), r#"its own volume named "lull-shared""#),
+        (json!({}), hook(&json!({"exec": {"command": [long]}})), json!({}), "the limit is 65536"),
+    ] {
+        let refusal = admit(&spec, &pod(&container, &pod_spec)).unwrap_err();
+        assert!(refusal.contains(reason), "{refusal}");
+    }
+}
+
+#[test]
+fn a_pod_that_cannot_be_protected_is_left_whole_with_the_reason() {
+    for (spec, container, pod_spec, reason) in [
+        (json!({"enabled": false}), json!({}), json!({}), "enabled: false"),
+        (json!({}), json!({}), json!({"os": {"name": "windows"}}), "only on Linux"),
+        (json!({}), json!({}), json!({"nodeSelector": {"kubernetes.io/os": "windows"}}), "only on Linux"),
+        (json!({}), json!({"ports": null}), json!({"hostNetwork": true}), "hostNetwork"),
+        (json!({}), hook(&json!({"carrierPigeon": {}})), json!({}), "hook that Lull can't run"),
+    ] {
+        let before = pod(&container, &pod_spec);
+        let after = admit(&spec, &before).unwrap();
+        assert_eq!(after["spec"], before["spec"]);
+        assert!(after["metadata"]["annotations"]["lull.dev/skipped"].as_str().unwrap().contains(reason), "{after}");
+    }
+}
+
+#[test]
+fn the_app_is_the_policys_container_else_kubectls_else_the_first_that_is_no_proxy() {
+    let three = json!({"spec": {"containers": [{"name": "linkerd-proxy"}, {"name": "a"}, {"name": "b"}]}});
+    let default = |name: &str| {
+        merged(three.clone(), &json!({"metadata": {"annotations": {"kubectl.kubernetes.io/default-container": name}}}))
+    };
+    for (spec, pod, app) in [
+        (json!({}), three.clone(), "a"),
+        (json!({}), default("b"), "b"),
+        (json!({}), default("gone"), "a"),
+        (json!({"container": "a"}), default("b"), "a"),
+    ] {
+        assert_eq!(plan(&admit(&spec, &pod).unwrap()).app, app);
+    }
+}
+
+#[test]
+fn traffic_is_every_port_but_the_ignored_unless_the_policy_or_the_host_network_narrows_it() {
+    let meshed = json!({"initContainers": [{"name": "istio-proxy", "restartPolicy": "Always"}]});
+    for (spec, pod_spec, expected) in [
+        (json!({}), json!({}), vec![8080, 9090, 7000, 15020]),
+        (json!({"ignorePorts": ["metrics", "absent", 7000]}), meshed, vec![8080]),
+        (json!({"ports": ["http", "7000"]}), json!({}), vec![8080, 7000]),
+        (json!({"ignorePorts": ["metrics"]}), json!({"hostNetwork": true}), vec![8080]),
+    ] {
+        let plan = plan(&admit(&spec, &pod(&json!({}), &pod_spec)).unwrap());
+        let carried: Vec<u16> = [8080, 9090, 7000, 15020, plan.agent_port]
+            .into_iter()
+            .filter(|&port| plan.ports.carries_traffic(port))
+            .collect();
+        assert_eq!(carried, expected, "{spec} {pod_spec}");
+    }
+}
+
+#[test]
+fn the_agent_takes_a_network_probe_with_its_thresholds_and_leaves_any_other_with_the_kubelet() {
+    let probe = json!({"httpGet": {"port": "http", "path": "/up"}, "initialDelaySeconds": 7, "periodSeconds": 4, "successThreshold": 2});
+    let taken = admit(&json!({}), &pod(&json!({"readinessProbe": probe}), &json!({}))).unwrap();
+    let planned = plan(&taken).containers[0].readiness.clone().unwrap();
+    assert_eq!(
+        (planned.check.address().port, planned.period.as_secs(), planned.success_threshold, planned.failure_threshold),
+        (8080, 4, 2, 3)
+    );
+    let asks = &taken["spec"]["containers"][0]["readinessProbe"];
+    assert_eq!(
+        (&asks["httpGet"], &asks["initialDelaySeconds"]),
+        (&json!({"port": 5855, "path": "/kubelet/app"}), &json!(7))
+    );
+
+    for probe in [
+        json!({"exec": {"command": ["check"]}}),
+        json!({"httpGet": {"port": 80, "host": "elsewhere"}}),
+        json!({"httpGet": {"port": "undeclared"}}),
+        json!({"httpGet": {"port": 80, "fromTheFuture": true}}),
+    ] {
+        let left = admit(&json!({}), &pod(&json!({"readinessProbe": probe}), &json!({}))).unwrap();
+        assert_eq!(
+            (&left["spec"]["containers"][0]["readinessProbe"], &plan(&left).containers[0].readiness),
+            (&probe, &None)
+        );
+    }
+}
+
+#[test]
+fn a_restart_gets_a_short_grace_period_unless_its_probe_has_one() {
+    let probes = json!({"livenessProbe": {"tcpSocket": {"port": 1}}, "startupProbe": {"tcpSocket": {"port": 1}, "terminationGracePeriodSeconds": 3}});
+    let app = &admit(&json!({}), &pod(&probes, &json!({}))).unwrap()["spec"]["containers"][0];
+    assert_eq!(
+        ["livenessProbe", "startupProbe"].map(|probe| app[probe]["terminationGracePeriodSeconds"].as_u64()),
+        [Some(10 + 5 + 30 + 5), Some(3)]
+    );
+}
+
+#[test]
+fn the_agents_resources_follow_the_pod_and_its_limit_ranges() {
+    let limited = json!({"requests": {"cpu": "0.1"}, "limits": {"cpu": "1", "memory": "1e9"}});
+    let amounts = |requests: [&str; 2], limits: [&str; 2]| json!({"requests": {"cpu": requests[0], "memory": requests[1]}, "limits": {"cpu": limits[0], "memory": limits[1]}});
+    for (resources, range, expected) in [
+        (json!({"requests": {"cpu": "0"}}), json!({}), json!({})),
+        (limited.clone(), json!({}), amounts(["10m", "16Mi"], ["100m", "64Mi"])),
+        (
+            json!({"requests": {"cpu": "1000m", "memory": "1Gi"}, "limits": {"cpu": "1", "memory": "1024Mi"}}),
+            json!({}),
+            amounts(["100m", "64Mi"], ["100m", "64Mi"]),
+        ),
+        (
+            limited.clone(),
+            json!({"min": {"cpu": "250m", "memory": "100M"}}),
+            amounts(["250m", "100000000"], ["250m", "100000000"]),
+        ),
+        (limited.clone(), json!({"max": {"cpu": "50m", "memory": "32Mi"}}), amounts(["10m", "16Mi"], ["50m", "32Mi"])),
+        (
+            limited,
+            json!({"maxLimitRequestRatio": {"cpu": "3", "memory": "1"}}),
+            amounts(["34m", "64Mi"], ["100m", "64Mi"]),
+        ),
+    ] {
+        let facts = Facts {
+            limit_ranges: vec![serde_json::from_value(merged(range, &json!({"type": "Container"}))).unwrap()],
+            ..Facts::default()
+        };
+        let pod = admit_with(&json!({}), &pod(&json!({"resources": resources}), &json!({})), &facts).unwrap();
+        assert_eq!(agent(&pod)["resources"], expected);
+    }
+    let own = json!({"limits": {"memory": "20Mi"}});
+    assert_eq!(
+        agent(&admit(&json!({"agent": {"resources": own}}), &pod(&json!({}), &json!({}))).unwrap())["resources"],
+        own
+    );
+}
+
+/// An object that takes one of each list of alternatives, where null leaves the field out.
+fn any_object(fields: Vec<(&'static str, Value)>) -> impl Strategy<Value = Value> {
+    let choices: Vec<_> =
+        fields.into_iter().map(|(name, options)| (Just(name), select(options.as_array().unwrap().clone()))).collect();
+    choices.prop_map(|chosen| chosen.into_iter().filter(|(_, value)| !value.is_null()).collect())
+}
+
+fn any_containers(prefix: &'static str, count: std::ops::Range<usize>) -> impl Strategy<Value = Vec<Value>> {
+    let probes = json!([
+        null,
+        {"httpGet": {"port": 8080, "path": "/$(X)/~0", "httpHeaders": [{"name": "A", "value": "\"$$"}]}, "initialDelaySeconds": 3},
+        {"tcpSocket": {"port": "http"}, "terminationGracePeriodSeconds": 9},
+        {"grpc": {"port": 5856}},
+        {"exec": {"command": ["x"]}, "future": 1},
+    ]);
+    let container = any_object(vec![
+        (
+            "ports",
+            json!([null, [{"name": "http", "containerPort": 8080, "future": 1}], [{"containerPort": 5855}, {"containerPort": 53, "protocol": "UDP"}]]),
+        ),
+        ("readinessProbe", probes.clone()),
+        ("livenessProbe", probes.clone()),
+        ("startupProbe", probes),
+        (
+            "lifecycle",
+            json!([
+                null,
+                {"postStart": {"sleep": {"seconds": 1}}, "stopSignal": "SIGQUIT"},
+                {"preStop": {"exec": {"command": ["--before", "a b", ""]}}},
+                {"preStop": {"httpGet": {"port": 80}}},
+                {"preStop": {"sleep": {"seconds": 40}}},
+            ]),
+        ),
+        ("resources", json!([null, {"limits": {"cpu": "1", "memory": "1Gi"}, "claims": [{"name": "gpu"}]}])),
+        ("volumeMounts", json!([null, [{"name": "data", "mountPath": "/data", "future": 1}]])),
+        ("restartPolicy", json!([null, "Always"])),
+        ("future/field~", json!([null, {"a": [1, null]}])),
+    ]);
+    proptest::collection::vec(container, count).prop_map(move |containers| {
+        containers
+            .into_iter()
+            .enumerate()
+            .map(|(index, container)| merged(container, &json!({"name": format!("{prefix}{index}")})))
+            .collect()
+    })
+}
+
+fn any_pod() -> impl Strategy<Value = Value> {
+    let metadata = any_object(vec![
+        ("labels", json!([null, {"a/b": "c"}])),
+        ("annotations", json!([null, {"lull.dev/policy": "p"}])),
+    ]);
+    let spec = any_object(vec![
+        ("terminationGracePeriodSeconds", json!([null, 0, 30, 600, i64::MAX])),
+        ("hostNetwork", json!([null, null, true])),
+        ("securityContext", json!([null, {"runAsUser": 0}])),
+        ("readinessGates", json!([null, [{"conditionType": "lull.dev/ready"}], [{"conditionType": "other"}]])),
+        ("volumes", json!([null, [{"name": "data", "futureVolume": {}}]])),
+        ("future", json!([null, [{"x": 1.5}]])),
+    ]);
+    (metadata, spec, any_containers("c", 1..4), any_containers("i", 0..3)).prop_map(
+        |(metadata, mut spec, containers, init)| {
+            spec["containers"] = json!(containers);
+            if !init.is_empty() {
+                spec["initContainers"] = json!(init);
+            }
+            json!({"metadata": metadata, "spec": spec})
+        },
+    )
+}
+
+fn any_policy() -> impl Strategy<Value = Value> {
+    let shutdown = any_object(vec![
+        ("minWait", json!([null, "0s", "1500ms"])),
+        ("maxWait", json!([null, "2s", "24h"])),
+        ("timeout", json!([null, "0s", "24h"])),
+        ("exitTimeout", json!([null, "0s", "2m"])),
+        ("deadline", json!([null, null, "7s", "110s"])),
+        ("existingHook", json!([null, "Before"])),
+    ]);
+    let rest = any_object(vec![
+        ("ports", json!([null, [7000]])),
+        ("ignorePorts", json!([null, ["http"]])),
+        ("readinessGates", json!([null, [], ["a", "a"]])),
+    ]);
+    (shutdown, rest).prop_map(|(shutdown, rest)| merged(rest, &json!({"shutdown": shutdown})))
+}
+
+/// The paths at which `before` holds something that `after` doesn't, with `*` for an index.
+fn lost(before: &Value, after: &Value, path: &str, found: &mut BTreeSet<String>) {
+    match before {
+        Value::Object(members) => {
+            members.iter().for_each(|(name, member)| lost(member, &after[name], &format!("{path}/{name}"), found))
+        }
+        Value::Array(items) => {
+            items.iter().enumerate().for_each(|(index, item)| lost(item, &after[index], &format!("{path}/*"), found))
+        }
+        _ if before == after => {}
+        _ => found.extend([path.to_owned()]),
+    }
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn injecting_again_gives_an_empty_patch(policy in any_policy(), pod in any_pod()) {
+        let once = admit(&policy, &pod).unwrap();
+        let again = inject(&once, &decide(&policy, &once, &Facts::default()).unwrap(), &Facts::default());
+        prop_assert!(again.is_empty(), "{again}");
+    }
+
+    #[test]
+    fn injection_keeps_every_field_that_it_does_not_own(policy in any_policy(), pod in any_pod()) {
+        const OWNED: [&str; 4] = [
+            "/spec/terminationGracePeriodSeconds",
+            "/spec/containers/*/lifecycle/preStop/",
+            "/spec/containers/*/readinessProbe/",
+            "/spec/initContainers/*/readinessProbe/",
+        ];
+        let mut changed = BTreeSet::new();
+        lost(&pod, &admit(&policy, &pod).unwrap(), "", &mut changed);
+        changed.retain(|path| path.contains("future") || !OWNED.iter().any(|owned| path.starts_with(owned)));
+        prop_assert!(changed.is_empty(), "{changed:?}");
+    }
+
+    #[test]
+    fn the_grace_period_is_never_lowered_and_outlasts_the_hold(policy in any_policy(), pod in any_pod()) {
+        let injected = admit(&policy, &pod).unwrap();
+        prop_assume!(injected["metadata"]["annotations"]["lull.dev/skipped"].is_null());
+        let grace = |pod: &Value| Duration::from_secs(pod["spec"]["terminationGracePeriodSeconds"].as_u64().unwrap_or(30));
+        let shutdown = plan(&injected).shutdown;
+        prop_assert!(grace(&injected) >= grace(&pod).max(shutdown.limits.hold() + shutdown.exit_timeout + lull_crds::MARGIN));
+        prop_assert!(shutdown.limits.min_wait <= shutdown.limits.max_wait);
+        match GracefulPolicySpec::parse(&policy).unwrap().shutdown().deadline {
+            Some(deadline) => prop_assert!(grace(&injected) <= deadline.get().max(grace(&pod))),
+            None => prop_assert!(shutdown.exit_timeout >= grace(&pod).min(Duration::from_secs(600))),
+        }
+    }
+}

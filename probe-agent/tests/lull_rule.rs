@@ -1,0 +1,300 @@
+//! The lull rule, on simulated sockets and a clock of the test's own.
+#![cfg(test)]
+
+use lull_agent::traffic::{Arrivals, Socket, Traffic, Watch, Work};
+use lull_plan::{Container, Liveness, Plan, WaitEnd};
+use std::{
+    net::{IpAddr, SocketAddr},
+    time::Duration,
+};
+
+const KUBELET: u8 = 1;
+const MAX_WAIT: u64 = 30_000;
+
+fn millis(count: u64) -> Duration {
+    Duration::from_millis(count)
+}
+
+/// A connection whose one request came and was answered this many milliseconds ago.
+fn answered(id: u64, caller: u8, since_in: u64, since_out: u64) -> Socket {
+    Socket {
+        id,
+        local: SocketAddr::from(([10, 0, 0, 100], 8080)),
+        peer: SocketAddr::from(([10, 0, 0, caller], 40_000)),
+        queued: false,
+        bytes_in: 100,
+        bytes_out: 100,
+        segments_in: 1,
+        segments_out: 1,
+        since_in: millis(since_in),
+        since_out: millis(since_out),
+        since_ack: millis(since_out),
+        reply_overdue: false,
+    }
+}
+
+/// The same after this many requests and responses.
+fn exchanged(socket: Socket, requests: u32, responses: u32) -> Socket {
+    Socket {
+        segments_in: requests,
+        segments_out: responses,
+        bytes_in: 100 * u64::from(requests),
+        bytes_out: 100 * u64::from(responses),
+        ..socket
+    }
+}
+
+/// Short connections: who calls, and at which millisecond.
+type Calls = Vec<(u64, u8)>;
+
+fn every(gap: u64, caller: u8, times: std::ops::Range<u64>) -> Calls {
+    times.step_by(gap as usize).map(|at| (at, caller)).collect()
+}
+
+struct Run {
+    /// Milliseconds from the stop until the rule saw a lull, at most `MAX_WAIT`.
+    waited: u64,
+    /// The share of the time before the stop in which the agent listened.
+    listened: f64,
+}
+
+/// Plays the observer: closes are heard only while wanted, and the counter always counts.
+fn run(plan: &Plan, mut calls: Calls, stop: u64) -> Run {
+    calls.sort_unstable();
+    let mut calls = calls.into_iter().zip(0..).peekable();
+    let mut traffic = Traffic::new(plan, false);
+    traffic.kubelet_is_at(IpAddr::from([10, 0, 0, KUBELET]));
+    traffic.set_watch(Watch::Learn, Duration::ZERO);
+    let (mut now, mut listened) = (0, 0);
+    loop {
+        if now == stop {
+            traffic.set_watch(Watch::Arrivals, millis(now));
+        }
+        traffic.set_listening(traffic.wants_closes(), millis(now));
+        let step = if now < stop { 1000 } else { 100 };
+        listened += if now < stop && traffic.wants_closes() { step } else { 0 };
+        now += step;
+        let mut opened = 0.0;
+        while let Some(((at, caller), id)) = calls.next_if(|((at, _), _)| *at < now) {
+            opened += 1.0;
+            if traffic.wants_closes() {
+                traffic.closed(answered(id, caller, 0, 0), millis(at));
+            }
+        }
+        if now <= stop {
+            traffic.counted(opened, millis(now), millis(now));
+        }
+        traffic.look([], millis(now));
+        let lull = !matches!(traffic.outlook().arrivals, Arrivals::Silent(silence) if silence.seen < silence.needed);
+        if now > stop && (lull || now - stop == MAX_WAIT) {
+            return Run { waited: now - stop, listened: listened as f64 / stop as f64 };
+        }
+    }
+}
+
+fn waited(calls: impl IntoIterator<Item = Calls>, stop: u64) -> u64 {
+    run(&Plan::default(), calls.into_iter().flatten().collect(), stop).waited
+}
+
+#[test]
+fn busy_traffic_ends_a_second_after_its_last_request_however_late_that_is() {
+    assert_eq!(waited([every(20, 2, 0..20_001)], 20_000), 1000);
+    assert_eq!(waited([every(20, 2, 0..28_001)], 20_000), 9000);
+    assert_eq!(waited([every(20, 2, 0..100_000)], 20_000), MAX_WAIT);
+}
+
+#[test]
+fn a_slower_caller_needs_about_fourteen_of_its_gaps() {
+    assert!((2800..=3400).contains(&waited([every(200, 2, 0..20_001)], 20_000)));
+}
+
+#[test]
+fn one_early_gap_does_not_set_the_silence_and_a_recurring_one_does() {
+    assert_eq!(waited([vec![(0, 2)], every(20, 2, 9000..10_001)], 10_000), 1000);
+    let bursts = (0..5).map(|burst| every(1, 2, burst * 5000..burst * 5000 + 101));
+    assert_eq!(waited(bursts, 21_000), 2 * 4900 - 900);
+}
+
+#[test]
+fn a_busy_caller_does_not_mask_a_sparse_one_even_between_sampling_windows() {
+    for stop in [25_000, 200_000, 2_000_000] {
+        let waited = waited([every(20, 2, 0..stop), every(3000, 3, 0..stop + 8000)], stop);
+        assert!(waited > 8000, "{stop}: {waited}");
+    }
+}
+
+#[test]
+fn one_off_visitors_do_not_hold_a_busy_pod() {
+    let visitors = (10..250).map(|caller| every(30, caller, u64::from(caller) * 70..u64::from(caller) * 70 + 200));
+    assert_eq!(waited(visitors.chain([every(20, 2, 0..20_001)]), 20_000), 1000);
+}
+
+#[test]
+fn no_traffic_needs_no_silence_and_a_single_request_ten_seconds() {
+    assert_eq!(waited([], 20_000), 100);
+    assert_eq!(waited([vec![(16_000, 2)]], 20_000), 6000);
+}
+
+#[test]
+fn a_change_between_windows_is_noticed_by_the_counter() {
+    let sparse_from_100s = every(2000, 2, 100_000..128_000);
+    assert!(waited([sparse_from_100s.clone()], 120_000) > 8000);
+    assert!(waited([every(20, 2, 0..100_000), sparse_from_100s], 120_000) > 8000);
+    assert_eq!(waited([vec![(100_000, 2)]], 104_000), 8000);
+}
+
+#[test]
+fn the_agent_listens_a_tenth_of_the_time_under_steady_traffic_and_hardly_at_all_without() {
+    let listened = |calls: Calls| run(&Plan::default(), calls, 3_000_000).listened;
+    for gap in [50, 10_000] {
+        assert!((0.09..0.12).contains(&listened(every(gap, 2, 0..3_000_000))), "{gap}");
+    }
+    assert!(listened(Vec::new()) < 0.011);
+}
+
+#[test]
+fn liveness_probes_are_discounted_and_real_traffic_from_the_kubelets_address_is_not() {
+    let liveness = Some(Liveness { port: 8080, period: millis(5000) });
+    let plan = Plan { containers: vec![Container { liveness, ..Container::default() }], ..Plan::default() };
+    let probes: Calls = every(5000, KUBELET, 0..25_000)
+        .into_iter()
+        .zip([0, 900, 0, 1500, 0])
+        .map(|((at, from), late)| (at + late, from))
+        .collect();
+    let waited = |others: Calls| run(&plan, [probes.clone(), others].concat(), 25_000).waited;
+    assert_eq!(waited(Vec::new()), 100);
+    assert_eq!(waited(every(20, 2, 0..25_001)), 1000);
+    assert!(waited(every(5000, KUBELET, 2500..33_000)) > 8000);
+}
+
+#[test]
+fn random_callers_that_lag_are_never_left_behind() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for mean_gap in [5.0, 50.0, 300.0, 1000.0] {
+        for _ in 0..40 {
+            let gaps = std::iter::successors(Some(0.0), |at| Some(at - mean_gap * random.f64().ln()));
+            let calls: Calls = gaps.map(|at: f64| (at as u64, 2)).take_while(|(at, _)| *at < 28_000).collect();
+            let last = calls.last().unwrap().0;
+            assert!(20_000 + waited([calls], 20_000) > last, "{mean_gap}");
+        }
+    }
+}
+
+fn stopping(plan: &Plan, restarted: bool) -> Traffic {
+    let mut traffic = Traffic::new(plan, restarted);
+    traffic.set_watch(Watch::Arrivals, Duration::ZERO);
+    traffic.set_listening(true, Duration::ZERO);
+    traffic
+}
+
+fn silence_seen(traffic: &Traffic) -> Duration {
+    let Arrivals::Silent(silence) = traffic.outlook().arrivals else { panic!("{traffic:?}") };
+    silence.seen
+}
+
+#[test]
+fn a_slow_request_arrives_when_it_begins_and_not_again_when_it_closes() {
+    let mut traffic = stopping(&Plan::default(), false);
+    traffic.look([exchanged(answered(1, 2, 500, 500), 1, 0)], millis(1000));
+    traffic.closed(answered(1, 2, 1300, 0), millis(1800));
+    traffic.look([], millis(2000));
+    assert_eq!((traffic.arrivals_seen, silence_seen(&traffic)), (1, millis(1500)));
+}
+
+#[test]
+fn a_request_on_an_old_connection_is_an_arrival_unless_the_app_drains_itself() {
+    for (app_drains, seen) in [(false, 100), (true, 5000)] {
+        let mut plan = Plan::default();
+        plan.shutdown.app_drains = app_drains;
+        let mut traffic = stopping(&plan, false);
+        traffic.look([answered(1, 2, 0, 0)], millis(1000));
+        traffic.look([exchanged(answered(1, 2, 100, 100), 2, 2)], millis(6000));
+        assert_eq!(silence_seen(&traffic), millis(seen));
+    }
+}
+
+#[test]
+fn lost_events_count_as_traffic_and_an_agent_that_cannot_know_says_so() {
+    let mut traffic = stopping(&Plan::default(), false);
+    traffic.look([answered(1, 2, 0, 0)], millis(1000));
+    traffic.lost_closes(millis(8000));
+    traffic.look([], millis(8300));
+    assert_eq!(silence_seen(&traffic), millis(300));
+    traffic.set_listening(false, millis(8300));
+    assert_eq!(traffic.outlook().arrivals, Arrivals::Unseen(WaitEnd::NoSockDiag));
+
+    let mut restarted = Traffic::new(&Plan::default(), true);
+    restarted.set_watch(Watch::Learn, Duration::ZERO);
+    for (now, arrivals) in [(29_000, Arrivals::Unseen(WaitEnd::AgentRestarted)), (30_000, Arrivals::None)] {
+        restarted.look([], millis(now));
+        assert_eq!(restarted.outlook().arrivals, arrivals);
+    }
+}
+
+/// The work that is left after these looks at one connection, a second apart, during a drain.
+fn work_after(looks: &[Socket]) -> Work {
+    let mut traffic = stopping(&Plan::default(), false);
+    traffic.set_watch(Watch::Work, Duration::ZERO);
+    for (socket, second) in looks.iter().zip(100..) {
+        traffic.look([*socket], Duration::from_secs(second));
+    }
+    traffic.outlook().work.unwrap()
+}
+
+#[test]
+fn a_connection_is_busy_idle_or_given_five_seconds() {
+    let tie = |since: u64| exchanged(answered(1, 2, since, since), 20, 20);
+    for (what, socket, held) in [
+        ("a first request", exchanged(answered(1, 2, 50_000, 50_000), 1, 0), true),
+        ("the client spoke last", exchanged(answered(1, 2, 50_000, 50_004), 21, 20), true),
+        ("bytes in a queue", Socket { queued: true, ..answered(1, 2, 60_000, 50_000) }, true),
+        ("a response that flows", answered(1, 2, 9000, 500), true),
+        ("a response that ended", answered(1, 2, 9000, 1500), false),
+        ("a tie on a first request", answered(1, 2, 1500, 1500), false),
+        ("a tie with an overdue reply", Socket { reply_overdue: true, since_ack: millis(49_960), ..tie(50_000) }, true),
+        ("a tie that the client acknowledged", Socket { since_ack: millis(1460), ..tie(1500) }, false),
+        ("a fresh tie", tie(4900), true),
+        ("an old tie", tie(5000), false),
+        ("a TLS handshake and its tickets", exchanged(answered(1, 2, 4000, 3996), 3, 2), true),
+        ("a new connection with no request yet", exchanged(answered(1, 2, 2000, 2000), 0, 0), true),
+        ("an old one", exchanged(answered(1, 2, 5000, 5000), 0, 0), false),
+    ] {
+        assert_eq!(work_after(&[socket]).in_flight.count, usize::from(held), "{what}");
+    }
+}
+
+#[test]
+fn doubt_lasts_twice_the_longest_request_seen() {
+    for (still, held) in [(15_000, 1), (17_000, 0)] {
+        let mut traffic = stopping(&Plan::default(), false);
+        traffic.look([exchanged(answered(1, 2, 7500, 7500), 1, 0)], millis(20_000));
+        traffic.closed(answered(1, 2, 8000, 0), millis(20_500));
+        traffic.set_watch(Watch::Work, millis(21_000));
+        traffic.look([exchanged(answered(2, 2, still, still), 20, 20)], millis(21_000));
+        assert_eq!(traffic.outlook().work.unwrap().in_flight.count, held);
+    }
+}
+
+#[test]
+fn a_connection_is_held_to_the_end_of_its_current_request_and_no_further() {
+    let asked = exchanged(answered(1, 2, 10, 900), 20, 19);
+    let next_request = work_after(&[asked, exchanged(asked, 21, 20)]);
+    assert_eq!(
+        (next_request.in_flight.count, next_request.stayed_busy.first),
+        (0, vec!["10.0.0.2:40000 to :8080".to_owned()])
+    );
+
+    let responding = |requests, responses| exchanged(answered(1, 2, 500, 10), requests, responses);
+    let upload_then_download = work_after(&[asked, exchanged(asked, 30, 19), responding(40, 30), responding(40, 60)]);
+    let window_updates =
+        work_after(&[responding(20, 20), responding(20, 30), Socket { bytes_in: 2026, ..exchanged(asked, 22, 40) }]);
+    let paused_stream = work_after(&[
+        responding(20, 20),
+        responding(20, 21),
+        responding(20, 22),
+        exchanged(answered(1, 2, 9000, 3000), 20, 22),
+    ]);
+    for work in [upload_then_download, window_updates, paused_stream] {
+        assert_eq!((work.in_flight.count, work.stayed_busy.count), (1, 0));
+    }
+}

@@ -1,0 +1,269 @@
+//! The real agent and hook, on the real kernel, over loopback. The test is the app and the kubelet.
+#![cfg(test)]
+
+use lull_plan::{Address, Check, Container, HttpGet, Limits, Plan, Ports, Probe, Report, Shutdown, WaitEnd};
+use std::{
+    io::{BufRead, BufReader, Read, Write},
+    net::{TcpListener, TcpStream},
+    process::{Child, Command, Stdio},
+    thread::sleep,
+    time::{Duration, Instant},
+};
+use tempfile::TempDir;
+
+const HOOK: &str = env!("CARGO_BIN_EXE_lull-hook");
+const NEVER: &str = "600000ms";
+const REQUEST: &[u8] = b"GET /a-request-of-the-usual-size HTTP/1.1\r\nHost: app\r\n\r\n";
+const RESPONSE: &[u8] = b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\nServer: test\r\n\r\n";
+
+struct Process(Child);
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        drop(self.0.kill().and_then(|()| self.0.wait()));
+    }
+}
+
+impl Process {
+    fn is_running(&mut self) -> bool {
+        self.0.try_wait().unwrap().is_none()
+    }
+
+    fn succeeds(mut self) -> bool {
+        until(|| self.0.try_wait().unwrap()).success()
+    }
+}
+
+struct Pod {
+    agent: Process,
+    port: u16,
+    dir: TempDir,
+}
+
+fn until<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
+    let began = Instant::now();
+    loop {
+        if let Some(found) = attempt() {
+            return found;
+        }
+        assert!(began.elapsed() < Duration::from_secs(60), "gave up waiting");
+        sleep(Duration::from_millis(20));
+    }
+}
+
+/// Waits for traffic for one second at most, and for work as good as forever.
+fn plan(app: &TcpListener) -> Plan {
+    let limits = Limits { max_wait: Duration::from_secs(1), timeout: Duration::from_secs(600), ..Limits::default() };
+    Plan {
+        app: "app".into(),
+        ports: Ports { only: Some([app.local_addr().unwrap().port()].into()), ..Ports::default() },
+        containers: vec![Container { name: "app".into(), ..Container::default() }],
+        shutdown: Shutdown { limits, restart_limits: limits, ..Shutdown::default() },
+        ..Plan::default()
+    }
+}
+
+impl Pod {
+    /// The plan's port is 0, so the kernel picks one and the agent logs it.
+    fn start(plan: &Plan) -> Self {
+        let dir = TempDir::new().unwrap();
+        let mut agent = Command::new(env!("CARGO_BIN_EXE_lull-agent"));
+        agent.args(["--plan", &plan.encode().unwrap(), "--pod-ip", "127.0.0.1"]).arg("--shared-dir").arg(dir.path());
+        let mut agent = Process(
+            agent.arg("--termination-log").arg(dir.path().join("report")).stdout(Stdio::piped()).spawn().unwrap(),
+        );
+        let mut log = BufReader::new(agent.0.stdout.take().unwrap()).lines().map_while(Result::ok);
+        let port = log.find_map(|line| line.split_once("port=")?.1.parse().ok()).unwrap();
+        std::thread::spawn(|| log.for_each(|line| println!("{line}")));
+        Self { agent, port, dir }
+    }
+
+    fn ready(plan: &Plan) -> Self {
+        let pod = Self::start(plan);
+        pod.wait_for("/readyz", "UP");
+        pod
+    }
+
+    fn ask(&self, head: &str) -> String {
+        let mut stream = TcpStream::connect(("127.0.0.1", self.port)).unwrap();
+        let mut response = String::new();
+        // A refusal may cut either short.
+        drop(stream.write_all(format!("{head}\r\nConnection: close\r\n\r\n").as_bytes()));
+        drop(stream.read_to_string(&mut response));
+        response
+    }
+
+    fn wait_for(&self, path: &str, text: &str) -> String {
+        until(|| Some(self.ask(&format!("GET {path} HTTP/1.1"))).filter(|response| response.contains(text)))
+    }
+
+    fn delete(&self, fallback: &str, limit: &str) -> Process {
+        assert!(Command::new(HOOK).arg("pod-ending").arg(self.dir.path()).status().unwrap().success());
+        Process(Command::new(self.dir.path().join("lull-hook")).args(["hold", "app", fallback, limit]).spawn().unwrap())
+    }
+
+    fn report(&self) -> Report {
+        Report::decode(&std::fs::read_to_string(self.dir.path().join("report")).unwrap()).unwrap()
+    }
+}
+
+/// The client's end and the app's.
+fn connect(app: &TcpListener, host: &str) -> (TcpStream, TcpStream) {
+    (TcpStream::connect((host, app.local_addr().unwrap().port())).unwrap(), app.accept().unwrap().0)
+}
+
+fn pass(bytes: &[u8], mut from: &TcpStream, mut to: &TcpStream) {
+    from.write_all(bytes).unwrap();
+    to.read_exact(&mut vec![0; bytes.len()]).unwrap();
+}
+
+#[test]
+fn a_slow_request_in_the_same_jiffy_as_a_fast_one_is_held_past_the_benefit_of_doubt() {
+    let app = TcpListener::bind("127.0.0.1:0").unwrap();
+    let pod = Pod::ready(&plan(&app));
+    let (client, server) = connect(&app, "127.0.0.1");
+    for _ in 0..20 {
+        pass(REQUEST, &client, &server);
+        pass(RESPONSE, &server, &client);
+    }
+    pass(REQUEST, &client, &server);
+
+    let mut hook = pod.delete(NEVER, NEVER);
+    sleep(Duration::from_secs(7));
+    assert!(hook.is_running());
+    pass(RESPONSE, &server, &client);
+    assert!(hook.succeeds() && pod.report().cut_off.is_empty());
+}
+
+#[test]
+fn a_keep_alive_whose_last_request_was_answered_holds_nothing() {
+    let app = TcpListener::bind("127.0.0.1:0").unwrap();
+    let pod = Pod::ready(&plan(&app));
+    let (client, server) = connect(&app, "127.0.0.1");
+    for _ in 0..20 {
+        pass(REQUEST, &client, &server);
+        pass(RESPONSE, &server, &client);
+    }
+    assert!(pod.delete(NEVER, NEVER).succeeds() && pod.report().cut_off.is_empty());
+}
+
+#[test]
+fn requests_over_ipv6_mapped_ipv4_and_half_closed_connections_are_all_seen_and_named() {
+    let app = TcpListener::bind("[::]:0").unwrap();
+    let mut plan = plan(&app);
+    plan.shutdown.limits.timeout = Duration::from_secs(1);
+    let pod = Pod::ready(&plan);
+    let connections = ["::1", "127.0.0.1", "127.0.0.1"].map(|host| connect(&app, host));
+    connections.iter().for_each(|(client, server)| pass(REQUEST, client, server));
+    connections[2].0.shutdown(std::net::Shutdown::Write).unwrap();
+
+    assert!(pod.delete(NEVER, NEVER).succeeds());
+    let (mut named, port) = (pod.report().cut_off.first, app.local_addr().unwrap().port());
+    let mut expected = connections.each_ref().map(|(client, _)| format!("{} to :{port}", client.local_addr().unwrap()));
+    named.sort();
+    expected.sort();
+    assert_eq!(named, expected);
+}
+
+#[test]
+fn connections_too_brief_for_any_listing_keep_the_wait_going() {
+    let app = TcpListener::bind("127.0.0.1:0").unwrap();
+    let mut plan = plan(&app);
+    plan.shutdown.limits.max_wait = Duration::from_secs(600);
+    let pod = Pod::ready(&plan);
+    let call_for = |seconds: u64| {
+        for _ in 0..seconds * 50 {
+            let (client, server) = connect(&app, "127.0.0.1");
+            pass(REQUEST, &client, &server);
+            pass(RESPONSE, &server, &client);
+            drop((client, server));
+            sleep(Duration::from_millis(20));
+        }
+    };
+    call_for(2);
+    let mut hook = pod.delete(NEVER, NEVER);
+    call_for(3);
+    assert!(hook.is_running() && hook.succeeds());
+    assert_eq!(pod.report().wait_ended, Some(WaitEnd::Lull));
+}
+
+#[test]
+fn the_hook_holds_by_itself_for_a_dead_agent_and_gives_up_on_a_hung_one() {
+    for (signal, fallback, limit) in [("KILL", "800ms", NEVER), ("STOP", NEVER, "800ms")] {
+        let pod = Pod::ready(&plan(&TcpListener::bind("127.0.0.1:0").unwrap()));
+        assert!(
+            Command::new("sh")
+                .args(["-c", &format!("kill -{signal} {}", pod.agent.0.id())])
+                .status()
+                .unwrap()
+                .success()
+        );
+        let began = Instant::now();
+        assert!(pod.delete(fallback, limit).succeeds() && began.elapsed() >= Duration::from_millis(800), "{signal}");
+    }
+}
+
+#[test]
+fn with_no_agent_the_hook_still_runs_the_containers_own_with_its_arguments_intact() {
+    for (when, code) in [("--before", 0), ("--after", 7)] {
+        let dir = TempDir::new().unwrap();
+        let own = ["sh", "-c", r#"printf '%s|' "$@" >ran; exit 7"#, "sh", "a b", "", "$HOME"];
+        let status =
+            Command::new(HOOK).args(["hold", "app", "10ms", NEVER, when]).args(own).current_dir(&dir).status().unwrap();
+        assert_eq!(
+            (status.code(), std::fs::read_to_string(dir.path().join("ran")).unwrap()),
+            (Some(code), "a b||$HOME|".into())
+        );
+    }
+}
+
+#[test]
+fn an_http_probe_sends_its_headers_and_follows_redirects_only_on_the_same_host() {
+    let app = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (mut plan, address) = (plan(&app), Address { host: None, port: app.local_addr().unwrap().port() });
+    let headers = [("Host", "web.example"), ("Accept", "")].map(|(name, value)| (name.into(), value.into())).into();
+    plan.containers[0].readiness = Some(Probe {
+        check: Check::HttpGet(HttpGet { address, tls: false, path: "a b?q=$(X)".into(), headers }),
+        initial_delay: Duration::ZERO,
+        period: Duration::from_secs(600),
+        timeout: Duration::from_secs(60),
+        success_threshold: 1,
+        failure_threshold: 1,
+    });
+    let pod = Pod::start(&plan);
+    let answer = |status: &str| {
+        let mut stream = app.accept().unwrap().0;
+        let head: Vec<String> =
+            BufReader::new(&stream).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
+        write!(stream, "HTTP/1.1 {status}\r\nContent-Length: 0\r\n\r\n").unwrap();
+        head.join("\n")
+    };
+
+    let head = answer("302 Found\r\nLocation: /next");
+    assert!(
+        head.starts_with("GET /a%20b?q=$(X) HTTP/1.1\n")
+            && head.contains("Host: web.example")
+            && !head.contains("Accept"),
+        "{head}"
+    );
+    assert!(answer("500 Broken").starts_with("GET /next "));
+    pod.wait_for("/status", "HTTP status 500");
+    answer("302 Found\r\nLocation: http://elsewhere.invalid/");
+    pod.wait_for("/readyz", "UP");
+}
+
+#[test]
+fn the_port_is_read_only_refuses_oversized_heads_and_outlasts_idle_callers() {
+    let pod = Pod::ready(&plan(&TcpListener::bind("127.0.0.1:0").unwrap()));
+    let _idle: Vec<_> = (0..200).map(|_| TcpStream::connect(("127.0.0.1", pod.port)).unwrap()).collect();
+    for path in ["/readyz", "/livez", "/status", "/metrics"] {
+        assert!(pod.ask(&format!("GET {path} HTTP/1.1")).starts_with("HTTP/1.1 200"), "{path}");
+        assert!(pod.ask(&format!("POST {path} HTTP/1.1")).starts_with("HTTP/1.1 405"), "{path}");
+    }
+    assert!(!pod.ask(&format!("GET /readyz HTTP/1.1\r\nX: {}", "x".repeat(100_000))).starts_with("HTTP/1.1 200"));
+    let metrics = pod.wait_for("/metrics", "# EOF");
+    assert!(
+        metrics.contains("lull_agent_phase{phase=\"Serving\"} 1\n") && metrics.contains("lull_agent_ready 1\n"),
+        "{metrics}"
+    );
+}
