@@ -21,6 +21,9 @@ use tokio::{
 /// Just off a second, so that it never falls in step with the kubelet's probes.
 const SERVING_TICK: Duration = Duration::from_millis(970);
 const CHECKING_TICK: Duration = Duration::from_millis(250);
+/// While the pod starts, the kubelet's question is held this long for a yes, so that it hears at
+/// once and not a period later. Its probe times out after 5 s.
+const QUESTION_HELD: Duration = Duration::from_secs(2);
 const STOPPING_TICK: Duration = Duration::from_millis(100);
 
 enum Message {
@@ -28,6 +31,13 @@ enum Message {
     Hold(String, oneshot::Sender<()>),
     Ask(IpAddr, Option<String>, oneshot::Sender<bool>),
     Status(oneshot::Sender<Status>),
+}
+
+/// The kubelet's, of a container or of the agent.
+struct Question {
+    container: Option<String>,
+    until: Time,
+    answer: oneshot::Sender<bool>,
 }
 
 /// How the agent's tasks reach its loop. Sending fails only as the process ends.
@@ -77,6 +87,7 @@ pub struct Agent {
     observer: Observer,
     probers: HashMap<String, AbortHandle>,
     hooks: Vec<(String, oneshot::Sender<()>)>,
+    questions: Vec<Question>,
     next_tick: Instant,
     last_stop: Option<Report>,
     logged: Option<(Phase, Vec<String>)>,
@@ -99,6 +110,7 @@ impl Agent {
             observer,
             probers: HashMap::new(),
             hooks: Vec::new(),
+            questions: Vec::new(),
             next_tick: origin,
             last_stop: None,
             logged: None,
@@ -115,6 +127,7 @@ impl Agent {
                 Some(message) = self.messages.recv() => self.receive(message),
                 () = self.observer.hear_close() => {}
             }
+            self.answer_questions();
         }
     }
 
@@ -145,14 +158,33 @@ impl Agent {
             }
             Message::Ask(kubelet, container, answer) => {
                 self.observer.traffic.kubelet_is_at(kubelet);
-                if let Some(container) = &container {
+                if container.is_some() {
                     // It may have restarted since the last tick, and must not pass on its old probes.
                     self.look_at_listeners();
-                    self.step(Event::Asked(container.clone()));
                 }
-                let _ = answer.send(self.lifecycle.is_ready_for_kubelet(container.as_deref(), self.handle.now()));
+                self.questions.retain(|question| !question.answer.is_closed());
+                self.questions.push(Question { container, until: self.handle.now() + QUESTION_HELD, answer });
             }
             Message::Status(answer) => drop(answer.send(self.status())),
+        }
+    }
+
+    fn answer_questions(&mut self) {
+        let now = self.handle.now();
+        for question in std::mem::take(&mut self.questions) {
+            let ready = self.lifecycle.is_ready_for_kubelet(question.container.as_deref(), now);
+            if !ready
+                && !self.lifecycle.has_served()
+                && self.lifecycle.phase() == Phase::Checking
+                && now < question.until
+            {
+                self.questions.push(question);
+                continue;
+            }
+            let _ = question.answer.send(ready);
+            if let Some(container) = question.container {
+                self.step(Event::Asked(container));
+            }
         }
     }
 

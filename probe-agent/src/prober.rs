@@ -9,7 +9,7 @@ use lull_plan::Probe;
 use std::time::Duration;
 
 /// Until a probe first passes it is tried sooner than its period, as the kubelet may do too.
-const FIRST_PAUSE: Duration = Duration::from_millis(200);
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
 
 pub async fn probe_forever(container: String, probe: Probe, delayed: bool, dialer: Dialer, agent: Handle) {
     if delayed {

@@ -30,9 +30,7 @@ async fn the_agent_runs_each_kind_of_readiness_probe_and_names_the_one_that_fail
         assert_eq!(namespace.agent_status(&pod).await?["traffic"]["arrivalsSeen"], 0);
 
         namespace.call(&pod, 8080, "/break/ready", None).await?;
-        namespace
-            .pod_when(&pod, "unready", |pod| !has_condition(pod, "Ready") && !has_condition(pod, "lull.dev/ready"))
-            .await?;
+        namespace.pod_when(&pod, "unready", |pod| !has_condition(pod, "Ready")).await?;
         let blockers = namespace.agent_status(&pod).await?["blockers"].to_string();
         assert!(blockers.contains("container app") && blockers.contains(problem), "{blockers}");
         assert_eq!(namespace.call(&pod, 5855, "/readyz", None).await?, (503, r#"{"status":"DOWN"}"#.into()));

@@ -47,6 +47,12 @@ async fn write<T, F: Future<Output = kube::Result<T>>>(what: &str, attempt: impl
         Ok(_) => {}
         // The object has gone or changed, or another replica was first.
         Err(kube::Error::Api(status)) if [404, 409].contains(&status.code) => {}
+        Err(kube::Error::Api(status))
+            if status
+                .details
+                .iter()
+                .flat_map(|details| &details.causes)
+                .any(|cause| cause.reason == "NamespaceTerminating") => {}
         Err(error) => tracing::warn!("{what} failed: {error}"),
     }
 }

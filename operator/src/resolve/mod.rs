@@ -104,7 +104,14 @@ pub fn resolve(policy: &Policy, pod: &Pod, facts: &Facts) -> Result<Decision, Re
         Some(plan) => plan.agent_port,
         None => ports::agent_port(&policy.spec, &pod.spec, &containers)?,
     };
-    let ports = ports::traffic_ports(&policy.spec, &pod.spec, app, agent_port)?;
+    // On a later pass the app's probe may be the one that the first gave it.
+    let unprobed = earlier
+        .as_ref()
+        .map_or(app.readiness_probe.is_null() && app.startup_probe.is_null(), |plan| !plan.ports.expected.is_empty());
+    let ports = ports::traffic_ports(&policy.spec, &pod.spec, unprobed.then_some(app), agent_port)?;
+    for planned in containers.iter_mut().filter(|planned| planned.name == app.name && adopted.contains(&app.name)) {
+        planned.delegated |= app.readiness_probe.is_null() && !(ports.expected.is_empty() && ports.required.is_empty());
+    }
     if pod.spec.host_network && ports.only.as_ref().is_none_or(BTreeSet::is_empty) {
         return Ok(Decision::Skip(
             "under hostNetwork only declared ports are the pod's, and it has none: declare one, or set spec.ports"

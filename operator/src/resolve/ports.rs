@@ -34,7 +34,7 @@ pub fn agent_port(policy: &GracefulPolicySpec, spec: &Spec, planned: &[lull_plan
 pub fn traffic_ports(
     policy: &GracefulPolicySpec,
     spec: &Spec,
-    app: &Container,
+    unprobed_app: Option<&Container>,
     agent_port: u16,
 ) -> Result<Ports, Refusal> {
     let mut required = BTreeSet::new();
@@ -53,8 +53,8 @@ pub fn traffic_ports(
     ignored.extend(mesh::ports(spec).filter(|port| !required.contains(port)));
     ignored.insert(agent_port);
 
-    let unprobed = required.is_empty() && app.readiness_probe.is_null() && app.startup_probe.is_null();
-    let expected = app.tcp_ports().map(|(_, port)| port).filter(|port| unprobed && !ignored.contains(port)).collect();
+    let declared_by_app = unprobed_app.into_iter().flat_map(Container::tcp_ports).map(|(_, port)| port);
+    let expected = declared_by_app.filter(|port| required.is_empty() && !ignored.contains(port)).collect();
     let only = if required.is_empty() {
         spec.host_network.then(|| &declared(spec) - &ignored)
     } else {

@@ -157,8 +157,9 @@ impl Lifecycle {
                 }
             }
             Event::Asked(container) => {
+                let ready = self.is_ready_for_kubelet(Some(&container), now);
                 if let Some(health) = self.readiness.containers.get_mut(&container) {
-                    health.unannounced &= health.problem().is_some();
+                    health.unannounced &= !ready;
                 }
             }
             Event::Probed { .. } | Event::Tick => {}
@@ -182,6 +183,10 @@ impl Lifecycle {
         }
     }
 
+    pub fn has_served(&self) -> bool {
+        self.served
+    }
+
     pub fn blockers(&self, now: Time) -> Vec<String> {
         self.readiness.blockers(&self.plan, now)
     }
@@ -194,15 +199,14 @@ impl Lifecycle {
     /// The kubelet's answer for one container, or for the agent. A deleted pod is already out of
     /// its endpoints, and kube-proxy falls back to it only while this holds.
     pub fn is_ready_for_kubelet(&self, container: Option<&str>, now: Time) -> bool {
-        match (&self.stop, container) {
-            (Some(stop), _) => {
+        match &self.stop {
+            Some(stop) => {
                 self.plan.shutdown.keep_serving
                     && stop.was_ready
                     && stop.phase <= Phase::Waiting
                     && stop.may_be_deletion(now)
             }
-            (None, Some(name)) => self.readiness.containers.get(name).is_some_and(|health| health.problem().is_none()),
-            (None, None) => self.is_ready(now),
+            None => !self.readiness.blocks(&self.plan, container, now),
         }
     }
 

@@ -42,21 +42,29 @@ impl Readiness {
     }
 
     pub fn blockers(&self, plan: &Plan, now: Time) -> Vec<String> {
+        self.blocked(plan, now).into_iter().map(|(_, blocker)| blocker).collect()
+    }
+
+    /// Whether the kubelet's probe of this container, or else of the agent, must fail. What a
+    /// container answers for is kept from the agent and so from the gate: the kubelet reads a gate
+    /// a sync late, which cost each start and each recovery up to 2 s.
+    pub fn blocks(&self, plan: &Plan, container: Option<&str>, now: Time) -> bool {
+        let answers_for = |name| plan.container(name).is_some_and(|planned| planned.delegated).then_some(name);
+        self.blocked(plan, now).into_iter().any(|(name, _)| answers_for(name) == container)
+    }
+
+    fn blocked<'a>(&'a self, plan: &'a Plan, now: Time) -> Vec<(&'a str, String)> {
         let problems = self
             .containers
             .iter()
-            .filter_map(|(name, health)| Some(format!("container {name}: {}", health.problem()?)));
-        let mut blockers: Vec<String> = problems.collect();
+            .filter_map(|(name, health)| Some((name.as_str(), format!("container {name}: {}", health.problem()?))));
+        let mut blocked: Vec<_> = problems.collect();
         if let Some(listening) = &self.listening {
-            blockers.extend(
-                plan.ports.required.difference(listening).map(|port| format!("port {port}: nothing listens on it")),
-            );
             let patient = self.containers.get(&plan.app).is_some_and(|app| now < app.since + EXPECTED_PORT_LIMIT);
-            if patient && plan.ports.expected.is_disjoint(listening) {
-                blockers
-                    .extend(plan.ports.expected.iter().map(|port| format!("port {port}: nothing listens on it yet")));
-            }
+            let expected = plan.ports.expected.iter().filter(|_| patient && plan.ports.expected.is_disjoint(listening));
+            let ports = plan.ports.required.difference(listening).chain(expected);
+            blocked.extend(ports.map(|port| (plan.app.as_str(), format!("port {port}: nothing listens on it"))));
         }
-        blockers
+        blocked
     }
 }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 const SETTLING: Duration = Duration::from_secs(5);
 /// The first half is a sampling window.
 const IDLE: Duration = Duration::from_secs(60);
-const STARTS: usize = 9;
+const STARTS: usize = 7;
 
 pub async fn footprint() -> anyhow::Result<[Target; 2]> {
     eprintln!("footprint: an idle agent, for {IDLE:?}");
@@ -42,11 +42,14 @@ pub async fn footprint() -> anyhow::Result<[Target; 2]> {
     ])
 }
 
-pub async fn time_to_ready() -> anyhow::Result<Target> {
+pub async fn time_to_ready(boot_seconds: u64) -> anyhow::Result<Target> {
     let namespace = Namespace::new("time-to-ready").await?;
+    let boot = format!("--boot-seconds={boot_seconds}");
     let (mut without, mut with) = (Vec::new(), Vec::new());
     for start in 0..STARTS {
-        for (name, app, times) in [("plain", App::plain(&[]), &mut without), ("lull", App::protected(&[]), &mut with)] {
+        for (name, app, times) in
+            [("plain", App::plain(&[&boot]), &mut without), ("lull", App::protected(&[&boot]), &mut with)]
+        {
             // Or every start would meet the kubelet's one-second loops at the same point.
             tokio::time::sleep(Duration::from_secs(1).mul_f64(start as f64 / STARTS as f64)).await;
             let pod = namespace.ready(&namespace.apply(&app.pod(&format!("{name}-{start}"))).await?).await?;
@@ -54,10 +57,12 @@ pub async fn time_to_ready() -> anyhow::Result<Target> {
             namespace.end(&pod).await?;
         }
     }
-    eprintln!("time-to-ready: without Lull {without:.1?}, with it {with:.1?}");
+    eprintln!("time-to-ready: without Lull {without:.2?}, with it {with:.2?}");
     let (without, with) = (median(without), median(with));
     Ok(Target::at_most(
-        format!("Seconds added to the time to Ready ({without:.1} without, {with:.1} with)"),
+        format!(
+            "Seconds added to the time to Ready, for a boot of {boot_seconds} s ({without:.1} without, {with:.1} with)"
+        ),
         with - without,
         2.0,
     ))

@@ -38,7 +38,7 @@ async fn main() -> anyhow::Result<()> {
         targets.extend(cost::footprint().await?);
     }
     if "time-to-ready".contains(&only) {
-        targets.push(cost::time_to_ready().await?);
+        targets.extend([cost::time_to_ready(0).await?, cost::time_to_ready(2).await?]);
     }
     anyhow::ensure!(!targets.is_empty(), "no benchmark is named {only:?}");
 
@@ -49,7 +49,7 @@ async fn main() -> anyhow::Result<()> {
         } else {
             format!("at least {}", bound.start())
         };
-        println!("| {what} | {measured:.1} | {bound} | {} |", if target.is_met() { "met" } else { "MISSED" });
+        println!("| {what} | {measured:.2} | {bound} | {} |", if target.is_met() { "met" } else { "MISSED" });
     }
     anyhow::ensure!(targets.iter().all(Target::is_met), "a target was missed");
     Ok(())
