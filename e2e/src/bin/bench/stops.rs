@@ -33,8 +33,7 @@ pub async fn measure(only: &str) -> anyhow::Result<Vec<Target>> {
                 sleeps.push(run(method).await?);
             }
         } else {
-            sleeps = futures::future::try_join_all(SLEEPS.into_iter().chain([Method::Lull]).map(|method| run(method)))
-                .await?;
+            sleeps = futures::future::try_join_all(SLEEPS.into_iter().chain([Method::Lull]).map(run)).await?;
         }
         let lulls = sleeps.split_off(SLEEPS.len());
         let cells: Vec<String> = sleeps.chunks(1).chain([&lulls[..]]).map(cell).collect();
