@@ -5,7 +5,7 @@ CLUSTER := e2e/cluster/cluster
 CARGO_TEST := cargo test --locked --workspace --features lull-e2e/cluster
 SCRIPTS := .ci/run images/oci-archive e2e/deploy e2e/app-images $(CLUSTER) $(wildcard e2e/cluster/*.sh)
 
-.PHONY: help demo test test-unit test-cluster scenarios bench lint generate images roots static tools test-images
+.PHONY: help demo test test-full test-frameworks test-unit test-cluster scenarios bench lint generate images roots static tools test-images
 
 help: ## List the targets
 	@sed -nE 's/^([a-z-]+):.*## (.*)/  \1\t\2/p' Makefile | expand -t 17
@@ -14,7 +14,9 @@ demo: test-images ## Roll a Deployment under load, without and with Lull
 	cargo build --locked --workspace --bins
 	@LULL_CLUSTER=demo $(CLUSTER) with e2e/deploy target/debug/demo
 
-test: test-unit test-cluster ## Run every test
+test: test-unit test-cluster ## Run every test but the slow ones with Java and Celery
+
+test-full: test test-frameworks ## Run every test
 
 test-unit: ## Run the tests that need no cluster
 	cargo test --locked --workspace
@@ -22,6 +24,10 @@ test-unit: ## Run the tests that need no cluster
 test-cluster: test-images ## Start a cluster and run the scenarios; ONLY=word picks by name
 	$(CARGO_TEST) --no-run --test scenarios --test outages
 	@$(CLUSTER) with e2e/deploy $(MAKE) --no-print-directory scenarios
+
+test-frameworks: test-images ## Run only the slow scenarios; ONLY=word picks by name
+	$(CARGO_TEST) --no-run --test frameworks
+	@$(CLUSTER) with e2e/deploy $(CARGO_TEST) --test frameworks -- --test-threads 5 $(ONLY)
 
 # Scenarios run side by side. Outages stop the operator, so they run alone.
 scenarios:

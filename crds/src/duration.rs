@@ -47,6 +47,12 @@ impl TryFrom<serde_json::Value> for Duration {
     }
 }
 
+impl From<time::Duration> for Duration {
+    fn from(duration: time::Duration) -> Self {
+        Self(duration.min(LONGEST))
+    }
+}
+
 impl From<Duration> for String {
     fn from(Duration(duration): Duration) -> Self {
         match duration.subsec_millis() {

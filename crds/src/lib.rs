@@ -2,14 +2,27 @@
 //!
 //! No field has a default in the schema, so a stored policy always tells set from unset.
 
+mod action;
 mod agent;
+mod check;
 mod duration;
 mod policy;
 mod port;
+mod presets;
+mod registry;
+mod request;
+mod schema;
 mod shutdown;
+mod startup;
 
+pub use action::{Action, Exec, Signal, SignalName, Target};
 pub use agent::{Agent, Resources};
+pub use check::{Check, Grpc, Metric, TcpSocket};
 pub use duration::Duration;
 pub use policy::{GracefulPolicy, GracefulPolicySpec, InvalidPolicy, READY_GATE, definition};
 pub use port::Port;
+pub use presets::Preset;
+pub use registry::{Access, Actuator, Dubbo, Entry, Registry, Tls};
+pub use request::{Header, Method, Request, Scheme, SecretKeyRef};
 pub use shutdown::{ExistingHook, MARGIN, Shutdown};
+pub use startup::{Stage, Startup, Warmup};

@@ -1,5 +1,7 @@
-use crate::{Agent, Port, Shutdown};
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{CustomResourceDefinition, ValidationRule};
+use crate::{Agent, Port, Preset, Registry, Shutdown, Startup, presets};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray, ValidationRule,
+};
 use kube::{CustomResource, CustomResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -25,6 +27,11 @@ pub struct GracefulPolicySpec {
     /// Whether Lull is injected into the pods that name this policy. Default: true.
     pub enabled: Option<bool>,
 
+    /// Settings for a kind of app, which fill in what this policy leaves unset. Where two differ, the
+    /// first wins. Default: none.
+    #[schemars(length(max = 8))]
+    pub presets: Option<Vec<Preset>>,
+
     /// The name of the app's container. Its restart drains the pod; that of any other does not.
     /// Default: the one in the annotation kubectl.kubernetes.io/default-container, else the first.
     #[schemars(length(max = 63), regex(pattern = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"))]
@@ -45,6 +52,14 @@ pub struct GracefulPolicySpec {
     #[schemars(length(max = 16), inner(length(max = 316), regex(pattern = QUALIFIED_NAME)))]
     pub readiness_gates: Option<Vec<String>>,
 
+    /// What must happen, once the app listens and passes its readiness probe, before the pod is
+    /// ready. It happens once for each start of the app. Default: nothing.
+    pub startup: Option<Startup>,
+
+    /// The service registry that callers find the pod in. The pod enters it last and leaves it
+    /// first. Default: none.
+    pub registry: Option<Registry>,
+
     /// How a pod stops: it waits for traffic to stop arriving, then for work in flight, and only
     /// then gets SIGTERM. Default: that of each field.
     pub shutdown: Option<Shutdown>,
@@ -63,15 +78,29 @@ pub struct InvalidPolicy {
 impl GracefulPolicySpec {
     /// Reads and checks the `spec` of a policy, which may be absent.
     pub fn parse(spec: &serde_json::Value) -> Result<Self, InvalidPolicy> {
-        let spec: Option<Self> = serde_path_to_error::deserialize(spec).map_err(|error| InvalidPolicy {
-            field: format!("spec.{}", error.path()),
-            problem: error.inner().to_string(),
-        })?;
-        let spec = spec.unwrap_or_default();
+        let spec = Self::parse_fields(spec)?;
         spec.shutdown()
             .check()
             .map_err(|problem| InvalidPolicy { field: "spec.shutdown".into(), problem: problem.into() })?;
         Ok(spec)
+    }
+
+    fn parse_fields(spec: &serde_json::Value) -> Result<Self, InvalidPolicy> {
+        let spec: Option<Self> = serde_path_to_error::deserialize(spec).map_err(|error| InvalidPolicy {
+            field: format!("spec.{}", error.path()),
+            problem: error.inner().to_string(),
+        })?;
+        Ok(spec.unwrap_or_default())
+    }
+
+    /// With its presets filled in, and its unset waits raised to its registry's lag.
+    pub fn expanded(&self) -> Result<Self, InvalidPolicy> {
+        let mut expanded = Self::parse_fields(&presets::expand(self))?;
+        let mut shutdown = expanded.shutdown();
+        let lag = expanded.registry.as_ref().map(Registry::caller_lag);
+        shutdown.settle_waits(&self.shutdown(), lag.unwrap_or_default());
+        expanded.shutdown = Some(shutdown);
+        Ok(expanded)
     }
 
     pub fn enabled(&self) -> bool {
@@ -100,6 +129,7 @@ pub fn definition() -> CustomResourceDefinition {
     {
         // `spec:` with nothing under it reaches the API server as no spec at all.
         root.required = None;
+        drop_nulls(root);
         root.x_kubernetes_validations = Some(vec![ValidationRule {
             rule: "self.metadata.name != 'none'".into(),
             message: Some(
@@ -109,4 +139,14 @@ pub fn definition() -> CustomResourceDefinition {
         }]);
     }
     crd
+}
+
+/// The API server then takes a field with nothing after it for unset, and offers no "null" as a choice.
+fn drop_nulls(schema: &mut JSONSchemaProps) {
+    schema.nullable = None;
+    schema.enum_.iter_mut().for_each(|choices| choices.retain(|choice| !choice.0.is_null()));
+    if let Some(JSONSchemaPropsOrArray::Schema(item)) = &mut schema.items {
+        drop_nulls(item);
+    }
+    schema.properties.iter_mut().flat_map(|fields| fields.values_mut()).for_each(drop_nulls);
 }

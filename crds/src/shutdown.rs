@@ -1,4 +1,4 @@
-use crate::{Duration, duration::readable};
+use crate::{Action, Check, Duration, duration::readable};
 use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -20,12 +20,28 @@ const DEADLINE_TOO_NEAR: &str =
 #[serde(rename_all = "camelCase")]
 #[schemars(transform = add_rules)]
 pub struct Shutdown {
+    /// Actions that run in order when a stop begins, after the pod has left its registry. One that
+    /// fails is reported, and the stop goes on. Default: none.
+    #[schemars(length(max = 8))]
+    pub on_stop: Option<Vec<Action>>,
+
+    /// Checks that must all pass, within timeout, before the drain ends, such as a gauge of running
+    /// jobs at 0. Default: none.
+    #[schemars(length(max = 8))]
+    pub until: Option<Vec<Check>>,
+
+    /// Actions that run in order after the drain, just before SIGTERM. One that fails is reported,
+    /// and the stop goes on. Default: none.
+    #[schemars(length(max = 8))]
+    pub before_exit: Option<Vec<Action>>,
+
     /// The pod keeps serving at least this long. Equal to maxWait, it is a fixed delay. A duration
-    /// with its unit (ms, s, m or h). Default: 2s, or maxWait if that is shorter.
+    /// with its unit (ms, s, m or h). Default: 2s or the registry's lag, or maxWait if that is
+    /// shorter.
     pub min_wait: Option<Duration>,
 
     /// The longest to wait for traffic to stop arriving. A duration with its unit (ms, s, m or h).
-    /// Default: 30s, or minWait if that is longer.
+    /// Default: 30s more than the registry's lag, or minWait if that is longer.
     pub max_wait: Option<Duration>,
 
     /// After the wait, the longest to wait for work in flight. A duration with its unit (ms, s, m
@@ -86,6 +102,13 @@ impl Shutdown {
 
     pub fn existing_hook(&self) -> ExistingHook {
         self.existing_hook.unwrap_or_default()
+    }
+
+    /// A wait that the policy itself left unset is raised to `lag`, and gives way to one that it set.
+    pub(crate) fn settle_waits(&mut self, own: &Self, lag: time::Duration) {
+        let min_wait = own.min_wait.map_or(self.min_wait().max(lag), Duration::get);
+        let max_wait = own.max_wait.map_or(self.max_wait().max(lag + MAX_WAIT).max(min_wait), Duration::get);
+        (self.min_wait, self.max_wait) = (Some(min_wait.min(max_wait).into()), Some(max_wait.into()));
     }
 
     /// The rules of `add_rules`, for a policy that the API server did not check.

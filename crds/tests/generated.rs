@@ -19,9 +19,12 @@ fn every_field_states_its_default() {
     fn check(path: &str, schema: &Value) {
         for (name, field) in schema["properties"].as_object().into_iter().flatten() {
             let description = field["description"].as_str().unwrap_or_default();
-            assert!(description.contains("Default:"), "{path}.{name}: {description}");
+            assert!(
+                description.contains("Default:") || description.contains("Required"),
+                "{path}.{name}: {description}"
+            );
             assert!(field.get("default").is_none(), "{path}.{name} would be stored as if it were set");
-            check(&format!("{path}.{name}"), field);
+            check(&format!("{path}.{name}"), field.get("items").unwrap_or(field));
         }
     }
     let crd = serde_json::to_value(lull_crds::definition()).unwrap();

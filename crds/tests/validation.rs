@@ -26,3 +26,12 @@ fn an_unset_wait_makes_room_for_the_one_that_is_set() {
         assert_eq!([waits.min_wait(), waits.max_wait()], [min_wait, max_wait].map(Duration::from_millis));
     }
 }
+
+#[test]
+fn every_preset_is_a_policy_and_the_manual_shows_it_as_it_is() {
+    use lull_crds::Preset::*;
+    for preset in [SpringBoot, Nginx, Grpc, Celery, AwsAlb] {
+        let spec = GracefulPolicySpec::parse(&serde_saphyr::from_str(preset.yaml()).unwrap()).unwrap();
+        assert!(spec.shutdown.is_some() && include_str!("../../docs/presets.md").contains(preset.yaml()), "{preset:?}");
+    }
+}

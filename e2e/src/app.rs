@@ -49,6 +49,18 @@ impl App {
         Self { deployment }
     }
 
+    /// One of the apps of the Java image.
+    pub fn java(name: &str, options: &[&str]) -> Self {
+        let arguments = [&[format!("@/apps/{name}").as_str()], options]
+            .concat()
+            .iter()
+            .map(|word| word.to_string())
+            .collect::<Vec<_>>();
+        let probe = json!({"httpGet": {"path": "/actuator/health/readiness"}, "timeoutSeconds": 20});
+        Self::plain(&[])
+            .with_container(&json!({"image": "localhost/java:test", "args": arguments, "readinessProbe": probe}))
+    }
+
     /// The fixture server under the namespace's policy `default`, or else under Lull's defaults.
     pub fn protected(options: &[&str]) -> Self {
         Self::plain(options).policy("default")

@@ -44,6 +44,8 @@ pub async fn record(pods: Api<DynamicObject>, lives: watch::Sender<HashMap<Strin
         };
         let (now, last) = (wall_clock(), serde_json::json!(pod));
         lives.send_modify(|lives| {
+            // A name may be used again.
+            lives.retain(|name, life| *name != pod.name_any() || life.gone.is_none());
             let life = lives.entry(pod.name_any()).or_insert(Life { created: now, ..Life::default() });
             life.ready = life.ready.or(has_condition(&last, "Ready").then_some(now));
             life.deleted = life.deleted.or((gone || pod.metadata.deletion_timestamp.is_some()).then_some(now));

@@ -16,7 +16,7 @@ pub use namespace::Namespace;
 use std::time::Duration;
 
 /// Long enough for any scenario's step on a crowded machine; a wait that passes is never this long.
-const PATIENCE: Duration = Duration::from_secs(180);
+const PATIENCE: Duration = Duration::from_secs(240);
 const POLL: Duration = Duration::from_millis(250);
 
 /// Polls until `attempt` gives something.

@@ -108,6 +108,48 @@ impl Namespace {
         .await
     }
 
+    /// Starts a pod that the app depends on, with a Service of the same name, and returns it
+    /// once its first port listens.
+    pub async fn serve(&self, name: &str, image: &str, changes: &Value, ports: &[u16]) -> anyhow::Result<Value> {
+        let probe = json!({"tcpSocket": {"port": ports.first()}, "periodSeconds": 1, "failureThreshold": 60});
+        let base = merged(
+            crate::container(name, &[]),
+            &json!({"image": format!("localhost/{image}:test"), "readinessProbe": probe}),
+        );
+        // What it mounts is the Secret of that name.
+        let mounts = changes["volumeMounts"].as_array().into_iter().flatten();
+        let secrets: Vec<Value> =
+            mounts.map(|mount| json!({"name": mount["name"], "secret": {"secretName": mount["name"]}})).collect();
+        let spec = json!({"containers": [merged(base, changes)], "terminationGracePeriodSeconds": 1, "enableServiceLinks": false, "volumes": secrets});
+        let pod = self.apply(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "labels": {"app": name}}, "spec": spec})).await?;
+        let ports: Vec<Value> = ports.iter().map(|port| json!({"name": format!("p{port}"), "port": port})).collect();
+        self.apply(&json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": {"selector": {"app": name}, "ports": ports}})).await?;
+        self.pod_when(&pod, "Ready", |now| {
+            now["metadata"]["uid"] == pod["metadata"]["uid"] && has_condition(now, "Ready")
+        })
+        .await
+    }
+
+    pub async fn set_secret(&self, name: &str, data: &Value) -> anyhow::Result<Value> {
+        self.apply(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": data})).await
+    }
+
+    /// Waits until a page of a pod is as `wanted` says.
+    pub async fn page_when(
+        &self,
+        pod: &Value,
+        port: u16,
+        path: &str,
+        wanted: impl Fn(u16, &str) -> bool,
+    ) -> anyhow::Result<String> {
+        let read = async || {
+            let (status, text) = self.call(pod, port, path, None).await?;
+            anyhow::ensure!(wanted(status, &text), "it is {status} {text}");
+            Ok(Some(text))
+        };
+        self.wait(path, read).await
+    }
+
     /// Rolls the app, and returns once its old pods have gone.
     pub async fn roll(&self) -> anyhow::Result<Vec<Exit>> {
         let old = self.app_pods();

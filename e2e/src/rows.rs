@@ -15,6 +15,8 @@ pub struct Row {
     pub name: &'static str,
     pub app: App,
     pub streams: Vec<Stream>,
+    /// The spec of the policy that `Method::Lull` uses, if not the default.
+    pub policy: Option<serde_json::Value>,
     /// The only pod is deleted, so nothing is Ready until its successor has booted.
     pub last_pod: bool,
 }
@@ -32,7 +34,7 @@ pub struct Outcome {
 }
 
 pub fn fresh() -> Row {
-    Row { name: "fresh", app: App::plain(&[]), streams: vec![stream(50.0, 20)], last_pod: false }
+    Row { name: "fresh", app: App::plain(&[]), streams: vec![stream(50.0, 20)], policy: None, last_pod: false }
 }
 
 pub fn idle_pool() -> Row {
@@ -89,6 +91,9 @@ impl Row {
 
     pub async fn run_telling(&self, method: Method, tell: impl Fn(&str)) -> anyhow::Result<Outcome> {
         let namespace = Namespace::new(self.name).await?;
+        if let Some(policy) = &self.policy {
+            namespace.set_policy("default", policy).await?;
+        }
         tell("starting the app");
         let pod = namespace.deploy(&method.apply_to(self.app.clone())).await?;
         tell("starting the load");

@@ -15,3 +15,5 @@ pub const INJECTED: &str = "lull.dev/injected";
 pub const SKIPPED: &str = "lull.dev/skipped";
 /// Marks the dry run that shows that the webhook answers: a label on the way in, an annotation back.
 pub const PING: &str = "lull.dev/ping";
+/// On a running pod, `"true"` takes it out of its Services and its registry.
+pub const OUT_OF_SERVICE: &str = "lull.dev/out-of-service";

@@ -26,6 +26,9 @@ pub struct Spec {
     pub init_containers: Vec<Container>,
     pub volumes: Vec<Volume>,
     pub host_network: bool,
+    #[serde(rename = "hostPID")]
+    pub host_pid: bool,
+    pub share_process_namespace: bool,
     pub os: Option<PodOS>,
     pub node_selector: BTreeMap<String, String>,
     pub resources: Option<ResourceRequirements>,

@@ -67,6 +67,12 @@ fn the_grace_period_is_the_sum_of_every_limit_and_a_margin() {
         (json!({}), flush.clone(), 30, [30, 60, 125]),
         (json!({"existingHook": "Before"}), flush, 30, [30, 60, 155]),
         (json!({}), hook(&json!({"sleep": {"seconds": 45}})), 60, [45, 60, 170]),
+        (
+            json!({"onStop": [{"exec": {"command": ["x"]}}], "beforeExit": [{"http": {}, "timeout": "3s"}]}),
+            json!({}),
+            30,
+            [30, 60, 138],
+        ),
         (json!({"deadline": "10m"}), json!({}), 30, [30, 60, 125]),
         (json!({"deadline": "81s"}), json!({}), 30, [16, 30, 81]),
         (json!({"deadline": "25s"}), json!({}), 30, [2, 0, 30]),
@@ -102,7 +108,22 @@ fn a_policy_that_does_not_fit_the_pod_is_refused_with_the_reason() {
             json!({}),
             r#"spec.container is "web", but the pod's containers are: app"#,
         ),
-        (json!({"ports": ["grpc"]}), json!({}), json!({}), r#"spec.ports names "grpc""#),
+        (json!({"ports": ["grpc"]}), json!({}), json!({}), r#"it names the port "grpc""#),
+        (json!({"presets": ["spring-boot"]}), json!({"ports": null}), json!({}), "has no port"),
+        (json!({"presets": ["nginx"]}), json!({}), json!({"shareProcessNamespace": true}), "name a process"),
+        (json!({"presets": ["nginx"]}), json!({}), json!({"hostPID": true}), "hostPID"),
+        (
+            json!({"shutdown": {"until": [{"tcpSocket": {"host": "db"}}]}}),
+            json!({}),
+            json!({}),
+            r#"the host "db" and no port"#,
+        ),
+        (
+            json!({"startup": {"onReady": [{"exec": {"command": ["x"]}}]}}),
+            json!({"lifecycle": {"postStart": {"httpGet": {"port": 80}}}}),
+            json!({}),
+            "move it to startup.onReady",
+        ),
         (json!({"ports": ["http"], "ignorePorts": [8080]}), json!({}), json!({}), "port 8080 is in both"),
         (json!({"agent": {"port": 9090}}), json!({}), json!({}), "spec.agent.port is 9090"),
         (json!({}), json!({"name": "lull-agent"}), json!({}), r#"its own container named "lull-agent""#),
@@ -170,7 +191,7 @@ fn the_agent_takes_a_network_probe_with_its_thresholds_and_leaves_any_other_with
     let taken = admit(&json!({}), &pod(&json!({"readinessProbe": probe}), &json!({}))).unwrap();
     let planned = plan(&taken).containers[0].readiness.clone().unwrap();
     assert_eq!(
-        (planned.check.address().port, planned.period.as_secs(), planned.success_threshold, planned.failure_threshold),
+        (planned.port().unwrap(), planned.period.as_secs(), planned.success_threshold, planned.failure_threshold),
         (8080, 4, 2, 3)
     );
     let asks = &taken["spec"]["containers"][0]["readinessProbe"];
@@ -241,6 +262,29 @@ fn the_agents_resources_follow_the_pod_and_its_limit_ranges() {
     );
 }
 
+#[test]
+fn presets_and_registries_raise_only_the_waits_that_are_unset() {
+    let consul = json!({"consul": {"address": "http://consul:8500", "service": "web"}});
+    for (spec, expected) in [
+        (json!({"registry": consul}), [35, 65, 30]),
+        (json!({"registry": {"actuator": {}}, "presets": ["spring-boot"]}), [95, 125, 40]),
+        (json!({"registry": {"dubbo": {}, "callerLag": "8s"}}), [8, 38, 30]),
+        (json!({"registry": consul, "shutdown": {"minWait": "1s"}}), [1, 65, 30]),
+        (json!({"registry": consul, "shutdown": {"maxWait": "20s"}}), [20, 20, 30]),
+        (json!({"presets": ["aws-alb", "grpc"]}), [30, 60, 60]),
+        (json!({"presets": ["aws-alb"], "shutdown": {"maxWait": "10s"}}), [10, 10, 30]),
+        (json!({"presets": ["aws-alb"], "shutdown": {"minWait": "2m"}}), [120, 120, 30]),
+        (json!({"presets": ["celery"]}), [0, 30, 600]),
+    ] {
+        let shutdown = plan(&admit(&spec, &pod(&json!({}), &json!({}))).unwrap()).shutdown;
+        assert_eq!(
+            [shutdown.limits.min_wait, shutdown.limits.max_wait, shutdown.exit_timeout].map(|limit| limit.as_secs()),
+            expected,
+            "{spec}"
+        );
+    }
+}
+
 /// An object that takes one of each list of alternatives, where null leaves the field out.
 fn any_object(fields: Vec<(&'static str, Value)>) -> impl Strategy<Value = Value> {
     let choices: Vec<_> =
@@ -268,7 +312,7 @@ fn any_containers(prefix: &'static str, count: std::ops::Range<usize>) -> impl S
             "lifecycle",
             json!([
                 null,
-                {"postStart": {"sleep": {"seconds": 1}}, "stopSignal": "SIGQUIT"},
+                {"postStart": {"exec": {"command": ["init"]}}, "stopSignal": "SIGQUIT"},
                 {"preStop": {"exec": {"command": ["--before", "a b", ""]}}},
                 {"preStop": {"httpGet": {"port": 80}}},
                 {"preStop": {"sleep": {"seconds": 40}}},
@@ -323,6 +367,11 @@ fn any_policy() -> impl Strategy<Value = Value> {
     ]);
     let rest = any_object(vec![
         ("ports", json!([null, [7000]])),
+        ("startup", json!([null, {"onReady": [{"exec": {"command": ["x"]}}]}])),
+        (
+            "registry",
+            json!([null, {"actuator": {"port": 81, "token": {"name": "s", "key": "k"}}}, {"consul": {"address": "http://c", "service": "s", "port": 82}}]),
+        ),
         ("ignorePorts", json!([null, ["http"]])),
         ("readinessGates", json!([null, [], ["a", "a"]])),
     ]);
@@ -355,7 +404,8 @@ proptest! {
 
     #[test]
     fn injection_keeps_every_field_that_it_does_not_own(policy in any_policy(), pod in any_pod()) {
-        const OWNED: [&str; 4] = [
+        const OWNED: [&str; 5] = [
+ "/spec/containers/*/lifecycle/postStart/",
             "/spec/terminationGracePeriodSeconds",
             "/spec/containers/*/lifecycle/preStop/",
             "/spec/containers/*/readinessProbe/",

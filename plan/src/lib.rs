@@ -4,9 +4,18 @@
 mod millis;
 pub mod names;
 mod plan;
+mod registry;
 mod report;
+mod steps;
 mod version;
 
 pub use plan::*;
+pub use registry::*;
 pub use report::*;
+pub use steps::*;
 pub use version::{DecodeError, Version};
+
+/// Keeps what is unset out of a document, for `skip_serializing_if`.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -13,4 +13,16 @@ pub const HOOK_FILE: &str = "lull-hook";
 
 /// The kubelet's readiness probe of the agent. `/kubelet/NAME` answers for the container NAME.
 pub const KUBELET_PATH: &str = "/kubelet";
+/// The time limit of those probes, within which the agent may hold an answer back.
+pub const KUBELET_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(30);
 pub const LIVENESS_PATH: &str = "/livez";
+
+/// The variables that tell the agent who it is, for a registry.
+pub const POD_NAME_VARIABLE: &str = "LULL_POD_NAME";
+pub const POD_NAMESPACE_VARIABLE: &str = "LULL_POD_NAMESPACE";
+pub const HOST_IP_VARIABLE: &str = "LULL_HOST_IP";
+
+/// Where the agent alone mounts the pod's annotation and the policy's Secrets.
+pub const FACTS_DIR: &str = "/.lull-facts";
+/// In there, the value of the annotation `lull.dev/out-of-service`.
+pub const OUT_OF_SERVICE_FILE: &str = "out-of-service";

@@ -1,6 +1,6 @@
 //! A policy resolved against one pod: all that the agent is told.
 
-use crate::{DecodeError, Version, millis};
+use crate::{Check, DecodeError, Http, Registry, Startup, StopSteps, Version, is_default, millis};
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeSet, time::Duration};
 
@@ -16,6 +16,12 @@ pub struct Plan {
     pub ports: Ports,
     /// Regular containers and native sidecars, without the agent.
     pub containers: Vec<Container>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub startup: Startup,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub registry: Option<Registry>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stop_steps: StopSteps,
     pub shutdown: Shutdown,
     /// The grace period that the pod asked for itself.
     #[serde(with = "millis")]
@@ -56,6 +62,9 @@ pub struct Container {
     /// The preStop hook that it had before Lull's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub own_hook: Option<OwnHook>,
+    /// Its own postStart hook, if Lull's has taken that one's place.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub own_start_hook: Option<OwnHook>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -72,37 +81,6 @@ pub struct Probe {
     pub failure_threshold: u32,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Check {
-    HttpGet(HttpGet),
-    TcpSocket(Address),
-    Grpc(Grpc),
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Address {
-    /// `None` is the pod's own address.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub host: Option<String>,
-    pub port: u16,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct HttpGet {
-    pub address: Address,
-    pub tls: bool,
-    pub path: String,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub headers: Vec<(String, String)>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Grpc {
-    pub address: Address,
-    pub service: String,
-}
-
 /// The kubelet's liveness probe of a port, whose connections are not traffic.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Liveness {
@@ -115,7 +93,7 @@ pub struct Liveness {
 #[serde(rename_all = "camelCase")]
 pub enum OwnHook {
     Exec(Vec<String>),
-    HttpGet(HttpGet),
+    HttpGet(Http),
     Sleep(#[serde(with = "millis")] Duration),
 }
 
@@ -147,6 +125,9 @@ pub struct Limits {
     pub max_wait: Duration,
     #[serde(with = "millis")]
     pub timeout: Duration,
+    /// For the steps that come just before SIGTERM.
+    #[serde(default, with = "millis", skip_serializing_if = "is_default")]
+    pub finish: Duration,
 }
 
 impl Plan {
@@ -157,6 +138,11 @@ impl Plan {
     /// JSON with no `$` in it, since the kubelet expands `$(NAME)` and `$$` in a variable.
     pub fn encode(&self) -> Result<String, serde_json::Error> {
         Ok(serde_json::to_string(self)?.replace('$', r"\u0024"))
+    }
+
+    /// Whether anything but probes stands between the app's start and its traffic.
+    pub fn has_start_steps(&self) -> bool {
+        self.startup != Startup::default() || self.registry.is_some()
     }
 
     pub fn container(&self, name: &str) -> Option<&Container> {
@@ -170,17 +156,18 @@ impl Ports {
     }
 }
 
-impl Check {
-    pub fn address(&self) -> &Address {
-        match self {
-            Self::HttpGet(HttpGet { address, .. }) | Self::Grpc(Grpc { address, .. }) | Self::TcpSocket(address) => {
-                address
-            }
-        }
+impl Probe {
+    pub fn port(&self) -> Option<u16> {
+        self.check.address().map(|address| address.port)
     }
 }
 
 impl Container {
+    /// How long its own preStop hook would sleep, if that is a native `sleep`.
+    pub fn sleep(&self) -> Duration {
+        if let Some(OwnHook::Sleep(sleep)) = self.own_hook { sleep } else { Duration::ZERO }
+    }
+
     /// Whether it has a hook to run. A `sleep` is none: it only raises the waits.
     pub fn runs_own_hook(&self) -> bool {
         matches!(self.own_hook, Some(OwnHook::Exec(_) | OwnHook::HttpGet(_)))
@@ -190,6 +177,6 @@ impl Container {
 impl Limits {
     /// The longest that SIGTERM is held back.
     pub fn hold(&self) -> Duration {
-        self.leave + self.max_wait + self.timeout
+        self.leave + self.max_wait + self.timeout + self.finish
     }
 }

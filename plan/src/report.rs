@@ -1,6 +1,6 @@
 //! The account of one stop, which the agent leaves in its termination message.
 
-use crate::{DecodeError, Version, millis};
+use crate::{DecodeError, Version, is_default, millis};
 use serde::{Deserialize, Serialize};
 use std::{fmt, time::Duration};
 
@@ -18,6 +18,8 @@ pub struct Report {
     pub waiting: Duration,
     #[serde(with = "millis", rename = "drainingMs")]
     pub draining: Duration,
+    #[serde(with = "millis", rename = "finishingMs", skip_serializing_if = "is_default")]
+    pub finishing: Duration,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wait_ended: Option<WaitEnd>,
     /// The caller that the wait was for.
@@ -32,6 +34,9 @@ pub struct Report {
     /// Containers whose own hook failed or ran out of time.
     #[serde(skip_serializing_if = "Sample::is_empty")]
     pub failed_hooks: Sample,
+    /// Steps of the policy that failed or ran out of time, each with the reason.
+    #[serde(skip_serializing_if = "Sample::is_empty")]
+    pub failed_steps: Sample,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,7 +74,7 @@ pub struct Silence {
 }
 
 /// A count with its first few members. The kubelet shares 12 KiB of termination messages among
-/// a pod's containers, so a report stays under 1 KiB.
+/// a pod's containers, so a report stays under 2 KiB.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sample {
     pub count: usize,
@@ -82,17 +87,19 @@ impl Report {
     }
 
     pub fn held(&self) -> Duration {
-        self.leaving + self.waiting + self.draining
+        self.leaving + self.waiting + self.draining + self.finishing
     }
 }
 
 impl Sample {
     const NAMED: usize = 3;
+    const LONGEST_NAME: usize = 160;
 
     pub fn add(&mut self, member: impl fmt::Display) {
         self.count += 1;
         if self.first.len() < Self::NAMED {
-            self.first.push(member.to_string());
+            let name = member.to_string();
+            self.first.push(name[..name.floor_char_boundary(Self::LONGEST_NAME)].into());
         }
     }
 

@@ -2,18 +2,19 @@
 
 use crate::{
     Time,
-    check::Dialer,
     files::Files,
     lifecycle::{Effect, Event, Lifecycle, Phase},
     observer::Observer,
-    prober,
+    questions::{Answer, Questions, Subject},
+    registry,
     status::{Status, TrafficStatus},
+    steps::{Tools, jobs, prober},
     traffic::Arrivals,
 };
 use lull_plan::{Plan, Report};
 use std::{collections::HashMap, net::IpAddr, sync::Arc, time::Duration};
 use tokio::{
-    sync::{mpsc, oneshot},
+    sync::{mpsc, oneshot, watch},
     task::AbortHandle,
     time::Instant,
 };
@@ -21,23 +22,13 @@ use tokio::{
 /// Just off a second, so that it never falls in step with the kubelet's probes.
 const SERVING_TICK: Duration = Duration::from_millis(970);
 const CHECKING_TICK: Duration = Duration::from_millis(250);
-/// While the pod starts, the kubelet's question is held this long for a yes, so that it hears at
-/// once and not a period later. Its probe times out after 5 s.
-const QUESTION_HELD: Duration = Duration::from_secs(2);
 const STOPPING_TICK: Duration = Duration::from_millis(100);
 
 enum Message {
     Event(Event),
-    Hold(String, oneshot::Sender<()>),
-    Ask(IpAddr, Option<String>, oneshot::Sender<bool>),
+    Hold(Event, oneshot::Sender<()>),
+    Ask(IpAddr, Subject, oneshot::Sender<Answer>),
     Status(oneshot::Sender<Status>),
-}
-
-/// The kubelet's, of a container or of the agent.
-struct Question {
-    container: Option<String>,
-    until: Time,
-    answer: oneshot::Sender<bool>,
 }
 
 /// How the agent's tasks reach its loop. Sending fails only as the process ends.
@@ -56,14 +47,21 @@ impl Handle {
         drop(self.messages.send(Message::Event(event)).await);
     }
 
-    /// Announces a container's hook. What it returns resolves on the container's release.
-    pub async fn hold(&self, container: &str) -> oneshot::Receiver<()> {
-        self.request(|release| Message::Hold(container.into(), release)).await
+    /// For news that is told again anyway, and so may be dropped when the loop is behind.
+    pub fn hint(&self, event: Event) {
+        drop(self.messages.try_send(Message::Event(event)));
     }
 
-    /// The kubelet's question, of a container or of the agent.
-    pub async fn ask(&self, kubelet: IpAddr, container: Option<String>) -> bool {
-        self.request(|answer| Message::Ask(kubelet, container, answer)).await.await.unwrap_or(false)
+    /// Announces a hook or the start's helper. What it returns resolves when that may exit.
+    pub async fn hold(&self, arrival: Event) -> oneshot::Receiver<()> {
+        self.request(|release| Message::Hold(arrival, release)).await
+    }
+
+    pub async fn ask(&self, kubelet: IpAddr, subject: Subject) -> Answer {
+        self.request(|answer| Message::Ask(kubelet, subject, answer))
+            .await
+            .await
+            .unwrap_or_else(|_| Err("no such container".into()))
     }
 
     pub async fn status(&self) -> Option<Status> {
@@ -80,37 +78,46 @@ impl Handle {
 pub struct Agent {
     plan: Arc<Plan>,
     files: Files,
-    dialer: Dialer,
+    tools: Tools,
     pub handle: Handle,
     messages: mpsc::Receiver<Message>,
     lifecycle: Lifecycle,
     observer: Observer,
     probers: HashMap<String, AbortHandle>,
-    hooks: Vec<(String, oneshot::Sender<()>)>,
-    questions: Vec<Question>,
+    job: Option<AbortHandle>,
+    listed: watch::Sender<Option<bool>>,
+    /// Each with its container's name, or `None` for the start's helper.
+    hooks: Vec<(Option<String>, oneshot::Sender<()>)>,
+    questions: Questions,
     next_tick: Instant,
     last_stop: Option<Report>,
-    logged: Option<(Phase, Vec<String>)>,
+    logged: Option<(Phase, Vec<String>, Vec<String>)>,
 }
 
 impl Agent {
-    pub fn new(plan: Arc<Plan>, files: Files, dialer: Dialer) -> Self {
+    pub fn new(plan: Arc<Plan>, files: Files, tools: Tools) -> Self {
         let (origin, saved) = (Instant::now(), files.load());
         let (sender, messages) = mpsc::channel(64);
-        let observer =
-            Observer::new(plan.clone(), saved.as_ref().is_some_and(|saved| saved.served), dialer.own.clone(), origin);
+        let observer = Observer::new(
+            plan.clone(),
+            saved.as_ref().is_some_and(|saved| saved.served),
+            tools.dialer.own.clone(),
+            origin,
+        );
         let (lifecycle, effects) = Lifecycle::start(plan.clone(), saved);
         let mut agent = Self {
             plan,
             files,
-            dialer,
+            tools,
             handle: Handle { messages: sender, origin },
             messages,
             lifecycle,
             observer,
             probers: HashMap::new(),
             hooks: Vec::new(),
-            questions: Vec::new(),
+            job: None,
+            listed: watch::Sender::default(),
+            questions: Questions::default(),
             next_tick: origin,
             last_stop: None,
             logged: None,
@@ -120,6 +127,11 @@ impl Agent {
     }
 
     pub async fn run(mut self) {
+        // First, so that an agent that restarts doesn't take the pod out of its registry for a moment.
+        self.tick();
+        if let Some(kind) = self.plan.registry.clone() {
+            tokio::spawn(registry::run(kind, self.tools.clone(), self.listed.subscribe(), self.handle.clone()));
+        }
         loop {
             tokio::select! {
                 biased;
@@ -133,10 +145,11 @@ impl Agent {
 
     fn tick(&mut self) {
         self.look_at_listeners();
+        self.step(Event::OutOfService(self.tools.facts.is_out_of_service()));
         let event = self.observer.look().map_or(Event::Tick, Event::Traffic);
         let pause = match self.lifecycle.phase() {
             Phase::Checking => CHECKING_TICK,
-            Phase::Serving | Phase::Released => SERVING_TICK,
+            Phase::Warming | Phase::Registering | Phase::Serving => SERVING_TICK,
             _ => STOPPING_TICK,
         };
         self.next_tick = Instant::now() + pause;
@@ -151,40 +164,37 @@ impl Agent {
     fn receive(&mut self, message: Message) {
         match message {
             Message::Event(event) => self.step(event),
-            Message::Hold(container, release) => {
+            Message::Hold(arrival, release) => {
+                let container = if let Event::Hook(container) = &arrival { Some(container.clone()) } else { None };
                 self.hooks.retain(|(_, release)| !release.is_closed());
-                self.hooks.push((container.clone(), release));
-                self.step(Event::Hook(container));
+                self.hooks.push((container, release));
+                // So that the end of an earlier process is seen before the start of this one.
+                self.look_at_listeners();
+                self.step(arrival);
             }
-            Message::Ask(kubelet, container, answer) => {
+            Message::Ask(_, Some(container), _) if self.plan.container(&container).is_none() => {}
+            Message::Ask(kubelet, subject, answer) => {
                 self.observer.traffic.kubelet_is_at(kubelet);
-                if container.is_some() {
+                if subject.is_some() {
                     // It may have restarted since the last tick, and must not pass on its old probes.
                     self.look_at_listeners();
                 }
-                self.questions.retain(|question| !question.answer.is_closed());
-                self.questions.push(Question { container, until: self.handle.now() + QUESTION_HELD, answer });
+                self.questions.ask(subject, answer, self.handle.now());
             }
             Message::Status(answer) => drop(answer.send(self.status())),
         }
     }
 
     fn answer_questions(&mut self) {
-        let now = self.handle.now();
-        for question in std::mem::take(&mut self.questions) {
-            let ready = self.lifecycle.is_ready_for_kubelet(question.container.as_deref(), now);
-            if !ready
-                && !self.lifecycle.has_served()
-                && self.lifecycle.phase() == Phase::Checking
-                && now < question.until
-            {
-                self.questions.push(question);
-                continue;
-            }
-            let _ = question.answer.send(ready);
-            if let Some(container) = question.container {
-                self.step(Event::Asked(container));
-            }
+        let (lifecycle, now) = (&self.lifecycle, self.handle.now());
+        // Only the agent's own probe can carry a reason.
+        let verdict = |container: Option<&str>| match container {
+            _ if lifecycle.is_ready_for_kubelet(container, now) => Ok(()),
+            Some(_) => Err(String::new()),
+            None => Err(lifecycle.blockers(now).join("; ")),
+        };
+        for container in self.questions.answer(verdict, lifecycle.has_served(), now) {
+            self.step(Event::Asked(container));
         }
     }
 
@@ -193,10 +203,10 @@ impl Agent {
         for effect in self.lifecycle.step(event, now) {
             self.carry_out(effect);
         }
-        let state = (self.lifecycle.phase(), self.blockers(now));
+        let state = (self.lifecycle.phase(), self.lifecycle.blockers(now), self.lifecycle.warnings());
         if self.logged.as_ref() != Some(&state) {
-            let (phase, blockers) = self.logged.insert(state);
-            tracing::info!(?phase, ?blockers);
+            let (phase, blockers, warnings) = self.logged.insert(state);
+            tracing::info!(?phase, ?blockers, ?warnings);
         }
     }
 
@@ -210,21 +220,25 @@ impl Agent {
                     container.clone(),
                     probe,
                     delayed,
-                    self.dialer.clone(),
+                    self.tools.clone(),
                     self.handle.clone(),
                 ));
                 self.probers.insert(container, prober.abort_handle()).inspect(AbortHandle::abort);
             }
             Effect::StopProbing => self.probers.drain().for_each(|(_, prober)| prober.abort()),
+            Effect::Run(job) => {
+                let task = job.map(|(ticket, job)| {
+                    tokio::spawn(jobs::run(ticket, job, self.plan.clone(), self.tools.clone(), self.handle.clone()))
+                });
+                std::mem::replace(&mut self.job, task.map(|task| task.abort_handle())).inspect(AbortHandle::abort);
+            }
+            Effect::List(listed) => _ = self.listed.send_replace(Some(listed)),
             Effect::Watch(watch) => {
                 self.observer.set_watch(watch);
                 self.next_tick = Instant::now();
             }
-            Effect::Release(container) => {
-                for (_, release) in self.hooks.extract_if(.., |(held, _)| *held == container) {
-                    let _ = release.send(());
-                }
-            }
+            Effect::Dismiss => self.release(None),
+            Effect::Release(container) => self.release(Some(container)),
             Effect::Save(saved) => {
                 if let Err(error) = self.files.save(&saved) {
                     tracing::warn!("can't save the agent's state: {error}");
@@ -247,16 +261,14 @@ impl Agent {
         self.last_stop = Some(report);
     }
 
-    fn blockers(&self, now: Time) -> Vec<String> {
-        if self.lifecycle.phase() > Phase::Serving {
-            vec!["the app is stopping".into()]
-        } else {
-            self.lifecycle.blockers(now)
+    fn release(&mut self, hook: Option<String>) {
+        for (_, release) in self.hooks.extract_if(.., |(held, _)| *held == hook) {
+            let _ = release.send(());
         }
     }
 
     fn status(&self) -> Status {
-        let now = self.handle.now();
+        let blockers = self.lifecycle.blockers(self.handle.now());
         let (silence, unseen) = match self.observer.outlook().arrivals {
             Arrivals::None => (None, None),
             Arrivals::Silent(silence) => (Some(silence), None),
@@ -266,8 +278,10 @@ impl Agent {
         Status {
             policy: self.plan.policy.clone(),
             phase: self.lifecycle.phase(),
-            ready: self.lifecycle.is_ready(now),
-            blockers: self.blockers(now),
+            ready: blockers.is_empty(),
+            out_of_service: self.lifecycle.is_out_of_service(),
+            blockers,
+            warnings: self.lifecycle.warnings(),
             traffic: TrafficStatus {
                 open_connections: traffic.open_connections(),
                 arrivals_seen: traffic.arrivals_seen,

@@ -2,18 +2,22 @@
 //! that feeds them, and the rest connects that loop to the pod.
 
 mod agent;
-mod check;
+mod facts;
 mod files;
 mod hooks;
 mod kernel;
 pub mod lifecycle;
+mod net;
 mod observer;
-mod prober;
+#[expect(dead_code, reason = "the hook uses the other half")]
 #[path = "hook/protocol.rs"]
 mod protocol;
+mod questions;
+mod registry;
 mod server;
 mod sidecar;
 mod status;
+mod steps;
 pub mod traffic;
 
 pub use sidecar::Options;

@@ -2,11 +2,11 @@
 
 use crate::{
     Time,
-    check::OwnSockets,
     kernel::{
         diag::{Close, Closes, Lister},
         proc,
     },
+    net::OwnSockets,
     traffic::{Arrivals, Listener, Outlook, Socket, Traffic, Watch, Work},
 };
 use lull_plan::{Plan, WaitEnd};
@@ -39,6 +39,7 @@ pub struct Observer {
     foreign_opens: Option<i128>,
     next_look: Time,
     last_cost: Duration,
+    has_seen: bool,
     /// Why the last look failed.
     blind: Option<WaitEnd>,
 }
@@ -56,6 +57,7 @@ impl Observer {
             foreign_opens: None,
             next_look: Time::ZERO,
             last_cost: Duration::ZERO,
+            has_seen: false,
             blind: None,
         }
     }
@@ -90,7 +92,11 @@ impl Observer {
         let open = self.open_connections();
         let now = self.origin.elapsed();
         self.note_blindness(open.as_ref().err());
-        self.traffic.look(open.unwrap_or_default(), now);
+        self.has_seen |= open.is_ok();
+        // A listing that failed says nothing of the work that was seen before it.
+        if open.is_ok() || !self.has_seen {
+            self.traffic.look(open.unwrap_or_default(), now);
+        }
 
         // The lesser of two, as one look may simply have been descheduled.
         let cost = self.origin.elapsed().saturating_sub(began);
@@ -103,8 +109,8 @@ impl Observer {
     pub fn outlook(&self) -> Outlook {
         let seen = self.traffic.outlook();
         let Some(reason) = self.blind else { return seen };
-        // So many connections surely have work among them. Without sock_diag the wait is all there is.
-        let work = seen.work.filter(|_| reason == WaitEnd::NoSockDiag).map(|_| Work::default());
+        // Work that can't be listed just now is taken to go on. With no sock_diag at all, the wait is all there is.
+        let work = seen.work.filter(|_| reason == WaitEnd::NoSockDiag && !self.has_seen).map(|_| Work::default());
         Outlook { arrivals: Arrivals::Unseen(reason), work }
     }
 
@@ -196,7 +202,7 @@ impl Observer {
             if error.kind() == io::ErrorKind::QuotaExceeded { WaitEnd::TooManyConnections } else { WaitEnd::NoSockDiag }
         });
         if let Some(error) = error.filter(|_| self.blind != blind) {
-            tracing::warn!("can't watch the pod's connections, so a stop will wait the full maxWait: {error}");
+            tracing::warn!("can't watch the pod's connections, so a stop will run to its limits: {error}");
         }
         self.blind = blind;
     }

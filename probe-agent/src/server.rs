@@ -1,6 +1,6 @@
 //! The agent's HTTP port. Nothing that it serves can start or end a drain.
 
-use crate::{agent::Handle, check::OwnSockets, lifecycle::Phase, status::Status};
+use crate::{agent::Handle, net::OwnSockets, status::Status};
 use axum::{
     Extension, Json, Router,
     extract::{Path, State},
@@ -9,13 +9,18 @@ use axum::{
     routing::get,
 };
 use hyper_util::{
-    rt::{TokioIo, TokioTimer},
+    rt::{TokioExecutor, TokioIo, TokioTimer},
     service::TowerToHyperService,
 };
 use lull_plan::names::{KUBELET_PATH, LIVENESS_PATH};
 use serde_json::json;
 use std::{collections::VecDeque, net::IpAddr, time::Duration};
 use tokio::{net::TcpListener, task::AbortHandle};
+use tonic_health::pb::{
+    HealthCheckRequest, HealthCheckResponse,
+    health_check_response::ServingStatus,
+    health_server::{Health, HealthServer},
+};
 use tower::ServiceExt;
 
 /// One more closes the oldest, so that idle callers can't lock the kubelet out.
@@ -35,9 +40,11 @@ pub async fn serve(listener: TcpListener, own: OwnSockets, agent: Handle) {
             &format!("{KUBELET_PATH}/{{container}}"),
             get(async |agent, peer, Path(name)| kubelet(agent, peer, Some(name)).await),
         )
+        .route_service("/grpc.health.v1.Health/Check", HealthServer::new(agent.clone()))
         .with_state(agent);
-    let mut http = hyper::server::conn::http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(LARGEST_HEAD);
+    let mut http = hyper_util::server::conn::auto::Builder::new(TokioExecutor::new());
+    http.http2().max_concurrent_streams(8);
+    http.http1().timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(LARGEST_HEAD);
 
     let mut connections = VecDeque::<AbortHandle>::new();
     loop {
@@ -55,7 +62,8 @@ pub async fn serve(listener: TcpListener, own: OwnSockets, agent: Handle) {
             request
         });
         connections.push_back(
-            tokio::spawn(http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(service))).abort_handle(),
+            tokio::spawn(http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(service)).into_owned())
+                .abort_handle(),
         );
     }
 }
@@ -66,10 +74,10 @@ async fn status(agent: &Handle) -> Result<Status, StatusCode> {
 
 async fn readyz(State(agent): State<Handle>) -> Result<impl IntoResponse, StatusCode> {
     let status = status(&agent).await?;
-    let (code, word) = match status.phase {
-        _ if status.ready => (StatusCode::OK, "UP"),
-        Phase::Checking | Phase::Serving => (StatusCode::SERVICE_UNAVAILABLE, "DOWN"),
-        _ => (StatusCode::SERVICE_UNAVAILABLE, "OUT_OF_SERVICE"),
+    let (code, word) = match status {
+        Status { ready: true, .. } => (StatusCode::OK, "UP"),
+        Status { out_of_service: true, .. } => (StatusCode::SERVICE_UNAVAILABLE, "OUT_OF_SERVICE"),
+        _ => (StatusCode::SERVICE_UNAVAILABLE, "DOWN"),
     };
     Ok((code, Json(json!({"status": word}))))
 }
@@ -89,5 +97,28 @@ async fn kubelet(
     Extension(peer): Extension<IpAddr>,
     container: Option<String>,
 ) -> StatusCode {
-    if agent.ask(peer, container).await { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }
+    if agent.ask(peer, container).await.is_ok() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }
+}
+
+/// The agent's own readiness once more. The kubelet puts a gRPC error's message in its Event, which
+/// is how a blocker reaches `kubectl describe pod`.
+#[tonic::async_trait]
+impl Health for Handle {
+    type WatchStream = futures::stream::Empty<Result<HealthCheckResponse, tonic::Status>>;
+
+    async fn check(
+        &self,
+        request: tonic::Request<HealthCheckRequest>,
+    ) -> Result<tonic::Response<HealthCheckResponse>, tonic::Status> {
+        let peer = *request.extensions().get().ok_or_else(|| tonic::Status::internal("no peer"))?;
+        self.ask(peer, None).await.map_err(tonic::Status::failed_precondition)?;
+        Ok(tonic::Response::new(HealthCheckResponse { status: ServingStatus::Serving.into() }))
+    }
+
+    async fn watch(
+        &self,
+        _: tonic::Request<HealthCheckRequest>,
+    ) -> Result<tonic::Response<Self::WatchStream>, tonic::Status> {
+        Err(tonic::Status::unimplemented("only Check is served"))
+    }
 }

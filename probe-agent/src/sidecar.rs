@@ -2,15 +2,15 @@
 
 use crate::{
     agent::Agent,
-    check::{Dialer, OwnSockets},
+    facts::Facts,
     files::Files,
-    hooks, server,
+    hooks,
+    net::{Dialer, OwnSockets},
+    server,
+    steps::{Tools, runner::Runner},
 };
 use anyhow::Context;
-use lull_plan::{
-    Plan,
-    names::{PLAN_VARIABLE, POD_IP_VARIABLE, SHARED_DIR},
-};
+use lull_plan::{Plan, names::*};
 use std::{
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     path::PathBuf,
@@ -31,6 +31,18 @@ pub struct Options {
     /// The address that probes go to.
     #[arg(long, env = POD_IP_VARIABLE)]
     pod_ip: IpAddr,
+    /// The node's address.
+    #[arg(long, env = HOST_IP_VARIABLE, default_value = "")]
+    host_ip: String,
+    /// With the namespace, the pod's ID in a registry.
+    #[arg(long, env = POD_NAME_VARIABLE, default_value = "")]
+    pod_name: String,
+    /// The pod's namespace.
+    #[arg(long, env = POD_NAMESPACE_VARIABLE, default_value = "")]
+    pod_namespace: String,
+    /// The volume with the pod's annotation and the policy's Secrets.
+    #[arg(long, default_value = FACTS_DIR)]
+    facts_dir: PathBuf,
     /// The volume that is shared with the hooks.
     #[arg(long, default_value = SHARED_DIR)]
     shared_dir: PathBuf,
@@ -58,10 +70,16 @@ impl Options {
         tracing::info!(policy = plan.policy, port = http.local_addr()?.port());
         let hooks = files.listen_for_hooks()?;
         let dialer = Dialer { pod_ip: self.pod_ip, own: OwnSockets::default() };
-        let agent = Agent::new(plan.clone(), files, dialer.clone());
+        let facts = Facts {
+            dir: self.facts_dir,
+            instance: format!("{}.{}", self.pod_name, self.pod_namespace),
+            host_ip: self.host_ip,
+        };
+        let tools = Tools { dialer, facts, runner: Runner::default() };
+        let agent = Agent::new(plan.clone(), files, tools.clone());
 
-        tokio::spawn(server::serve(http, dialer.own.clone(), agent.handle.clone()));
-        tokio::spawn(hooks::serve(hooks, plan, dialer, agent.handle.clone()));
+        tokio::spawn(server::serve(http, tools.dialer.own.clone(), agent.handle.clone()));
+        tokio::spawn(hooks::serve(hooks, plan, tools, agent.handle.clone()));
         // The kubelet signals a sidecar once the regular containers have ended, or time is up.
         tokio::select! {
             () = agent.run() => {}

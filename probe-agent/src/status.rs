@@ -19,7 +19,9 @@ pub struct Status {
     pub policy: String,
     pub phase: Phase,
     pub ready: bool,
+    pub out_of_service: bool,
     pub blockers: Vec<String>,
+    pub warnings: Vec<String>,
     pub traffic: TrafficStatus,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_stop: Option<Report>,
@@ -42,7 +44,7 @@ impl Status {
     pub fn metrics(&self) -> Result<String, std::fmt::Error> {
         use Phase::*;
         let phases = Family::<[(&str, String); 1], Gauge>::default();
-        for phase in [Checking, Serving, Leaving, Waiting, Draining, Released] {
+        for phase in [Checking, Warming, Registering, Serving, Leaving, Waiting, Draining, Finishing, Released] {
             phases.get_or_create(&[("phase", format!("{phase:?}"))]).set((phase == self.phase).into());
         }
         let traffic = &self.traffic;
@@ -71,6 +73,11 @@ impl Status {
             "The silence that a stop would wait for",
             Unit::Seconds,
             ConstGauge::new(needed),
+        );
+        registry.register(
+            "warnings",
+            "Problems that keep no traffic away, which /status names",
+            ConstGauge::new(self.warnings.len() as u64),
         );
         let mut text = String::new();
         encode(&mut text, &registry)?;

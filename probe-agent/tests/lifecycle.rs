@@ -2,10 +2,13 @@
 #![cfg(test)]
 
 use lull_agent::{
-    lifecycle::{Effect, Event, Lifecycle, Phase, Saved},
+    lifecycle::{Effect, Event, Job, Lifecycle, Phase, Saved, Ticket},
     traffic::{Arrivals, Listener, Outlook, Watch, Work},
 };
-use lull_plan::{Address, Check, Container, Limits, OwnHook, Plan, Probe, Report, Shutdown, Silence, WaitEnd};
+use lull_plan::{
+    Action, Address, Check, Container, Entry, Limits, OwnHook, Plan, Probe, Registry, Report, Shutdown, Silence, Stage,
+    Timed, WaitEnd, Warmup,
+};
 use proptest::{
     prelude::*,
     sample::select,
@@ -28,7 +31,7 @@ fn plan() -> Plan {
         success_threshold: 1,
         failure_threshold: 3,
     };
-    let limits = Limits { leave: Duration::ZERO, min_wait: seconds(2), max_wait: seconds(30), timeout: seconds(60) };
+    let limits = Limits { min_wait: seconds(2), max_wait: seconds(30), timeout: seconds(60), ..Limits::default() };
     Plan {
         app: "app".into(),
         containers: vec![
@@ -50,6 +53,21 @@ fn own_hooks_first(mut plan: Plan, container: usize) -> Plan {
     plan.containers[container].own_hook = Some(OwnHook::Exec(vec!["flush".into()]));
     (plan.shutdown.own_hooks_first, plan.shutdown.limits.leave, plan.shutdown.restart_limits.leave) =
         (true, seconds(20), seconds(20));
+    plan
+}
+
+/// With a step of every kind, and a registry.
+fn with_steps(mut plan: Plan) -> Plan {
+    let action = || vec![Timed { step: Action::Http(Default::default()), timeout: seconds(10) }];
+    plan.startup.stages =
+        ["components", "middleware"].map(|name| Stage { name: name.into(), checks: Vec::new() }).into();
+    plan.startup.warmup = Some(Warmup { requests: Vec::new(), concurrency: 1, timeout: seconds(60), required: false });
+    (plan.startup.on_ready, plan.stop_steps.on_stop, plan.stop_steps.before_exit) = (action(), action(), action());
+    plan.stop_steps.until = vec![Timed { step: Check::Exec(Vec::new()), timeout: seconds(5) }];
+    plan.registry = Some(Registry::Consul(Entry::default()));
+    for limits in [&mut plan.shutdown.limits, &mut plan.shutdown.restart_limits] {
+        (limits.leave, limits.finish) = (seconds(20), seconds(10));
+    }
     plan
 }
 
@@ -78,6 +96,9 @@ struct Pod {
     released: BTreeMap<String, Duration>,
     saved: Option<Saved>,
     reports: Vec<Report>,
+    job: Option<(Ticket, Job)>,
+    /// Every job begun and every change of listing, in order.
+    asked: Vec<String>,
 }
 
 impl Pod {
@@ -90,13 +111,15 @@ impl Pod {
             released: BTreeMap::new(),
             saved: None,
             reports: Vec::new(),
+            job: None,
+            asked: Vec::new(),
         }
     }
 
     fn serving(plan: Plan) -> Self {
         let mut pod = Self::starting(plan, None);
-        pod.send(listening(1)).probe(true).send(Event::Asked("app".into()));
-        assert!(pod.lifecycle.is_ready(pod.now) && pod.watch == Watch::Learn);
+        pod.finish_start(1).take_asked();
+        assert!(pod.is_ready() && pod.watch == Watch::Learn);
         pod
     }
 
@@ -107,6 +130,12 @@ impl Pod {
                 Effect::Watch(watch) => self.watch = watch,
                 Effect::Save(saved) => self.saved = Some(saved),
                 Effect::Report(report) => self.reports.push(report),
+                Effect::Run(job) => {
+                    self.asked.extend(job.map(|(_, job)| format!("{job:?}")));
+                    self.job = job;
+                }
+                Effect::List(listed) => self.asked.push(if listed { "In" } else { "Out" }.into()),
+                Effect::Dismiss => self.asked.push("Dismiss".into()),
                 Effect::Probe { .. } | Effect::StopProbing => {}
             }
         }
@@ -135,6 +164,31 @@ impl Pod {
         self
     }
 
+    fn is_ready(&self) -> bool {
+        self.lifecycle.blockers(self.now).is_empty()
+    }
+
+    fn end_job(&mut self, problem: Option<&str>) -> &mut Self {
+        self.send(Event::JobEnded { ticket: self.job.unwrap().0, problem: problem.map(Into::into) })
+    }
+
+    fn confirm(&mut self, listed: bool) -> &mut Self {
+        self.send(Event::Registry { listed, result: Ok(()) })
+    }
+
+    /// Does all that a start asks for.
+    fn finish_start(&mut self, listener: u64) -> &mut Self {
+        self.send(listening(listener)).probe(true);
+        while self.job.is_some() {
+            self.end_job(None);
+        }
+        self.confirm(true).send(Event::Asked("app".into()))
+    }
+
+    fn take_asked(&mut self) -> String {
+        std::mem::take(&mut self.asked).join(" ")
+    }
+
     fn released_at(&self, container: &str) -> Option<u64> {
         self.released.get(container).map(Duration::as_secs)
     }
@@ -152,7 +206,7 @@ impl Pod {
 fn a_deletion_waits_for_traffic_then_for_work_and_then_releases_every_container() {
     let mut pod = Pod::serving(plan());
     pod.delete();
-    assert!(!pod.lifecycle.is_ready(pod.now) && !pod.report().finished);
+    assert!(!pod.is_ready() && !pod.report().finished);
     pod.pass(seconds(8), &arriving(), true);
     assert!(pod.lifecycle.phase() == Phase::Waiting && pod.kubelet_hears_ready());
     pod.pass(seconds(4), &silent(), true);
@@ -242,7 +296,7 @@ fn a_deletion_whose_own_hook_is_late_still_gets_the_full_limits() {
 fn a_helpers_restart_leaves_the_pod_serving() {
     let mut pod = Pod::serving(plan());
     pod.send(hook("helper")).pass(seconds(6), &arriving(), true);
-    assert!(pod.released_at("helper") == Some(5) && pod.lifecycle.is_ready(pod.now) && pod.reports.is_empty());
+    assert!(pod.released_at("helper") == Some(5) && pod.is_ready() && pod.reports.is_empty());
 }
 
 #[test]
@@ -308,6 +362,123 @@ fn a_restarted_agent_takes_up_the_phase_unless_the_app_has_restarted_too() {
     }
 }
 
+#[test]
+fn a_port_that_is_opened_anew_is_probed_at_once() {
+    let mut pod = Pod::serving(plan());
+    assert!(
+        pod.lifecycle.step(listening(2), pod.now).contains(&Effect::Probe { container: "app".into(), delayed: false })
+    );
+}
+
+#[test]
+fn an_app_that_dies_during_its_restarts_drain_is_ready_as_soon_as_its_successor_passes() {
+    let mut pod = Pod::serving(plan());
+    pod.send(hook("app")).pass(seconds(3), &arriving(), false).send(listening(2)).pass(seconds(1), &silent(), false);
+    assert!(pod.probe(true).is_ready());
+}
+
+#[test]
+fn a_pod_that_never_served_still_gets_its_own_sleep() {
+    let mut plan = plan();
+    (plan.containers[0].own_hook, plan.shutdown.limits.min_wait) = (Some(OwnHook::Sleep(seconds(20))), seconds(25));
+    assert_eq!(
+        Pod::starting(plan, None).delete().pass(seconds(30), &Arrivals::None, false).released_at("app"),
+        Some(20)
+    );
+}
+
+#[test]
+fn a_restarted_agent_does_not_wait_again_for_a_declared_port() {
+    let mut plan = plan();
+    plan.ports.expected.insert(9000);
+    assert!(Pod::starting(plan, Pod::serving(self::plan()).saved).send(listening(1)).is_ready());
+}
+
+const WHOLE_START: &str = "Stage(0) Stage(1) Warmup OnReady(0) In";
+
+#[test]
+fn a_start_goes_through_its_steps_in_order_and_names_what_blocks_it() {
+    let mut pod = Pod::starting(with_steps(plan()), None);
+    assert_eq!(pod.send(listening(1)).probe(false).take_asked(), "Out");
+    let ticket = pod.probe(true).end_job(None).job.unwrap().0;
+    pod.send(Event::JobStuck { ticket, problem: "db is down".into() })
+        .send(Event::JobEnded { ticket: ticket - 1, problem: None });
+    assert_eq!(pod.lifecycle.blockers(pod.now), ["stage middleware: db is down"]);
+    assert_eq!(pod.end_job(None).lifecycle.phase(), Phase::Warming);
+    pod.end_job(Some("at its limit"))
+        .end_job(None)
+        .confirm(false)
+        .send(Event::Registry { listed: true, result: Err("refused".into()) });
+    assert_eq!((pod.lifecycle.phase(), pod.lifecycle.blockers(pod.now)), (Phase::Registering, vec!["refused".into()]));
+    assert!(!pod.kubelet_hears_ready() && pod.watch == Watch::Off && pod.confirm(true).kubelet_hears_ready());
+    assert_eq!(
+        (pod.take_asked().as_str(), pod.lifecycle.warnings()),
+        (WHOLE_START, vec!["warm-up: at its limit".into()])
+    );
+}
+
+#[test]
+fn the_steps_run_again_for_a_new_start_of_the_app_and_for_nothing_else() {
+    let mut pod = Pod::serving(with_steps(plan()));
+    assert_eq!(pod.probe(false).probe(false).probe(false).probe(true).take_asked(), "Out In");
+    assert!(!pod.send(Event::OutOfService(true)).kubelet_hears_ready());
+    assert_eq!(pod.send(Event::OutOfService(false)).take_asked(), "Out In");
+    assert!(pod.send(Event::Registry { listed: true, result: Err("down".into()) }).kubelet_hears_ready());
+
+    let mut pod = Pod::starting(with_steps(plan()), pod.saved);
+    assert_eq!(pod.finish_start(1).take_asked(), "In");
+    assert_eq!(pod.finish_start(2).take_asked(), format!("Out {WHOLE_START}"));
+}
+
+#[test]
+fn steps_in_the_container_wait_for_its_helper_which_also_tells_of_a_new_start() {
+    let mut plan = plan();
+    plan.startup.on_ready = vec![Timed { step: Action::Exec(Vec::new()), timeout: seconds(10) }];
+    let mut pod = Pod::starting(plan, None);
+    assert_eq!(pod.probe(true).take_asked(), "");
+    for _ in 0..2 {
+        pod.send(Event::Helper { new_start: true }).probe(true).send(Event::Helper { new_start: false }).end_job(None);
+        assert!(pod.take_asked() == "OnReady(0) Dismiss" && pod.is_ready());
+    }
+}
+
+#[test]
+fn a_stop_deregisters_first_and_runs_each_step_at_its_place() {
+    let mut pod = Pod::serving(with_steps(plan()));
+    assert_eq!(pod.delete().confirm(true).pass(seconds(3), &silent(), false).take_asked(), "Out");
+    assert_eq!(
+        pod.confirm(false).end_job(Some("exit status: 1")).pass(seconds(9), &silent(), false).take_asked(),
+        "OnStop(0) Until"
+    );
+    assert!(pod.end_job(None).pass(TICK, &silent(), false).take_asked() == "BeforeExit(0)" && pod.released.is_empty());
+    assert_eq!(pod.end_job(None).released_at("app"), Some(12));
+    assert_eq!(pod.report().failed_steps.first, ["onStop[0]: exit status: 1"]);
+}
+
+#[test]
+fn steps_that_never_end_are_cut_off_at_their_limits_and_reported() {
+    let mut pod = Pod::serving(with_steps(plan()));
+    pod.delete().send(Event::Registry { listed: false, result: Err("refused".into()) }).pass(
+        seconds(200),
+        &silent(),
+        false,
+    );
+    assert_eq!(pod.released_at("app"), Some(20 + 2 + 60 + 10));
+    let failed = &pod.report().failed_steps;
+    assert_eq!(
+        (failed.count, failed.first[0].as_str(), failed.first[2].as_str()),
+        (4, "deregistration: refused", "until: it ran out of time")
+    );
+}
+
+#[test]
+fn a_pod_that_is_deleted_in_a_stage_is_never_registered_and_runs_only_before_exit() {
+    let mut pod = Pod::starting(with_steps(plan()), None);
+    let ticket = pod.send(listening(1)).probe(true).job.unwrap().0;
+    pod.delete().send(Event::JobEnded { ticket, problem: None }).pass(TICK, &Arrivals::None, false).end_job(None);
+    assert_eq!((pod.take_asked().as_str(), pod.released_at("app")), ("Out Stage(0) BeforeExit(0)", Some(0)));
+}
+
 fn any_event() -> impl Strategy<Value = Event> {
     let container = || select(vec!["app".to_owned(), "helper".to_owned(), "stranger".to_owned()]);
     let arrivals = select(vec![Arrivals::None, arriving(), silent(), Arrivals::Unseen(WaitEnd::NoSockDiag)]);
@@ -319,6 +490,10 @@ fn any_event() -> impl Strategy<Value = Event> {
     prop_oneof![
         2 => container().prop_map(Event::Hook),
         1 => Just(Event::PodEnding),
+        1 => any::<bool>().prop_map(Event::OutOfService),
+        1 => any::<bool>().prop_map(|new_start| Event::Helper { new_start }),
+        1 => any::<bool>().prop_map(|listed| Event::Registry { listed, result: Ok(()) }),
+        4 => (0..12_u64).prop_map(|ticket| Event::JobEnded { ticket, problem: None }),
         1 => container().prop_map(Event::Asked),
         1 => (container(), any::<bool>()).prop_map(|(container, succeeded)| Event::OwnHookEnded { container, succeeded }),
         2 => (container(), 0..200_u64, any::<bool>()).prop_map(|(container, began, passes)| {
@@ -330,9 +505,10 @@ fn any_event() -> impl Strategy<Value = Event> {
 }
 
 fn any_plan() -> impl Strategy<Value = Plan> {
-    (proptest::option::of(0..2_usize), any::<bool>(), 0..3_u64, 0..3_u64).prop_map(
-        |(own_hook, app_drains, max_wait, timeout)| {
-            let mut plan = own_hook.map_or_else(plan, |container| own_hooks_first(plan(), container));
+    (proptest::option::of(0..2_usize), any::<[bool; 2]>(), 0..3_u64, 0..3_u64).prop_map(
+        |(own_hook, [app_drains, steps], max_wait, timeout)| {
+            let plan = own_hook.map_or_else(plan, |container| own_hooks_first(plan(), container));
+            let mut plan = if steps { with_steps(plan) } else { plan };
             let limits = Limits {
                 min_wait: seconds(max_wait),
                 max_wait: seconds(max_wait * max_wait * 7),
@@ -379,8 +555,8 @@ proptest! {
         play(&mut pod, hooks.into_iter().map(|event| (0, event)).chain(after).chain([(1000, Event::Tick)]).collect(), limit);
 
         prop_assert!(pod.now == limit && pod.released.contains_key("app") && pod.released.contains_key("helper"), "{:?}", pod.released);
-        prop_assert!(!pod.lifecycle.is_ready(pod.now));
-        prop_assert!(pod.reports.iter().all(|report| serde_json::to_string(report).unwrap().len() < 1024));
+        prop_assert!(!pod.is_ready());
+        prop_assert!(pod.reports.iter().all(|report| serde_json::to_string(report).unwrap().len() < 2048));
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! The real agent and hook, on the real kernel, over loopback. The test is the app and the kubelet.
 #![cfg(test)]
 
-use lull_plan::{Address, Check, Container, HttpGet, Limits, Plan, Ports, Probe, Report, Shutdown, WaitEnd};
+use lull_plan::{Address, Check, Container, Http, Limits, Plan, Ports, Probe, Report, Shutdown, WaitEnd};
 use std::{
     io::{BufRead, BufReader, Read, Write},
     net::{TcpListener, TcpStream},
@@ -223,7 +223,7 @@ fn an_http_probe_sends_its_headers_and_follows_redirects_only_on_the_same_host()
     let (mut plan, address) = (plan(&app), Address { host: None, port: app.local_addr().unwrap().port() });
     let headers = [("Host", "web.example"), ("Accept", "")].map(|(name, value)| (name.into(), value.into())).into();
     plan.containers[0].readiness = Some(Probe {
-        check: Check::HttpGet(HttpGet { address, tls: false, path: "a b?q=$(X)".into(), headers }),
+        check: Check::HttpGet(Http { address, path: "a b?q=$(X)".into(), headers, ..Http::default() }),
         initial_delay: Duration::ZERO,
         period: Duration::from_secs(600),
         timeout: Duration::from_secs(60),

@@ -29,7 +29,6 @@ spec:
             properties:
               agent:
                 description: "The sidecar that Lull adds. Default: that of each field."
-                nullable: true
                 properties:
                   port:
                     description: |-
@@ -38,13 +37,11 @@ spec:
                     format: uint16
                     maximum: 65535.0
                     minimum: 1024.0
-                    nullable: true
                     type: integer
                   resources:
                     description: |-
                       The agent's requests and limits, used as written. Default: small values that keep the pod's
                       QoS class and fit the namespace's LimitRanges.
-                    nullable: true
                     properties:
                       limits:
                         description: "The most that the agent may use, in Kubernetes quantities, such as memory: 64Mi. Default: none."
@@ -53,21 +50,18 @@ spec:
                             description: "In cores or millicores, such as 10m. Default: none."
                             maxLength: 32
                             minimum: 0.0
-                            nullable: true
                             pattern: ^([0-9]+([.][0-9]*)?|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
                             x-kubernetes-int-or-string: true
                           ephemeral-storage:
                             description: "In bytes, such as 16Mi. Default: none."
                             maxLength: 32
                             minimum: 0.0
-                            nullable: true
                             pattern: ^([0-9]+([.][0-9]*)?|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
                             x-kubernetes-int-or-string: true
                           memory:
                             description: "In bytes, such as 16Mi. Default: none."
                             maxLength: 32
                             minimum: 0.0
-                            nullable: true
                             pattern: ^([0-9]+([.][0-9]*)?|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
                             x-kubernetes-int-or-string: true
                         type: object
@@ -80,21 +74,18 @@ spec:
                             description: "In cores or millicores, such as 10m. Default: none."
                             maxLength: 32
                             minimum: 0.0
-                            nullable: true
                             pattern: ^([0-9]+([.][0-9]*)?|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
                             x-kubernetes-int-or-string: true
                           ephemeral-storage:
                             description: "In bytes, such as 16Mi. Default: none."
                             maxLength: 32
                             minimum: 0.0
-                            nullable: true
                             pattern: ^([0-9]+([.][0-9]*)?|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
                             x-kubernetes-int-or-string: true
                           memory:
                             description: "In bytes, such as 16Mi. Default: none."
                             maxLength: 32
                             minimum: 0.0
-                            nullable: true
                             pattern: ^([0-9]+([.][0-9]*)?|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
                             x-kubernetes-int-or-string: true
                         type: object
@@ -105,12 +96,10 @@ spec:
                   The name of the app's container. Its restart drains the pod; that of any other does not.
                   Default: the one in the annotation kubectl.kubernetes.io/default-container, else the first.
                 maxLength: 63
-                nullable: true
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                 type: string
               enabled:
                 description: "Whether Lull is injected into the pods that name this policy. Default: true."
-                nullable: true
                 type: boolean
               ignorePorts:
                 description: |-
@@ -125,7 +114,6 @@ spec:
                   - message: write a port as a number from 1 to 65535, or as the name of a container port
                     rule: type(self) == string || (self >= 1 && self <= 65535)
                 maxItems: 64
-                nullable: true
                 type: array
               ports:
                 description: |-
@@ -140,7 +128,20 @@ spec:
                   - message: write a port as a number from 1 to 65535, or as the name of a container port
                     rule: type(self) == string || (self >= 1 && self <= 65535)
                 maxItems: 64
-                nullable: true
+                type: array
+              presets:
+                description: |-
+                  Settings for a kind of app, which fill in what this policy leaves unset. Where two differ, the
+                  first wins. Default: none.
+                items:
+                  enum:
+                  - spring-boot
+                  - nginx
+                  - grpc
+                  - celery
+                  - aws-alb
+                  type: string
+                maxItems: 8
                 type: array
               readinessGates:
                 description: |-
@@ -152,26 +153,762 @@ spec:
                     ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                   type: string
                 maxItems: 16
-                nullable: true
                 type: array
+              registry:
+                description: |-
+                  The service registry that callers find the pod in. The pod enters it last and leaves it
+                  first. Default: none.
+                properties:
+                  actuator:
+                    description: |-
+                      A Spring Cloud app registers itself, and the agent sets its status through the
+                      serviceregistry endpoint. Required, or another kind.
+                    properties:
+                      password:
+                        description: "That user's password. Default: none."
+                        properties:
+                          key:
+                            description: A key of that Secret. Required.
+                            pattern: ^[.]?[-_A-Za-z0-9][-._A-Za-z0-9]{0,251}$
+                            type: string
+                          name:
+                            description: A Secret in the pod's namespace. Required.
+                            pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      path:
+                        description: "The endpoint's path. Default: /actuator/serviceregistry."
+                        maxLength: 2048
+                        type: string
+                      port:
+                        description: |-
+                          The management port, as a name or a number. Default: the first in spec.ports, else the app's
+                          first.
+                        maxLength: 15
+                        pattern: >-
+                          ^([-a-z0-9]*[a-z][-a-z0-9]*|[1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])$
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: write a port as a number from 1 to 65535, or as the name of a container port
+                          rule: type(self) == string || (self >= 1 && self <= 65535)
+                      scheme:
+                        description: "HTTP or HTTPS. Default: HTTP."
+                        enum:
+                        - HTTP
+                        - HTTPS
+                        type: string
+                      token:
+                        description: "A bearer token, such as Consul's ACL token. Not for zookeeper. Default: none."
+                        properties:
+                          key:
+                            description: A key of that Secret. Required.
+                            pattern: ^[.]?[-_A-Za-z0-9][-._A-Za-z0-9]{0,251}$
+                            type: string
+                          name:
+                            description: A Secret in the pod's namespace. Required.
+                            pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      username:
+                        description: "A user name, for HTTP basic or ZooKeeper digest authentication. Default: none."
+                        properties:
+                          key:
+                            description: A key of that Secret. Required.
+                            pattern: ^[.]?[-_A-Za-z0-9][-._A-Za-z0-9]{0,251}$
+                            type: string
+                          name:
+                            description: A Secret in the pod's namespace. Required.
+                            pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                    type: object
+                  callerLag:
+                    description: |-
+                      How long callers may go on using an entry that has gone. A duration with its unit (ms, s, m
+                      or h). Default: 35s for consul and zookeeper, 95s for eureka and actuator, 5s for dubbo.
+                    maxLength: 32
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: "a duration needs its unit: write 30s for 30 seconds"
+                      messageExpression: "'a duration needs its unit: write %ss for %s seconds'.format([self, self])"
+                      rule: "!(type(self) == int ? self >= 0 : self.matches('^[0-9.]+$'))"
+                    - message: "a duration can't be negative: write 0s or more"
+                      rule: "!(type(self) == int ? self < 0 : self.startsWith('-'))"
+                    - message: write a duration as a number and a unit (ms, s, m or h), such as 30s or 1m30s
+                      rule: >-
+                        type(self) == int ||
+                        self.matches('^-|^[0-9.]+$|^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                    - message: a duration can be at most 24h
+                      rule: >-
+                        type(self) == int || !self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') ||
+                        (type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') &&
+                        !self.matches('(^|[a-z])([0-9]{9}|[0-9]{5,}[0-9.]*h)')) && duration(self) <=
+                        duration('24h')
+                  consul:
+                    description: The agent registers the pod with this Consul agent. Required, or another kind.
+                    properties:
+                      address:
+                        description: |-
+                          For consul a URL such as http://consul:8500, for eureka one such as http://eureka:8761/eureka,
+                          and for zookeeper host:port, with an optional root path in place of /services. Separate
+                          several eureka or zookeeper servers with commas. $(HOST_IP) is the node's address. Required.
+                        maxLength: 1024
+                        minLength: 1
+                        type: string
+                      metadata:
+                        additionalProperties:
+                          type: string
+                        description: "Metadata to register with the entry. Default: none."
+                        type: object
+                      password:
+                        description: "That user's password. Default: none."
+                        properties:
+                          key:
+                            description: A key of that Secret. Required.
+                            pattern: ^[.]?[-_A-Za-z0-9][-._A-Za-z0-9]{0,251}$
+                            type: string
+                          name:
+                            description: A Secret in the pod's namespace. Required.
+                            pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      port:
+                        description: |-
+                          The port to register, as a name or a number. Default: the first in spec.ports, else the
+                          app's first.
+                        maxLength: 15
+                        pattern: >-
+                          ^([-a-z0-9]*[a-z][-a-z0-9]*|[1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])$
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: write a port as a number from 1 to 65535, or as the name of a container port
+                          rule: type(self) == string || (self >= 1 && self <= 65535)
+                      service:
+                        description: The name that callers look up. Required.
+                        pattern: ^[A-Za-z0-9][-A-Za-z0-9_.]{0,127}$
+                        type: string
+                      tags:
+                        description: "For consul, tags to register. Default: none."
+                        items:
+                          type: string
+                        maxItems: 32
+                        type: array
+                      tls:
+                        description: "Settings for TLS. For zookeeper they turn it on, and need ca. Default: the public roots."
+                        properties:
+                          ca:
+                            description: "The CA to trust, as PEM. Default: the public roots."
+                            properties:
+                              key:
+                                description: A key of that Secret. Required.
+                                pattern: ^[.]?[-_A-Za-z0-9][-._A-Za-z0-9]{0,251}$
+                                type: string
+                              name:
+                                description: A Secret in the pod's namespace. Required.
+                                pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                          certificate:
+                            description: "A client certificate, as PEM. Default: none."
+                            properties:
+                              key:
+                                description: A key of that Secret. Required.
+                                pattern: ^[.]?[-_A-Za-z0-9][-._A-Za-z0-9]{0,251}$
+                                type: string
+                              name:
+                                description: A Secret in the pod's namespace. Required.
+                                pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                          key:
+                            description: "That certificate's key, as PEM. Default: none."
+                            properties:
+                              key:
+                                description: A key of that Secret. Required.
+                                pattern: ^[.]?[-_A-Za-z0-9][-._A-Za-z0-9]{0,251}$
+                                type: string
+                              name:
+                                description: A Secret in the pod's namespace. Required.
+                                pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                        type: object
+                        x-kubernetes-validations:
+                        - message: write both certificate and key, or neither
+                          rule: has(self.certificate) == has(self.key)
+                      token:
+                        description: "A bearer token, such as Consul's ACL token. Not for zookeeper. Default: none."
+                        properties:
+                          key:
+                            description: A key of that Secret. Required.
+                            pattern: ^[.]?[-_A-Za-z0-9][-._A-Za-z0-9]{0,251}$
+                            type: string
+                          name:
+                            description: A Secret in the pod's namespace. Required.
+                            pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      username:
+                        description: "A user name, for HTTP basic or ZooKeeper digest authentication. Default: none."
+                        properties:
+                          key:
+                            description: A key of that Secret. Required.
+                            pattern: ^[.]?[-_A-Za-z0-9][-._A-Za-z0-9]{0,251}$
+                            type: string
+                          name:
+                            description: A Secret in the pod's namespace. Required.
+                            pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                    required:
+                    - address
+                    - service
+                    type: object
+                  dubbo:
+                    description: |-
+                      A Dubbo provider registers itself, and the agent takes it online and offline through its
+                      QoS port. Required, or another kind.
+                    properties:
+                      port:
+                        description: "The QoS port, as a name or a number. Default: 22222."
+                        maxLength: 15
+                        pattern: >-
+                          ^([-a-z0-9]*[a-z][-a-z0-9]*|[1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])$
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: write a port as a number from 1 to 65535, or as the name of a container port
+                          rule: type(self) == string || (self >= 1 && self <= 65535)
+                    type: object
+                  eureka:
+                    description: The agent registers the pod with this Eureka server. Required, or another kind.
+                    properties:
+                      address:
+                        description: |-
+                          For consul a URL such as http://consul:8500, for eureka one such as http://eureka:8761/eureka,
+                          and for zookeeper host:port, with an optional root path in place of /services. Separate
+                          several eureka or zookeeper servers with commas. $(HOST_IP) is the node's address. Required.
+                        maxLength: 1024
+                        minLength: 1
+                        type: string
+                      metadata:
+                        additionalProperties:
+                          type: string
+                        description: "Metadata to register with the entry. Default: none."
+                        type: object
+                      password:
+                        description: "That user's password. Default: none."
+                        properties:
+                          key:
+                            description: A key of that Secret. Required.
+                            pattern: ^[.]?[-_A-Za-z0-9][-._A-Za-z0-9]{0,251}$
+                            type: string
+                          name:
+                            description: A Secret in the pod's namespace. Required.
+                            pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      port:
+                        description: |-
+                          The port to register, as a name or a number. Default: the first in spec.ports, else the
+                          app's first.
+                        maxLength: 15
+                        pattern: >-
+                          ^([-a-z0-9]*[a-z][-a-z0-9]*|[1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])$
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: write a port as a number from 1 to 65535, or as the name of a container port
+                          rule: type(self) == string || (self >= 1 && self <= 65535)
+                      service:
+                        description: The name that callers look up. Required.
+                        pattern: ^[A-Za-z0-9][-A-Za-z0-9_.]{0,127}$
+                        type: string
+                      tags:
+                        description: "For consul, tags to register. Default: none."
+                        items:
+                          type: string
+                        maxItems: 32
+                        type: array
+                      tls:
+                        description: "Settings for TLS. For zookeeper they turn it on, and need ca. Default: the public roots."
+                        properties:
+                          ca:
+                            description: "The CA to trust, as PEM. Default: the public roots."
+                            properties:
+                              key:
+                                description: A key of that Secret. Required.
+                                pattern: ^[.]?[-_A-Za-z0-9][-._A-Za-z0-9]{0,251}$
+                                type: string
+                              name:
+                                description: A Secret in the pod's namespace. Required.
+                                pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                          certificate:
+                            description: "A client certificate, as PEM. Default: none."
+                            properties:
+                              key:
+                                description: A key of that Secret. Required.
+                                pattern: ^[.]?[-_A-Za-z0-9][-._A-Za-z0-9]{0,251}$
+                                type: string
+                              name:
+                                description: A Secret in the pod's namespace. Required.
+                                pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                          key:
+                            description: "That certificate's key, as PEM. Default: none."
+                            properties:
+                              key:
+                                description: A key of that Secret. Required.
+                                pattern: ^[.]?[-_A-Za-z0-9][-._A-Za-z0-9]{0,251}$
+                                type: string
+                              name:
+                                description: A Secret in the pod's namespace. Required.
+                                pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                        type: object
+                        x-kubernetes-validations:
+                        - message: write both certificate and key, or neither
+                          rule: has(self.certificate) == has(self.key)
+                      token:
+                        description: "A bearer token, such as Consul's ACL token. Not for zookeeper. Default: none."
+                        properties:
+                          key:
+                            description: A key of that Secret. Required.
+                            pattern: ^[.]?[-_A-Za-z0-9][-._A-Za-z0-9]{0,251}$
+                            type: string
+                          name:
+                            description: A Secret in the pod's namespace. Required.
+                            pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      username:
+                        description: "A user name, for HTTP basic or ZooKeeper digest authentication. Default: none."
+                        properties:
+                          key:
+                            description: A key of that Secret. Required.
+                            pattern: ^[.]?[-_A-Za-z0-9][-._A-Za-z0-9]{0,251}$
+                            type: string
+                          name:
+                            description: A Secret in the pod's namespace. Required.
+                            pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                    required:
+                    - address
+                    - service
+                    type: object
+                  zookeeper:
+                    description: >-
+                      The agent registers the pod in ZooKeeper, in Curator's format. Required, or
+                      another kind.
+                    properties:
+                      address:
+                        description: |-
+                          For consul a URL such as http://consul:8500, for eureka one such as http://eureka:8761/eureka,
+                          and for zookeeper host:port, with an optional root path in place of /services. Separate
+                          several eureka or zookeeper servers with commas. $(HOST_IP) is the node's address. Required.
+                        maxLength: 1024
+                        minLength: 1
+                        type: string
+                      metadata:
+                        additionalProperties:
+                          type: string
+                        description: "Metadata to register with the entry. Default: none."
+                        type: object
+                      password:
+                        description: "That user's password. Default: none."
+                        properties:
+                          key:
+                            description: A key of that Secret. Required.
+                            pattern: ^[.]?[-_A-Za-z0-9][-._A-Za-z0-9]{0,251}$
+                            type: string
+                          name:
+                            description: A Secret in the pod's namespace. Required.
+                            pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      port:
+                        description: |-
+                          The port to register, as a name or a number. Default: the first in spec.ports, else the
+                          app's first.
+                        maxLength: 15
+                        pattern: >-
+                          ^([-a-z0-9]*[a-z][-a-z0-9]*|[1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])$
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: write a port as a number from 1 to 65535, or as the name of a container port
+                          rule: type(self) == string || (self >= 1 && self <= 65535)
+                      service:
+                        description: The name that callers look up. Required.
+                        pattern: ^[A-Za-z0-9][-A-Za-z0-9_.]{0,127}$
+                        type: string
+                      tags:
+                        description: "For consul, tags to register. Default: none."
+                        items:
+                          type: string
+                        maxItems: 32
+                        type: array
+                      tls:
+                        description: "Settings for TLS. For zookeeper they turn it on, and need ca. Default: the public roots."
+                        properties:
+                          ca:
+                            description: "The CA to trust, as PEM. Default: the public roots."
+                            properties:
+                              key:
+                                description: A key of that Secret. Required.
+                                pattern: ^[.]?[-_A-Za-z0-9][-._A-Za-z0-9]{0,251}$
+                                type: string
+                              name:
+                                description: A Secret in the pod's namespace. Required.
+                                pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                          certificate:
+                            description: "A client certificate, as PEM. Default: none."
+                            properties:
+                              key:
+                                description: A key of that Secret. Required.
+                                pattern: ^[.]?[-_A-Za-z0-9][-._A-Za-z0-9]{0,251}$
+                                type: string
+                              name:
+                                description: A Secret in the pod's namespace. Required.
+                                pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                          key:
+                            description: "That certificate's key, as PEM. Default: none."
+                            properties:
+                              key:
+                                description: A key of that Secret. Required.
+                                pattern: ^[.]?[-_A-Za-z0-9][-._A-Za-z0-9]{0,251}$
+                                type: string
+                              name:
+                                description: A Secret in the pod's namespace. Required.
+                                pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                        type: object
+                        x-kubernetes-validations:
+                        - message: write both certificate and key, or neither
+                          rule: has(self.certificate) == has(self.key)
+                      token:
+                        description: "A bearer token, such as Consul's ACL token. Not for zookeeper. Default: none."
+                        properties:
+                          key:
+                            description: A key of that Secret. Required.
+                            pattern: ^[.]?[-_A-Za-z0-9][-._A-Za-z0-9]{0,251}$
+                            type: string
+                          name:
+                            description: A Secret in the pod's namespace. Required.
+                            pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      username:
+                        description: "A user name, for HTTP basic or ZooKeeper digest authentication. Default: none."
+                        properties:
+                          key:
+                            description: A key of that Secret. Required.
+                            pattern: ^[.]?[-_A-Za-z0-9][-._A-Za-z0-9]{0,251}$
+                            type: string
+                          name:
+                            description: A Secret in the pod's namespace. Required.
+                            pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                    required:
+                    - address
+                    - service
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: "write exactly one of: consul, eureka, zookeeper, actuator, dubbo"
+                  rule: "(has(self.consul) ? 1 : 0) + (has(self.eureka) ? 1 : 0) + (has(self.zookeeper) ? 1 : 0) + (has(self.actuator) ? 1 : 0) + (has(self.dubbo) ? 1 : 0) == 1"
+                - message: "consul: write both username and password, or neither"
+                  rule: "!has(self.consul) || has(self.consul.username) == has(self.consul.password)"
+                - message: "eureka: write both username and password, or neither"
+                  rule: "!has(self.eureka) || has(self.eureka.username) == has(self.eureka.password)"
+                - message: "zookeeper: write both username and password, or neither"
+                  rule: "!has(self.zookeeper) || has(self.zookeeper.username) == has(self.zookeeper.password)"
+                - message: "actuator: write both username and password, or neither"
+                  rule: "!has(self.actuator) || has(self.actuator.username) == has(self.actuator.password)"
+                - message: "consul: write a token or a username, not both"
+                  rule: "!has(self.consul) || !(has(self.consul.token) && has(self.consul.username))"
+                - message: "eureka: write a token or a username, not both"
+                  rule: "!has(self.eureka) || !(has(self.eureka.token) && has(self.eureka.username))"
+                - message: "zookeeper: write a token or a username, not both"
+                  rule: "!has(self.zookeeper) || !(has(self.zookeeper.token) && has(self.zookeeper.username))"
+                - message: "actuator: write a token or a username, not both"
+                  rule: "!has(self.actuator) || !(has(self.actuator.token) && has(self.actuator.username))"
+                - message: "consul: an address shows in the pod's spec: put credentials in username and password"
+                  rule: "!has(self.consul) || !self.consul.address.contains('@')"
+                - message: "eureka: an address shows in the pod's spec: put credentials in username and password"
+                  rule: "!has(self.eureka) || !self.eureka.address.contains('@')"
+                - message: "zookeeper: an address shows in the pod's spec: put credentials in username and password"
+                  rule: "!has(self.zookeeper) || !self.zookeeper.address.contains('@')"
+                - message: "consul: write address as one URL, such as http://consul:8500"
+                  rule: "!has(self.consul) || self.consul.address.matches('^https?://[^, ]+$')"
+                - message: "eureka: write address as URLs, such as http://eureka:8761/eureka"
+                  rule: "!has(self.eureka) || self.eureka.address.matches('^https?://[^, ]+(, ?https?://[^, ]+)*$')"
+                - message: "consul: with tls, the address must begin with https://"
+                  rule: "!has(self.consul) || !has(self.consul.tls) || !self.consul.address.contains('http://')"
+                - message: "eureka: with tls, the address must begin with https://"
+                  rule: "!has(self.eureka) || !has(self.eureka.tls) || !self.eureka.address.contains('http://')"
+                - message: "zookeeper: write address as host:port, such as zookeeper:2181"
+                  rule: "!has(self.zookeeper) || self.zookeeper.address.matches('^[^/]+:[0-9]+(/[^/]+)*$')"
+                - message: "zookeeper: write tls.ca"
+                  rule: "!has(self.zookeeper) || !has(self.zookeeper.tls) || has(self.zookeeper.tls.ca)"
+                - message: "zookeeper: write username and password in place of token"
+                  rule: "!has(self.zookeeper) || !has(self.zookeeper.token)"
+                - message: "eureka: only consul has tags: write metadata"
+                  rule: "!has(self.eureka) || !has(self.eureka.tags)"
+                - message: "zookeeper: only consul has tags: write metadata"
+                  rule: "!has(self.zookeeper) || !has(self.zookeeper.tags)"
               shutdown:
                 description: |-
                   How a pod stops: it waits for traffic to stop arriving, then for work in flight, and only
                   then gets SIGTERM. Default: that of each field.
-                nullable: true
                 properties:
                   appDrains:
                     description: |-
                       Whether the app finishes its requests and sheds its connections on SIGTERM. If so, Lull
                       waits only for new connections to stop. Default: false.
-                    nullable: true
                     type: boolean
+                  beforeExit:
+                    description: |-
+                      Actions that run in order after the drain, just before SIGTERM. One that fails is reported,
+                      and the stop goes on. Default: none.
+                    items:
+                      properties:
+                        exec:
+                          description: >-
+                            A command in the app's container, which succeeds by exiting with 0. Required,
+                            or another kind.
+                          properties:
+                            command:
+                              description: The program and its arguments. No shell reads them. Required.
+                              items:
+                                maxLength: 8192
+                                type: string
+                              maxItems: 64
+                              minItems: 1
+                              type: array
+                          required:
+                          - command
+                          type: object
+                        http:
+                          description: >-
+                            A request, which succeeds on a status from 200 to 399. Required, or another
+                            kind.
+                          properties:
+                            body:
+                              description: "The body, as text. Without a Content-Type header, one that is JSON is sent as that. Default: none."
+                              maxLength: 16384
+                              type: string
+                            host:
+                              description: "A host name or an IP address. Default: the pod's address."
+                              pattern: ^[A-Za-z0-9_.:-]{1,253}$
+                              type: string
+                            httpHeaders:
+                              description: "Headers to send. Default: none."
+                              items:
+                                properties:
+                                  name:
+                                    description: The header's name. Required.
+                                    pattern: ^[-!#$%&'*+.^_`|~A-Za-z0-9]{1,128}$
+                                    type: string
+                                  secretKeyRef:
+                                    description: Its value, from a Secret. Required, or value.
+                                    properties:
+                                      key:
+                                        description: A key of that Secret. Required.
+                                        pattern: ^[.]?[-_A-Za-z0-9][-._A-Za-z0-9]{0,251}$
+                                        type: string
+                                      name:
+                                        description: A Secret in the pod's namespace. Required.
+                                        pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                  value:
+                                    description: Its value, which shows in the pod's spec. Required, or secretKeyRef.
+                                    maxLength: 4096
+                                    pattern: ^[^\x00-\x08\x0a-\x1f\x7f]*$
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                                x-kubernetes-validations:
+                                - message: "write exactly one of: value, secretKeyRef"
+                                  rule: "(has(self.value) ? 1 : 0) + (has(self.secretKeyRef) ? 1 : 0) == 1"
+                              maxItems: 16
+                              type: array
+                            method:
+                              description: "The method. Default: POST for an action, else GET."
+                              enum:
+                              - GET
+                              - HEAD
+                              - POST
+                              - PUT
+                              - PATCH
+                              - DELETE
+                              - OPTIONS
+                              type: string
+                            path:
+                              description: "The path, with any query. Default: /."
+                              maxLength: 2048
+                              type: string
+                            port:
+                              description: "The port, as a name or a number. Default: the first in spec.ports, else the app's first."
+                              maxLength: 15
+                              pattern: >-
+                                ^([-a-z0-9]*[a-z][-a-z0-9]*|[1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])$
+                              x-kubernetes-int-or-string: true
+                              x-kubernetes-validations:
+                              - message: write a port as a number from 1 to 65535, or as the name of a container port
+                                rule: type(self) == string || (self >= 1 && self <= 65535)
+                            scheme:
+                              description: |-
+                                HTTP or HTTPS. The certificate is verified only for an action on another host, or where a
+                                Secret would be sent to one. Default: HTTP.
+                              enum:
+                              - HTTP
+                              - HTTPS
+                              type: string
+                          type: object
+                        signal:
+                          description: A signal to processes in the app's container. Required, or another kind.
+                          properties:
+                            name:
+                              description: The signal. Required.
+                              enum:
+                              - SIGHUP
+                              - SIGINT
+                              - SIGQUIT
+                              - SIGKILL
+                              - SIGUSR1
+                              - SIGUSR2
+                              - SIGTERM
+                              - SIGTSTP
+                              - SIGWINCH
+                              type: string
+                            process:
+                              description: "In place of target, every process whose program has this name. Default: none."
+                              maxLength: 255
+                              minLength: 1
+                              type: string
+                            target:
+                              description: "Main for the container's PID 1, or Children for that one's children. Default: Main."
+                              enum:
+                              - Main
+                              - Children
+                              type: string
+                            wait:
+                              description: "Whether the action lasts until those processes have exited. Default: false."
+                              type: boolean
+                          required:
+                          - name
+                          type: object
+                          x-kubernetes-validations:
+                          - message: write target or process, not both
+                            rule: "!(has(self.target) && has(self.process))"
+                        timeout:
+                          description: "The action's limit. A duration with its unit (ms, s, m or h). Default: 10s."
+                          maxLength: 32
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: "a duration needs its unit: write 30s for 30 seconds"
+                            messageExpression: "'a duration needs its unit: write %ss for %s seconds'.format([self, self])"
+                            rule: "!(type(self) == int ? self >= 0 : self.matches('^[0-9.]+$'))"
+                          - message: "a duration can't be negative: write 0s or more"
+                            rule: "!(type(self) == int ? self < 0 : self.startsWith('-'))"
+                          - message: write a duration as a number and a unit (ms, s, m or h), such as 30s or 1m30s
+                            rule: >-
+                              type(self) == int ||
+                              self.matches('^-|^[0-9.]+$|^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                          - message: a duration can be at most 24h
+                            rule: >-
+                              type(self) == int || !self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') ||
+                              (type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') &&
+                              !self.matches('(^|[a-z])([0-9]{9}|[0-9]{5,}[0-9.]*h)')) && duration(self) <=
+                              duration('24h')
+                      type: object
+                      x-kubernetes-validations:
+                      - message: "write exactly one of: http, exec, signal"
+                        rule: "(has(self.http) ? 1 : 0) + (has(self.exec) ? 1 : 0) + (has(self.signal) ? 1 : 0) == 1"
+                    maxItems: 8
+                    type: array
                   deadline:
                     description: |-
                       A cap on the whole stop, as on spot nodes. maxWait and timeout shrink to fit, down to
                       minWait. A duration with its unit (ms, s, m or h). Default: no cap.
                     maxLength: 32
-                    nullable: true
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: "a duration needs its unit: write 30s for 30 seconds"
@@ -194,15 +931,12 @@ spec:
                     enum:
                     - Before
                     - After
-                    - null
-                    nullable: true
                     type: string
                   exitTimeout:
                     description: |-
                       The time left for the app after SIGTERM; never less than the pod's own grace period. A
                       duration with its unit (ms, s, m or h). Default: 30s.
                     maxLength: 32
-                    nullable: true
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: "a duration needs its unit: write 30s for 30 seconds"
@@ -224,14 +958,12 @@ spec:
                     description: |-
                       Whether a deleted pod stays serving for the kubelet until the wait ends, so that kube-proxy
                       can fall back to it when no other pod is ready. Default: true.
-                    nullable: true
                     type: boolean
                   maxWait:
                     description: |-
                       The longest to wait for traffic to stop arriving. A duration with its unit (ms, s, m or h).
-                      Default: 30s, or minWait if that is longer.
+                      Default: 30s more than the registry's lag, or minWait if that is longer.
                     maxLength: 32
-                    nullable: true
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: "a duration needs its unit: write 30s for 30 seconds"
@@ -252,9 +984,9 @@ spec:
                   minWait:
                     description: |-
                       The pod keeps serving at least this long. Equal to maxWait, it is a fixed delay. A duration
-                      with its unit (ms, s, m or h). Default: 2s, or maxWait if that is shorter.
+                      with its unit (ms, s, m or h). Default: 2s or the registry's lag, or maxWait if that is
+                      shorter.
                     maxLength: 32
-                    nullable: true
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: "a duration needs its unit: write 30s for 30 seconds"
@@ -272,12 +1004,177 @@ spec:
                         (type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') &&
                         !self.matches('(^|[a-z])([0-9]{9}|[0-9]{5,}[0-9.]*h)')) && duration(self) <=
                         duration('24h')
+                  onStop:
+                    description: |-
+                      Actions that run in order when a stop begins, after the pod has left its registry. One that
+                      fails is reported, and the stop goes on. Default: none.
+                    items:
+                      properties:
+                        exec:
+                          description: >-
+                            A command in the app's container, which succeeds by exiting with 0. Required,
+                            or another kind.
+                          properties:
+                            command:
+                              description: The program and its arguments. No shell reads them. Required.
+                              items:
+                                maxLength: 8192
+                                type: string
+                              maxItems: 64
+                              minItems: 1
+                              type: array
+                          required:
+                          - command
+                          type: object
+                        http:
+                          description: >-
+                            A request, which succeeds on a status from 200 to 399. Required, or another
+                            kind.
+                          properties:
+                            body:
+                              description: "The body, as text. Without a Content-Type header, one that is JSON is sent as that. Default: none."
+                              maxLength: 16384
+                              type: string
+                            host:
+                              description: "A host name or an IP address. Default: the pod's address."
+                              pattern: ^[A-Za-z0-9_.:-]{1,253}$
+                              type: string
+                            httpHeaders:
+                              description: "Headers to send. Default: none."
+                              items:
+                                properties:
+                                  name:
+                                    description: The header's name. Required.
+                                    pattern: ^[-!#$%&'*+.^_`|~A-Za-z0-9]{1,128}$
+                                    type: string
+                                  secretKeyRef:
+                                    description: Its value, from a Secret. Required, or value.
+                                    properties:
+                                      key:
+                                        description: A key of that Secret. Required.
+                                        pattern: ^[.]?[-_A-Za-z0-9][-._A-Za-z0-9]{0,251}$
+                                        type: string
+                                      name:
+                                        description: A Secret in the pod's namespace. Required.
+                                        pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                  value:
+                                    description: Its value, which shows in the pod's spec. Required, or secretKeyRef.
+                                    maxLength: 4096
+                                    pattern: ^[^\x00-\x08\x0a-\x1f\x7f]*$
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                                x-kubernetes-validations:
+                                - message: "write exactly one of: value, secretKeyRef"
+                                  rule: "(has(self.value) ? 1 : 0) + (has(self.secretKeyRef) ? 1 : 0) == 1"
+                              maxItems: 16
+                              type: array
+                            method:
+                              description: "The method. Default: POST for an action, else GET."
+                              enum:
+                              - GET
+                              - HEAD
+                              - POST
+                              - PUT
+                              - PATCH
+                              - DELETE
+                              - OPTIONS
+                              type: string
+                            path:
+                              description: "The path, with any query. Default: /."
+                              maxLength: 2048
+                              type: string
+                            port:
+                              description: "The port, as a name or a number. Default: the first in spec.ports, else the app's first."
+                              maxLength: 15
+                              pattern: >-
+                                ^([-a-z0-9]*[a-z][-a-z0-9]*|[1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])$
+                              x-kubernetes-int-or-string: true
+                              x-kubernetes-validations:
+                              - message: write a port as a number from 1 to 65535, or as the name of a container port
+                                rule: type(self) == string || (self >= 1 && self <= 65535)
+                            scheme:
+                              description: |-
+                                HTTP or HTTPS. The certificate is verified only for an action on another host, or where a
+                                Secret would be sent to one. Default: HTTP.
+                              enum:
+                              - HTTP
+                              - HTTPS
+                              type: string
+                          type: object
+                        signal:
+                          description: A signal to processes in the app's container. Required, or another kind.
+                          properties:
+                            name:
+                              description: The signal. Required.
+                              enum:
+                              - SIGHUP
+                              - SIGINT
+                              - SIGQUIT
+                              - SIGKILL
+                              - SIGUSR1
+                              - SIGUSR2
+                              - SIGTERM
+                              - SIGTSTP
+                              - SIGWINCH
+                              type: string
+                            process:
+                              description: "In place of target, every process whose program has this name. Default: none."
+                              maxLength: 255
+                              minLength: 1
+                              type: string
+                            target:
+                              description: "Main for the container's PID 1, or Children for that one's children. Default: Main."
+                              enum:
+                              - Main
+                              - Children
+                              type: string
+                            wait:
+                              description: "Whether the action lasts until those processes have exited. Default: false."
+                              type: boolean
+                          required:
+                          - name
+                          type: object
+                          x-kubernetes-validations:
+                          - message: write target or process, not both
+                            rule: "!(has(self.target) && has(self.process))"
+                        timeout:
+                          description: "The action's limit. A duration with its unit (ms, s, m or h). Default: 10s."
+                          maxLength: 32
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: "a duration needs its unit: write 30s for 30 seconds"
+                            messageExpression: "'a duration needs its unit: write %ss for %s seconds'.format([self, self])"
+                            rule: "!(type(self) == int ? self >= 0 : self.matches('^[0-9.]+$'))"
+                          - message: "a duration can't be negative: write 0s or more"
+                            rule: "!(type(self) == int ? self < 0 : self.startsWith('-'))"
+                          - message: write a duration as a number and a unit (ms, s, m or h), such as 30s or 1m30s
+                            rule: >-
+                              type(self) == int ||
+                              self.matches('^-|^[0-9.]+$|^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                          - message: a duration can be at most 24h
+                            rule: >-
+                              type(self) == int || !self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') ||
+                              (type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') &&
+                              !self.matches('(^|[a-z])([0-9]{9}|[0-9]{5,}[0-9.]*h)')) && duration(self) <=
+                              duration('24h')
+                      type: object
+                      x-kubernetes-validations:
+                      - message: "write exactly one of: http, exec, signal"
+                        rule: "(has(self.http) ? 1 : 0) + (has(self.exec) ? 1 : 0) + (has(self.signal) ? 1 : 0) == 1"
+                    maxItems: 8
+                    type: array
                   timeout:
                     description: |-
                       After the wait, the longest to wait for work in flight. A duration with its unit (ms, s, m
                       or h). Default: 60s.
                     maxLength: 32
-                    nullable: true
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: "a duration needs its unit: write 30s for 30 seconds"
@@ -295,12 +1192,865 @@ spec:
                         (type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') &&
                         !self.matches('(^|[a-z])([0-9]{9}|[0-9]{5,}[0-9.]*h)')) && duration(self) <=
                         duration('24h')
+                  until:
+                    description: |-
+                      Checks that must all pass, within timeout, before the drain ends, such as a gauge of running
+                      jobs at 0. Default: none.
+                    items:
+                      properties:
+                        exec:
+                          description: >-
+                            Passes if a command in the app's container exits with 0. Required, or another
+                            kind.
+                          properties:
+                            command:
+                              description: The program and its arguments. No shell reads them. Required.
+                              items:
+                                maxLength: 8192
+                                type: string
+                              maxItems: 64
+                              minItems: 1
+                              type: array
+                          required:
+                          - command
+                          type: object
+                        grpc:
+                          description: >-
+                            Passes if the standard gRPC health service says SERVING. Required, or another
+                            kind.
+                          properties:
+                            host:
+                              description: "A host name or an IP address. Default: the pod's address."
+                              pattern: ^[A-Za-z0-9_.:-]{1,253}$
+                              type: string
+                            port:
+                              description: "The port, as a name or a number. Default: the first in spec.ports, else the app's first."
+                              maxLength: 15
+                              pattern: >-
+                                ^([-a-z0-9]*[a-z][-a-z0-9]*|[1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])$
+                              x-kubernetes-int-or-string: true
+                              x-kubernetes-validations:
+                              - message: write a port as a number from 1 to 65535, or as the name of a container port
+                                rule: type(self) == string || (self >= 1 && self <= 65535)
+                            service:
+                              description: "The service to ask about. Default: the server as a whole."
+                              maxLength: 256
+                              type: string
+                          type: object
+                        httpGet:
+                          description: Passes on a status from 200 to 399. Required, or another kind.
+                          properties:
+                            body:
+                              description: "The body, as text. Without a Content-Type header, one that is JSON is sent as that. Default: none."
+                              maxLength: 16384
+                              type: string
+                            host:
+                              description: "A host name or an IP address. Default: the pod's address."
+                              pattern: ^[A-Za-z0-9_.:-]{1,253}$
+                              type: string
+                            httpHeaders:
+                              description: "Headers to send. Default: none."
+                              items:
+                                properties:
+                                  name:
+                                    description: The header's name. Required.
+                                    pattern: ^[-!#$%&'*+.^_`|~A-Za-z0-9]{1,128}$
+                                    type: string
+                                  secretKeyRef:
+                                    description: Its value, from a Secret. Required, or value.
+                                    properties:
+                                      key:
+                                        description: A key of that Secret. Required.
+                                        pattern: ^[.]?[-_A-Za-z0-9][-._A-Za-z0-9]{0,251}$
+                                        type: string
+                                      name:
+                                        description: A Secret in the pod's namespace. Required.
+                                        pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                  value:
+                                    description: Its value, which shows in the pod's spec. Required, or secretKeyRef.
+                                    maxLength: 4096
+                                    pattern: ^[^\x00-\x08\x0a-\x1f\x7f]*$
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                                x-kubernetes-validations:
+                                - message: "write exactly one of: value, secretKeyRef"
+                                  rule: "(has(self.value) ? 1 : 0) + (has(self.secretKeyRef) ? 1 : 0) == 1"
+                              maxItems: 16
+                              type: array
+                            method:
+                              description: "The method. Default: POST for an action, else GET."
+                              enum:
+                              - GET
+                              - HEAD
+                              - POST
+                              - PUT
+                              - PATCH
+                              - DELETE
+                              - OPTIONS
+                              type: string
+                            path:
+                              description: "The path, with any query. Default: /."
+                              maxLength: 2048
+                              type: string
+                            port:
+                              description: "The port, as a name or a number. Default: the first in spec.ports, else the app's first."
+                              maxLength: 15
+                              pattern: >-
+                                ^([-a-z0-9]*[a-z][-a-z0-9]*|[1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])$
+                              x-kubernetes-int-or-string: true
+                              x-kubernetes-validations:
+                              - message: write a port as a number from 1 to 65535, or as the name of a container port
+                                rule: type(self) == string || (self >= 1 && self <= 65535)
+                            scheme:
+                              description: |-
+                                HTTP or HTTPS. The certificate is verified only for an action on another host, or where a
+                                Secret would be sent to one. Default: HTTP.
+                              enum:
+                              - HTTP
+                              - HTTPS
+                              type: string
+                          type: object
+                        metric:
+                          description: Passes if a Prometheus metric is within its bounds. Required, or another kind.
+                          properties:
+                            atLeast:
+                              description: The least that passes. Required, or atMost.
+                              format: double
+                              type: number
+                            atMost:
+                              description: The most that passes. Required, or atLeast.
+                              format: double
+                              type: number
+                            body:
+                              description: "The body, as text. Without a Content-Type header, one that is JSON is sent as that. Default: none."
+                              maxLength: 16384
+                              type: string
+                            host:
+                              description: "A host name or an IP address. Default: the pod's address."
+                              pattern: ^[A-Za-z0-9_.:-]{1,253}$
+                              type: string
+                            httpHeaders:
+                              description: "Headers to send. Default: none."
+                              items:
+                                properties:
+                                  name:
+                                    description: The header's name. Required.
+                                    pattern: ^[-!#$%&'*+.^_`|~A-Za-z0-9]{1,128}$
+                                    type: string
+                                  secretKeyRef:
+                                    description: Its value, from a Secret. Required, or value.
+                                    properties:
+                                      key:
+                                        description: A key of that Secret. Required.
+                                        pattern: ^[.]?[-_A-Za-z0-9][-._A-Za-z0-9]{0,251}$
+                                        type: string
+                                      name:
+                                        description: A Secret in the pod's namespace. Required.
+                                        pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                  value:
+                                    description: Its value, which shows in the pod's spec. Required, or secretKeyRef.
+                                    maxLength: 4096
+                                    pattern: ^[^\x00-\x08\x0a-\x1f\x7f]*$
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                                x-kubernetes-validations:
+                                - message: "write exactly one of: value, secretKeyRef"
+                                  rule: "(has(self.value) ? 1 : 0) + (has(self.secretKeyRef) ? 1 : 0) == 1"
+                              maxItems: 16
+                              type: array
+                            labels:
+                              additionalProperties:
+                                type: string
+                              description: "Labels that a series must have. The series that match are summed. Default: any."
+                              type: object
+                            method:
+                              description: "The method. Default: POST for an action, else GET."
+                              enum:
+                              - GET
+                              - HEAD
+                              - POST
+                              - PUT
+                              - PATCH
+                              - DELETE
+                              - OPTIONS
+                              type: string
+                            name:
+                              description: >-
+                                The metric's name, without labels. The page to read it from is /metrics unless
+                                path is set. Required.
+                              pattern: ^[A-Za-z_:][A-Za-z0-9_:]{0,255}$
+                              type: string
+                            path:
+                              description: "The path, with any query. Default: /."
+                              maxLength: 2048
+                              type: string
+                            port:
+                              description: "The port, as a name or a number. Default: the first in spec.ports, else the app's first."
+                              maxLength: 15
+                              pattern: >-
+                                ^([-a-z0-9]*[a-z][-a-z0-9]*|[1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])$
+                              x-kubernetes-int-or-string: true
+                              x-kubernetes-validations:
+                              - message: write a port as a number from 1 to 65535, or as the name of a container port
+                                rule: type(self) == string || (self >= 1 && self <= 65535)
+                            scheme:
+                              description: |-
+                                HTTP or HTTPS. The certificate is verified only for an action on another host, or where a
+                                Secret would be sent to one. Default: HTTP.
+                              enum:
+                              - HTTP
+                              - HTTPS
+                              type: string
+                          required:
+                          - name
+                          type: object
+                          x-kubernetes-validations:
+                          - message: write atLeast, atMost or both
+                            rule: has(self.atLeast) || has(self.atMost)
+                        tcpSocket:
+                          description: Passes if a connection opens. Required, or another kind.
+                          properties:
+                            host:
+                              description: "A host name or an IP address. Default: the pod's address."
+                              pattern: ^[A-Za-z0-9_.:-]{1,253}$
+                              type: string
+                            port:
+                              description: "The port, as a name or a number. Default: the first in spec.ports, else the app's first."
+                              maxLength: 15
+                              pattern: >-
+                                ^([-a-z0-9]*[a-z][-a-z0-9]*|[1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])$
+                              x-kubernetes-int-or-string: true
+                              x-kubernetes-validations:
+                              - message: write a port as a number from 1 to 65535, or as the name of a container port
+                                rule: type(self) == string || (self >= 1 && self <= 65535)
+                          type: object
+                        timeout:
+                          description: "The limit of one try. A duration with its unit (ms, s, m or h). Default: 5s."
+                          maxLength: 32
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: "a duration needs its unit: write 30s for 30 seconds"
+                            messageExpression: "'a duration needs its unit: write %ss for %s seconds'.format([self, self])"
+                            rule: "!(type(self) == int ? self >= 0 : self.matches('^[0-9.]+$'))"
+                          - message: "a duration can't be negative: write 0s or more"
+                            rule: "!(type(self) == int ? self < 0 : self.startsWith('-'))"
+                          - message: write a duration as a number and a unit (ms, s, m or h), such as 30s or 1m30s
+                            rule: >-
+                              type(self) == int ||
+                              self.matches('^-|^[0-9.]+$|^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                          - message: a duration can be at most 24h
+                            rule: >-
+                              type(self) == int || !self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') ||
+                              (type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') &&
+                              !self.matches('(^|[a-z])([0-9]{9}|[0-9]{5,}[0-9.]*h)')) && duration(self) <=
+                              duration('24h')
+                      type: object
+                      x-kubernetes-validations:
+                      - message: "write exactly one of: httpGet, tcpSocket, grpc, exec, metric"
+                        rule: "(has(self.httpGet) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.exec) ? 1 : 0) + (has(self.metric) ? 1 : 0) == 1"
+                    maxItems: 8
+                    type: array
                 type: object
                 x-kubernetes-validations:
                 - message: "minWait is longer than maxWait: lower minWait or raise maxWait"
                   rule: "!(has(self.minWait) && (type(self.minWait) == string && self.minWait.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && !self.minWait.matches('(^|[a-z])([0-9]{9}|[0-9]{5,}[0-9.]*h)')) && has(self.maxWait) && (type(self.maxWait) == string && self.maxWait.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && !self.maxWait.matches('(^|[a-z])([0-9]{9}|[0-9]{5,}[0-9.]*h)'))) || duration(self.minWait) <= duration(self.maxWait)"
                 - message: "deadline must be at least minWait (2s if unset) plus a margin of 5s: raise deadline or lower minWait"
                   rule: "!(has(self.deadline) && (type(self.deadline) == string && self.deadline.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && !self.deadline.matches('(^|[a-z])([0-9]{9}|[0-9]{5,}[0-9.]*h)'))) || duration(self.deadline) >= (has(self.minWait) && (type(self.minWait) == string && self.minWait.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && !self.minWait.matches('(^|[a-z])([0-9]{9}|[0-9]{5,}[0-9.]*h)')) ? duration(self.minWait) : duration('2s')) + duration('5s')"
+              startup:
+                description: |-
+                  What must happen, once the app listens and passes its readiness probe, before the pod is
+                  ready. It happens once for each start of the app. Default: nothing.
+                properties:
+                  onReady:
+                    description: |-
+                      Actions that run in order after the warm-up. One that fails is tried again, and keeps the pod
+                      unready. Default: none.
+                    items:
+                      properties:
+                        exec:
+                          description: >-
+                            A command in the app's container, which succeeds by exiting with 0. Required,
+                            or another kind.
+                          properties:
+                            command:
+                              description: The program and its arguments. No shell reads them. Required.
+                              items:
+                                maxLength: 8192
+                                type: string
+                              maxItems: 64
+                              minItems: 1
+                              type: array
+                          required:
+                          - command
+                          type: object
+                        http:
+                          description: >-
+                            A request, which succeeds on a status from 200 to 399. Required, or another
+                            kind.
+                          properties:
+                            body:
+                              description: "The body, as text. Without a Content-Type header, one that is JSON is sent as that. Default: none."
+                              maxLength: 16384
+                              type: string
+                            host:
+                              description: "A host name or an IP address. Default: the pod's address."
+                              pattern: ^[A-Za-z0-9_.:-]{1,253}$
+                              type: string
+                            httpHeaders:
+                              description: "Headers to send. Default: none."
+                              items:
+                                properties:
+                                  name:
+                                    description: The header's name. Required.
+                                    pattern: ^[-!#$%&'*+.^_`|~A-Za-z0-9]{1,128}$
+                                    type: string
+                                  secretKeyRef:
+                                    description: Its value, from a Secret. Required, or value.
+                                    properties:
+                                      key:
+                                        description: A key of that Secret. Required.
+                                        pattern: ^[.]?[-_A-Za-z0-9][-._A-Za-z0-9]{0,251}$
+                                        type: string
+                                      name:
+                                        description: A Secret in the pod's namespace. Required.
+                                        pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                  value:
+                                    description: Its value, which shows in the pod's spec. Required, or secretKeyRef.
+                                    maxLength: 4096
+                                    pattern: ^[^\x00-\x08\x0a-\x1f\x7f]*$
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                                x-kubernetes-validations:
+                                - message: "write exactly one of: value, secretKeyRef"
+                                  rule: "(has(self.value) ? 1 : 0) + (has(self.secretKeyRef) ? 1 : 0) == 1"
+                              maxItems: 16
+                              type: array
+                            method:
+                              description: "The method. Default: POST for an action, else GET."
+                              enum:
+                              - GET
+                              - HEAD
+                              - POST
+                              - PUT
+                              - PATCH
+                              - DELETE
+                              - OPTIONS
+                              type: string
+                            path:
+                              description: "The path, with any query. Default: /."
+                              maxLength: 2048
+                              type: string
+                            port:
+                              description: "The port, as a name or a number. Default: the first in spec.ports, else the app's first."
+                              maxLength: 15
+                              pattern: >-
+                                ^([-a-z0-9]*[a-z][-a-z0-9]*|[1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])$
+                              x-kubernetes-int-or-string: true
+                              x-kubernetes-validations:
+                              - message: write a port as a number from 1 to 65535, or as the name of a container port
+                                rule: type(self) == string || (self >= 1 && self <= 65535)
+                            scheme:
+                              description: |-
+                                HTTP or HTTPS. The certificate is verified only for an action on another host, or where a
+                                Secret would be sent to one. Default: HTTP.
+                              enum:
+                              - HTTP
+                              - HTTPS
+                              type: string
+                          type: object
+                        signal:
+                          description: A signal to processes in the app's container. Required, or another kind.
+                          properties:
+                            name:
+                              description: The signal. Required.
+                              enum:
+                              - SIGHUP
+                              - SIGINT
+                              - SIGQUIT
+                              - SIGKILL
+                              - SIGUSR1
+                              - SIGUSR2
+                              - SIGTERM
+                              - SIGTSTP
+                              - SIGWINCH
+                              type: string
+                            process:
+                              description: "In place of target, every process whose program has this name. Default: none."
+                              maxLength: 255
+                              minLength: 1
+                              type: string
+                            target:
+                              description: "Main for the container's PID 1, or Children for that one's children. Default: Main."
+                              enum:
+                              - Main
+                              - Children
+                              type: string
+                            wait:
+                              description: "Whether the action lasts until those processes have exited. Default: false."
+                              type: boolean
+                          required:
+                          - name
+                          type: object
+                          x-kubernetes-validations:
+                          - message: write target or process, not both
+                            rule: "!(has(self.target) && has(self.process))"
+                        timeout:
+                          description: "The action's limit. A duration with its unit (ms, s, m or h). Default: 10s."
+                          maxLength: 32
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: "a duration needs its unit: write 30s for 30 seconds"
+                            messageExpression: "'a duration needs its unit: write %ss for %s seconds'.format([self, self])"
+                            rule: "!(type(self) == int ? self >= 0 : self.matches('^[0-9.]+$'))"
+                          - message: "a duration can't be negative: write 0s or more"
+                            rule: "!(type(self) == int ? self < 0 : self.startsWith('-'))"
+                          - message: write a duration as a number and a unit (ms, s, m or h), such as 30s or 1m30s
+                            rule: >-
+                              type(self) == int ||
+                              self.matches('^-|^[0-9.]+$|^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                          - message: a duration can be at most 24h
+                            rule: >-
+                              type(self) == int || !self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') ||
+                              (type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') &&
+                              !self.matches('(^|[a-z])([0-9]{9}|[0-9]{5,}[0-9.]*h)')) && duration(self) <=
+                              duration('24h')
+                      type: object
+                      x-kubernetes-validations:
+                      - message: "write exactly one of: http, exec, signal"
+                        rule: "(has(self.http) ? 1 : 0) + (has(self.exec) ? 1 : 0) + (has(self.signal) ? 1 : 0) == 1"
+                    maxItems: 8
+                    type: array
+                  stages:
+                    description: |-
+                      Stages that must pass in order. One that fails is tried again, and keeps the pod unready.
+                      Default: none.
+                    items:
+                      properties:
+                        checks:
+                          description: Checks that run together, and must all pass at once. Required.
+                          items:
+                            properties:
+                              exec:
+                                description: >-
+                                  Passes if a command in the app's container exits with 0. Required, or another
+                                  kind.
+                                properties:
+                                  command:
+                                    description: The program and its arguments. No shell reads them. Required.
+                                    items:
+                                      maxLength: 8192
+                                      type: string
+                                    maxItems: 64
+                                    minItems: 1
+                                    type: array
+                                required:
+                                - command
+                                type: object
+                              grpc:
+                                description: >-
+                                  Passes if the standard gRPC health service says SERVING. Required, or another
+                                  kind.
+                                properties:
+                                  host:
+                                    description: "A host name or an IP address. Default: the pod's address."
+                                    pattern: ^[A-Za-z0-9_.:-]{1,253}$
+                                    type: string
+                                  port:
+                                    description: "The port, as a name or a number. Default: the first in spec.ports, else the app's first."
+                                    maxLength: 15
+                                    pattern: >-
+                                      ^([-a-z0-9]*[a-z][-a-z0-9]*|[1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])$
+                                    x-kubernetes-int-or-string: true
+                                    x-kubernetes-validations:
+                                    - message: write a port as a number from 1 to 65535, or as the name of a container port
+                                      rule: type(self) == string || (self >= 1 && self <= 65535)
+                                  service:
+                                    description: "The service to ask about. Default: the server as a whole."
+                                    maxLength: 256
+                                    type: string
+                                type: object
+                              httpGet:
+                                description: Passes on a status from 200 to 399. Required, or another kind.
+                                properties:
+                                  body:
+                                    description: "The body, as text. Without a Content-Type header, one that is JSON is sent as that. Default: none."
+                                    maxLength: 16384
+                                    type: string
+                                  host:
+                                    description: "A host name or an IP address. Default: the pod's address."
+                                    pattern: ^[A-Za-z0-9_.:-]{1,253}$
+                                    type: string
+                                  httpHeaders:
+                                    description: "Headers to send. Default: none."
+                                    items:
+                                      properties:
+                                        name:
+                                          description: The header's name. Required.
+                                          pattern: ^[-!#$%&'*+.^_`|~A-Za-z0-9]{1,128}$
+                                          type: string
+                                        secretKeyRef:
+                                          description: Its value, from a Secret. Required, or value.
+                                          properties:
+                                            key:
+                                              description: A key of that Secret. Required.
+                                              pattern: ^[.]?[-_A-Za-z0-9][-._A-Za-z0-9]{0,251}$
+                                              type: string
+                                            name:
+                                              description: A Secret in the pod's namespace. Required.
+                                              pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                                              type: string
+                                          required:
+                                          - key
+                                          - name
+                                          type: object
+                                        value:
+                                          description: Its value, which shows in the pod's spec. Required, or secretKeyRef.
+                                          maxLength: 4096
+                                          pattern: ^[^\x00-\x08\x0a-\x1f\x7f]*$
+                                          type: string
+                                      required:
+                                      - name
+                                      type: object
+                                      x-kubernetes-validations:
+                                      - message: "write exactly one of: value, secretKeyRef"
+                                        rule: "(has(self.value) ? 1 : 0) + (has(self.secretKeyRef) ? 1 : 0) == 1"
+                                    maxItems: 16
+                                    type: array
+                                  method:
+                                    description: "The method. Default: POST for an action, else GET."
+                                    enum:
+                                    - GET
+                                    - HEAD
+                                    - POST
+                                    - PUT
+                                    - PATCH
+                                    - DELETE
+                                    - OPTIONS
+                                    type: string
+                                  path:
+                                    description: "The path, with any query. Default: /."
+                                    maxLength: 2048
+                                    type: string
+                                  port:
+                                    description: "The port, as a name or a number. Default: the first in spec.ports, else the app's first."
+                                    maxLength: 15
+                                    pattern: >-
+                                      ^([-a-z0-9]*[a-z][-a-z0-9]*|[1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])$
+                                    x-kubernetes-int-or-string: true
+                                    x-kubernetes-validations:
+                                    - message: write a port as a number from 1 to 65535, or as the name of a container port
+                                      rule: type(self) == string || (self >= 1 && self <= 65535)
+                                  scheme:
+                                    description: |-
+                                      HTTP or HTTPS. The certificate is verified only for an action on another host, or where a
+                                      Secret would be sent to one. Default: HTTP.
+                                    enum:
+                                    - HTTP
+                                    - HTTPS
+                                    type: string
+                                type: object
+                              metric:
+                                description: Passes if a Prometheus metric is within its bounds. Required, or another kind.
+                                properties:
+                                  atLeast:
+                                    description: The least that passes. Required, or atMost.
+                                    format: double
+                                    type: number
+                                  atMost:
+                                    description: The most that passes. Required, or atLeast.
+                                    format: double
+                                    type: number
+                                  body:
+                                    description: "The body, as text. Without a Content-Type header, one that is JSON is sent as that. Default: none."
+                                    maxLength: 16384
+                                    type: string
+                                  host:
+                                    description: "A host name or an IP address. Default: the pod's address."
+                                    pattern: ^[A-Za-z0-9_.:-]{1,253}$
+                                    type: string
+                                  httpHeaders:
+                                    description: "Headers to send. Default: none."
+                                    items:
+                                      properties:
+                                        name:
+                                          description: The header's name. Required.
+                                          pattern: ^[-!#$%&'*+.^_`|~A-Za-z0-9]{1,128}$
+                                          type: string
+                                        secretKeyRef:
+                                          description: Its value, from a Secret. Required, or value.
+                                          properties:
+                                            key:
+                                              description: A key of that Secret. Required.
+                                              pattern: ^[.]?[-_A-Za-z0-9][-._A-Za-z0-9]{0,251}$
+                                              type: string
+                                            name:
+                                              description: A Secret in the pod's namespace. Required.
+                                              pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                                              type: string
+                                          required:
+                                          - key
+                                          - name
+                                          type: object
+                                        value:
+                                          description: Its value, which shows in the pod's spec. Required, or secretKeyRef.
+                                          maxLength: 4096
+                                          pattern: ^[^\x00-\x08\x0a-\x1f\x7f]*$
+                                          type: string
+                                      required:
+                                      - name
+                                      type: object
+                                      x-kubernetes-validations:
+                                      - message: "write exactly one of: value, secretKeyRef"
+                                        rule: "(has(self.value) ? 1 : 0) + (has(self.secretKeyRef) ? 1 : 0) == 1"
+                                    maxItems: 16
+                                    type: array
+                                  labels:
+                                    additionalProperties:
+                                      type: string
+                                    description: "Labels that a series must have. The series that match are summed. Default: any."
+                                    type: object
+                                  method:
+                                    description: "The method. Default: POST for an action, else GET."
+                                    enum:
+                                    - GET
+                                    - HEAD
+                                    - POST
+                                    - PUT
+                                    - PATCH
+                                    - DELETE
+                                    - OPTIONS
+                                    type: string
+                                  name:
+                                    description: >-
+                                      The metric's name, without labels. The page to read it from is /metrics unless
+                                      path is set. Required.
+                                    pattern: ^[A-Za-z_:][A-Za-z0-9_:]{0,255}$
+                                    type: string
+                                  path:
+                                    description: "The path, with any query. Default: /."
+                                    maxLength: 2048
+                                    type: string
+                                  port:
+                                    description: "The port, as a name or a number. Default: the first in spec.ports, else the app's first."
+                                    maxLength: 15
+                                    pattern: >-
+                                      ^([-a-z0-9]*[a-z][-a-z0-9]*|[1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])$
+                                    x-kubernetes-int-or-string: true
+                                    x-kubernetes-validations:
+                                    - message: write a port as a number from 1 to 65535, or as the name of a container port
+                                      rule: type(self) == string || (self >= 1 && self <= 65535)
+                                  scheme:
+                                    description: |-
+                                      HTTP or HTTPS. The certificate is verified only for an action on another host, or where a
+                                      Secret would be sent to one. Default: HTTP.
+                                    enum:
+                                    - HTTP
+                                    - HTTPS
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                                x-kubernetes-validations:
+                                - message: write atLeast, atMost or both
+                                  rule: has(self.atLeast) || has(self.atMost)
+                              tcpSocket:
+                                description: Passes if a connection opens. Required, or another kind.
+                                properties:
+                                  host:
+                                    description: "A host name or an IP address. Default: the pod's address."
+                                    pattern: ^[A-Za-z0-9_.:-]{1,253}$
+                                    type: string
+                                  port:
+                                    description: "The port, as a name or a number. Default: the first in spec.ports, else the app's first."
+                                    maxLength: 15
+                                    pattern: >-
+                                      ^([-a-z0-9]*[a-z][-a-z0-9]*|[1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])$
+                                    x-kubernetes-int-or-string: true
+                                    x-kubernetes-validations:
+                                    - message: write a port as a number from 1 to 65535, or as the name of a container port
+                                      rule: type(self) == string || (self >= 1 && self <= 65535)
+                                type: object
+                              timeout:
+                                description: "The limit of one try. A duration with its unit (ms, s, m or h). Default: 5s."
+                                maxLength: 32
+                                x-kubernetes-int-or-string: true
+                                x-kubernetes-validations:
+                                - message: "a duration needs its unit: write 30s for 30 seconds"
+                                  messageExpression: "'a duration needs its unit: write %ss for %s seconds'.format([self, self])"
+                                  rule: "!(type(self) == int ? self >= 0 : self.matches('^[0-9.]+$'))"
+                                - message: "a duration can't be negative: write 0s or more"
+                                  rule: "!(type(self) == int ? self < 0 : self.startsWith('-'))"
+                                - message: write a duration as a number and a unit (ms, s, m or h), such as 30s or 1m30s
+                                  rule: >-
+                                    type(self) == int ||
+                                    self.matches('^-|^[0-9.]+$|^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                                - message: a duration can be at most 24h
+                                  rule: >-
+                                    type(self) == int || !self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') ||
+                                    (type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') &&
+                                    !self.matches('(^|[a-z])([0-9]{9}|[0-9]{5,}[0-9.]*h)')) && duration(self) <=
+                                    duration('24h')
+                            type: object
+                            x-kubernetes-validations:
+                            - message: "write exactly one of: httpGet, tcpSocket, grpc, exec, metric"
+                              rule: "(has(self.httpGet) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.exec) ? 1 : 0) + (has(self.metric) ? 1 : 0) == 1"
+                          maxItems: 8
+                          minItems: 1
+                          type: array
+                        name:
+                          description: What the stage is called in /status and in Events. Required.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                      required:
+                      - checks
+                      - name
+                      type: object
+                    maxItems: 8
+                    type: array
+                  warmup:
+                    description: "Requests to replay after the stages, until their latency settles. Default: none."
+                    properties:
+                      concurrency:
+                        description: "How many are in flight at once, from 1 to 64. Default: 2."
+                        format: uint16
+                        maximum: 64.0
+                        minimum: 1.0
+                        type: integer
+                      requests:
+                        description: The requests, which are replayed in turn, many times. Required.
+                        items:
+                          properties:
+                            body:
+                              description: "The body, as text. Without a Content-Type header, one that is JSON is sent as that. Default: none."
+                              maxLength: 16384
+                              type: string
+                            host:
+                              description: "A host name or an IP address. Default: the pod's address."
+                              pattern: ^[A-Za-z0-9_.:-]{1,253}$
+                              type: string
+                            httpHeaders:
+                              description: "Headers to send. Default: none."
+                              items:
+                                properties:
+                                  name:
+                                    description: The header's name. Required.
+                                    pattern: ^[-!#$%&'*+.^_`|~A-Za-z0-9]{1,128}$
+                                    type: string
+                                  secretKeyRef:
+                                    description: Its value, from a Secret. Required, or value.
+                                    properties:
+                                      key:
+                                        description: A key of that Secret. Required.
+                                        pattern: ^[.]?[-_A-Za-z0-9][-._A-Za-z0-9]{0,251}$
+                                        type: string
+                                      name:
+                                        description: A Secret in the pod's namespace. Required.
+                                        pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                  value:
+                                    description: Its value, which shows in the pod's spec. Required, or secretKeyRef.
+                                    maxLength: 4096
+                                    pattern: ^[^\x00-\x08\x0a-\x1f\x7f]*$
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                                x-kubernetes-validations:
+                                - message: "write exactly one of: value, secretKeyRef"
+                                  rule: "(has(self.value) ? 1 : 0) + (has(self.secretKeyRef) ? 1 : 0) == 1"
+                              maxItems: 16
+                              type: array
+                            method:
+                              description: "The method. Default: POST for an action, else GET."
+                              enum:
+                              - GET
+                              - HEAD
+                              - POST
+                              - PUT
+                              - PATCH
+                              - DELETE
+                              - OPTIONS
+                              type: string
+                            path:
+                              description: "The path, with any query. Default: /."
+                              maxLength: 2048
+                              type: string
+                            port:
+                              description: "The port, as a name or a number. Default: the first in spec.ports, else the app's first."
+                              maxLength: 15
+                              pattern: >-
+                                ^([-a-z0-9]*[a-z][-a-z0-9]*|[1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])$
+                              x-kubernetes-int-or-string: true
+                              x-kubernetes-validations:
+                              - message: write a port as a number from 1 to 65535, or as the name of a container port
+                                rule: type(self) == string || (self >= 1 && self <= 65535)
+                            scheme:
+                              description: |-
+                                HTTP or HTTPS. The certificate is verified only for an action on another host, or where a
+                                Secret would be sent to one. Default: HTTP.
+                              enum:
+                              - HTTP
+                              - HTTPS
+                              type: string
+                          type: object
+                        maxItems: 32
+                        minItems: 1
+                        type: array
+                      required:
+                        description: |-
+                          Whether a request that still fails at the limit keeps the pod unready. Otherwise the pod is
+                          let in with a warning. Default: false.
+                        type: boolean
+                      timeout:
+                        description: "The longest to warm up. A duration with its unit (ms, s, m or h). Default: 60s."
+                        maxLength: 32
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: "a duration needs its unit: write 30s for 30 seconds"
+                          messageExpression: "'a duration needs its unit: write %ss for %s seconds'.format([self, self])"
+                          rule: "!(type(self) == int ? self >= 0 : self.matches('^[0-9.]+$'))"
+                        - message: "a duration can't be negative: write 0s or more"
+                          rule: "!(type(self) == int ? self < 0 : self.startsWith('-'))"
+                        - message: write a duration as a number and a unit (ms, s, m or h), such as 30s or 1m30s
+                          rule: >-
+                            type(self) == int ||
+                            self.matches('^-|^[0-9.]+$|^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                        - message: a duration can be at most 24h
+                          rule: >-
+                            type(self) == int || !self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') ||
+                            (type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') &&
+                            !self.matches('(^|[a-z])([0-9]{9}|[0-9]{5,}[0-9.]*h)')) && duration(self) <=
+                            duration('24h')
+                    required:
+                    - requests
+                    type: object
+                type: object
             type: object
         title: GracefulPolicy
         type: object

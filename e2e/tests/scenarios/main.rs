@@ -4,10 +4,13 @@
 #![cfg(test)]
 
 mod admission;
+mod consul;
 mod no_loss;
 mod opting_in;
 mod policies;
 mod readiness;
+mod starting;
+mod stop_steps;
 mod stopping;
 
 use anyhow::Result;

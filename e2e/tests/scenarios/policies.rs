@@ -21,6 +21,37 @@ async fn the_api_server_refuses_a_bad_policy_with_what_to_write_and_the_operator
 }
 
 #[tokio::test]
+async fn the_api_server_refuses_a_step_or_a_registry_that_could_not_work() -> Result<()> {
+    let namespace = Namespace::new("steps").await?;
+    let secret = json!({"name": "s", "key": "k"});
+    let registry = |kind: &str, changes: Value| json!({"registry": {kind: lull_e2e::merged(json!({"address": "http://r:1", "service": "s"}), &changes)}});
+    for (spec, advice) in [
+        (json!({"registry": {}}), "write exactly one of: consul"),
+        (json!({"registry": {"dubbo": {}, "actuator": {}}}), "write exactly one of: consul"),
+        (
+            registry("eureka", json!({"address": "http://user:pass@r/eureka"})),
+            "put credentials in username and password",
+        ),
+        (registry("consul", json!({"address": "r:8500"})), "such as http://consul:8500"),
+        (registry("zookeeper", json!({})), "such as zookeeper:2181"),
+        (registry("consul", json!({"username": secret})), "write both username and password"),
+        (registry("consul", json!({"tls": {"ca": secret}})), "must begin with https://"),
+        (registry("consul", json!({"token": {"name": "s", "key": "../k"}})), "key"),
+        (
+            json!({"shutdown": {"onStop": [{"http": {}, "exec": {"command": ["x"]}}]}}),
+            "write exactly one of: http, exec, signal",
+        ),
+        (json!({"shutdown": {"until": [{"metric": {"name": "jobs"}}]}}), "write atLeast, atMost or both"),
+        (json!({"startup": {"stages": [{"name": "s", "checks": [{"httpGet": {}, "timeout": 5}]}]}}), "write 5s"),
+        (json!({"presets": ["spring"]}), "spring-boot"),
+    ] {
+        let refusal = namespace.set_policy("p", &spec).await.unwrap_err().to_string();
+        assert!(refusal.contains(advice), "{spec}: {refusal}");
+    }
+    Ok(())
+}
+
+#[tokio::test]
 async fn kubectl_explain_gives_a_fields_meaning_default_and_unit() -> Result<()> {
     let text = cluster::run(&["kubectl", "explain", "gracefulpolicy.spec.shutdown.maxWait"], "").await?.stdout;
     let text = text.split_whitespace().collect::<Vec<_>>().join(" ");

@@ -200,7 +200,7 @@ async fn a_helper_container_answers_the_app_until_the_drain_is_over() -> Result<
         name: "helper",
         app: App::plain(&[]).beside(container("helper", &["serve", "--port=9000"])),
         streams: vec![Stream { path: "/work?ms=4000&then=9000".into(), ..stream(10.0, 0) }],
-        last_pod: false,
+        ..rows::fresh()
     };
     // The control holds the app for long enough, and only the app.
     let (with_lull, control) = tokio::try_join!(row.run(rows::Method::Lull), row.run(rows::Method::Sleep(10)))?;
@@ -239,7 +239,7 @@ async fn two_pods_on_the_host_network_each_watch_and_drain_their_own_port() -> R
 #[tokio::test]
 async fn an_app_that_listens_on_ipv6_drains() -> Result<()> {
     let row =
-        rows::Row { name: "ipv6", app: App::plain(&["--bind=::"]), streams: vec![stream(20.0, 5000)], last_pod: false };
+        rows::Row { name: "ipv6", app: App::plain(&["--bind=::"]), streams: vec![stream(20.0, 5000)], ..rows::fresh() };
     let (with_lull, control) = tokio::try_join!(row.run(rows::Method::Lull), row.run(rows::Method::NoHook))?;
     assert!(with_lull.tally.failed == 0 && control.tally.failed > 0, "{:?} {:?}", with_lull.tally, control.tally);
     assert_eq!(with_lull.exits[0].report()?.wait_ended, Some(WaitEnd::Lull));

@@ -1,11 +1,13 @@
 //! Words a drain report as an Event.
 
 use super::events::Notice;
+use k8s_openapi::api::core::v1::ContainerStatus;
 use lull_plan::{Report, Silence, WaitEnd};
 use std::time::Duration;
 
 const DRAINED: &str = "Drained";
 const CUT_SHORT: &str = "DrainCutShort";
+const KILLED: &str = "KilledAfterDrain";
 const INTERRUPTED: &str = "DrainInterrupted";
 
 /// A caller heard from this recently was still sending.
@@ -36,8 +38,30 @@ pub fn notice(report: &Report) -> Notice {
     if !report.failed_hooks.is_empty() {
         sentences.push(format!("The container's own preStop hook failed or ran out of time: {}.", report.failed_hooks));
     }
+    if !report.failed_steps.is_empty() {
+        sentences.push(format!("Steps failed: {}.", report.failed_steps));
+    }
     let warning = sentences.len() > 1 || still_sending(report);
     Notice { warning, reason: if warning { CUT_SHORT } else { DRAINED }, note: sentences.join(" ") }
+}
+
+/// For containers that drained, and then sat out the grace period.
+pub fn killed(report: &Report, containers: &[ContainerStatus]) -> Option<Notice> {
+    const SIGKILLED: i32 = 137;
+    let ends = containers.iter().filter_map(|status| Some((&status.name, status.state.as_ref()?.terminated.as_ref()?)));
+    // The kubelet gives the same code to a container that ran out of memory, or that it lost track of.
+    let names: lull_plan::Sample = ends
+        .filter(|(_, end)| end.exit_code == SIGKILLED && end.reason.as_deref() == Some("Error"))
+        .map(|(name, _)| name)
+        .collect();
+    (report.finished && !names.is_empty()).then(|| Notice {
+        warning: true,
+        reason: KILLED,
+        note: format!(
+            "Container {names} was killed after the drain, as it did not exit on SIGTERM. A shell as its entrypoint is the likely cause: \
+             exec the app, or add shutdown.beforeExit: [{{signal: {{name: SIGTERM, target: Children}}}}]. If it is only slow, raise shutdown.exitTimeout."
+        ),
+    })
 }
 
 fn still_sending(report: &Report) -> bool {

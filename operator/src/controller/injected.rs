@@ -38,6 +38,7 @@ pub struct Spec {
 #[serde(default, rename_all = "camelCase")]
 pub struct Status {
     pub conditions: Vec<PodCondition>,
+    pub container_statuses: Vec<ContainerStatus>,
     pub init_container_statuses: Vec<ContainerStatus>,
 }
 
@@ -63,6 +64,9 @@ pub async fn watch(client: &Client) {
             }
             if let Some(report) = pod.report() {
                 events.tell(pod.object_ref(&()), drain_event::notice(&report)).await;
+                if let Some(notice) = drain_event::killed(&report, &pod.status.container_statuses) {
+                    events.tell(pod.object_ref(&()), notice).await;
+                }
             }
         })
         .await;

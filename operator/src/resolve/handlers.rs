@@ -1,9 +1,9 @@
 //! Reads a container's probes and preStop hook into the plan.
 
-use super::mesh;
+use super::{Refusal, mesh};
 use crate::{inject::hook_path, pod};
 use lull_crds::Port;
-use lull_plan::{Address, Check, Container, Grpc, HttpGet, Liveness, OwnHook, Probe};
+use lull_plan::{Address, Check, Container, Grpc, Http, Liveness, OwnHook, Probe};
 use serde::Deserialize;
 use serde_json::Value;
 use std::time::Duration;
@@ -28,10 +28,23 @@ pub fn plan_container(
     Some(planned)
 }
 
+/// The postStart hook that Lull's has to run for the app.
+pub fn own_start_hook(app: &pod::Container, planned: &Container) -> Result<Option<OwnHook>, Refusal> {
+    match &app.lifecycle["postStart"] {
+        Value::Null => Ok(None),
+        hook if hook["exec"]["command"][0] == hook_path() => Ok(planned.own_start_hook.clone()),
+        hook => {
+            own_hook(hook, app).filter(|hook| matches!(hook, OwnHook::Exec(_))).map(Some).ok_or(Refusal::OwnStartHook)
+        }
+    }
+}
+
 fn with_probes(container: &pod::Container, host_network: bool) -> Container {
     // A probe of another host means what it does from the node, which the agent can't repeat.
-    let of_pod =
-        |raw: &Value| probe(raw, container).filter(|probe| host_network || probe.check.address().host.is_none());
+    let of_pod = |raw: &Value| {
+        probe(raw, container)
+            .filter(|probe| host_network || probe.check.address().is_some_and(|address| address.host.is_none()))
+    };
     let of_pod = |raw: &Value| of_pod(raw).filter(|_| !mesh::is_proxy(container));
     let readiness = of_pod(&container.readiness_probe);
     // The kubelet's first question then tells the agent that the startup probes are over.
@@ -41,7 +54,7 @@ fn with_probes(container: &pod::Container, host_network: bool) -> Container {
         delegated: readiness.is_some() || only_startup,
         readiness,
         liveness: of_pod(&container.liveness_probe)
-            .map(|probe| Liveness { port: probe.check.address().port, period: probe.period }),
+            .and_then(|probe| Some(Liveness { port: probe.port()?, period: probe.period })),
         ..Container::default()
     }
 }
@@ -131,12 +144,13 @@ fn own_hook(raw: &Value, container: &pod::Container) -> Option<OwnHook> {
     })
 }
 
-fn http_get(raw: RawHttpGet, container: &pod::Container) -> Option<HttpGet> {
-    Some(HttpGet {
+fn http_get(raw: RawHttpGet, container: &pod::Container) -> Option<Http> {
+    Some(Http {
         address: address(raw.host, &raw.port, container)?,
         tls: raw.scheme.as_deref() == Some("HTTPS"),
         path: raw.path.unwrap_or_default(),
         headers: raw.http_headers.into_iter().flatten().map(|header| (header.name, header.value)).collect(),
+        ..Http::default()
     })
 }
 

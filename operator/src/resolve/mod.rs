@@ -4,18 +4,20 @@ mod handlers;
 mod mesh;
 mod ports;
 mod resources;
+mod steps;
 mod timeline;
 
 use crate::pod::{self, Pod};
 use k8s_openapi::api::core::v1::LimitRangeItem;
 use lull_crds::{GracefulPolicySpec, Resources};
 use lull_plan::{
-    Container, DecodeError, Plan,
+    Container, DecodeError, Plan, Registry, Secret,
     names::{AGENT_CONTAINER, PLAN_VARIABLE},
 };
 use std::{collections::BTreeSet, time::Duration};
 
 pub(crate) const VOLUME: &str = "lull-shared";
+pub(crate) const FACTS_VOLUME: &str = "lull-facts";
 const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
 const DEFAULT_GRACE: i64 = 30;
 /// Half of what Linux allows in one environment variable.
@@ -53,6 +55,7 @@ pub struct Injection {
     /// The grace period of a restart after a failed liveness or startup probe.
     pub restart_grace: Duration,
     pub gates: Vec<String>,
+    pub secrets: BTreeSet<Secret>,
     pub resources: Resources,
     pub warnings: Vec<String>,
 }
@@ -61,8 +64,22 @@ pub struct Injection {
 pub enum Refusal {
     #[error("spec.container is {wanted:?}, but the pod's containers are: {present}")]
     NoSuchContainer { wanted: String, present: String },
-    #[error("spec.ports names {0:?}, but no container of the pod declares a TCP port of that name")]
+    #[error("it names the port {0:?}, but no container of the pod declares a TCP port of that name")]
     NoSuchPort(String),
+    #[error("a step or the registry has no port, and the app's container declares none: write one, or set spec.ports")]
+    NoDefaultPort,
+    #[error("a step has the host {0:?} and no port: write one")]
+    HostWithoutPort(String),
+    #[error("{0} is of no kind that this release knows")]
+    NoKind(&'static str),
+    #[error("a signal action can't be used with {0}")]
+    SignalOutsideApp(&'static str),
+    #[error(
+        "exec and signal steps at the start need the app's postStart hook, and can keep only one that is an exec: move it to startup.onReady"
+    )]
+    OwnStartHook,
+    #[error(transparent)]
+    Invalid(#[from] lull_crds::InvalidPolicy),
     #[error("port {0} is in both spec.ports and spec.ignorePorts: remove it from one")]
     PortAlsoIgnored(u16),
     #[error("spec.agent.port is {0}, which the pod already uses: choose another, or leave it unset")]
@@ -73,7 +90,7 @@ pub enum Refusal {
     NameTaken(&'static str, &'static str),
     #[error("the pod already has Lull's agent, whose plan can't be read: {0}")]
     UnreadablePlan(#[from] DecodeError),
-    #[error("the pod's probes and hooks make a plan of {0} bytes, and the limit is {LARGEST_PLAN}")]
+    #[error("its steps and the pod's probes and hooks make a plan of {0} bytes, and the limit is {LARGEST_PLAN}")]
     PlanTooLarge(usize),
 }
 
@@ -81,6 +98,7 @@ pub fn resolve(policy: &Policy, pod: &Pod, facts: &Facts) -> Result<Decision, Re
     if let Some(reason) = reason_to_skip(policy, pod) {
         return Ok(Decision::Skip(reason));
     }
+    let policy = &Policy { name: policy.name.clone(), spec: policy.spec.expanded()? };
     let earlier = earlier_plan(&pod.spec)?;
     let app = app_container(&policy.spec, pod)?;
 
@@ -100,17 +118,32 @@ pub fn resolve(policy: &Policy, pod: &Pod, facts: &Facts) -> Result<Decision, Re
         }
     }
 
+    let mut steps = steps::Steps::new(&policy.spec, &pod.spec, app);
+    let (startup, registry, stop_steps) = (steps.startup()?, steps.registry()?, steps.stop_steps()?);
+
     let agent_port = match &earlier {
         Some(plan) => plan.agent_port,
         None => ports::agent_port(&policy.spec, &pod.spec, &containers)?,
     };
-    // On a later pass the app's probe may be the one that the first gave it.
-    let unprobed = earlier
-        .as_ref()
-        .map_or(app.readiness_probe.is_null() && app.startup_probe.is_null(), |plan| !plan.ports.expected.is_empty());
-    let ports = ports::traffic_ports(&policy.spec, &pod.spec, unprobed.then_some(app), agent_port)?;
-    for planned in containers.iter_mut().filter(|planned| planned.name == app.name && adopted.contains(&app.name)) {
-        planned.delegated |= app.readiness_probe.is_null() && !(ports.expected.is_empty() && ports.required.is_empty());
+    // A probe shows that the app listens. Start steps must wait for that, so the agent has to see it.
+    let unprobed = match &earlier {
+        // By now the app's probe may be the one that the first pass gave it.
+        Some(plan) => !plan.ports.expected.is_empty(),
+        None if startup == lull_plan::Startup::default() => {
+            app.readiness_probe.is_null() && app.startup_probe.is_null()
+        }
+        None => containers.iter().any(|planned| planned.name == app.name && planned.readiness.is_none()),
+    };
+    let mut ports = ports::traffic_ports(&policy.spec, &pod.spec, unprobed.then_some(app), agent_port)?;
+    if let Some(Registry::Consul(entry) | Registry::Eureka(entry) | Registry::Zookeeper(entry)) = &registry {
+        ports.required.insert(entry.port);
+    }
+    if let Some(planned) = containers.iter_mut().find(|planned| planned.name == app.name) {
+        let awaits_port = !(ports.expected.is_empty() && ports.required.is_empty());
+        planned.delegated |= adopted.contains(&app.name) && app.readiness_probe.is_null() && awaits_port;
+        if startup.runs_in_container() {
+            planned.own_start_hook = handlers::own_start_hook(app, planned)?;
+        }
     }
     if pod.spec.host_network && ports.only.as_ref().is_none_or(BTreeSet::is_empty) {
         return Ok(Decision::Skip(
@@ -123,7 +156,8 @@ pub fn resolve(policy: &Policy, pod: &Pod, facts: &Facts) -> Result<Decision, Re
     // The API server holds any 64-bit value, and the sums below must not overflow.
     let asked = Duration::from_secs(asked.clamp(0, i32::MAX.into()).unsigned_abs());
     let own_grace = earlier.map_or(asked, |plan| plan.own_grace);
-    let timeline = timeline::Timeline::new(&policy.spec.shutdown(), own_grace, &containers);
+    let timeline =
+        timeline::Timeline::new(&policy.spec.shutdown(), own_grace, &containers, &stop_steps, registry.is_some());
 
     let plan = Plan {
         version: lull_plan::Version::default(),
@@ -132,6 +166,9 @@ pub fn resolve(policy: &Policy, pod: &Pod, facts: &Facts) -> Result<Decision, Re
         app: app.name.clone(),
         ports,
         containers,
+        startup,
+        registry,
+        stop_steps,
         shutdown: timeline.shutdown,
         own_grace,
     };
@@ -144,6 +181,7 @@ pub fn resolve(policy: &Policy, pod: &Pod, facts: &Facts) -> Result<Decision, Re
         plan,
         encoded_plan,
         adopted,
+        secrets: steps.secrets,
         grace: timeline.grace,
         restart_grace: timeline.restart_grace,
         gates: policy.spec.readiness_gates(),
@@ -174,10 +212,8 @@ fn earlier_plan(spec: &pod::Spec) -> Result<Option<Plan>, Refusal> {
     if agent.is_some() || spec.containers.iter().any(|container| container.name == AGENT_CONTAINER) {
         return Err(Refusal::NameTaken("container", AGENT_CONTAINER));
     }
-    if spec.volumes.iter().any(|volume| volume.name == VOLUME) {
-        return Err(Refusal::NameTaken("volume", VOLUME));
-    }
-    Ok(None)
+    let taken = [VOLUME, FACTS_VOLUME].into_iter().find(|name| spec.volumes.iter().any(|volume| volume.name == *name));
+    taken.map_or(Ok(None), |name| Err(Refusal::NameTaken("volume", name)))
 }
 
 fn app_container<'a>(policy: &GracefulPolicySpec, pod: &'a Pod) -> Result<&'a pod::Container, Refusal> {

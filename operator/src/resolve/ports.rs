@@ -12,7 +12,7 @@ const HOST_AGENT_PORTS: std::ops::Range<u16> = 61000..65500;
 pub fn agent_port(policy: &GracefulPolicySpec, spec: &Spec, planned: &[lull_plan::Container]) -> Result<u16, Refusal> {
     let declared = declared(spec);
     let probed = planned.iter().flat_map(|container| {
-        let readiness = container.readiness.as_ref().map(|probe| probe.check.address().port);
+        let readiness = container.readiness.as_ref().and_then(lull_plan::Probe::port);
         readiness.into_iter().chain(container.liveness.map(|liveness| liveness.port))
     });
     let listed = policy.ports.iter().chain(&policy.ignore_ports).flatten().flat_map(|port| numbers(port, spec));
@@ -67,7 +67,7 @@ fn declared(spec: &Spec) -> BTreeSet<u16> {
     spec.running().flat_map(|(container, _)| container.tcp_ports()).map(|(_, port)| port).collect()
 }
 
-fn numbers(port: &Port, spec: &Spec) -> Vec<u16> {
+pub fn numbers(port: &Port, spec: &Spec) -> Vec<u16> {
     match port {
         Port::Number(number) => vec![*number],
         Port::Name(name) => spec.running().filter_map(|(container, _)| container.port_named(name)).collect(),

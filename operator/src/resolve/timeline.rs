@@ -1,7 +1,7 @@
 //! The limit of each phase of a stop, and the grace period that holds them all.
 
 use lull_crds::{ExistingHook, MARGIN};
-use lull_plan::{Container, Limits, OwnHook, Shutdown};
+use lull_plan::{Action, Container, Limits, Shutdown, StopSteps, Timed};
 use std::time::Duration;
 
 /// An app that failed its liveness probe is probably hung, so its waits are short. The first has to
@@ -17,21 +17,27 @@ pub struct Timeline {
 }
 
 impl Timeline {
-    pub fn new(policy: &lull_crds::Shutdown, own_grace: Duration, containers: &[Container]) -> Self {
-        let sleeps = containers.iter().filter_map(|container| match container.own_hook {
-            Some(OwnHook::Sleep(sleep)) => Some(sleep),
-            _ => None,
-        });
-        let min_wait = sleeps.fold(policy.min_wait(), Duration::max);
+    pub fn new(
+        policy: &lull_crds::Shutdown,
+        own_grace: Duration,
+        containers: &[Container],
+        steps: &StopSteps,
+        registered: bool,
+    ) -> Self {
+        let min_wait = containers.iter().map(Container::sleep).fold(policy.min_wait(), Duration::max);
         let own_hooks_first = policy.existing_hook() == ExistingHook::Before;
         let hooks_lead = own_hooks_first && containers.iter().any(Container::runs_own_hook);
         let mut exit_timeout = policy.exit_timeout().max(own_grace);
+        let total = |actions: &[Timed<Action>]| actions.iter().map(|action| action.timeout).sum::<Duration>();
+        let first_steps =
+            total(&steps.on_stop) + if registered { lull_plan::DEREGISTRATION_LIMIT } else { Duration::ZERO };
         let mut limits = Limits {
             // Without Lull a hook could take the whole of the pod's grace period.
-            leave: if hooks_lead { own_grace } else { Duration::ZERO },
+            leave: if hooks_lead { own_grace.max(first_steps) } else { first_steps },
             min_wait,
             max_wait: policy.max_wait().max(min_wait),
             timeout: policy.timeout(),
+            finish: total(&steps.before_exit),
         };
 
         let mut warning = None;
@@ -49,10 +55,10 @@ impl Timeline {
         }
 
         let restart_limits = Limits {
-            leave: limits.leave,
             min_wait: limits.min_wait.min(RESTART_WAIT),
             max_wait: limits.max_wait.min(RESTART_WAIT),
             timeout: limits.timeout.min(RESTART_TIMEOUT),
+            ..limits
         };
         let grace = |limits: Limits| (limits.hold() + exit_timeout + MARGIN).max(own_grace);
         Self {
@@ -86,5 +92,6 @@ fn shrink(limits: Limits, room: Duration) -> Limits {
         min_wait: limits.min_wait,
         max_wait: limits.min_wait + scale(limits.max_wait - limits.min_wait),
         timeout: scale(limits.timeout),
+        finish: scale(limits.finish),
     }
 }

@@ -1,8 +1,12 @@
-//! `lull-hook`, the preStop hook. It runs in the app's container, whatever that holds, and uses
-//! only `std`. The kubelet sends SIGTERM as soon as it exits, so no failure may end it early.
+//! `lull-hook`, the preStop and postStart hook. It runs in the app's container, whatever that
+//! holds, and uses only `std`. The kubelet sends SIGTERM as soon as a preStop hook exits, so no
+//! failure may end one early.
 
+mod orders;
+#[expect(dead_code, reason = "the agent uses the other half")]
 mod protocol;
 
+use protocol::Order;
 use std::{
     env,
     ffi::OsString,
@@ -16,11 +20,13 @@ use std::{
 };
 
 const USAGE: &str = "usage: lull-hook hold CONTAINER FALLBACKms LIMITms [--before|--after COMMAND...]
+       lull-hook start [COMMAND...]
        lull-hook pod-ending DIR";
+/// What `start` leaves running.
+const HELPER: &str = "help-start";
+const RECONNECT_PAUSE: Duration = Duration::from_millis(200);
 
 struct Hold {
-    /// The shared volume, where this binary is.
-    dir: PathBuf,
     container: String,
     /// How long to hold without an agent.
     fallback: Duration,
@@ -32,53 +38,65 @@ struct Hold {
 
 fn main() -> ExitCode {
     let arguments: Vec<OsString> = env::args_os().collect();
-    if let [_, verb, dir] = &arguments[..]
-        && verb == protocol::POD_ENDING
-    {
+    let [program, verb, rest @ ..] = &arguments[..] else { return usage() };
+    // The shared volume, in any container but the agent's.
+    let dir = Path::new(program).with_file_name("");
+    let own_hook = match (verb.to_str().unwrap_or_default(), rest) {
+        (protocol::HOLD, _) => match parse_hold(rest) {
+            Some(options) => hold(dir, options),
+            None => return usage(),
+        },
         // Returns at once, since a Job's pod runs this too. With no agent there is nobody to tell.
-        drop(announce(Path::new(dir), protocol::POD_ENDING));
-        return ExitCode::SUCCESS;
-    }
-    let Some(mut hold) = parse(&arguments) else {
-        eprintln!("{USAGE}");
-        return ExitCode::from(2);
+        (protocol::POD_ENDING, [dir]) => announce(Path::new(dir), protocol::POD_ENDING).and(None),
+        (protocol::START, own) => {
+            // The kubelet starts nothing else until a postStart hook has ended and its output is closed.
+            let mut helper = Command::new(program);
+            if let Err(error) = helper
+                .arg(HELPER)
+                .stdin(Stdio::null())
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .process_group(0)
+                .spawn()
+            {
+                eprintln!("lull-hook: can't start its helper: {error}");
+                return ExitCode::FAILURE;
+            }
+            command(own)
+        }
+        (HELPER, []) => {
+            help_start(&dir);
+            None
+        }
+        _ => return usage(),
     };
-
-    let (after, limit) = (hold.after.take(), hold.limit);
-    let (done, finished) = mpsc::channel();
-    // On a thread, so that the limit holds whatever blocks. A container out of threads just waits.
-    let keep_open = done.clone();
-    drop(thread::Builder::new().spawn(move || {
-        wait_for_release(hold);
-        done.send(())
-    }));
-    let _ = finished.recv_timeout(limit);
-    drop(keep_open);
-
-    let Some(mut own_hook) = after else { return ExitCode::SUCCESS };
-    let error = own_hook.exec();
-    eprintln!("lull-hook: can't run the container's own preStop hook: {error}");
+    let Some(mut own_hook) = own_hook else { return ExitCode::SUCCESS };
+    eprintln!("lull-hook: can't run the container's own hook: {}", own_hook.exec());
     ExitCode::FAILURE
 }
 
-fn parse(arguments: &[OsString]) -> Option<Hold> {
-    let [program, verb, container, fallback, limit, rest @ ..] = arguments else { return None };
+fn usage() -> ExitCode {
+    eprintln!("{USAGE}");
+    ExitCode::from(2)
+}
+
+fn command(words: &[OsString]) -> Option<Command> {
+    let (program, arguments) = words.split_first()?;
+    let mut command = Command::new(program);
+    command.args(arguments);
+    Some(command)
+}
+
+fn parse_hold(arguments: &[OsString]) -> Option<Hold> {
+    let [container, fallback, limit, rest @ ..] = arguments else { return None };
     let millis = |text: &OsString| Some(Duration::from_millis(text.to_str()?.strip_suffix("ms")?.parse().ok()?));
     let (before, after) = match rest {
         [] => (None, None),
-        [when, program, arguments @ ..] => {
-            let mut command = Command::new(program);
-            command.args(arguments);
-            match when.to_str()? {
-                "--before" => (Some(command), None),
-                "--after" => (None, Some(command)),
-                _ => return None,
-            }
-        }
+        [when, own @ ..] if when == "--before" => (command(own), None),
+        [when, own @ ..] if when == "--after" => (None, command(own)),
         _ => return None,
     };
-    (verb == protocol::HOLD).then_some(Hold {
-        dir: Path::new(program).parent()?.into(),
+    Some(Hold {
         container: container.to_str()?.into(),
         fallback: millis(fallback)?,
         limit: millis(limit)?,
@@ -87,30 +105,66 @@ fn parse(arguments: &[OsString]) -> Option<Hold> {
     })
 }
 
+/// Returns the container's own hook, if that is still to run.
+fn hold(dir: PathBuf, Hold { container, fallback, limit, before, after }: Hold) -> Option<Command> {
+    let (done, finished) = mpsc::channel();
+    let notify = done.clone();
+    // On a thread, so that the limit holds whatever blocks. A container out of threads just waits.
+    drop(thread::Builder::new().spawn(move || {
+        let agent = announce(&dir, &format!("{} {container}", protocol::HOLD));
+        let own_hook = before.and_then(|mut own| {
+            in_background(agent.as_ref(), protocol::OWN_HOOK, move || orders::run(&mut own, limit))
+        });
+        if !agent.is_some_and(|agent| obey(&agent)) {
+            drop(own_hook.map(thread::JoinHandle::join));
+            thread::sleep(fallback);
+        }
+        notify.send(())
+    }));
+    let _ = finished.recv_timeout(limit);
+    drop(done);
+    after
+}
+
+/// It exits when the start's steps are done, because some PID 1s wait for all their children.
+fn help_start(dir: &Path) {
+    let mut greeting = protocol::START;
+    loop {
+        match announce(dir, greeting) {
+            Some(agent) if obey(&agent) => return,
+            Some(_) => greeting = protocol::RESUME,
+            None => {}
+        }
+        thread::sleep(RECONNECT_PAUSE);
+    }
+}
+
 fn announce(dir: &Path, line: &str) -> Option<UnixStream> {
     let mut agent = UnixStream::connect(dir.join(protocol::SOCKET_FILE)).ok()?;
     agent.write_all(format!("{line}\n").as_bytes()).ok()?;
     Some(agent)
 }
 
-fn wait_for_release(hold: Hold) {
-    let agent = announce(&hold.dir, &format!("{} {}", protocol::HOLD, hold.container));
-    let own_hook = hold.before.map(|command| {
-        let reporter = agent.as_ref().and_then(|agent| agent.try_clone().ok());
-        thread::Builder::new().spawn(move || run_before(command, reporter))
-    });
-    let released = agent
-        .is_some_and(|agent| BufReader::new(agent).lines().map_while(Result::ok).any(|line| line == protocol::RELEASE));
-    if !released {
-        drop(own_hook.and_then(Result::ok).map(thread::JoinHandle::join));
-        thread::sleep(hold.fallback);
-    }
+/// Carries out orders. Returns true on release, and false if the agent has gone.
+fn obey(agent: &UnixStream) -> bool {
+    BufReader::new(agent).lines().map_while(Result::ok).any(|line| {
+        if let Some((id, limit, order)) = Order::decode(&line) {
+            in_background(Some(agent), id, move || orders::carry_out(order, limit));
+        }
+        line == protocol::RELEASE
+    })
 }
 
-fn run_before(mut command: Command, agent: Option<UnixStream>) {
-    // The runtime waits for whatever keeps our output open, and this may outlive us.
-    let succeeded = command.stdout(Stdio::null()).stderr(Stdio::null()).status().is_ok_and(|status| status.success());
-    if let Some(mut agent) = agent {
-        drop(agent.write_all(format!("{}\n", protocol::own_hook_ended(succeeded)).as_bytes()));
-    }
+/// An outcome that never comes is for the agent's own limit to end.
+fn in_background(
+    agent: Option<&UnixStream>,
+    id: u64,
+    work: impl FnOnce() -> Result<(), String> + Send + 'static,
+) -> Option<thread::JoinHandle<()>> {
+    let agent = agent.and_then(|agent| agent.try_clone().ok());
+    let report = move || {
+        let outcome = protocol::encode_outcome(id, &work());
+        drop(agent.map(|mut agent| agent.write_all(outcome.as_bytes())));
+    };
+    thread::Builder::new().spawn(report).ok()
 }

@@ -2,7 +2,7 @@
 //! show a crash that no hook announces.
 
 use crate::{Time, traffic::Listener};
-use lull_plan::{Container, Plan};
+use lull_plan::{Container, Plan, Probe};
 use std::collections::BTreeSet;
 
 #[derive(Clone, Debug)]
@@ -17,6 +17,8 @@ pub struct Health {
     pub retiring_until: Option<Time>,
     /// The kubelet has yet to hear from the agent that it is ready, and may still be probing its start.
     pub unannounced: bool,
+    /// It was serving before this agent began.
+    pub resumed: bool,
     delegated: bool,
     probe: Option<Thresholds>,
 }
@@ -33,7 +35,7 @@ struct Thresholds {
 
 impl Health {
     pub fn new(container: &Container, is_app: bool) -> Self {
-        let probed = container.readiness.iter().map(|probe| probe.check.address().port);
+        let probed = container.readiness.iter().filter_map(Probe::port);
         let ports: BTreeSet<u16> =
             container.ports.iter().copied().chain(probed).chain(container.liveness.map(|probe| probe.port)).collect();
         Self {
@@ -42,6 +44,7 @@ impl Health {
             since: Time::ZERO,
             retiring_until: None,
             unannounced: container.delegated,
+            resumed: false,
             delegated: container.delegated,
             probe: container.readiness.as_ref().map(|probe| Thresholds {
                 successes: probe.success_threshold,
@@ -53,15 +56,16 @@ impl Health {
         }
     }
 
-    /// It was up before the agent restarted, so one passing probe is enough.
+    /// It was up before the agent restarted, so it stays up unless its first probe fails.
     pub fn resume(&mut self) {
+        self.resumed = true;
         if let Some(probe) = &mut self.probe {
-            probe.streak = probe.successes.saturating_sub(1);
+            (probe.ready, probe.streak) = (true, probe.failures.saturating_sub(1));
         }
     }
 
     pub fn start_again(&mut self, now: Time) {
-        (self.since, self.retiring_until, self.unannounced) = (now, None, self.delegated);
+        (self.since, self.retiring_until, self.unannounced, self.resumed) = (now, None, self.delegated, false);
         if let Some(probe) = &mut self.probe {
             (probe.ready, probe.streak, probe.problem) = (false, 0, None);
         }

@@ -27,15 +27,15 @@ impl Readiness {
         Self { containers: containers.collect(), listening: Some(BTreeSet::new()) }
     }
 
-    /// Returns the containers that have begun a new start.
-    pub fn listening(&mut self, plan: &Plan, listeners: Option<&[Listener]>, now: Time) -> Vec<String> {
+    /// Returns the containers that have begun a new start, each with whether a hook had foretold it.
+    pub fn listening(&mut self, plan: &Plan, listeners: Option<&[Listener]>, now: Time) -> Vec<(String, bool)> {
         self.listening = listeners.map(|listeners| listeners.iter().map(|listener| listener.port).collect());
         let mut restarted = Vec::new();
         for (name, health) in &mut self.containers {
             let gone = listeners.is_some_and(|listeners| health.listening(plan, listeners));
             if gone || health.retiring_until.is_some_and(|until| now >= until) {
+                restarted.push((name.clone(), health.retiring_until.is_some()));
                 health.start_again(now);
-                restarted.push(name.clone());
             }
         }
         restarted
@@ -60,7 +60,8 @@ impl Readiness {
             .filter_map(|(name, health)| Some((name.as_str(), format!("container {name}: {}", health.problem()?))));
         let mut blocked: Vec<_> = problems.collect();
         if let Some(listening) = &self.listening {
-            let patient = self.containers.get(&plan.app).is_some_and(|app| now < app.since + EXPECTED_PORT_LIMIT);
+            let patient =
+                self.containers.get(&plan.app).is_some_and(|app| !app.resumed && now < app.since + EXPECTED_PORT_LIMIT);
             let expected = plan.ports.expected.iter().filter(|_| patient && plan.ports.expected.is_disjoint(listening));
             let ports = plan.ports.required.difference(listening).chain(expected);
             blocked.extend(ports.map(|port| (plan.app.as_str(), format!("port {port}: nothing listens on it"))));

@@ -4,6 +4,7 @@ use crate::{Target, median};
 use anyhow::Context;
 use lull_e2e::{App, Namespace, cluster};
 use lull_plan::names::AGENT_CONTAINER;
+use serde_json::json;
 use std::time::{Duration, Instant};
 
 const SETTLING: Duration = Duration::from_secs(5);
@@ -11,9 +12,36 @@ const SETTLING: Duration = Duration::from_secs(5);
 const IDLE: Duration = Duration::from_secs(60);
 const STARTS: usize = 7;
 
-pub async fn footprint() -> anyhow::Result<[Target; 2]> {
-    eprintln!("footprint: an idle agent, for {IDLE:?}");
-    let namespace = Namespace::new("footprint").await?;
+pub async fn footprint() -> anyhow::Result<[Target; 4]> {
+    eprintln!("footprint: idle agents, for {IDLE:?}");
+    let [plain, consul, zookeeper] =
+        [Namespace::new("footprint").await?, Namespace::new("consul").await?, Namespace::new("zookeeper").await?];
+    consul
+        .serve("registry", "consul", &json!({"args": ["agent", "-dev", "-client=0.0.0.0", "-bind=127.0.0.1"]}), &[8500])
+        .await?;
+    zookeeper.serve("registry", "java", &json!({"args": ["@/apps/zookeeper"]}), &[2181]).await?;
+    for (namespace, kind, address) in
+        [(&consul, "consul", "http://registry:8500"), (&zookeeper, "zookeeper", "registry:2181")]
+    {
+        namespace
+            .set_policy(
+                "default",
+                &json!({"registry": {kind: {"address": address, "service": "app"}, "callerLag": "0s"}}),
+            )
+            .await?;
+    }
+    let ((resident, millicores), with_consul, with_zookeeper) =
+        tokio::try_join!(idle(&plain), idle(&consul), idle(&zookeeper))?;
+    Ok([
+        Target::at_most("Idle agent: MiB resident", resident, 6.0),
+        Target::at_most("Idle agent: millicores", millicores, 3.0),
+        Target::at_most("Idle agent with Consul: MiB resident", with_consul.0, 8.0),
+        Target::at_most("Idle agent with ZooKeeper: MiB resident", with_zookeeper.0, 8.0),
+    ])
+}
+
+/// Of an agent in this namespace: MiB resident, and millicores.
+async fn idle(namespace: &Namespace) -> anyhow::Result<(f64, f64)> {
     let pod = namespace.deploy(&App::protected(&[])).await?;
     let id = cluster::container_id(&pod, AGENT_CONTAINER)?;
     let tasks = cluster::on_node(&["ctr", "-n", "k8s.io", "tasks", "list"], "").await?;
@@ -36,10 +64,7 @@ pub async fn footprint() -> anyhow::Result<[Target; 2]> {
     let status = read("status").await?;
     let resident =
         status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.trim().strip_suffix(" kB")?.parse::<f64>().ok());
-    Ok([
-        Target::at_most("Idle agent: MiB resident", resident.context("no VmRSS")? / 1024.0, 6.0),
-        Target::at_most("Idle agent: millicores", millicores, 3.0),
-    ])
+    Ok((resident.context("no VmRSS")? / 1024.0, millicores))
 }
 
 pub async fn time_to_ready(boot_seconds: u64) -> anyhow::Result<Target> {

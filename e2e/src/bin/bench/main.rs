@@ -3,6 +3,7 @@
 
 mod cost;
 mod stops;
+mod warmup;
 
 /// A measured figure and its bound.
 pub struct Target {
@@ -36,6 +37,9 @@ async fn main() -> anyhow::Result<()> {
     let mut targets = stops::measure(&only).await?;
     if "footprint".contains(&only) {
         targets.extend(cost::footprint().await?);
+    }
+    if "warm-up".contains(&only) {
+        targets.push(warmup::measure().await?);
     }
     if "time-to-ready".contains(&only) {
         targets.extend([cost::time_to_ready(0).await?, cost::time_to_ready(2).await?]);

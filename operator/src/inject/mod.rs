@@ -1,5 +1,7 @@
 //! Turns a decision into a JSON patch of the pod.
 
+mod sidecar;
+
 use crate::{
     json::{at, push_unique, remove},
     names::{INJECTED, SKIPPED},
@@ -7,14 +9,19 @@ use crate::{
 };
 use json_patch::Patch;
 use lull_plan::{
-    Container, OwnHook, Plan,
-    names::{AGENT_CONTAINER, HOOK_FILE, KUBELET_PATH, LIVENESS_PATH, PLAN_VARIABLE, POD_IP_VARIABLE, SHARED_DIR},
+    Container, OwnHook, Plan, Registry,
+    names::{HOOK_FILE, SHARED_DIR},
 };
 use serde_json::{Value, json};
 use std::time::Duration;
 
-const NON_ROOT_UID: u32 = 65532;
-const TOKEN_DIR: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+/// Spring registers as soon as its web server starts. With these, callers pass the entry over until
+/// the agent says otherwise.
+const REGISTERED_OUT_OF_SERVICE: [(&str, &str); 3] = [
+    ("EUREKA_INSTANCE_INITIALSTATUS", "OUT_OF_SERVICE"),
+    ("SPRING_CLOUD_ZOOKEEPER_DISCOVERY_INITIALSTATUS", "OUT_OF_SERVICE"),
+    ("SPRING_CLOUD_NACOS_DISCOVERY_INSTANCEENABLED", "false"),
+];
 /// How much longer than the agent's own limits the hook waits for an agent that hangs.
 const HOOK_SLACK: Duration = Duration::from_secs(3);
 
@@ -45,25 +52,14 @@ fn inject_spec(spec: &mut Value, injection: &Injection, facts: &Facts) {
     let volume = json!({"name": VOLUME, "emptyDir": {"medium": "Memory", "sizeLimit": "8Mi"}});
     push_unique(at(spec, &["volumes"]), "name", volume);
 
-    // Last, so that the pod's own init containers run as they did.
-    let agent = agent(spec, injection, facts);
-    push_unique(at(spec, &["initContainers"]), "name", agent);
+    sidecar::add(spec, injection, facts);
 
     for list in ["initContainers", "containers"] {
         for container in spec.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten() {
-            if container["name"] == AGENT_CONTAINER {
-                update_plan(container, injection);
-            } else if let Some(planned) = container["name"].as_str().and_then(|name| injection.plan.container(name)) {
+            if let Some(planned) = container["name"].as_str().and_then(|name| injection.plan.container(name)) {
                 inject_container(container, planned, injection);
             }
         }
-    }
-}
-
-fn update_plan(agent: &mut Value, injection: &Injection) {
-    let variables = at(agent, &["env"]).as_array_mut().into_iter().flatten();
-    for variable in variables.filter(|variable| variable["name"] == PLAN_VARIABLE) {
-        *at(variable, &["value"]) = json!(injection.encoded_plan);
     }
 }
 
@@ -77,8 +73,11 @@ fn inject_container(container: &mut Value, planned: &Container, injection: &Inje
             json!({"name": VOLUME, "mountPath": SHARED_DIR, "readOnly": true}),
         );
     }
+    if planned.name == injection.plan.app {
+        inject_app(container, planned, &injection.plan);
+    }
     if planned.delegated && injection.adopted.contains(&planned.name) {
-        let mut probe = ask_agent(&injection.plan, &format!("{KUBELET_PATH}/{}", planned.name));
+        let mut probe = sidecar::ask(&injection.plan, Some(&planned.name));
         // Only the kubelet knows when the container started.
         if let Some(delay) = container["readinessProbe"].get("initialDelaySeconds") {
             *at(&mut probe, &["initialDelaySeconds"]) = delay.clone();
@@ -89,6 +88,19 @@ fn inject_container(container: &mut Value, planned: &Container, injection: &Inje
     for probe in ["livenessProbe", "startupProbe"] {
         if let Some(Value::Object(probe)) = container.get_mut(probe) {
             probe.entry("terminationGracePeriodSeconds").or_insert(json!(whole_seconds(injection.restart_grace)));
+        }
+    }
+}
+
+fn inject_app(app: &mut Value, planned: &Container, plan: &Plan) {
+    if plan.startup.runs_in_container() {
+        let own = if let Some(OwnHook::Exec(own)) = &planned.own_start_hook { &own[..] } else { &[] };
+        *at(app, &["lifecycle", "postStart"]) =
+            json!({"exec": {"command": ([&[hook_path(), "start".into()], own].concat())}});
+    }
+    if matches!(plan.registry, Some(Registry::Actuator(..))) {
+        for (name, value) in REGISTERED_OUT_OF_SERVICE {
+            push_unique(at(app, &["env"]), "name", json!({"name": name, "value": value}));
         }
     }
 }
@@ -111,54 +123,6 @@ fn hook_command(container: &Container, plan: &Plan) -> Vec<String> {
         command.extend(own.iter().cloned());
     }
     command
-}
-
-/// The agent has applied the app's thresholds already. The timeout is for a starved node.
-fn ask_agent(plan: &Plan, path: &str) -> Value {
-    json!({"httpGet": {"path": path, "port": plan.agent_port}, "periodSeconds": 1, "timeoutSeconds": 5, "failureThreshold": 1})
-}
-
-fn agent(spec: &Value, injection: &Injection, facts: &Facts) -> Value {
-    let port = injection.plan.agent_port;
-    json!({
-        "name": AGENT_CONTAINER,
-        "image": facts.agent_image,
-        "imagePullPolicy": facts.agent_pull_policy,
-        "restartPolicy": "Always",
-        "env": [
-            {"name": PLAN_VARIABLE, "value": injection.encoded_plan},
-            {"name": POD_IP_VARIABLE, "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}},
-        ],
-        "ports": [{"name": AGENT_CONTAINER, "containerPort": port}],
-        "readinessProbe": ask_agent(&injection.plan, KUBELET_PATH),
-        "livenessProbe": {"httpGet": {"path": LIVENESS_PATH, "port": port}, "periodSeconds": 20, "timeoutSeconds": 10, "terminationGracePeriodSeconds": 5},
-        "lifecycle": {"preStop": {"exec": {"command": [format!("/{HOOK_FILE}"), "pod-ending", SHARED_DIR]}}},
-        "resources": injection.resources,
-        "securityContext": security_context(&spec["securityContext"]),
-        "volumeMounts": [
-            {"name": VOLUME, "mountPath": SHARED_DIR},
-            // Kubernetes mounts no API token where something is mounted already.
-            {"name": VOLUME, "mountPath": TOKEN_DIR, "readOnly": true},
-        ],
-    })
-}
-
-/// Passes restricted Pod Security. It fixes no UID, which OpenShift would reject, unless the
-/// pod's own is root.
-fn security_context(of_pod: &Value) -> Value {
-    let mut context = json!({
-        "runAsNonRoot": true,
-        "allowPrivilegeEscalation": false,
-        "readOnlyRootFilesystem": true,
-        "capabilities": {"drop": ["ALL"]},
-    });
-    if of_pod["runAsUser"] == 0 {
-        *at(&mut context, &["runAsUser"]) = json!(NON_ROOT_UID);
-    }
-    if of_pod["seccompProfile"].is_null() {
-        *at(&mut context, &["seccompProfile"]) = json!({"type": "RuntimeDefault"});
-    }
-    context
 }
 
 fn whole_seconds(duration: Duration) -> u64 {

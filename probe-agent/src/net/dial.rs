@@ -1,6 +1,5 @@
 //! The agent's connections to its own pod, which it must be able to tell from traffic.
 
-use super::Failure;
 use crate::traffic::Socket;
 use anyhow::Context;
 use lull_plan::Address;
@@ -19,6 +18,11 @@ use tokio::{
 /// How long after we close a connection the app's end of it may still show. An app that is hung
 /// keeps it longer, and then it passes for work.
 const LINGER: Duration = Duration::from_secs(10);
+
+/// The app has not seen this try, so it costs nothing to make another soon.
+#[derive(Debug, thiserror::Error)]
+#[error("nothing listens on {0}")]
+pub struct Refused(String);
 
 #[derive(Clone, Default)]
 pub struct OwnSockets(Arc<Mutex<Ledger>>);
@@ -86,7 +90,7 @@ impl Dialer {
         if host.contains(':') { format!("[{host}]:{}", address.port) } else { format!("{host}:{}", address.port) }
     }
 
-    pub async fn connect(&self, address: &Address) -> Result<(TcpStream, Claim), Failure> {
+    pub async fn connect(&self, address: &Address) -> anyhow::Result<(TcpStream, Claim)> {
         let authority = self.authority(address);
         let mut failure = io::Error::from(io::ErrorKind::NotFound);
         for target in tokio::net::lookup_host(&authority).await.with_context(|| format!("resolving {authority}"))? {
@@ -96,8 +100,8 @@ impl Dialer {
             }
         }
         match failure.kind() {
-            io::ErrorKind::ConnectionRefused => Err(Failure::Refused(address.port)),
-            _ => Err(anyhow::Error::new(failure).context(format!("connecting to {authority}")).into()),
+            io::ErrorKind::ConnectionRefused => Err(Refused(authority).into()),
+            _ => Err(anyhow::Error::new(failure).context(format!("connecting to {authority}"))),
         }
     }
 

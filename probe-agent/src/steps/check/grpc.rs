@@ -1,12 +1,12 @@
 //! `grpc`: the standard health service, in cleartext.
 
-use super::{Dialer, Failure};
+use crate::net::Dialer;
 use anyhow::{Context, anyhow};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use lull_plan::Grpc;
 use tonic_health::pb::{HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient};
 
-pub async fn check(request: &Grpc, dialer: &Dialer) -> Result<(), Failure> {
+pub async fn check(request: &Grpc, dialer: &Dialer) -> anyhow::Result<()> {
     let origin = format!("http://{}", dialer.authority(&request.address)).parse().context("the host makes no URL")?;
     let (stream, _claim) = dialer.connect(&request.address).await?;
     let (mut sender, connection) =
@@ -18,6 +18,6 @@ pub async fn check(request: &Grpc, dialer: &Dialer) -> Result<(), Failure> {
     let answer = client.check(HealthCheckRequest { service: request.service.clone() }).await;
     match answer.map_err(|status| anyhow!("gRPC status {:?}", status.code()))?.into_inner().status() {
         ServingStatus::Serving => Ok(()),
-        other => Err(anyhow!("the service is {}", other.as_str_name()).into()),
+        other => Err(anyhow!("the service is {}", other.as_str_name())),
     }
 }

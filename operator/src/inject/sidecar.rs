@@ -1,0 +1,116 @@
+//! The agent's container.
+
+use crate::{
+    json::{at, push_unique},
+    names::OUT_OF_SERVICE,
+    resolve::{FACTS_VOLUME, Facts, Injection, VOLUME},
+};
+use lull_plan::{Plan, names::*};
+use serde_json::{Value, json};
+
+const NON_ROOT_UID: u32 = 65532;
+const TOKEN_DIR: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+
+/// Adds it last, so that the pod's own init containers run as they did. One that is there already
+/// gets only the new plan, since a mesh may have changed the rest.
+pub fn add(spec: &mut Value, injection: &Injection, facts: &Facts) {
+    let agent = container(spec, injection, facts);
+    let plan = json!({"name": PLAN_VARIABLE, "value": injection.encoded_plan});
+    if let Some(agent) = member(at(spec, &["initContainers"]), agent)
+        && let Some(variable) = member(at(agent, &["env"]), plan.clone())
+    {
+        *variable = plan;
+    }
+    if let Some(volume) = member(at(spec, &["volumes"]), json!({"name": FACTS_VOLUME})) {
+        *at(volume, &["projected", "sources"]) = fact_sources(injection);
+    }
+}
+
+/// The member of a list that has the name of `new`, which is added if there is none.
+fn member(list: &mut Value, new: Value) -> Option<&mut Value> {
+    let name = new["name"].clone();
+    push_unique(list, "name", new);
+    list.as_array_mut()?.iter_mut().find(|member| member["name"] == name)
+}
+
+/// A readiness probe that asks the agent about a container, or about itself. The agent has applied
+/// the app's thresholds, and holds back a repeated no: each one is an Event, and a pod gets few.
+pub fn ask(plan: &Plan, container: Option<&str>) -> Value {
+    let mut probe = json!({"periodSeconds": 1, "timeoutSeconds": KUBELET_TIMEOUT.as_secs(), "failureThreshold": 1});
+    match container {
+        // Only of a gRPC probe does the kubelet put the reason for a failure in its Event.
+        None if plan.has_start_steps() => *at(&mut probe, &["grpc"]) = json!({"port": plan.agent_port}),
+        None => *at(&mut probe, &["httpGet"]) = json!({"path": KUBELET_PATH, "port": plan.agent_port}),
+        Some(name) => {
+            *at(&mut probe, &["httpGet"]) = json!({"path": format!("{KUBELET_PATH}/{name}"), "port": plan.agent_port})
+        }
+    }
+    probe
+}
+
+fn container(spec: &Value, injection: &Injection, facts: &Facts) -> Value {
+    let plan = &injection.plan;
+    let from_pod = |name: &str, field: &str| json!({"name": name, "valueFrom": {"fieldRef": {"fieldPath": field}}});
+    let alive = json!({"path": LIVENESS_PATH, "port": plan.agent_port});
+    let mut agent = json!({
+        "name": AGENT_CONTAINER,
+        "image": facts.agent_image,
+        "imagePullPolicy": facts.agent_pull_policy,
+        "restartPolicy": "Always",
+        "env": [
+            {"name": PLAN_VARIABLE},
+            from_pod(POD_IP_VARIABLE, "status.podIP"),
+            from_pod(HOST_IP_VARIABLE, "status.hostIP"),
+            from_pod(POD_NAME_VARIABLE, "metadata.name"),
+            from_pod(POD_NAMESPACE_VARIABLE, "metadata.namespace"),
+        ],
+        "ports": [{"name": AGENT_CONTAINER, "containerPort": plan.agent_port}],
+        "readinessProbe": ask(plan, None),
+        "livenessProbe": {"httpGet": alive, "periodSeconds": 20, "timeoutSeconds": 10, "terminationGracePeriodSeconds": 5},
+        "lifecycle": {"preStop": {"exec": {"command": [format!("/{HOOK_FILE}"), "pod-ending", SHARED_DIR]}}},
+        "resources": injection.resources,
+        "securityContext": security_context(&spec["securityContext"]),
+        "volumeMounts": [
+            {"name": VOLUME, "mountPath": SHARED_DIR},
+            {"name": FACTS_VOLUME, "mountPath": FACTS_DIR, "readOnly": true},
+            // Kubernetes mounts no API token where something is mounted already.
+            {"name": VOLUME, "mountPath": TOKEN_DIR, "readOnly": true},
+        ],
+    });
+    // The app's postStart hook is a file that the agent has to put there first.
+    if plan.startup.runs_in_container() {
+        *at(&mut agent, &["startupProbe"]) =
+            json!({"httpGet": alive, "periodSeconds": 1, "timeoutSeconds": 10, "failureThreshold": 120});
+    }
+    agent
+}
+
+fn fact_sources(injection: &Injection) -> Value {
+    let annotation = json!({"apiVersion": "v1", "fieldPath": format!("metadata.annotations['{OUT_OF_SERVICE}']")});
+    let secrets = injection
+        .secrets
+        .iter()
+        .map(|secret| json!({"secret": {"name": secret.name, "items": [{"key": secret.key, "path": secret.path()}]}}));
+    [json!({"downwardAPI": {"items": [{"path": OUT_OF_SERVICE_FILE, "fieldRef": annotation}]}})]
+        .into_iter()
+        .chain(secrets)
+        .collect()
+}
+
+/// Passes restricted Pod Security. It fixes no UID, which OpenShift would reject, unless the
+/// pod's own is root.
+fn security_context(of_pod: &Value) -> Value {
+    let mut context = json!({
+        "runAsNonRoot": true,
+        "allowPrivilegeEscalation": false,
+        "readOnlyRootFilesystem": true,
+        "capabilities": {"drop": ["ALL"]},
+    });
+    if of_pod["runAsUser"] == 0 {
+        *at(&mut context, &["runAsUser"]) = json!(NON_ROOT_UID);
+    }
+    if of_pod["seccompProfile"].is_null() {
+        *at(&mut context, &["seccompProfile"]) = json!({"type": "RuntimeDefault"});
+    }
+    context
+}

@@ -1,0 +1,31 @@
+//! What the kubelet tells the agent of its pod. Files are read at each use, so a Secret can rotate.
+
+use anyhow::Context;
+use lull_plan::{Secret, names::OUT_OF_SERVICE_FILE};
+use std::{fs, path::PathBuf};
+
+#[derive(Clone)]
+pub struct Facts {
+    pub dir: PathBuf,
+    /// The pod's name and namespace, which tell it from any other.
+    pub instance: String,
+    pub host_ip: String,
+}
+
+impl Facts {
+    pub fn is_out_of_service(&self) -> bool {
+        fs::read_to_string(self.dir.join(OUT_OF_SERVICE_FILE))
+            .is_ok_and(|value| value.trim().eq_ignore_ascii_case("true"))
+    }
+
+    /// Without the line end that a Secret made from a file has.
+    pub fn secret(&self, secret: &Secret) -> anyhow::Result<String> {
+        let value = fs::read_to_string(self.dir.join(secret.path()))
+            .with_context(|| format!("reading {} of Secret {}", secret.key, secret.name))?;
+        Ok(value.trim_end_matches(['\r', '\n']).into())
+    }
+
+    pub fn secrets(&self, (one, other): &(Secret, Secret)) -> anyhow::Result<(String, String)> {
+        Ok((self.secret(one)?, self.secret(other)?))
+    }
+}

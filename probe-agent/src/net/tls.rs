@@ -1,0 +1,101 @@
+//! TLS as a client.
+
+use anyhow::Context;
+use rustls::{
+    ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
+    client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
+    pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
+};
+use std::sync::Arc;
+use tokio::net::TcpStream;
+use tokio_rustls::{TlsConnector, client::TlsStream};
+
+#[derive(Clone)]
+pub enum Trust {
+    /// As the kubelet's probes do.
+    Anyone,
+    Verified(Pem),
+}
+
+#[derive(Clone, Default)]
+pub struct Pem {
+    /// `None` is the public roots.
+    pub ca: Option<String>,
+    /// Our own certificate and its key.
+    pub identity: Option<(String, String)>,
+}
+
+pub async fn connect(trust: &Trust, host: &str, stream: TcpStream) -> anyhow::Result<TlsStream<TcpStream>> {
+    let provider = rustls::crypto::aws_lc_rs::default_provider();
+    let schemes = provider.signature_verification_algorithms.supported_schemes();
+    let config = ClientConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions()?;
+    let config = match trust {
+        Trust::Anyone => {
+            config.dangerous().with_custom_certificate_verifier(Arc::new(AnyCertificate(schemes))).with_no_client_auth()
+        }
+        Trust::Verified(Pem { ca, identity }) => {
+            let config = config.with_root_certificates(roots(ca.as_deref())?);
+            match identity {
+                // The parser's own message could quote the key.
+                Some((certificate, key)) => {
+                    let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).ok().context("tls.key is no PEM key")?;
+                    config.with_client_auth_cert(certificates(certificate, "tls.certificate")?, key)?
+                }
+                None => config.with_no_client_auth(),
+            }
+        }
+    };
+    Ok(TlsConnector::from(Arc::new(config)).connect(ServerName::try_from(host.to_owned())?, stream).await?)
+}
+
+fn roots(ca: Option<&str>) -> anyhow::Result<RootCertStore> {
+    let Some(ca) = ca else { return Ok(webpki_roots::TLS_SERVER_ROOTS.iter().cloned().collect()) };
+    let mut roots = RootCertStore::empty();
+    certificates(ca, "tls.ca")?.into_iter().try_for_each(|certificate| roots.add(certificate))?;
+    Ok(roots)
+}
+
+fn certificates(pem: &str, field: &str) -> anyhow::Result<Vec<CertificateDer<'static>>> {
+    let read: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pem.as_bytes()).collect();
+    read.ok()
+        .filter(|certificates| !certificates.is_empty())
+        .with_context(|| format!("{field} holds no PEM certificate"))
+}
+
+#[derive(Debug)]
+struct AnyCertificate(Vec<SignatureScheme>);
+
+impl ServerCertVerifier for AnyCertificate {
+    fn verify_server_cert(
+        &self,
+        _: &CertificateDer,
+        _: &[CertificateDer],
+        _: &ServerName,
+        _: &[u8],
+        _: UnixTime,
+    ) -> Result<ServerCertVerified, Error> {
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        _: &[u8],
+        _: &CertificateDer,
+        _: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        Ok(HandshakeSignatureValid::assertion())
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        _: &[u8],
+        _: &CertificateDer,
+        _: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        Ok(HandshakeSignatureValid::assertion())
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.0.clone()
+    }
+}

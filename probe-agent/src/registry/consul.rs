@@ -1,0 +1,66 @@
+//! Consul, through one of its agents, with a TTL check. An unready pod is removed and not marked
+//! critical, because Spring's callers don't filter on health.
+
+use super::{Registry, rest::Rest};
+use crate::steps::Tools;
+use anyhow::Context;
+use http::Method;
+use lull_plan::Entry;
+use serde_json::{Value, json};
+use std::time::Duration;
+
+pub struct Consul {
+    rest: Rest,
+    id: String,
+}
+
+impl Consul {
+    pub fn new(entry: Entry, tools: Tools) -> Self {
+        Self { id: tools.facts.instance.clone(), rest: Rest::new(entry, tools) }
+    }
+
+    async fn call(&mut self, method: Method, path: &[&str], body: Option<Value>) -> anyhow::Result<Option<String>> {
+        self.rest.call(method, &[&["v1", "agent"], path].concat(), None, body).await
+    }
+}
+
+impl Registry for Consul {
+    const NAME: &str = "consul";
+    const HEARTBEAT: Duration = Duration::from_secs(5);
+
+    async fn enter(&mut self) -> anyhow::Result<()> {
+        let entry = &self.rest.entry;
+        let service = json!({
+            "ID": self.id,
+            "Name": entry.service,
+            "Address": self.rest.tools.dialer.pod_ip,
+            "Port": entry.port,
+            "Tags": entry.tags,
+            "Meta": entry.metadata,
+            "Check": {"CheckID": self.id, "Name": "Lull", "TTL": "30s", "Status": "passing", "DeregisterCriticalServiceAfter": "1m"},
+        });
+        self.call(Method::PUT, &["service", "register"], Some(service))
+            .await?
+            .map(drop)
+            .context("HTTP status 404: is the address Consul's?")
+    }
+
+    async fn leave(&mut self) -> anyhow::Result<()> {
+        self.call(Method::PUT, &["service", "deregister", &self.id.clone()], None).await.map(drop)
+    }
+
+    async fn is_listed(&mut self) -> anyhow::Result<bool> {
+        let Some(service) = self.call(Method::GET, &["service", &self.id.clone()], None).await? else {
+            return Ok(false);
+        };
+        // An earlier pod of this name may have left an entry with its own address.
+        let address = serde_json::from_str::<Value>(&service)?["Address"].take();
+        Ok(address == json!(self.rest.tools.dialer.pod_ip))
+    }
+
+    async fn renew(&mut self) -> anyhow::Result<bool> {
+        // Asked first, because older versions answer a pass of an unknown check with 500.
+        Ok(self.is_listed().await?
+            && self.call(Method::PUT, &["check", "pass", &self.id.clone()], None).await?.is_some())
+    }
+}
