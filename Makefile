@@ -3,9 +3,9 @@ TARGET := $(shell rustc -vV | sed -n 's/^host: //p')
 STATIC := target/$(TARGET)/release
 CLUSTER := e2e/cluster/cluster
 CARGO_TEST := cargo test --locked --workspace --features lull-e2e/cluster
-SCRIPTS := .ci/run images/oci-archive e2e/deploy e2e/app-images $(CLUSTER) $(wildcard e2e/cluster/*.sh)
+SCRIPTS := .ci/run images/oci-archive e2e/deploy e2e/app-images $(CLUSTER) $(wildcard e2e/cluster/*.sh e2e/apps/java/*.sh)
 
-.PHONY: help demo test test-full test-frameworks test-unit test-cluster scenarios bench lint generate images roots static tools test-images
+.PHONY: help demo test test-full test-frameworks test-unit test-cluster scenarios bench lint generate images roots static tools test-images framework-tools framework-images
 
 help: ## List the targets
 	@sed -nE 's/^([a-z-]+):.*## (.*)/  \1\t\2/p' Makefile | expand -t 17
@@ -25,7 +25,7 @@ test-cluster: test-images ## Start a cluster and run the scenarios; ONLY=word pi
 	$(CARGO_TEST) --no-run --test scenarios --test outages
 	@$(CLUSTER) with e2e/deploy $(MAKE) --no-print-directory scenarios
 
-test-frameworks: test-images ## Run only the slow scenarios; ONLY=word picks by name
+test-frameworks: framework-images ## Run only the slow scenarios; ONLY=word picks by name
 	$(CARGO_TEST) --no-run --test frameworks
 	@$(CLUSTER) with e2e/deploy $(CARGO_TEST) --test frameworks -- --test-threads 5 $(ONLY)
 
@@ -34,14 +34,16 @@ scenarios:
 	$(CARGO_TEST) --test scenarios -- --test-threads 8 $(ONLY)
 	$(CARGO_TEST) --test outages -- --test-threads 1 $(ONLY)
 
-bench: test-images ## Measure Lull beside fixed sleeps, and check its targets; ONLY=word picks by name
+bench: framework-images ## Measure Lull beside fixed sleeps, and check its targets; ONLY=word picks by name
 	cargo build --locked --workspace --bins
 	@LULL_CLUSTER=bench $(CLUSTER) with e2e/deploy target/debug/bench $(ONLY)
 
-lint: tools ## Run rustfmt, clippy, shellcheck and helm lint
+lint: framework-tools ## Run rustfmt, clippy, shellcheck, ruff, mypy and helm lint
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
 	$(CLUSTER) tool shellcheck -x $(SCRIPTS)
+	$(CLUSTER) tool ruff check --no-cache e2e/apps
+	$(CLUSTER) tool sh -c '"$$LULL_FRAMEWORKS/bin/mypy" --strict --cache-dir target/mypy e2e/apps/tasks.py'
 	$(CLUSTER) tool helm lint --strict charts/lull
 
 generate: ## Write the chart's CRD from the Rust types
@@ -67,4 +69,10 @@ tools:
 	@$(CLUSTER) install
 
 test-images: tools images
-	$(CLUSTER) tool e2e/app-images $(STATIC)/lull-fixture
+	$(CLUSTER) tool e2e/app-images $(STATIC)/lull-fixture nginx node consul
+
+framework-tools:
+	@$(CLUSTER) install frameworks
+
+framework-images: framework-tools test-images
+	$(CLUSTER) tool e2e/app-images $(STATIC)/lull-fixture java celery

@@ -1,0 +1,2 @@
+#!/bin/sh
+echo ran >>/dev/shm/started
