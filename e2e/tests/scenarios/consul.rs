@@ -124,8 +124,8 @@ async fn a_token_and_certificates_come_from_secrets_and_a_server_that_is_not_tru
     namespace.set_secret("access", &files).await?;
 
     let settings = r#"-hcl=ports { https = 8501 }
-        acl { enabled = true, default_policy = "deny", tokens { initial_management = "root" } }
-        tls { https { ca_file = "/access/ca", cert_file = "/access/crt", key_file = "/access/key", verify_incoming = true } }"#;
+        acl { enabled = true, default_policy = "deny", tokens { master = "root" } }
+        ca_file = "/access/ca", cert_file = "/access/crt", key_file = "/access/key", verify_incoming_https = true"#;
     let mounted = json!({"volumeMounts": [{"name": "access", "mountPath": "/access"}]});
     let consul = start_consul(&namespace, &[settings], &mounted).await?;
     let from = |key: &str| json!({"name": "access", "key": key});

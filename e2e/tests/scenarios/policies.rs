@@ -68,7 +68,9 @@ async fn every_example_applies_without_a_warning_and_its_policy_injects() -> Res
         let (namespace, path) = (Namespace::new("example").await?, file?.path());
         assert_eq!(namespace.kubectl(&["apply", "-f", path.to_str().unwrap()], "").await?.stderr, "", "{path:?}");
         let name = namespace.kubectl(&["get", "gp", "-o", "jsonpath={.items[0].metadata.name}"], "").await?.stdout;
-        let pod = namespace.admit(&App::plain(&[]).policy(&name).pod("p")).await?;
+        let ports = json!([{"name": "http", "containerPort": 8080}, {"name": "metrics", "containerPort": 9090}]);
+        let pod =
+            namespace.admit(&App::plain(&[]).with_container(&json!({"ports": ports})).policy(&name).pod("p")).await?;
         assert_eq!(pod["metadata"]["labels"]["lull.dev/injected"], "true", "{path:?}");
     }
     Ok(())

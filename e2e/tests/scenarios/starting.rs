@@ -59,15 +59,15 @@ async fn a_warm_up_replays_its_requests_before_the_pod_is_ready_and_is_not_traff
         {"path": "/work?ms=20"},
         {"path": "/note/warm", "method": "PUT", "body": "body", "httpHeaders": [{"name": "x-token", "value": "header"}]},
     ]);
-    namespace.set_policy("default", &json!({"startup": {"warmup": {"requests": requests, "concurrency": 3}}})).await?;
-    let pod = namespace.deploy(&App::protected(&[])).await?;
+    let warmup = json!({"requests": requests, "concurrency": 3});
+    namespace.set_policy("default", &json!({"startup": {"warmup": warmup}, "ignorePorts": [9090]})).await?;
+    let pod = namespace.deploy(&App::protected(&["--port=8080", "--port=9090"])).await?;
     let status = namespace.agent_status(&pod).await?;
     assert!(status["warnings"] == json!([]) && status["traffic"]["arrivalsSeen"] == 0, "{status}");
 
-    let exit = namespace.end(&pod).await?;
-    let notes = exit.farewell("app")?.notes;
-    assert!(notes.len() >= 36 && notes.iter().all(|(note, _)| note == "warm header body"), "{notes:?}");
-    assert_eq!(exit.report()?.wait_ended, Some(WaitEnd::NoTraffic));
+    let notes: Vec<String> = serde_json::from_str(&namespace.call(&pod, 9090, "/notes", None).await?.1)?;
+    assert!(notes.len() >= 36 && notes.iter().all(|note| note == "warm header body"), "{notes:?}");
+    assert_eq!(namespace.end(&pod).await?.report()?.wait_ended, Some(WaitEnd::NoTraffic));
     Ok(())
 }
 

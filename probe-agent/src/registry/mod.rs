@@ -69,8 +69,9 @@ async fn follow<R: Registry, F: Future<Output = ()>>(
             Ok(()) => WHILE_OUT,
             Err(_) => retry,
         };
+        // After a failure the next try reads first: some registries refuse to remove what they have lost.
         (confirmed, retry) =
-            if result.is_ok() { (Some(listed), FIRST_RETRY) } else { (confirmed, (retry * 2).min(LAST_RETRY)) };
+            if result.is_ok() { (Some(listed), FIRST_RETRY) } else { (None, (retry * 2).min(LAST_RETRY)) };
         tell(listed, result.map_err(|error| format!("{}: {error:#}", R::NAME))).await;
         if tokio::time::timeout(pause, wanted.changed()).await.is_ok() {
             retry = FIRST_RETRY;
