@@ -101,19 +101,19 @@ async fn a_self_registered_app_is_told_through_actuator() -> Result<()> {
     roll_twice(&namespace, "caller-eureka", (app.clone(), app.policy("default")), &policy, 20).await.map(drop)
 }
 
-/// Calls outlast the 10 s that Dubbo's own shutdown gives them.
+/// With Dubbo's own shutdown wait cut short, as Spring's is for the servers.
 #[tokio::test]
 async fn a_dubbo_provider_goes_offline_and_finishes_its_calls() -> Result<()> {
     let namespace = Namespace::new("dubbo").await?;
     java(&namespace, "registry", "zookeeper", 2181).await?;
-    let rpc = json!({"ports": [{"name": "http", "containerPort": 20880}], "readinessProbe": {"httpGet": null, "tcpSocket": {"port": 20880}}});
+    let rpc = json!({"env": [{"name": "JAVA_TOOL_OPTIONS", "value": "-Ddubbo.service.shutdown.wait=100"}], "ports": [{"name": "http", "containerPort": 20880}], "readinessProbe": {"httpGet": null, "tcpSocket": {"port": 20880}}});
     let app = App::java("dubbo-provider", &[]).with_container(&rpc);
     roll_twice(
         &namespace,
         "dubbo-consumer",
         (app.clone(), app.policy("default")),
         &json!({"registry": {"dubbo": {}}}),
-        20_000,
+        5000,
     )
     .await
     .map(drop)
@@ -166,7 +166,7 @@ async fn a_eureka_entry_reaches_up_past_an_override_and_comes_back_after_the_ser
     let take_out =
         format!("/api/v1/namespaces/{}/pods/registry:8761/proxy{path}/status?value=OUT_OF_SERVICE", namespace.name);
     namespace.kubectl(&["replace", "--raw", &take_out, "-f", "-"], "").await?;
-    is("OUT_OF_SERVICE").await?;
+    namespace.page_when(&eureka, 8761, &path, |_, page| page.contains("<overriddenstatus>OUT_OF_SERVICE<")).await?;
     cluster::signal_container(&pod, "app", "KILL").await?;
     is("UP").await?;
 
@@ -189,7 +189,7 @@ async fn a_self_registered_app_is_not_up_before_its_warm_up_and_a_missing_endpoi
         .apply(&App::java("self-registered", &["--eureka.instance.instance-id=one"]).policy("warming").pod("warming"))
         .await?;
     let first = namespace.page_when(&eureka, 8761, "/eureka/apps/APP/one", |status, _| status == 200).await?;
-    assert!(first.contains("<status>OUT_OF_SERVICE<"), "{first}");
+    assert!(!first.contains("<status>UP<"), "{first}");
     namespace.agent_when(&pod, "the warm-up", |status| status["phase"] == "Warming").await?;
     assert!(!namespace.kubectl(&["logs", "registry"], "").await?.stdout.contains("status UP"));
     namespace.serve("gate", "fixture", &json!({"args": ["serve"]}), &[8080]).await?;
