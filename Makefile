@@ -14,7 +14,7 @@ demo: test-images ## Roll a Deployment under load, without and with Lull
 	cargo build --locked --workspace --bins
 	@LULL_CLUSTER=demo $(CLUSTER) with e2e/deploy target/debug/demo
 
-test: test-unit test-cluster ## Run every test but the slow ones with Java and Celery
+test: test-unit test-cluster ## Run every test but the slow ones with Java and Python
 
 test-full: test test-frameworks ## Run every test
 
@@ -26,6 +26,7 @@ test-cluster: test-images ## Start a cluster and run the scenarios; ONLY=word pi
 	@$(CLUSTER) with e2e/deploy $(MAKE) --no-print-directory scenarios
 
 test-frameworks: framework-images ## Run only the slow scenarios; ONLY=word picks by name
+	@$(CLUSTER) install h2spec
 	$(CARGO_TEST) --no-run --test frameworks
 	@$(CLUSTER) with e2e/deploy $(CARGO_TEST) --test frameworks -- --test-threads 5 $(ONLY)
 
@@ -34,7 +35,8 @@ scenarios:
 	$(CARGO_TEST) --test scenarios -- --test-threads 8 $(ONLY)
 	$(CARGO_TEST) --test outages -- --test-threads 1 $(ONLY)
 
-bench: framework-images ## Measure Lull beside fixed sleeps, and check its targets; ONLY=word picks by name
+bench: framework-images ## Measure Lull beside fixed sleeps and other proxies, and check its targets; ONLY=word picks by name
+	@$(CLUSTER) install peers
 	cargo build --locked --workspace --bins
 	@LULL_CLUSTER=bench $(CLUSTER) with e2e/deploy target/debug/bench $(ONLY)
 
@@ -43,7 +45,7 @@ lint: framework-tools ## Run rustfmt, clippy, shellcheck, ruff, mypy and helm li
 	cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
 	$(CLUSTER) tool shellcheck -x $(SCRIPTS)
 	$(CLUSTER) tool ruff check --no-cache e2e/apps
-	$(CLUSTER) tool sh -c '"$$LULL_FRAMEWORKS/bin/mypy" --strict --cache-dir target/mypy e2e/apps/tasks.py'
+	$(CLUSTER) tool sh -c '"$$LULL_FRAMEWORKS/bin/mypy" --strict --cache-dir target/mypy e2e/apps/*.py'
 	$(CLUSTER) tool helm lint --strict charts/lull
 
 generate: ## Write the chart's CRD from the Rust types
@@ -75,4 +77,4 @@ framework-tools:
 	@$(CLUSTER) install frameworks
 
 framework-images: framework-tools test-images
-	$(CLUSTER) tool e2e/app-images $(STATIC)/lull-fixture java celery
+	$(CLUSTER) tool e2e/app-images $(STATIC)/lull-fixture java python

@@ -1,4 +1,4 @@
-use crate::{Agent, Port, Preset, Registry, Shutdown, Startup, presets};
+use crate::{Agent, Port, Preset, Proxy, Registry, Shutdown, Startup, presets};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray, ValidationRule,
 };
@@ -59,6 +59,11 @@ pub struct GracefulPolicySpec {
     /// The service registry that callers find the pod in. The pod enters it last and leaves it
     /// first. Default: none.
     pub registry: Option<Registry>,
+
+    /// Ports whose traffic passes through the agent, which can then move keep-alive, gRPC and
+    /// WebSocket clients to other pods. It needs Kubernetes 1.33. Default: none.
+    #[schemars(length(max = 8))]
+    pub proxy: Option<Vec<Proxy>>,
 
     /// How a pod stops: it waits for traffic to stop arriving, then for work in flight, and only
     /// then gets SIGTERM. Default: that of each field.

@@ -11,6 +11,7 @@ pub fn stream(per_second: f64, millis: u64) -> Stream {
         host: "app".into(),
         port: 8080,
         path: format!("/work?ms={millis}"),
+        post: false,
         per_second,
         connections: Connections::Fresh,
         lag: None,

@@ -6,6 +6,8 @@ use lull_fixture::{Connections, Stream, Tally};
 use serde_json::json;
 use std::{fmt, time::Duration};
 
+/// A stream to this host goes through nginx, which keeps its connections to the app alive.
+const NGINX_CALLER: &str = "nginx";
 const LAG: Duration = Duration::from_secs(8);
 /// Before the stop, so that slow requests are in flight and a sparse caller has been seen.
 const RUN_UP: Duration = Duration::from_secs(10);
@@ -19,6 +21,7 @@ pub struct Row {
     pub policy: Option<serde_json::Value>,
     /// The only pod is deleted, so nothing is Ready until its successor has booted.
     pub last_pod: bool,
+    pub rollouts: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,7 +37,14 @@ pub struct Outcome {
 }
 
 pub fn fresh() -> Row {
-    Row { name: "fresh", app: App::plain(&[]), streams: vec![stream(50.0, 20)], policy: None, last_pod: false }
+    Row {
+        name: "fresh",
+        app: App::plain(&[]),
+        streams: vec![stream(50.0, 20)],
+        policy: None,
+        last_pod: false,
+        rollouts: 1,
+    }
 }
 
 pub fn idle_pool() -> Row {
@@ -74,6 +84,17 @@ pub fn last_pod() -> Row {
     Row { name: "last-pod", app: App::plain(&["--boot-seconds=6"]), last_pod: true, ..fresh() }
 }
 
+/// Busy keep-alive connections through the Service, which only the proxy saves.
+pub fn pooled() -> Row {
+    let posts = Stream { connections: Connections::Pooled, post: true, ..stream(50.0, 100) };
+    Row { name: "pooled", streams: vec![posts], policy: Some(json!({"proxy": [{"port": "http"}]})), ..fresh() }
+}
+
+pub fn pooled_from_nginx() -> Row {
+    let streams = pooled().streams.into_iter().map(|stream| Stream { host: NGINX_CALLER.into(), ..stream }).collect();
+    Row { name: "pooled-from-nginx", streams, ..pooled() }
+}
+
 /// Fresh traffic on two replicas of one of the real servers under e2e/apps.
 pub fn real_server(name: &'static str) -> Row {
     let container = json!({"image": format!("localhost/{name}:test"), "args": null});
@@ -96,6 +117,11 @@ impl Row {
         }
         tell("starting the app");
         let pod = namespace.deploy(&method.apply_to(self.app.clone())).await?;
+        if self.streams.iter().any(|stream| stream.host == NGINX_CALLER) {
+            let command = json!({"command": ["/nginx", "-e", "stderr", "-c", "/nginx-caller.conf"]});
+            let nginx = namespace.serve(NGINX_CALLER, "nginx", &command, &[8080]).await?;
+            namespace.page_when(&nginx, 8080, "/work", |status, _| status == 200).await?;
+        }
         tell("starting the load");
         let load = Load::start(&namespace, &self.streams).await?;
         tokio::time::sleep(RUN_UP).await;
@@ -103,7 +129,11 @@ impl Row {
         ensure!(before.failed == 0 && before.succeeded > 0, "the load is not healthy before the stop: {before:?}");
 
         tell(if self.last_pod { "deleting the only pod" } else { "rolling the Deployment" });
-        let exits = if self.last_pod { vec![namespace.end(&pod).await?] } else { namespace.roll().await? };
+        let mut exits = if self.last_pod { vec![namespace.end(&pod).await?] } else { namespace.roll().await? };
+        for _ in 1..self.rollouts {
+            load.answered(100).await?;
+            exits.extend(namespace.roll().await?);
+        }
         tell("the old pods have gone; waiting for the callers to catch up");
         let lag = self.streams.iter().filter_map(|stream| stream.lag).max().unwrap_or_default();
         let deleted = exits.iter().map(|exit| exit.deleted).max().context("no pod ended")?;

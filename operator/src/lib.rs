@@ -5,6 +5,7 @@ mod command;
 mod controller;
 pub mod inject;
 mod json;
+mod mirror;
 pub mod names;
 pub mod opt_in;
 mod ping;

@@ -17,3 +17,5 @@ pub const SKIPPED: &str = "lull.dev/skipped";
 pub const PING: &str = "lull.dev/ping";
 /// On a running pod, `"true"` takes it out of its Services and its registry.
 pub const OUT_OF_SERVICE: &str = "lull.dev/out-of-service";
+/// On a pod with a proxy: a label, and an annotation that gives each port as `name=number`.
+pub const PROXIED: &str = "lull.dev/proxied";

@@ -125,6 +125,10 @@ fn a_policy_that_does_not_fit_the_pod_is_refused_with_the_reason() {
             "move it to startup.onReady",
         ),
         (json!({"ports": ["http"], "ignorePorts": [8080]}), json!({}), json!({}), "port 8080 is in both"),
+        (json!({"proxy": [{"port": 7000}]}), json!({}), json!({}), "port 7000 has none: declare it with a name"),
+        (json!({"proxy": [{"port": "http"}, {"port": 8080}]}), json!({}), json!({}), "twice"),
+        (json!({"proxy": [{"port": "http", "listenPort": 9090}]}), json!({}), json!({}), "a listenPort is 9090"),
+        (json!({"proxy": [{"port": "http"}]}), json!({}), json!({"hostNetwork": true}), "set its listenPort"),
         (json!({"agent": {"port": 9090}}), json!({}), json!({}), "spec.agent.port is 9090"),
         (json!({}), json!({"name": "lull-agent"}), json!({}), r#"its own container named "lull-agent""#),
         (json!({}), json!({}), json!({"volumes": [{"name": "lull-shared"}]}), r#"its own volume named "lull-shared""#),
@@ -133,6 +137,35 @@ fn a_policy_that_does_not_fit_the_pod_is_refused_with_the_reason() {
         let refusal = admit(&spec, &pod(&container, &pod_spec)).unwrap_err();
         assert!(refusal.contains(reason), "{refusal}");
     }
+}
+
+#[test]
+fn the_proxy_takes_a_ports_name_and_leaves_the_app_its_number() {
+    let by_name = json!({"livenessProbe": {"httpGet": {"port": "http"}}, "lifecycle": {"postStart": {"httpGet": {"port": "http"}}}});
+    let consul = json!({"consul": {"address": "http://c", "service": "s"}});
+    let (spec, before) =
+        (json!({"proxy": [{"port": 8080}], "ports": ["http"], "registry": consul}), pod(&by_name, &json!({})));
+    let after = admit(&spec, &before).unwrap();
+    let app = &after["spec"]["containers"][0];
+    assert_eq!(
+        json!([
+            app["ports"][0],
+            app["livenessProbe"]["httpGet"]["port"],
+            app["lifecycle"]["postStart"]["httpGet"]["port"]
+        ]),
+        json!([{"containerPort": 8080}, 8080, 8080])
+    );
+    assert_eq!(agent(&after)["ports"][1], json!({"name": "http", "containerPort": 5856}));
+    assert!(matches!(plan(&after).registry, Some(lull_plan::Registry::Consul(entry)) if entry.port == 5856));
+    assert_eq!(admit(&spec, &after).unwrap(), after);
+
+    // A copy of the pod, under a policy that no longer has the proxy.
+    let copy = admit(&json!({}), &after).unwrap();
+    assert_eq!(copy["spec"]["containers"][0]["ports"], before["spec"]["containers"][0]["ports"]);
+    assert!(agent(&copy)["ports"][1].is_null() && copy["metadata"]["labels"]["lull.dev/proxied"].is_null());
+
+    let on = |minor| admit_with(&spec, &before, &Facts { minor_version: Some(minor), ..Facts::default() });
+    assert!(on(32).unwrap_err().contains("needs Kubernetes 1.33") && on(33).is_ok());
 }
 
 #[test]

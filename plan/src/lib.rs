@@ -4,12 +4,14 @@
 mod millis;
 pub mod names;
 mod plan;
+mod proxy;
 mod registry;
 mod report;
 mod steps;
 mod version;
 
 pub use plan::*;
+pub use proxy::*;
 pub use registry::*;
 pub use report::*;
 pub use steps::*;

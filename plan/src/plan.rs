@@ -1,6 +1,6 @@
 //! A policy resolved against one pod: all that the agent is told.
 
-use crate::{Check, DecodeError, Http, Registry, Startup, StopSteps, Version, is_default, millis};
+use crate::{Check, DecodeError, Http, ProxiedPort, Registry, Startup, StopSteps, Version, is_default, millis};
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeSet, time::Duration};
 
@@ -22,6 +22,8 @@ pub struct Plan {
     pub registry: Option<Registry>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub stop_steps: StopSteps,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub proxy: Vec<ProxiedPort>,
     pub shutdown: Shutdown,
     /// The grace period that the pod asked for itself.
     #[serde(with = "millis")]

@@ -5,6 +5,7 @@ use crate::{
     files::Files,
     lifecycle::{Effect, Event, Lifecycle, Phase},
     observer::Observer,
+    proxy::Proxy,
     questions::{Answer, Questions, Subject},
     registry,
     status::{Status, TrafficStatus},
@@ -83,6 +84,7 @@ pub struct Agent {
     messages: mpsc::Receiver<Message>,
     lifecycle: Lifecycle,
     observer: Observer,
+    proxy: Option<Proxy>,
     probers: HashMap<String, AbortHandle>,
     job: Option<AbortHandle>,
     listed: watch::Sender<Option<bool>>,
@@ -95,13 +97,14 @@ pub struct Agent {
 }
 
 impl Agent {
-    pub fn new(plan: Arc<Plan>, files: Files, tools: Tools) -> Self {
-        let (origin, saved) = (Instant::now(), files.load());
+    pub fn new(plan: Arc<Plan>, files: Files, tools: Tools, proxy: Option<Proxy>, origin: Instant) -> Self {
+        let saved = files.load();
         let (sender, messages) = mpsc::channel(64);
         let observer = Observer::new(
             plan.clone(),
             saved.as_ref().is_some_and(|saved| saved.served),
             tools.dialer.own.clone(),
+            proxy.clone(),
             origin,
         );
         let (lifecycle, effects) = Lifecycle::start(plan.clone(), saved);
@@ -113,6 +116,7 @@ impl Agent {
             messages,
             lifecycle,
             observer,
+            proxy,
             probers: HashMap::new(),
             hooks: Vec::new(),
             job: None,
@@ -203,6 +207,7 @@ impl Agent {
         for effect in self.lifecycle.step(event, now) {
             self.carry_out(effect);
         }
+        self.proxy.iter().for_each(|proxy| proxy.shed(self.lifecycle.shedding()));
         let state = (self.lifecycle.phase(), self.lifecycle.blockers(now), self.lifecycle.warnings());
         if self.logged.as_ref() != Some(&state) {
             let (phase, blockers, warnings) = self.logged.insert(state);
@@ -288,6 +293,7 @@ impl Agent {
                 silence,
                 unseen,
             },
+            proxy: self.proxy.as_ref().map(|proxy| proxy.ledger.counts()),
             last_stop: self.last_stop.clone(),
         }
     }

@@ -12,6 +12,7 @@ mod observer;
 #[expect(dead_code, reason = "the hook uses the other half")]
 #[path = "hook/protocol.rs"]
 mod protocol;
+mod proxy;
 mod questions;
 mod registry;
 mod server;

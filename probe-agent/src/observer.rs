@@ -7,6 +7,7 @@ use crate::{
         proc,
     },
     net::OwnSockets,
+    proxy::Proxy,
     traffic::{Arrivals, Listener, Outlook, Socket, Traffic, Watch, Work},
 };
 use lull_plan::{Plan, WaitEnd};
@@ -32,6 +33,9 @@ pub struct Observer {
     plan: Arc<Plan>,
     origin: Instant,
     own: OwnSockets,
+    proxy: Option<Proxy>,
+    /// Clients of the proxy whose answers the kernel has yet to deliver.
+    undelivered: Vec<Socket>,
     lister: Option<Lister>,
     closes: Option<Closes>,
     /// Ports that have listened, since connections outlive their listener.
@@ -45,13 +49,15 @@ pub struct Observer {
 }
 
 impl Observer {
-    pub fn new(plan: Arc<Plan>, restarted: bool, own: OwnSockets, origin: Instant) -> Self {
+    pub fn new(plan: Arc<Plan>, restarted: bool, own: OwnSockets, proxy: Option<Proxy>, origin: Instant) -> Self {
         Self {
             traffic: Traffic::new(&plan, restarted),
             served_ports: plan.ports.only.clone().unwrap_or_default(),
             plan,
             origin,
             own,
+            proxy,
+            undelivered: Vec::new(),
             lister: None,
             closes: None,
             foreign_opens: None,
@@ -107,11 +113,20 @@ impl Observer {
     }
 
     pub fn outlook(&self) -> Outlook {
-        let seen = self.traffic.outlook();
-        let Some(reason) = self.blind else { return seen };
-        // Work that can't be listed just now is taken to go on. With no sock_diag at all, the wait is all there is.
-        let work = seen.work.filter(|_| reason == WaitEnd::NoSockDiag && !self.has_seen).map(|_| Work::default());
-        Outlook { arrivals: Arrivals::Unseen(reason), work }
+        let Outlook { mut arrivals, mut work } = self.traffic.outlook();
+        if let Some(reason) = self.blind {
+            // Work that can't be listed just now is taken to go on. With no sock_diag at all, the wait is all there is.
+            work = work.filter(|_| reason == WaitEnd::NoSockDiag && !self.has_seen).map(|_| Work::default());
+            arrivals = Arrivals::Unseen(reason);
+        }
+        let Some(Proxy { ledger, .. }) = &self.proxy else { return Outlook { arrivals, work } };
+        if let Some(Work { in_flight, .. }) = &mut work {
+            ledger.add_work_to(in_flight);
+            if in_flight.is_empty() {
+                *in_flight = self.undelivered.iter().collect();
+            }
+        }
+        Outlook { arrivals: arrivals.and(ledger.silence()), work }
     }
 
     /// Waits for a connection to close, and takes note of it.
@@ -162,7 +177,7 @@ impl Observer {
 
     fn open_connections(&mut self) -> io::Result<Vec<Socket>> {
         let mut lister = self.take_lister()?;
-        let (mut open, mut inodes) = (Vec::new(), Vec::new());
+        let (mut open, mut inodes, mut undelivered) = (Vec::new(), Vec::new(), Vec::new());
         lister.connections(|socket, inode| {
             if open.len() == MOST_CONNECTIONS {
                 return Err(io::Error::new(
@@ -173,10 +188,13 @@ impl Observer {
             if self.is_traffic(&socket) {
                 open.push(socket);
                 inodes.push(inode);
+            } else if socket.queued && self.proxy.iter().any(|proxy| proxy.listen_ports.contains(&socket.local.port()))
+            {
+                undelivered.push(socket);
             }
             Ok(())
         })?;
-        self.lister = Some(lister);
+        (self.lister, self.undelivered) = (Some(lister), undelivered);
 
         let needs_tie_break = self.traffic.watch() == Watch::Work && open.iter().any(Socket::is_tied);
         let overdue = if needs_tie_break { proc::reply_overdue() } else { HashSet::new() };

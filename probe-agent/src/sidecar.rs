@@ -5,17 +5,14 @@ use crate::{
     facts::Facts,
     files::Files,
     hooks,
-    net::{Dialer, OwnSockets},
+    net::{self, Dialer, OwnSockets},
+    proxy::Proxy,
     server,
     steps::{Tools, runner::Runner},
 };
 use anyhow::Context;
 use lull_plan::{Plan, names::*};
-use std::{
-    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
-    path::PathBuf,
-    sync::Arc,
-};
+use std::{net::IpAddr, path::PathBuf, sync::Arc};
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
@@ -60,12 +57,8 @@ impl Options {
         files.install_hook()?;
         let plan = Arc::new(Plan::decode(&self.plan).context("the plan can't be read")?);
 
-        let any = [
-            SocketAddr::from((Ipv6Addr::UNSPECIFIED, plan.agent_port)),
-            SocketAddr::from((Ipv4Addr::UNSPECIFIED, plan.agent_port)),
-        ];
-        let http = TcpListener::bind(&any[..])
-            .await
+        let http = net::listen(plan.agent_port)
+            .and_then(TcpListener::from_std)
             .with_context(|| format!("can't listen on port {}: set spec.agent.port", plan.agent_port))?;
         tracing::info!(policy = plan.policy, port = http.local_addr()?.port());
         let hooks = files.listen_for_hooks()?;
@@ -76,7 +69,9 @@ impl Options {
             host_ip: self.host_ip,
         };
         let tools = Tools { dialer, facts, runner: Runner::default() };
-        let agent = Agent::new(plan.clone(), files, tools.clone());
+        let origin = tokio::time::Instant::now();
+        let proxy = Proxy::start(&plan.proxy, &tools.dialer, origin)?;
+        let agent = Agent::new(plan.clone(), files, tools.clone(), proxy.clone(), origin);
 
         tokio::spawn(server::serve(http, tools.dialer.own.clone(), agent.handle.clone()));
         tokio::spawn(hooks::serve(hooks, plan, tools, agent.handle.clone()));
@@ -84,6 +79,9 @@ impl Options {
         tokio::select! {
             () = agent.run() => {}
             _ = terminate.recv() => {}
+        }
+        if let Some(proxy) = proxy {
+            proxy.finish().await;
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! What the agent says of itself, in /status and /metrics.
 
-use crate::lifecycle::Phase;
+use crate::{lifecycle::Phase, proxy::Counts};
 use lull_plan::{Report, Silence, WaitEnd};
 use prometheus_client::{
     encoding::text::encode,
@@ -23,6 +23,8 @@ pub struct Status {
     pub blockers: Vec<String>,
     pub warnings: Vec<String>,
     pub traffic: TrafficStatus,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proxy: Option<Counts>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_stop: Option<Report>,
 }
@@ -79,6 +81,13 @@ impl Status {
             "Problems that keep no traffic away, which /status names",
             ConstGauge::new(self.warnings.len() as u64),
         );
+        if let Some(Counts { connections, in_flight, arrivals, refused }) = self.proxy {
+            let proxy = registry.sub_registry_with_prefix("proxy");
+            proxy.register("connections", "Open connections of clients", ConstGauge::new(connections as u64));
+            proxy.register("in_flight", "Requests, streams and tunnels", ConstGauge::new(in_flight as u64));
+            proxy.register("arrivals", "Requests and tunnels, without listed paths", ConstCounter::new(arrivals));
+            proxy.register("refused", "Connections past the limit", ConstCounter::new(refused));
+        }
         let mut text = String::new();
         encode(&mut text, &registry)?;
         Ok(text)

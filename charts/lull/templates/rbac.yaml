@@ -20,6 +20,8 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [list, watch]}
+  # Services that go round a proxy.
+  - {apiGroups: [""], resources: [services], verbs: [list, watch]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
   # The caBundle.
   - apiGroups: [admissionregistration.k8s.io]

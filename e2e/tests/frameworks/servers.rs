@@ -62,9 +62,9 @@ async fn a_war_in_a_standalone_jetty_with_its_two_scripts() -> Result<()> {
 async fn a_celery_worker_finishes_a_task_of_45s_once_during_a_rollout() -> Result<()> {
     let cases = [(Method::Lull, "1"), (Method::NoHook, "")].map(async |(method, finished)| {
         let namespace = Namespace::new("celery").await?;
-        namespace.serve("registry", "celery", &json!({"command": ["/env/bin/redis-server", "--save", "", "--protected-mode", "no"]}), &[6379]).await?;
+        namespace.serve("registry", "python", &json!({"command": ["/env/bin/redis-server", "--save", "", "--protected-mode", "no"]}), &[6379]).await?;
         namespace.set_policy("default", &json!({"presets": ["celery"]})).await?;
-        let worker = json!({"image": "localhost/celery:test", "command": ["/env/bin/python", "-m", "celery", "-A", "tasks", "worker", "--concurrency=1"], "env": [{"name": "TMPDIR", "value": "/dev/shm"}], "args": null, "ports": null, "readinessProbe": null});
+        let worker = json!({"image": "localhost/python:test", "command": ["/env/bin/python", "-m", "celery", "-A", "tasks", "worker", "--concurrency=1"], "env": [{"name": "TMPDIR", "value": "/dev/shm"}], "args": null, "ports": null, "readinessProbe": null});
         namespace.deploy(&method.apply_to(App::plain(&[]).with_container(&worker))).await?;
         let run = async |command: &[&str]| anyhow::Ok(namespace.kubectl(&[&["exec", "registry", "--"], command].concat(), "").await?.stdout.trim().to_owned());
         let count = async |name: &str| run(&["/env/bin/redis-cli", "get", name]).await;

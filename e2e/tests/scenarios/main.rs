@@ -8,6 +8,7 @@ mod consul;
 mod no_loss;
 mod opting_in;
 mod policies;
+mod proxy;
 mod readiness;
 mod starting;
 mod stop_steps;

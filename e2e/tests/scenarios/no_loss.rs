@@ -74,6 +74,22 @@ async fn sparse() -> Result<()> {
 }
 
 #[tokio::test]
+async fn pooled_through_the_proxy() -> Result<()> {
+    loses_nothing(rows::pooled(), Method::Sleep(5), &[WaitEnd::Lull]).await
+}
+
+#[tokio::test]
+async fn pooled_through_the_proxy_of_the_last_pod() -> Result<()> {
+    let row = Row { app: rows::last_pod().app, last_pod: true, ..rows::pooled() };
+    loses_nothing(row, Method::Sleep(5), &[WaitEnd::Lull]).await
+}
+
+#[tokio::test]
+async fn pooled_through_the_proxy_from_nginx() -> Result<()> {
+    loses_nothing(rows::pooled_from_nginx(), Method::Sleep(5), &[WaitEnd::Lull]).await
+}
+
+#[tokio::test]
 async fn last_pod() -> Result<()> {
     loses_nothing(rows::last_pod(), Method::Sleep(5), &[WaitEnd::Lull]).await
 }

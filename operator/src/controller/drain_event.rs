@@ -31,7 +31,7 @@ pub fn notice(report: &Report) -> Notice {
     }
     if !report.stayed_busy.is_empty() {
         sentences.push(format!(
-            "Connections stayed busy: {}. Only the app can close those safely: have it do so on SIGTERM and set shutdown.appDrains.",
+            "Connections stayed busy: {}. List the port under spec.proxy, or have the app close them on SIGTERM and set shutdown.appDrains.",
             report.stayed_busy
         ));
     }

@@ -1,8 +1,8 @@
 //! Follows injected pods: sets their gate and tells of their drains. It reads only the pod, so
 //! neither depends on the policy still being there.
 
-use super::{CONCURRENCY, changes, drain_event, events::Events, gate};
-use crate::names::INJECTED;
+use super::{CONCURRENCY, drain_event, events::Events, gate};
+use crate::{mirror::changes, names::INJECTED};
 use futures::StreamExt;
 use k8s_openapi::{
     api::core::v1::{ContainerStatus, Pod, PodCondition, PodReadinessGate},
@@ -12,7 +12,7 @@ use k8s_openapi::{
 use kube::{
     Api, Client, Resource, ResourceExt,
     api::{Patch, PatchParams},
-    runtime::watcher,
+    runtime::{WatchStreamExt, watcher},
 };
 use lull_plan::{Report, names::AGENT_CONTAINER};
 use serde::Deserialize;
@@ -54,10 +54,9 @@ impl InjectedPod {
     }
 }
 
-pub async fn watch(client: &Client) {
-    let events = Events::new(client);
+pub async fn watch(client: &Client, events: &Events) {
     let pods = watcher(Api::<InjectedPod>::all(client.clone()), watcher::Config::default().labels(INJECTED));
-    changes(pods)
+    changes(pods.default_backoff())
         .for_each_concurrent(CONCURRENCY, async |pod| {
             if let Some(condition) = gate::change(&pod, Time(Timestamp::now())) {
                 set_gate(client, &pod, condition).await;

@@ -1,10 +1,11 @@
 //! The webhook fails open. This tells of the pods and workloads that opted in and got past it.
 
 use super::{
-    CONCURRENCY, changes,
+    CONCURRENCY,
     events::{Events, Notice},
 };
 use crate::{
+    mirror::changes,
     names::{INJECTED, POLICY, POLICY_COPIED, SKIPPED},
     opt_in::policy_name,
     pod,
@@ -33,17 +34,16 @@ const NOT_COPIED: &str = "PolicyNotCopied";
 
 type Namespaces = Store<PartialObjectMeta<Namespace>>;
 
-pub async fn watch(client: &Client) {
-    let events = Events::new(client);
+pub async fn watch(client: &Client, events: &Events) {
     let (namespaces, writer) = reflector::store();
     // As in the chart's selector, kube-system can't opt in as a whole.
     let labelled = watcher::Config::default().labels(POLICY).fields("metadata.name!=kube-system");
     tokio::select! {
-        _ = changes(watcher(Api::all(client.clone()), labelled).reflect(writer)).count() => {}
-        () = watch_pods(client, &events, &namespaces) => {}
-        () = watch_workloads::<Deployment>(client, &events) => {}
-        () = watch_workloads::<StatefulSet>(client, &events) => {}
-        () = watch_workloads::<DaemonSet>(client, &events) => {}
+        _ = changes(watcher(Api::all(client.clone()), labelled).default_backoff().reflect(writer)).count() => {}
+        () = watch_pods(client, events, &namespaces) => {}
+        () = watch_workloads::<Deployment>(client, events) => {}
+        () = watch_workloads::<StatefulSet>(client, events) => {}
+        () = watch_workloads::<DaemonSet>(client, events) => {}
     }
 }
 
@@ -54,7 +54,7 @@ async fn watch_pods(client: &Client, events: &Events, namespaces: &Namespaces) {
     let plain = watcher::Config::default()
         .labels(&format!("!{INJECTED}"))
         .fields("status.phase!=Succeeded,status.phase!=Failed");
-    changes(watcher(Api::<PartialObjectMeta<Pod>>::all(client.clone()), plain))
+    changes(watcher(Api::<PartialObjectMeta<Pod>>::all(client.clone()), plain).default_backoff())
         .for_each_concurrent(CONCURRENCY, async |pod| {
             let namespace = namespaces.get(&ObjectRef::new(&pod.namespace().unwrap_or_default()));
             if let Some(notice) =
@@ -94,7 +94,7 @@ struct Template {
 async fn watch_workloads<K: Resource<DynamicType = ()>>(client: &Client, events: &Events) {
     let kind = ApiResource::erase::<K>(&());
     let workloads = Api::<Object<WorkloadSpec, kube::core::NotUsed>>::all_with(client.clone(), &kind);
-    changes(watcher(workloads, watcher::Config::default()))
+    changes(watcher(workloads, watcher::Config::default()).default_backoff())
         .for_each_concurrent(CONCURRENCY, async |workload| {
             let template = &workload.spec.template.metadata.annotations;
             let own = template.contains_key(POLICY) && template.get(POLICY) != template.get(POLICY_COPIED);

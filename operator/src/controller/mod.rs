@@ -1,6 +1,7 @@
 //! What the operator does with running pods. Every replica does all of it: each write is either
 //! tied to the version that it was decided on, or has a name that can be created only once.
 
+mod bypass;
 mod drain_event;
 mod events;
 mod gate;
@@ -8,29 +9,20 @@ mod injected;
 mod missed;
 
 use backon::{ExponentialBuilder, Retryable};
-use futures::{Stream, StreamExt};
-use kube::{
-    Client,
-    runtime::{WatchStreamExt, watcher},
-};
-use std::{future::ready, time::Duration};
+use kube::Client;
+use std::time::Duration;
 
 /// Objects whose writes may be under way at once, in each watch.
 const CONCURRENCY: usize = 32;
 
 pub async fn run(client: Client) -> anyhow::Result<()> {
+    let events = events::Events::new(&client);
     tokio::select! {
-        () = injected::watch(&client) => {}
-        () = missed::watch(&client) => {}
+        () = injected::watch(&client, &events) => {}
+        () = missed::watch(&client, &events) => {}
+        () = bypass::watch(&client, &events) => {}
     }
     anyhow::bail!("a watch ended")
-}
-
-/// The objects of a watch as they change or go, through any errors.
-fn changes<K>(watch: impl Stream<Item = watcher::Result<watcher::Event<K>>> + Send) -> impl Stream<Item = K> {
-    let objects = watch.default_backoff().touched_objects();
-    let warn = |error: anyhow::Error| tracing::warn!("a watch failed, and is tried again: {error:#}");
-    objects.filter_map(move |change| ready(change.map_err(|error| warn(error.into())).ok()))
 }
 
 /// Makes a write, again and again for as long as a later try could succeed.

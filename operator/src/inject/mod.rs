@@ -1,5 +1,6 @@
 //! Turns a decision into a JSON patch of the pod.
 
+mod proxy;
 mod sidecar;
 
 use crate::{
@@ -36,6 +37,7 @@ pub fn inject(pod: &Value, decision: &Decision, facts: &Facts) -> Patch {
         Decision::Inject(injection) => {
             remove(patched.pointer_mut("/metadata/annotations"), SKIPPED);
             *at(&mut patched, &["metadata", "labels", INJECTED]) = json!("true");
+            proxy::mark(at(&mut patched, &["metadata"]), &injection.plan);
             inject_spec(at(&mut patched, &["spec"]), injection, facts);
         }
     }
@@ -64,6 +66,7 @@ fn inject_spec(spec: &mut Value, injection: &Injection, facts: &Facts) {
 }
 
 fn inject_container(container: &mut Value, planned: &Container, injection: &Injection) {
+    proxy::take_names(container, &planned.name, injection);
     if !planned.sidecar {
         *at(container, &["lifecycle", "preStop"]) =
             json!({"exec": {"command": hook_command(planned, &injection.plan)}});

@@ -1,5 +1,6 @@
 //! The agent's container.
 
+use super::proxy::agent_ports;
 use crate::{
     json::{at, push_unique},
     names::OUT_OF_SERVICE,
@@ -16,10 +17,13 @@ const TOKEN_DIR: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 pub fn add(spec: &mut Value, injection: &Injection, facts: &Facts) {
     let agent = container(spec, injection, facts);
     let plan = json!({"name": PLAN_VARIABLE, "value": injection.encoded_plan});
-    if let Some(agent) = member(at(spec, &["initContainers"]), agent)
-        && let Some(variable) = member(at(agent, &["env"]), plan.clone())
-    {
-        *variable = plan;
+    if let Some(agent) = member(at(spec, &["initContainers"]), agent) {
+        if let Some(variable) = member(at(agent, &["env"]), plan.clone()) {
+            *variable = plan;
+        }
+        if injection.proxied_before != injection.plan.proxy {
+            *at(agent, &["ports"]) = agent_ports(&injection.plan);
+        }
     }
     if let Some(volume) = member(at(spec, &["volumes"]), json!({"name": FACTS_VOLUME})) {
         *at(volume, &["projected", "sources"]) = fact_sources(injection);
@@ -64,7 +68,7 @@ fn container(spec: &Value, injection: &Injection, facts: &Facts) -> Value {
             from_pod(POD_NAME_VARIABLE, "metadata.name"),
             from_pod(POD_NAMESPACE_VARIABLE, "metadata.namespace"),
         ],
-        "ports": [{"name": AGENT_CONTAINER, "containerPort": plan.agent_port}],
+        "ports": agent_ports(plan),
         "readinessProbe": ask(plan, None),
         "livenessProbe": {"httpGet": alive, "periodSeconds": 20, "timeoutSeconds": 10, "terminationGracePeriodSeconds": 5},
         "lifecycle": {"preStop": {"exec": {"command": [format!("/{HOOK_FILE}"), "pod-ending", SHARED_DIR]}}},

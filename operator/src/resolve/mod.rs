@@ -3,15 +3,19 @@
 mod handlers;
 mod mesh;
 mod ports;
+pub(crate) mod proxy;
+mod refusal;
 mod resources;
 mod steps;
 mod timeline;
+
+pub use refusal::Refusal;
 
 use crate::pod::{self, Pod};
 use k8s_openapi::api::core::v1::LimitRangeItem;
 use lull_crds::{GracefulPolicySpec, Resources};
 use lull_plan::{
-    Container, DecodeError, Plan, Registry, Secret,
+    Container, DecodeError, Plan, ProxiedPort, Registry, Secret,
     names::{AGENT_CONTAINER, PLAN_VARIABLE},
 };
 use std::{collections::BTreeSet, time::Duration};
@@ -35,6 +39,8 @@ pub struct Facts {
     pub agent_pull_policy: String,
     /// From every LimitRange in the pod's namespace.
     pub limit_ranges: Vec<LimitRangeItem>,
+    /// Of Kubernetes, if known.
+    pub minor_version: Option<u32>,
 }
 
 #[derive(Debug)]
@@ -51,6 +57,8 @@ pub struct Injection {
     /// Containers that an earlier pass has not seen. A mesh may since have rewritten the probes
     /// of the others, and that must stand.
     pub adopted: BTreeSet<String>,
+    /// Ports whose names an earlier pass took.
+    pub proxied_before: Vec<ProxiedPort>,
     pub grace: Duration,
     /// The grace period of a restart after a failed liveness or startup probe.
     pub restart_grace: Duration,
@@ -60,46 +68,13 @@ pub struct Injection {
     pub warnings: Vec<String>,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum Refusal {
-    #[error("spec.container is {wanted:?}, but the pod's containers are: {present}")]
-    NoSuchContainer { wanted: String, present: String },
-    #[error("it names the port {0:?}, but no container of the pod declares a TCP port of that name")]
-    NoSuchPort(String),
-    #[error("a step or the registry has no port, and the app's container declares none: write one, or set spec.ports")]
-    NoDefaultPort,
-    #[error("a step has the host {0:?} and no port: write one")]
-    HostWithoutPort(String),
-    #[error("{0} is of no kind that this release knows")]
-    NoKind(&'static str),
-    #[error("a signal action can't be used with {0}")]
-    SignalOutsideApp(&'static str),
-    #[error(
-        "exec and signal steps at the start need the app's postStart hook, and can keep only one that is an exec: move it to startup.onReady"
-    )]
-    OwnStartHook,
-    #[error(transparent)]
-    Invalid(#[from] lull_crds::InvalidPolicy),
-    #[error("port {0} is in both spec.ports and spec.ignorePorts: remove it from one")]
-    PortAlsoIgnored(u16),
-    #[error("spec.agent.port is {0}, which the pod already uses: choose another, or leave it unset")]
-    AgentPortTaken(u16),
-    #[error("the pod leaves no port free for the agent")]
-    NoFreePort,
-    #[error("the pod has its own {0} named {1:?}, a name that Lull needs: rename it")]
-    NameTaken(&'static str, &'static str),
-    #[error("the pod already has Lull's agent, whose plan can't be read: {0}")]
-    UnreadablePlan(#[from] DecodeError),
-    #[error("its steps and the pod's probes and hooks make a plan of {0} bytes, and the limit is {LARGEST_PLAN}")]
-    PlanTooLarge(usize),
-}
-
 pub fn resolve(policy: &Policy, pod: &Pod, facts: &Facts) -> Result<Decision, Refusal> {
     if let Some(reason) = reason_to_skip(policy, pod) {
         return Ok(Decision::Skip(reason));
     }
     let policy = &Policy { name: policy.name.clone(), spec: policy.spec.expanded()? };
     let earlier = earlier_plan(&pod.spec)?;
+    let pod = &proxy::with_names_back(pod, earlier.as_ref());
     let app = app_container(&policy.spec, pod)?;
 
     let mut containers = Vec::new();
@@ -119,12 +94,15 @@ pub fn resolve(policy: &Policy, pod: &Pod, facts: &Facts) -> Result<Decision, Re
     }
 
     let mut steps = steps::Steps::new(&policy.spec, &pod.spec, app);
-    let (startup, registry, stop_steps) = (steps.startup()?, steps.registry()?, steps.stop_steps()?);
+    let (startup, mut registry, stop_steps) = (steps.startup()?, steps.registry()?, steps.stop_steps()?);
 
+    let mut taken = ports::taken(&policy.spec, &pod.spec, &containers);
     let agent_port = match &earlier {
         Some(plan) => plan.agent_port,
-        None => ports::agent_port(&policy.spec, &pod.spec, &containers)?,
+        None => ports::agent_port(&policy.spec, &pod.spec, &taken)?,
     };
+    taken.insert(agent_port);
+    let proxy = proxy::plan(&policy.spec, &pod.spec, facts, agent_port, taken)?;
     // A probe shows that the app listens. Start steps must wait for that, so the agent has to see it.
     let unprobed = match &earlier {
         // By now the app's probe may be the one that the first pass gave it.
@@ -134,9 +112,11 @@ pub fn resolve(policy: &Policy, pod: &Pod, facts: &Facts) -> Result<Decision, Re
         }
         None => containers.iter().any(|planned| planned.name == app.name && planned.readiness.is_none()),
     };
-    let mut ports = ports::traffic_ports(&policy.spec, &pod.spec, unprobed.then_some(app), agent_port)?;
-    if let Some(Registry::Consul(entry) | Registry::Eureka(entry) | Registry::Zookeeper(entry)) = &registry {
+    let mut ports = ports::traffic_ports(&policy.spec, &pod.spec, unprobed.then_some(app), agent_port, &proxy)?;
+    if let Some(Registry::Consul(entry) | Registry::Eureka(entry) | Registry::Zookeeper(entry)) = &mut registry {
         ports.required.insert(entry.port);
+        // A registry's callers go through the proxy too.
+        entry.port = proxy.iter().find(|port| port.app_port == entry.port).map_or(entry.port, |port| port.listen_port);
     }
     if let Some(planned) = containers.iter_mut().find(|planned| planned.name == app.name) {
         let awaits_port = !(ports.expected.is_empty() && ports.required.is_empty());
@@ -155,7 +135,7 @@ pub fn resolve(policy: &Policy, pod: &Pod, facts: &Facts) -> Result<Decision, Re
     let asked = pod.spec.termination_grace_period_seconds.unwrap_or(DEFAULT_GRACE);
     // The API server holds any 64-bit value, and the sums below must not overflow.
     let asked = Duration::from_secs(asked.clamp(0, i32::MAX.into()).unsigned_abs());
-    let own_grace = earlier.map_or(asked, |plan| plan.own_grace);
+    let own_grace = earlier.as_ref().map_or(asked, |plan| plan.own_grace);
     let timeline =
         timeline::Timeline::new(&policy.spec.shutdown(), own_grace, &containers, &stop_steps, registry.is_some());
 
@@ -169,6 +149,7 @@ pub fn resolve(policy: &Policy, pod: &Pod, facts: &Facts) -> Result<Decision, Re
         startup,
         registry,
         stop_steps,
+        proxy,
         shutdown: timeline.shutdown,
         own_grace,
     };
@@ -178,14 +159,16 @@ pub fn resolve(policy: &Policy, pod: &Pod, facts: &Facts) -> Result<Decision, Re
     }
     Ok(Decision::Inject(Box::new(Injection {
         warnings: timeline.warning.into_iter().chain(plan.containers.iter().filter_map(redundant_sleep)).collect(),
+        resources: (policy.spec.agent().resources)
+            .unwrap_or_else(|| resources::fit(&pod.spec, &facts.limit_ranges, !plan.proxy.is_empty())),
         plan,
         encoded_plan,
         adopted,
+        proxied_before: earlier.map(|plan| plan.proxy).unwrap_or_default(),
         secrets: steps.secrets,
         grace: timeline.grace,
         restart_grace: timeline.restart_grace,
         gates: policy.spec.readiness_gates(),
-        resources: policy.spec.agent().resources.unwrap_or_else(|| resources::fit(&pod.spec, &facts.limit_ranges)),
     })))
 }
 

@@ -3,26 +3,28 @@
 use super::{Refusal, mesh};
 use crate::pod::{Container, Spec};
 use lull_crds::{GracefulPolicySpec, Port};
-use lull_plan::{Ports, names::AGENT_PORT};
+use lull_plan::{Ports, ProxiedPort, names::AGENT_PORT};
 use std::collections::BTreeSet;
 
 /// Above Linux's ephemeral ports and Kubernetes' node ports.
 const HOST_AGENT_PORTS: std::ops::Range<u16> = 61000..65500;
 
-pub fn agent_port(policy: &GracefulPolicySpec, spec: &Spec, planned: &[lull_plan::Container]) -> Result<u16, Refusal> {
-    let declared = declared(spec);
+/// Every port that the pod is known to use.
+pub fn taken(policy: &GracefulPolicySpec, spec: &Spec, planned: &[lull_plan::Container]) -> BTreeSet<u16> {
     let probed = planned.iter().flat_map(|container| {
         let readiness = container.readiness.as_ref().and_then(lull_plan::Probe::port);
         readiness.into_iter().chain(container.liveness.map(|liveness| liveness.port))
     });
     let listed = policy.ports.iter().chain(&policy.ignore_ports).flatten().flat_map(|port| numbers(port, spec));
-    let taken: BTreeSet<u16> = declared.iter().copied().chain(probed).chain(listed).chain(mesh::ports(spec)).collect();
+    declared(spec).into_iter().chain(probed).chain(listed).chain(mesh::ports(spec)).collect()
+}
 
+pub fn agent_port(policy: &GracefulPolicySpec, spec: &Spec, taken: &BTreeSet<u16>) -> Result<u16, Refusal> {
     if let Some(port) = policy.agent().port.map(u16::from) {
         return if taken.contains(&port) { Err(Refusal::AgentPortTaken(port)) } else { Ok(port) };
     }
     // Pods on a node's network share its ports. Their own ports differ, so derive ours from those.
-    let first = match declared.first().or(taken.first()) {
+    let first = match declared(spec).first().or(taken.first()) {
         Some(own) if spec.host_network => {
             HOST_AGENT_PORTS.start + own % (HOST_AGENT_PORTS.end - HOST_AGENT_PORTS.start)
         }
@@ -36,6 +38,7 @@ pub fn traffic_ports(
     spec: &Spec,
     unprobed_app: Option<&Container>,
     agent_port: u16,
+    proxy: &[ProxiedPort],
 ) -> Result<Ports, Refusal> {
     let mut required = BTreeSet::new();
     for port in policy.ports.iter().flatten() {
@@ -45,21 +48,19 @@ pub fn traffic_ports(
         }
         required.extend(found);
     }
+    let listed = !required.is_empty();
+    required.extend(proxy.iter().map(|port| port.app_port));
     let mut ignored: BTreeSet<u16> =
         policy.ignore_ports.iter().flatten().flat_map(|port| numbers(port, spec)).collect();
     if let Some(&port) = required.intersection(&ignored).next() {
         return Err(Refusal::PortAlsoIgnored(port));
     }
     ignored.extend(mesh::ports(spec).filter(|port| !required.contains(port)));
-    ignored.insert(agent_port);
+    ignored.extend(proxy.iter().map(|port| port.listen_port).chain([agent_port]));
 
     let declared_by_app = unprobed_app.into_iter().flat_map(Container::tcp_ports).map(|(_, port)| port);
     let expected = declared_by_app.filter(|port| required.is_empty() && !ignored.contains(port)).collect();
-    let only = if required.is_empty() {
-        spec.host_network.then(|| &declared(spec) - &ignored)
-    } else {
-        Some(required.clone())
-    };
+    let only = if listed { Some(required.clone()) } else { spec.host_network.then(|| &declared(spec) - &ignored) };
     Ok(Ports { only, ignored, required, expected })
 }
 

@@ -24,7 +24,11 @@ const KINDS: [Kind; 2] = [
     Kind { name: "memory", request: 16.0 * MIB, limit: 64.0 * MIB, always_limited: true, format: bytes },
 ];
 
-pub fn fit(spec: &Spec, limit_ranges: &[LimitRangeItem]) -> Resources {
+/// In the data path, it must be neither throttled nor killed.
+const KINDS_WITH_PROXY: [Kind; 2] =
+    [Kind { request: 0.05, limit: 0.5, ..KINDS[0] }, Kind { request: 32.0 * MIB, limit: 256.0 * MIB, ..KINDS[1] }];
+
+pub fn fit(spec: &Spec, limit_ranges: &[LimitRangeItem], proxies: bool) -> Resources {
     let mut resources = Resources::default();
     let each = |holds: fn(Option<f64>, Option<f64>) -> bool| {
         spec.own_containers()
@@ -37,7 +41,7 @@ pub fn fit(spec: &Spec, limit_ranges: &[LimitRangeItem]) -> Resources {
         return resources;
     }
 
-    for kind in &KINDS {
+    for kind in if proxies { &KINDS_WITH_PROXY } else { &KINDS } {
         let bounds = |bound: fn(&LimitRangeItem) -> &Amounts| {
             limit_ranges
                 .iter()

@@ -53,3 +53,8 @@ fn is_object_name(name: &str) -> bool {
     let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-' || c == '.';
     name.len() <= LONGEST_NAME && name.starts_with(|c: char| c.is_ascii_alphanumeric()) && name.chars().all(allowed)
 }
+
+pub async fn minor_version(client: &Client) -> kube::Result<Option<u32>> {
+    // Some providers write "33+".
+    Ok(client.apiserver_version().await?.minor.trim_end_matches('+').parse().ok())
+}

@@ -24,7 +24,9 @@ pub async fn admit(webhook: &Webhook, namespace: String, raw: Value) -> anyhow::
         lookup::policy(&webhook.client, &namespace, name),
         lookup::limit_ranges(&webhook.client, &namespace)
     )?;
-    let facts = Facts { limit_ranges, ..webhook.facts.clone() };
+    let proxies = policy.as_ref().is_ok_and(|policy| policy.spec.proxy.is_some());
+    let minor_version = if proxies { lookup::minor_version(&webhook.client).await? } else { None };
+    let facts = Facts { limit_ranges, minor_version, ..webhook.facts.clone() };
     let decision = match policy {
         Ok(policy) => match resolve(&policy, &pod, &facts) {
             Ok(decision) => decision,

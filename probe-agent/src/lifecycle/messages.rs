@@ -71,6 +71,27 @@ pub enum Effect {
     Report(Report),
 }
 
+/// How the proxy moves clients to other pods.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Shedding {
+    #[default]
+    Off,
+    /// With `Connection: close` and GOAWAY, which lose nothing.
+    Politely,
+    /// It closes idle connections too, and streams between these two times.
+    Firmly { streams: Option<(Time, Time)> },
+}
+
+impl Shedding {
+    pub fn closes_idle(&self) -> bool {
+        matches!(self, Self::Firmly { .. })
+    }
+
+    pub fn closes_streams(&self) -> Option<(Time, Time)> {
+        if let Self::Firmly { streams } = self { *streams } else { None }
+    }
+}
+
 /// One of the policy's steps, by its place in the plan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Job {

@@ -15,7 +15,7 @@ mod readiness;
 mod start;
 mod stop;
 
-pub use messages::{Effect, Event, Job, Saved, Ticket};
+pub use messages::{Effect, Event, Job, Saved, Shedding, Ticket};
 
 use crate::{
     Time,
@@ -155,6 +155,18 @@ impl Lifecycle {
         };
         let annotated = self.out_of_service.then(|| "the annotation lull.dev/out-of-service is set".into());
         unhealthy.into_iter().chain(step).chain(annotated).collect()
+    }
+
+    pub fn shedding(&self) -> Shedding {
+        // The app's exit would have closed its clients' connections, had they been its own.
+        let app_has_gone = self.served && !self.start.serving
+            || self.plan.proxy.iter().any(|port| self.readiness.is_closed(port.app_port));
+        match &self.stop {
+            Some(stop) if stop.phase >= Phase::Draining => Shedding::Firmly { streams: stop.time_to_close_streams() },
+            _ if app_has_gone => Shedding::Firmly { streams: None },
+            _ if self.is_out_of_service() => Shedding::Politely,
+            _ => Shedding::Off,
+        }
     }
 
     /// What is wrong, but keeps no traffic away.

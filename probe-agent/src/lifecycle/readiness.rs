@@ -41,6 +41,10 @@ impl Readiness {
         restarted
     }
 
+    pub fn is_closed(&self, port: u16) -> bool {
+        self.listening.as_ref().is_some_and(|listening| !listening.contains(&port))
+    }
+
     pub fn blockers(&self, plan: &Plan, now: Time) -> Vec<String> {
         self.blocked(plan, now).into_iter().map(|(_, blocker)| blocker).collect()
     }

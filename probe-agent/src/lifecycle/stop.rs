@@ -11,6 +11,9 @@ use std::{sync::Arc, time::Duration};
 /// The kubelet starts a pod's hooks together, but they reach the agent in any order. If the
 /// agent's own has not come this long after the app's, only the app is stopping.
 const CAUSE_WINDOW: Duration = Duration::from_secs(2);
+/// The proxy closes streams over this long, and is done this long before the drain's limit.
+const STREAMS_SPREAD: Duration = Duration::from_secs(10);
+const STREAMS_MARGIN: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug)]
 pub struct Stop {
@@ -33,6 +36,7 @@ pub struct Stop {
     before_exit_done: usize,
     began: Time,
     wait_began: Time,
+    drain_began: Time,
     phase_began: Time,
     /// What to report if the wait runs to its limit.
     at_max_wait: WaitEnd,
@@ -57,6 +61,7 @@ impl Stop {
             before_exit_done: 0,
             began: now,
             wait_began: now,
+            drain_began: now,
             phase_began: now,
             at_max_wait: WaitEnd::MaxWait,
             last_work: Work::default(),
@@ -67,6 +72,15 @@ impl Stop {
 
     pub fn may_be_deletion(&self, now: Time) -> bool {
         self.pod_ending || now < self.began + CAUSE_WINDOW
+    }
+
+    /// An app that drains itself closes its own.
+    pub fn time_to_close_streams(&self) -> Option<(Time, Time)> {
+        let limits = self.limits();
+        let end = (self.began + limits.hold() - limits.finish).min(self.drain_began + limits.timeout);
+        let length = end.saturating_sub(self.drain_began);
+        let last = end - STREAMS_MARGIN.min(length / 3);
+        (!self.plan.shutdown.app_drains).then(|| (last - STREAMS_SPREAD.min(length / 3), last))
     }
 
     /// Deregistration comes before every other step. `out` is whether it has been read back.
@@ -161,6 +175,9 @@ impl Stop {
         }
         if phase == Phase::Waiting {
             self.until_passed = !self.served || self.plan.stop_steps.until.is_empty();
+        }
+        if phase == Phase::Draining {
+            self.drain_began = now;
         }
         (self.phase, self.phase_began) = (phase, now);
     }

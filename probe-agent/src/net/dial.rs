@@ -32,6 +32,8 @@ struct Ledger {
     /// Our port and theirs, with when we closed it.
     connections: HashMap<(u16, u16), Option<Instant>>,
     opens: u64,
+    /// How many it held after the old ones were last dropped.
+    after_pruning: usize,
 }
 
 /// Keeps a connection in the ledger as open.
@@ -65,9 +67,12 @@ impl OwnSockets {
         self.ledger().opens += 1;
     }
 
-    fn claim(&self, ports: (u16, u16)) -> Claim {
+    pub fn claim(&self, ports: (u16, u16)) -> Claim {
         let mut ledger = self.ledger();
-        ledger.connections.retain(|_, closed| closed.is_none_or(|at| at.elapsed() < LINGER));
+        if ledger.connections.len() > 2 * ledger.after_pruning {
+            ledger.connections.retain(|_, closed| closed.is_none_or(|at| at.elapsed() < LINGER));
+            ledger.after_pruning = ledger.connections.len();
+        }
         ledger.connections.insert(ports, None);
         Claim { own: self.clone(), ports }
     }

@@ -10,11 +10,11 @@ mod rhythm;
 mod sampling;
 mod socket;
 
+pub(crate) use callers::{Arrival, Callers};
 pub use socket::{Listener, Socket};
 
 use crate::Time;
 use activity::Activity;
-use callers::{Arrival, Callers};
 use connection::{Connection, Hold};
 use liveness::LivenessProbes;
 use lull_plan::{Plan, Sample, Silence, WaitEnd};
@@ -65,6 +65,18 @@ pub enum Arrivals {
 pub struct Work {
     pub in_flight: Sample,
     pub stayed_busy: Sample,
+}
+
+impl Arrivals {
+    /// With callers that were counted elsewhere.
+    pub fn and(self, other: Option<Silence>) -> Self {
+        let left = |silence: &Silence| (silence.needed.saturating_sub(silence.seen), silence.needed);
+        match (self, other) {
+            (Self::None, Some(other)) => Self::Silent(other),
+            (Self::Silent(own), Some(other)) => Self::Silent(std::cmp::max_by_key(own, other, left)),
+            (own, _) => own,
+        }
+    }
 }
 
 #[derive(Debug)]

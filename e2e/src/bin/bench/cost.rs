@@ -1,6 +1,6 @@
 //! What Lull costs a pod that is doing nothing.
 
-use crate::{Target, median};
+use crate::{Target, median, process};
 use anyhow::Context;
 use lull_e2e::{App, Namespace, cluster};
 use lull_plan::names::AGENT_CONTAINER;
@@ -50,21 +50,13 @@ async fn idle(namespace: &Namespace) -> anyhow::Result<(f64, f64)> {
         .find_map(|task| task.strip_prefix(id)?.split_whitespace().next())
         .context("the agent has no task")?;
     let read = async |files: &str| cluster::on_node(&["sh", "-c", &format!("cat /proc/{pid}/{files}")], "").await;
-    let cpu_nanos = async || {
-        let threads = read("task/*/schedstat").await?;
-        anyhow::Ok(
-            threads.lines().filter_map(|thread| thread.split_whitespace().next()?.parse::<f64>().ok()).sum::<f64>(),
-        )
-    };
+    let cpu_seconds = async || anyhow::Ok(process::cpu_seconds(&read("task/*/schedstat").await?));
 
     tokio::time::sleep(SETTLING).await;
-    let (before, began) = (cpu_nanos().await?, Instant::now());
+    let (before, began) = (cpu_seconds().await?, Instant::now());
     tokio::time::sleep(IDLE).await;
-    let millicores = (cpu_nanos().await? - before) / 1e6 / began.elapsed().as_secs_f64();
-    let status = read("status").await?;
-    let resident =
-        status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.trim().strip_suffix(" kB")?.parse::<f64>().ok());
-    Ok((resident.context("no VmRSS")? / 1024.0, millicores))
+    let millicores = (cpu_seconds().await? - before) * 1000.0 / began.elapsed().as_secs_f64();
+    Ok((process::mebibytes(&read("status").await?, "VmRSS")?, millicores))
 }
 
 pub async fn time_to_ready(boot_seconds: u64) -> anyhow::Result<Target> {

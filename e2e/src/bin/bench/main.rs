@@ -2,6 +2,8 @@
 //! Markdown, and fails if a target is missed.
 
 mod cost;
+mod process;
+mod proxy;
 mod stops;
 mod warmup;
 
@@ -37,6 +39,9 @@ async fn main() -> anyhow::Result<()> {
     let mut targets = stops::measure(&only).await?;
     if "footprint".contains(&only) {
         targets.extend(cost::footprint().await?);
+    }
+    if "proxy".contains(&only) {
+        targets.extend(proxy::measure().await?);
     }
     if "warm-up".contains(&only) {
         targets.push(warmup::measure().await?);

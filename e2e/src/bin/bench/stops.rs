@@ -18,10 +18,11 @@ pub async fn measure(only: &str) -> anyhow::Result<Vec<Target>> {
         rows::lagging_pool,
         rows::sparse,
         rows::last_pod,
+        rows::pooled,
     ];
     let (mut table, mut targets, mut lost) = (String::new(), Vec::new(), 0);
     for row in all.map(|row| row()).iter().filter(|row| row.name.contains(only)) {
-        let timed = ["fresh", "slow", "lagging"].contains(&row.name);
+        let timed = ["fresh", "slow", "lagging", "pooled"].contains(&row.name);
         let run = async |method: Method| {
             let outcome = row.run(method).await?;
             eprintln!("{}, {method}: {}", row.name, cell(std::slice::from_ref(&outcome)));
@@ -40,10 +41,10 @@ pub async fn measure(only: &str) -> anyhow::Result<Vec<Target>> {
         table += &format!("| {} | {} |\n", row.name, cells.join(" | "));
         lost += failed(&lulls);
 
-        if row.name == "fresh" {
+        if ["fresh", "pooled"].contains(&row.name) {
             let sleep_30 = exit_time(&sleeps[SLEEPS.len() - 1..]);
             targets.push(Target::at_least(
-                "fresh: times sooner gone than with `sleep 30`",
+                format!("{}: times sooner gone than with `sleep 30`", row.name),
                 sleep_30 / exit_time(&lulls),
                 8.0,
             ));

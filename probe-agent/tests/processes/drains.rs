@@ -1,111 +1,18 @@
-//! The real agent and hook, on the real kernel, over loopback. The test is the app and the kubelet.
-#![cfg(test)]
+//! Drains, hooks and probes, with no proxy.
 
-use lull_plan::{Address, Check, Container, Http, Limits, Plan, Ports, Probe, Report, Shutdown, WaitEnd};
+use crate::pod::{HOOK, NEVER, Pod, plan};
+use lull_plan::{Address, Check, Http, Probe, WaitEnd};
 use std::{
     io::{BufRead, BufReader, Read, Write},
     net::{TcpListener, TcpStream},
-    process::{Child, Command, Stdio},
+    process::Command,
     thread::sleep,
     time::{Duration, Instant},
 };
 use tempfile::TempDir;
 
-const HOOK: &str = env!("CARGO_BIN_EXE_lull-hook");
-const NEVER: &str = "600000ms";
 const REQUEST: &[u8] = b"GET /a-request-of-the-usual-size HTTP/1.1\r\nHost: app\r\n\r\n";
 const RESPONSE: &[u8] = b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\nServer: test\r\n\r\n";
-
-struct Process(Child);
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        drop(self.0.kill().and_then(|()| self.0.wait()));
-    }
-}
-
-impl Process {
-    fn is_running(&mut self) -> bool {
-        self.0.try_wait().unwrap().is_none()
-    }
-
-    fn succeeds(mut self) -> bool {
-        until(|| self.0.try_wait().unwrap()).success()
-    }
-}
-
-struct Pod {
-    agent: Process,
-    port: u16,
-    dir: TempDir,
-}
-
-fn until<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
-    let began = Instant::now();
-    loop {
-        if let Some(found) = attempt() {
-            return found;
-        }
-        assert!(began.elapsed() < Duration::from_secs(60), "gave up waiting");
-        sleep(Duration::from_millis(20));
-    }
-}
-
-/// Waits for traffic for one second at most, and for work as good as forever.
-fn plan(app: &TcpListener) -> Plan {
-    let limits = Limits { max_wait: Duration::from_secs(1), timeout: Duration::from_secs(600), ..Limits::default() };
-    Plan {
-        app: "app".into(),
-        ports: Ports { only: Some([app.local_addr().unwrap().port()].into()), ..Ports::default() },
-        containers: vec![Container { name: "app".into(), ..Container::default() }],
-        shutdown: Shutdown { limits, restart_limits: limits, ..Shutdown::default() },
-        ..Plan::default()
-    }
-}
-
-impl Pod {
-    /// The plan's port is 0, so the kernel picks one and the agent logs it.
-    fn start(plan: &Plan) -> Self {
-        let dir = TempDir::new().unwrap();
-        let mut agent = Command::new(env!("CARGO_BIN_EXE_lull-agent"));
-        agent.args(["--plan", &plan.encode().unwrap(), "--pod-ip", "127.0.0.1"]).arg("--shared-dir").arg(dir.path());
-        let mut agent = Process(
-            agent.arg("--termination-log").arg(dir.path().join("report")).stdout(Stdio::piped()).spawn().unwrap(),
-        );
-        let mut log = BufReader::new(agent.0.stdout.take().unwrap()).lines().map_while(Result::ok);
-        let port = log.find_map(|line| line.split_once("port=")?.1.parse().ok()).unwrap();
-        std::thread::spawn(|| log.for_each(|line| println!("{line}")));
-        Self { agent, port, dir }
-    }
-
-    fn ready(plan: &Plan) -> Self {
-        let pod = Self::start(plan);
-        pod.wait_for("/readyz", "UP");
-        pod
-    }
-
-    fn ask(&self, head: &str) -> String {
-        let mut stream = TcpStream::connect(("127.0.0.1", self.port)).unwrap();
-        let mut response = String::new();
-        // A refusal may cut either short.
-        drop(stream.write_all(format!("{head}\r\nConnection: close\r\n\r\n").as_bytes()));
-        drop(stream.read_to_string(&mut response));
-        response
-    }
-
-    fn wait_for(&self, path: &str, text: &str) -> String {
-        until(|| Some(self.ask(&format!("GET {path} HTTP/1.1"))).filter(|response| response.contains(text)))
-    }
-
-    fn delete(&self, fallback: &str, limit: &str) -> Process {
-        assert!(Command::new(HOOK).arg("pod-ending").arg(self.dir.path()).status().unwrap().success());
-        Process(Command::new(self.dir.path().join("lull-hook")).args(["hold", "app", fallback, limit]).spawn().unwrap())
-    }
-
-    fn report(&self) -> Report {
-        Report::decode(&std::fs::read_to_string(self.dir.path().join("report")).unwrap()).unwrap()
-    }
-}
 
 /// The client's end and the app's.
 fn connect(app: &TcpListener, host: &str) -> (TcpStream, TcpStream) {

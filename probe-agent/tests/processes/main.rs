@@ -1,0 +1,9 @@
+//! The real agent and hook, on the real kernel, over loopback. The test is the app and the kubelet.
+#![cfg(test)]
+
+mod drains;
+mod pod;
+mod proxied;
+mod proxy_http1;
+mod proxy_http2;
+mod proxy_stops;

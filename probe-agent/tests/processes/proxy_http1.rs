@@ -1,0 +1,266 @@
+//! The proxy is faithful to HTTP/1 and to plain TCP.
+
+use crate::proxied::{End, GET, OK, Proxied};
+use lull_plan::{ClientAddress, Protocol};
+use socket2::SockRef;
+use std::{
+    io::{ErrorKind, Read, Write},
+    net::Shutdown,
+    time::Duration,
+};
+
+const A_WHILE: Duration = Duration::from_millis(300);
+
+#[test]
+fn messages_arrive_byte_for_byte_on_one_connection() {
+    let proxied = Proxied::new();
+    let (client, app) = proxied.connect();
+    for (request, response) in [
+        (
+            "GET /a%20b?q={x} HTTP/1.1\r\nhOsT: app\r\nSOAPAction: a\r\nA: 1\r\nA: 2\r\n\r\n",
+            "HTTP/1.1 299 Quite Fine\r\nETag: x\r\nContent-Length: 1\r\n\r\nx",
+        ),
+        ("HEAD / HTTP/1.1\r\nHost: app\r\n\r\n", "HTTP/1.1 200 OK\r\nContent-Length: 1000\r\n\r\n"),
+        ("POST / HTTP/1.1\r\nHost: app\r\nContent-Length: 3\r\n\r\nabc", "HTTP/1.1 204 No Content\r\n\r\n"),
+        ("GET http://app/ HTTP/1.1\r\nHost: app\r\n\r\n", "HTTP/1.1 304 Not Modified\r\nETag: x\r\n\r\n"),
+        (
+            "PUT / HTTP/1.1\r\nTE: trailers\r\nTrailer: sum\r\nTransfer-Encoding: chunked\r\n\r\n3\r\nabc\r\n0\r\nsum: 1\r\n\r\n",
+            "HTTP/1.1 200 OK\r\nTrailer: sum\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\nsum: 2\r\n\r\n",
+        ),
+        ("GET / HTTP/1.0\r\n\r\n", "HTTP/1.0 200 OK\r\nContent-Length: 2\r\n\r\nok"),
+    ] {
+        client.pass(request, &app);
+        app.pass(response, &client);
+    }
+    assert_eq!(client.rest(), "");
+}
+
+#[test]
+fn bodies_stream_both_ways_at_once_and_a_reader_that_stalls_holds_the_writer_back() {
+    let proxied = Proxied::new();
+    let (client, app) = proxied.connect();
+    client.pass("POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n", &app);
+    app.pass("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n", &client);
+    for _ in 0..3 {
+        client.pass("4\r\nping\r\n", &app);
+        app.pass("4\r\npong\r\n", &client);
+    }
+    for End(stream) in [&client, &app] {
+        let (mut stream, megabyte) = (stream, vec![b'x'; 1 << 20]);
+        stream.set_write_timeout(Some(A_WHILE)).and(stream.write_all(b"40000000\r\n")).unwrap();
+        // What the kernel's buffers take, of a gigabyte.
+        assert!((0..100).any(|_| stream.write_all(&megabyte).is_err()));
+    }
+}
+
+#[test]
+fn only_the_app_tells_a_client_to_continue() {
+    let proxied = Proxied::new();
+    let request = "PUT / HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 4\r\n\r\n";
+    let (client, app) = proxied.connect();
+    client.pass(request, &app);
+    app.pass("HTTP/1.1 100 Continue\r\n\r\n", &client);
+    client.pass("body", &app);
+    app.pass(OK, &client);
+
+    client.pass(request, &app);
+    app.send("HTTP/1.1 401 Unauthorized\r\nContent-Length: 0\r\n\r\n");
+    assert!(client.head().starts_with("HTTP/1.1 401"));
+
+    // This app never says it, and this client doesn't wait.
+    let (client, app) = proxied.connect();
+    client.pass(format!("{request}body"), &app);
+}
+
+#[test]
+fn a_half_close_reaches_the_app_and_its_answer_still_comes_back() {
+    let proxied = Proxied::new();
+    for request in [GET, "not http"] {
+        let (client, app) = proxied.connect();
+        client.send(request);
+        client.0.shutdown(Shutdown::Write).unwrap();
+        assert_eq!(app.rest(), request);
+        app.pass(OK, &client);
+        drop(app);
+        assert_eq!(client.rest(), "");
+    }
+}
+
+#[test]
+fn a_client_that_gives_up_is_heard_by_the_app() {
+    let proxied = Proxied::new();
+    for reset in [false, true] {
+        let (client, app) = proxied.connect();
+        client.pass(GET, &app);
+        proxied.in_flight(1);
+        SockRef::from(&client.0).set_linger(reset.then_some(Duration::ZERO)).unwrap();
+        drop(client);
+        assert_eq!(app.rest(), "");
+        drop(app);
+        proxied.in_flight(0);
+    }
+}
+
+#[test]
+fn a_request_that_the_app_has_seen_is_never_sent_again_and_a_cut_body_is_not_made_whole() {
+    let proxied = Proxied::new();
+    let (client, app) = proxied.used();
+    client.pass(GET, &app);
+    drop(app);
+    assert_eq!(client.rest(), "");
+    proxied.app.set_nonblocking(true).unwrap();
+    assert_eq!(proxied.app.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
+    proxied.app.set_nonblocking(false).unwrap();
+
+    let (client, app) = proxied.connect();
+    client.pass(GET, &app);
+    app.pass("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n", &client);
+    drop(app);
+    assert_eq!(client.rest(), "");
+}
+
+#[test]
+fn an_idle_client_outlives_its_connection_to_the_app_even_in_the_middle_of_a_head() {
+    let proxied = Proxied::new();
+    let (client, app) = proxied.used();
+    client.send(&GET[..10]);
+    assert_eq!(app.rest(), "");
+    client.send(&GET[10..]);
+    let app = proxied.accept();
+    app.expect(GET);
+    app.pass(OK, &client);
+
+    app.0.shutdown(Shutdown::Write).unwrap();
+    assert_eq!(app.rest(), "");
+    client.send(GET.repeat(2));
+    let app = proxied.accept();
+    for _ in 0..2 {
+        app.expect(GET);
+        app.pass(OK, &client);
+    }
+}
+
+#[test]
+fn hundreds_of_clients_that_take_turns_are_all_answered() {
+    let proxied = Proxied::new();
+    let listener = proxied.app.try_clone().unwrap();
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().map_while(Result::ok) {
+            std::thread::spawn(move || {
+                while stream.read_exact(&mut [0; GET.len()]).and_then(|()| stream.write_all(OK.as_bytes())).is_ok() {}
+            });
+        }
+    });
+    let connect = |_| End(std::net::TcpStream::connect(("127.0.0.1", proxied.pod.proxy_port)).unwrap());
+    let clients: Vec<End> = (0..300).map(connect).collect();
+    for _ in 0..3 {
+        clients.iter().for_each(|client| client.send(GET));
+        clients.iter().for_each(|client| client.expect(OK));
+    }
+}
+
+#[test]
+fn ports_that_have_called_the_app_are_used_again() {
+    let proxied = Proxied::new();
+    let call = || {
+        let (client, app) = proxied.used();
+        drop(client);
+        assert_eq!(app.rest(), "");
+        app.0.peer_addr().unwrap().port()
+    };
+    let before: Vec<u16> = (0..20).map(|_| call()).collect();
+    std::thread::sleep(Duration::from_millis(2500));
+    // Other tests may take a few.
+    assert!((0..20).filter(|_| before.contains(&call())).count() > 10);
+}
+
+#[test]
+fn a_response_that_ends_by_closing_says_so_and_one_that_is_malformed_is_a_502() {
+    let proxied = Proxied::new();
+    for (response, status, end) in
+        [("HTTP/1.1 200 OK\r\n\r\nall", "200", "all\r\n0\r\n\r\n"), ("what?\r\n\r\n", "502", "")]
+    {
+        let (client, app) = proxied.connect();
+        client.pass(GET, &app);
+        app.send(response);
+        drop(app);
+        let head = client.head().to_lowercase();
+        assert!(head.contains(status) && head.contains("connection: close") && client.rest().ends_with(end), "{head}");
+    }
+}
+
+#[test]
+fn a_malformed_or_oversized_head_is_refused_and_never_reaches_the_app() {
+    let proxied = Proxied::with(|plan| plan.proxy[0].protocol = Protocol::Http);
+    for (head, status) in [
+        ("nonsense\r\n\r\n".into(), "400"),
+        ("GET / HTTP/1.1\r\nno colon\r\n\r\n".into(), "400"),
+        ("GET / HTTP/1.1\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\n".into(), "400"),
+        ("POST / HTTP/1.1\r\nTransfer-Encoding: gzip\r\n\r\n".into(), "400"),
+        (format!("GET / HTTP/1.1\r\nA: {}", "a".repeat(70_000)), "431"),
+        (format!("GET / HTTP/1.1\r\n{}\r\n", "A: a\r\n".repeat(101)), "431"),
+    ] {
+        let (client, app) = proxied.connect();
+        client.send(head);
+        assert_eq!((&client.rest()[9..12], app.rest().as_str()), (status, ""));
+    }
+    let (client, app) = proxied.connect();
+    client.pass(format!("GET / HTTP/1.1\r\nA: {}\r\n\r\n", "a".repeat(60_000)), &app);
+
+    let (client, app) = proxied.connect();
+    client.send("POST / HTTP/1.1\r\nContent-Length: 4\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n");
+    assert!(!app.head().to_lowercase().contains("content-length"));
+}
+
+#[test]
+fn an_upgrade_becomes_a_tunnel_with_no_byte_lost_but_one_to_h2c_is_declined() {
+    let proxied = Proxied::new();
+    for (request, response) in [
+        (
+            "GET / HTTP/1.1\r\nConnection: Upgrade\r\nUpgrade: x\r\n\r\n",
+            "HTTP/1.1 101 Switching Protocols\r\nUpgrade: x\r\n\r\n",
+        ),
+        ("CONNECT db:5432 HTTP/1.1\r\nHost: db:5432\r\n\r\n", "HTTP/1.1 200 OK\r\n\r\n"),
+    ] {
+        let (client, app) = proxied.connect();
+        client.send(format!("{request}early"));
+        app.expect(request);
+        app.pass(format!("{response}hello"), &client);
+        app.expect("early");
+        client.pass(b"\0\xff", &app);
+    }
+    let (client, app) = proxied.connect();
+    client.send("GET / HTTP/1.1\r\nUpgrade: h2c\r\n\r\n");
+    app.expect("GET / HTTP/1.1\r\n\r\n");
+}
+
+#[test]
+fn other_protocols_pass_untouched_whoever_speaks_first_and_so_does_a_reset() {
+    let proxied = Proxied::new();
+    for greeting in [&b"\x16\x03\x01\x02\x00"[..], b"GET key\r\n", b"PING"] {
+        let (client, app) = proxied.connect();
+        client.pass(greeting, &app);
+        app.pass("reply", &client);
+    }
+    let (client, app) = proxied.connect();
+    app.pass("220 ready\r\n", &client);
+    client.pass("GET / HTTP/1.1\r\nno colon\r\n\r\n", &app);
+    SockRef::from(&app.0).set_linger(Some(Duration::ZERO)).unwrap();
+    drop(app);
+    assert_eq!((&client.0).read(&mut [0]).unwrap_err().kind(), ErrorKind::ConnectionReset);
+}
+
+#[test]
+fn the_callers_address_is_passed_on_if_asked_for() {
+    let proxied = Proxied::with(|plan| plan.proxy[0].client_address = Some(ClientAddress::XForwardedFor));
+    let (client, app) = proxied.connect();
+    client.send("GET / HTTP/1.1\r\nX-Forwarded-For: 10.0.0.1\r\nX-Forwarded-For: 10.0.0.2\r\n\r\n");
+    app.expect("GET / HTTP/1.1\r\nX-Forwarded-For: 10.0.0.1, 10.0.0.2, 127.0.0.1\r\n\r\n");
+
+    let proxied = Proxied::with(|plan| plan.proxy[0].client_address = Some(ClientAddress::ProxyProtocol));
+    let (client, app) = proxied.connect();
+    let (from, to) = (client.0.local_addr().unwrap().port(), proxied.pod.proxy_port);
+    app.expect(format!("PROXY TCP4 127.0.0.1 127.0.0.1 {from} {to}\r\n"));
+    client.pass(GET, &app);
+    assert!(client.is_quiet_for(A_WHILE));
+}

@@ -1,0 +1,162 @@
+//! What a stop does to connections through the proxy.
+
+use crate::proxied::{End, GET, OK, Proxied};
+use lull_plan::{Plan, WaitEnd};
+use std::time::{Duration, Instant};
+
+const LONG: Duration = Duration::from_secs(600);
+const A_WHILE: Duration = Duration::from_millis(1500);
+
+fn wait_for(time: Duration) -> impl FnOnce(&mut Plan) {
+    move |plan| (plan.shutdown.limits.min_wait, plan.shutdown.limits.max_wait) = (time, time)
+}
+
+fn upgraded(proxied: &Proxied) -> (End, End) {
+    let (client, app) = proxied.connect();
+    client.pass("GET / HTTP/1.1\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n", &app);
+    app.pass("HTTP/1.1 101 Switching Protocols\r\nUpgrade: WebSocket\r\n\r\n", &client);
+    (client, app)
+}
+
+#[test]
+fn during_the_wait_an_idle_connection_stays_and_its_next_response_closes_it() {
+    let proxied = Proxied::with(wait_for(LONG));
+    let (client, app) = proxied.used();
+    let _hook = proxied.stop();
+    assert!(app.rest().is_empty() && client.is_quiet_for(A_WHILE));
+
+    client.send(GET);
+    let app = proxied.accept();
+    app.expect(GET);
+    app.send("HTTP/1.1 200 OK\r\nConnection: keep-alive\r\nKeep-Alive: timeout=5\r\nContent-Length: 2\r\n\r\nok");
+    let head = client.head();
+    assert!(head.contains("Connection: close") && !head.to_lowercase().contains("keep-alive"), "{head}");
+    assert_eq!(client.rest(), "ok");
+}
+
+#[test]
+fn after_the_wait_idle_connections_close_and_work_that_looks_idle_holds_the_pod() {
+    let proxied = Proxied::new();
+    let ((idle, _), (client, app)) = (proxied.used(), proxied.connect());
+    client.pass(GET, &app);
+    app.pass("HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\no", &client);
+    let mut hook = proxied.stop();
+    assert_eq!(idle.rest(), "");
+
+    // From outside, a paused response is given up on after 5 s.
+    assert!(client.is_quiet_for(Duration::from_secs(6)) && hook.is_running());
+    app.pass("k", &client);
+    assert!(hook.succeeds() && proxied.pod.report().cut_off.is_empty());
+}
+
+#[test]
+fn a_response_that_the_client_has_yet_to_take_holds_the_pod() {
+    let proxied = Proxied::new();
+    let (client, app) = proxied.connect();
+    client.pass(GET, &app);
+    app.pass("HTTP/1.1 200 OK\r\nContent-Length: 400000\r\n\r\n", &client);
+    app.send([b'x'; 400_000]);
+    proxied.in_flight(0);
+    let mut hook = proxied.stop();
+    std::thread::sleep(Duration::from_secs(3));
+    assert!(hook.is_running() && client.rest().len() == 400_000 && hook.succeeds());
+}
+
+#[test]
+fn listed_paths_and_bare_connects_are_not_traffic() {
+    let proxied = Proxied::with(|plan| {
+        plan.shutdown.limits.max_wait = LONG;
+        plan.proxy[0].ignore_paths = vec!["/health".into(), "/debug/*".into()];
+    });
+    let held = ["/health?full", "/debug/wait"].map(|path| {
+        let (client, app) = proxied.connect();
+        client.pass(format!("GET {path} HTTP/1.1\r\n\r\n"), &app);
+        (client, app)
+    });
+    drop(proxied.connect());
+    assert!(proxied.stop().succeeds());
+    assert_eq!(proxied.pod.report().wait_ended, Some(WaitEnd::NoTraffic));
+
+    held[0].1.send(OK);
+    let (client, app) = proxied.connect();
+    client.pass("GET /healthy HTTP/1.1\r\n\r\n", &app);
+    proxied.pod.wait_for("/metrics", "lull_agent_proxy_arrivals_total 1\n");
+}
+
+#[test]
+fn a_tunnel_holds_the_pod_until_it_closes_or_is_named_at_the_limit() {
+    let proxied = Proxied::with(|plan| plan.shutdown.limits.timeout = Duration::from_secs(2));
+    let [(kept, _app), closed] = [(); 2].map(|()| {
+        let (client, app) = proxied.connect();
+        client.pass(b"\x16\x03", &app);
+        (client, app)
+    });
+    proxied.in_flight(2);
+    drop(closed);
+    assert!(proxied.stop().succeeds());
+    let name = format!("{} to :{}", kept.0.local_addr().unwrap(), proxied.app.local_addr().unwrap().port());
+    assert_eq!(proxied.pod.report().cut_off.first, [name]);
+}
+
+#[test]
+fn websockets_run_on_and_then_close_between_messages_each_at_its_own_time() {
+    let proxied = Proxied::with(|plan| plan.shutdown.limits.timeout = Duration::from_secs(9));
+    let (slow, slow_app) = upgraded(&proxied);
+    let sockets: Vec<_> = (0..20).map(|_| upgraded(&proxied)).collect();
+    slow_app.pass(b"\x81\x04ha", &slow);
+    let (began, hook, stopping) = (Instant::now(), proxied.stop(), Instant::now());
+
+    let closing = sockets.into_iter().map(|(client, app)| {
+        std::thread::spawn(move || {
+            app.pass(b"\x81\x02hi", &client);
+            client.expect(b"\x88\x02\x03\xe9");
+            let closed = began.elapsed();
+            client.pass(b"\x88\x82\0\0\0\0\x03\xe9", &app);
+            app.send(b"\x88\x02\x03\xe9");
+            drop(app);
+            assert_eq!(client.rest(), "");
+            closed
+        })
+    });
+    let mut times: Vec<Duration> = closing.collect::<Vec<_>>().into_iter().map(|it| it.join().unwrap()).collect();
+    times.sort();
+    assert!(times[0] > Duration::from_secs(4) && times[19] - times[0] > Duration::from_millis(500), "{times:?}");
+
+    std::thread::sleep(Duration::from_millis(8200).saturating_sub(stopping.elapsed()));
+    slow_app.send(b"lf\x81\x04more");
+    slow.expect(b"lf\x88\x02\x03\xe9");
+    drop(slow_app);
+    assert!(hook.succeeds() && proxied.pod.report().cut_off.is_empty());
+}
+
+#[test]
+fn an_event_stream_ends_cleanly_after_a_whole_event() {
+    let proxied = Proxied::with(|plan| plan.shutdown.limits.timeout = Duration::from_secs(6));
+    let [(between, _app), (within, app)] = ["9\r\ndata: a\n\n\r\n", "9\r\ndata: a\r\n\r\n"].map(|first| {
+        let (client, app) = proxied.connect();
+        client.pass(GET, &app);
+        let head =
+            "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream; charset=utf-8\r\nTransfer-Encoding: chunked\r\n\r\n";
+        app.pass(format!("{head}{first}"), &client);
+        (client, app)
+    });
+    let (hook, stopping) = (proxied.stop(), Instant::now());
+    assert!(between.is_quiet_for(A_WHILE));
+    between.expect("0\r\n\r\n");
+
+    std::thread::sleep(Duration::from_millis(5200).saturating_sub(stopping.elapsed()));
+    app.send("8\r\n\ndata: b\r\n");
+    within.expect("1\r\n\n\r\n0\r\n\r\n");
+    assert!(hook.succeeds() && proxied.pod.report().cut_off.is_empty());
+}
+
+#[test]
+fn when_the_app_dies_its_idle_clients_are_closed_and_new_ones_are_reset() {
+    let proxied = Proxied::new();
+    let (client, app) = proxied.used();
+    let Proxied { pod, app: listener } = proxied;
+    drop((app, listener));
+    assert_eq!(client.rest(), "");
+    let mut refused = std::net::TcpStream::connect(("127.0.0.1", pod.proxy_port));
+    assert!(refused.as_mut().map_or(true, |stream| std::io::Read::read(stream, &mut [0]).is_err()));
+}
