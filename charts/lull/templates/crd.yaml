@@ -143,6 +143,67 @@ spec:
                   type: string
                 maxItems: 8
                 type: array
+              proxy:
+                description: |-
+                  Ports whose traffic passes through the agent, which can then move keep-alive, gRPC and
+                  WebSocket clients to other pods. It needs Kubernetes 1.33. Default: none.
+                items:
+                  properties:
+                    clientAddress:
+                      description: |-
+                        How the app hears the caller's address: XForwardedFor appends it to that header, and
+                        ProxyProtocol begins each connection with a PROXY line (version 1). Default: it doesn't.
+                      enum:
+                      - XForwardedFor
+                      - ProxyProtocol
+                      type: string
+                    ignorePaths:
+                      description: |-
+                        Paths whose requests are not traffic, such as health checks and scrapes. A final * matches
+                        any rest. Default: none.
+                      items:
+                        maxLength: 256
+                        pattern: ^/[^?#* ]*[*]?$
+                        type: string
+                      maxItems: 32
+                      type: array
+                    listenPort:
+                      description: "The proxy's own TCP port, from 1024 to 65535. Default: the first free one above the agent's."
+                      format: uint16
+                      maximum: 65535.0
+                      minimum: 1024.0
+                      type: integer
+                    port:
+                      description: |-
+                        The container port, as a name or a number. It must have a name, which the proxy takes over.
+                        Required.
+                      maxLength: 15
+                      pattern: >-
+                        ^([-a-z0-9]*[a-z][-a-z0-9]*|[1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])$
+                      x-kubernetes-int-or-string: true
+                      x-kubernetes-validations:
+                      - message: write a port as a number from 1 to 65535, or as the name of a container port
+                        rule: type(self) == string || (self >= 1 && self <= 65535)
+                    protocol:
+                      description: |-
+                        Auto tells HTTP/1, cleartext HTTP/2 and anything else by a connection's first bytes. HTTP
+                        refuses anything else, and TCP passes every connection through untouched. Default: Auto, or
+                        HTTP with XForwardedFor.
+                      enum:
+                      - Auto
+                      - HTTP
+                      - TCP
+                      type: string
+                  required:
+                  - port
+                  type: object
+                  x-kubernetes-validations:
+                  - message: "XForwardedFor needs protocol HTTP: remove protocol, or use ProxyProtocol"
+                    rule: "!has(self.clientAddress) || self.clientAddress != 'XForwardedFor' || !has(self.protocol) || self.protocol == 'HTTP'"
+                  - message: "under protocol TCP no path is read: remove one of the two"
+                    rule: "!has(self.ignorePaths) || !has(self.protocol) || self.protocol != 'TCP'"
+                maxItems: 8
+                type: array
               readinessGates:
                 description: |-
                   The readiness gates to add to the pod. Lull sets lull.dev/ready; any other is for its own
