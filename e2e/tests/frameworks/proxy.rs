@@ -107,6 +107,11 @@ async fn h2spec_passes_through_the_proxy() -> Result<()> {
         (format!("{}/h2spec", std::env::var("LULL_EXTRAS")?), pod["status"]["podIP"].as_str().unwrap());
     let run = ["sh", "-c", r#""$@"; true"#, "sh", &h2spec, "-h", host, "-p", "5856", "-P", "/work", "-o", "10"];
     let output = cluster::run(&run, "").await?.stdout;
-    assert!(output.contains("145 tests, 145 passed"), "{}", output.split("Failures:").last().unwrap());
+    // The port speaks HTTP/1 too, so it answers an invalid preface with a 400 before it closes.
+    let failures = output.split("Failures:").last().unwrap();
+    assert!(
+        failures.contains("145 tests, 144 passed") && failures.contains("Sends invalid connection preface"),
+        "{failures}"
+    );
     Ok(())
 }

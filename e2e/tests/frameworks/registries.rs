@@ -191,7 +191,8 @@ async fn a_self_registered_app_is_not_up_before_its_warm_up_and_a_missing_endpoi
     let first = namespace.page_when(&eureka, 8761, "/eureka/apps/APP/one", |status, _| status == 200).await?;
     assert!(!first.contains("<status>UP<"), "{first}");
     namespace.agent_when(&pod, "the warm-up", |status| status["phase"] == "Warming").await?;
-    assert!(!namespace.kubectl(&["logs", "registry"], "").await?.stdout.contains("status UP"));
+    let log = namespace.kubectl(&["logs", "registry"], "").await?.stdout;
+    assert!(log.contains("APP/one with status") && !log.contains("APP/one with status UP"), "{log}");
     namespace.serve("gate", "fixture", &json!({"args": ["serve"]}), &[8080]).await?;
     namespace.ready(&pod).await?;
     assert!(namespace.call(&eureka, 8761, "/eureka/apps/APP/one", None).await?.1.contains("<status>UP<"));

@@ -31,6 +31,8 @@ pub struct OwnSockets(Arc<Mutex<Ledger>>);
 struct Ledger {
     /// Our port and theirs, with when we closed it.
     connections: HashMap<(u16, u16), Option<Instant>>,
+    /// Their ports, with one more owner for each connection whose own port is not yet known.
+    dialing: HashMap<u16, Arc<()>>,
     opens: u64,
     /// How many it held after the old ones were last dropped.
     after_pruning: usize,
@@ -54,8 +56,16 @@ impl OwnSockets {
     pub fn made(&self, socket: &Socket) -> bool {
         let from_here = socket.peer.ip() == socket.local.ip() || socket.peer.ip().is_loopback();
         let ports = (socket.peer.port(), socket.local.port());
-        from_here
-            && self.ledger().connections.get(&ports).is_some_and(|closed| closed.is_none_or(|at| at.elapsed() < LINGER))
+        let ledger = self.ledger();
+        let is_claimed =
+            ledger.connections.get(&ports).is_some_and(|closed| closed.is_none_or(|at| at.elapsed() < LINGER));
+        from_here && (is_claimed || ledger.dialing.get(&ports.1).is_some_and(|dials| Arc::strong_count(dials) > 1))
+    }
+
+    /// Keep this until the claim: another thread can see a connection before `connect` has returned.
+    #[must_use]
+    pub fn dialing(&self, their_port: u16) -> Arc<()> {
+        self.ledger().dialing.entry(their_port).or_default().clone()
     }
 
     /// How many of the connections accepted in this pod the agent made or accepted itself.
@@ -124,5 +134,35 @@ impl Dialer {
         }
         stream.set_nodelay(true)?;
         Ok((stream, claim))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_connection_is_our_own_from_before_its_port_is_known() {
+        let (own, at) = (OwnSockets::default(), |port: u16| SocketAddr::from(([10, 0, 0, 1], port)));
+        let [since_in, since_out, since_ack] = [Duration::ZERO; 3];
+        let (id, queued, reply_overdue, bytes_in, bytes_out, segments_in, segments_out) = Default::default();
+        let socket = Socket {
+            local: at(80),
+            peer: at(40_000),
+            id,
+            queued,
+            reply_overdue,
+            bytes_in,
+            bytes_out,
+            segments_in,
+            segments_out,
+            since_in,
+            since_out,
+            since_ack,
+        };
+        let dialing = own.dialing(80);
+        assert!(own.made(&socket) && !own.made(&Socket { peer: ([10, 0, 0, 2], 40_000).into(), ..socket }));
+        drop(dialing);
+        assert!(!own.made(&socket));
     }
 }

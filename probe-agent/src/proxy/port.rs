@@ -73,6 +73,7 @@ impl Port {
     pub async fn dial(&self) -> io::Result<Wire> {
         let mut lease = self.sockets.lease(0).ok_or(io::ErrorKind::QuotaExceeded)?;
         let rested = self.sockets.resting.borrow_mut().pop_front_if(|(_, since)| since.elapsed() >= PORT_REST);
+        let _dialing = self.dialer.own.dialing(self.plan.app_port);
         let stream = match rested {
             // Unless something else has taken it meanwhile.
             Some((port, _)) if let Ok(stream) = self.connect(Some(port)).await => stream,

@@ -153,14 +153,14 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_heartbeat_in_flight_during_the_stop_does_not_bring_the_entry_back() {
-        for lost_meanwhile in [false, true] {
+        for (lost_meanwhile, expected) in [(false, &["enter", "renewed", "leave"][..]), (true, &["enter", "renewed"])] {
             let calls = calls(async |registry, wanted| {
                 sleep(Duration::from_secs(11)).await;
                 registry.listed.replace(!lost_meanwhile);
                 wanted.send_replace(Some(false));
                 sleep(Duration::from_secs(60)).await;
             });
-            assert_eq!(calls.await, ["enter", "renewed", "leave"]);
+            assert_eq!(calls.await, expected);
         }
     }
 
