@@ -21,12 +21,12 @@ pub struct Resources {
     /// What the agent reserves, in Kubernetes quantities, such as cpu: 10m and memory: 16Mi.
     /// Default: none.
     #[schemars(schema_with = "quantities")]
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(deserialize_with = "or_empty", skip_serializing_if = "BTreeMap::is_empty")]
     pub requests: BTreeMap<String, Quantity>,
 
     /// The most that the agent may use, in Kubernetes quantities, such as memory: 64Mi. Default: none.
     #[schemars(schema_with = "quantities")]
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(deserialize_with = "or_empty", skip_serializing_if = "BTreeMap::is_empty")]
     pub limits: BTreeMap<String, Quantity>,
 }
 
@@ -34,6 +34,10 @@ impl Resources {
     pub fn is_empty(&self) -> bool {
         self.requests.is_empty() && self.limits.is_empty()
     }
+}
+
+fn or_empty<'de, D: serde::Deserializer<'de>>(amounts: D) -> Result<BTreeMap<String, Quantity>, D::Error> {
+    Option::deserialize(amounts).map(Option::unwrap_or_default)
 }
 
 fn quantities(_: &mut SchemaGenerator) -> Schema {

@@ -1,4 +1,4 @@
-use crate::{Agent, Port, Preset, Proxy, Registry, Shutdown, Startup, presets};
+use crate::{Agent, GracefulPolicyStatus, Port, Preset, Proxy, Registry, Shutdown, Startup, presets};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray, ValidationRule,
 };
@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 
 /// The readiness gate that the operator sets.
 pub const READY_GATE: &str = "lull.dev/ready";
+
+/// In bytes of JSON. Every replica of the operator keeps every policy.
+pub const LARGEST_SPEC: usize = 64 * 1024;
 
 const QUALIFIED_NAME: &str = r"^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$";
 
@@ -20,6 +23,14 @@ const QUALIFIED_NAME: &str = r"^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z
     kind = "GracefulPolicy",
     shortname = "gp",
     namespaced,
+    status = "GracefulPolicyStatus",
+    printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].status"),
+    printcolumn(name = "Protected", type_ = "integer", json_path = ".status.pods.protected"),
+    printcolumn(name = "Stale", type_ = "integer", json_path = ".status.pods.stale"),
+    printcolumn(name = "Missed", type_ = "integer", json_path = ".status.pods.missed"),
+    printcolumn(name = "Last-Drain", type_ = "string", json_path = ".status.lastDrain.outcome"),
+    printcolumn(name = "Drained", type_ = "date", json_path = ".status.lastDrain.time"),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
     doc = "A GracefulPolicy says how pods start and stop. A workload, a pod or a namespace names one with lull.dev/policy."
 )]
 #[serde(rename_all = "camelCase")]
@@ -73,21 +84,34 @@ pub struct GracefulPolicySpec {
     pub agent: Option<Agent>,
 }
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{field}: {problem}")]
 pub struct InvalidPolicy {
-    field: String,
-    problem: String,
+    pub(crate) field: String,
+    pub(crate) problem: String,
 }
 
 impl GracefulPolicySpec {
     /// Reads and checks the `spec` of a policy, which may be absent.
     pub fn parse(spec: &serde_json::Value) -> Result<Self, InvalidPolicy> {
+        Self::check_size(spec)?;
         let spec = Self::parse_fields(spec)?;
         spec.shutdown()
             .check()
             .map_err(|problem| InvalidPolicy { field: "spec.shutdown".into(), problem: problem.into() })?;
         Ok(spec)
+    }
+
+    pub fn check_size(spec: &serde_json::Value) -> Result<(), InvalidPolicy> {
+        match spec.to_string().len() {
+            size if size > LARGEST_SPEC => Err(InvalidPolicy {
+                field: "spec".into(),
+                problem: format!(
+                    "it is {size} bytes as JSON, and the limit is {LARGEST_SPEC}: shorten its bodies and commands"
+                ),
+            }),
+            _ => Ok(()),
+        }
     }
 
     fn parse_fields(spec: &serde_json::Value) -> Result<Self, InvalidPolicy> {
@@ -98,9 +122,9 @@ impl GracefulPolicySpec {
         Ok(spec.unwrap_or_default())
     }
 
-    /// With its presets filled in, and its unset waits raised to its registry's lag.
-    pub fn expanded(&self) -> Result<Self, InvalidPolicy> {
-        let mut expanded = Self::parse_fields(&presets::expand(self))?;
+    /// Filled in from its presets and then from `defaults`, with its unset waits raised to its registry's lag.
+    pub fn expanded(&self, defaults: &Self) -> Result<Self, InvalidPolicy> {
+        let mut expanded = Self::parse_fields(&presets::expand(self, defaults))?;
         let mut shutdown = expanded.shutdown();
         let lag = expanded.registry.as_ref().map(Registry::caller_lag);
         shutdown.settle_waits(&self.shutdown(), lag.unwrap_or_default());
@@ -147,11 +171,14 @@ pub fn definition() -> CustomResourceDefinition {
 }
 
 /// The API server then takes a field with nothing after it for unset, and offers no "null" as a choice.
+/// An object may still be null, since server-side apply makes it so when its last field is removed.
 fn drop_nulls(schema: &mut JSONSchemaProps) {
-    schema.nullable = None;
     schema.enum_.iter_mut().for_each(|choices| choices.retain(|choice| !choice.0.is_null()));
     if let Some(JSONSchemaPropsOrArray::Schema(item)) = &mut schema.items {
         drop_nulls(item);
     }
-    schema.properties.iter_mut().flat_map(|fields| fields.values_mut()).for_each(drop_nulls);
+    for field in schema.properties.iter_mut().flat_map(|fields| fields.values_mut()) {
+        field.nullable = (field.type_.as_deref() == Some("object")).then_some(true);
+        drop_nulls(field);
+    }
 }

@@ -27,11 +27,14 @@ impl Preset {
     }
 }
 
-pub fn expand(spec: &GracefulPolicySpec) -> Value {
-    let mut expanded = json!(spec);
-    // A test reads every preset, so none fails here.
-    for preset in spec.presets.iter().flatten().filter_map(|preset| serde_saphyr::from_str(preset.yaml()).ok()) {
-        fill(&mut expanded, preset);
+pub fn expand(spec: &GracefulPolicySpec, defaults: &GracefulPolicySpec) -> Value {
+    let mut expanded = Value::Null;
+    for layer in [spec, defaults] {
+        fill(&mut expanded, json!(layer));
+        // A test reads every preset, so none fails here.
+        for preset in layer.presets.iter().flatten().filter_map(|preset| serde_saphyr::from_str(preset.yaml()).ok()) {
+            fill(&mut expanded, preset);
+        }
     }
     expanded
 }

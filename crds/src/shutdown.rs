@@ -107,7 +107,8 @@ impl Shutdown {
     /// A wait that the policy itself left unset is raised to `lag`, and gives way to one that it set.
     pub(crate) fn settle_waits(&mut self, own: &Self, lag: time::Duration) {
         let min_wait = own.min_wait.map_or(self.min_wait().max(lag), Duration::get);
-        let max_wait = own.max_wait.map_or(self.max_wait().max(lag + MAX_WAIT).max(min_wait), Duration::get);
+        let past_lag = if lag.is_zero() { lag } else { lag + MAX_WAIT };
+        let max_wait = own.max_wait.map_or(self.max_wait().max(past_lag).max(min_wait), Duration::get);
         (self.min_wait, self.max_wait) = (Some(min_wait.min(max_wait).into()), Some(max_wait.into()));
     }
 

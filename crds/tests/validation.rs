@@ -1,4 +1,4 @@
-use lull_crds::GracefulPolicySpec;
+use lull_crds::{GracefulPolicySpec, check_policy, manifest};
 use serde_json::{Value, json};
 use std::time::Duration;
 
@@ -6,7 +6,8 @@ use std::time::Duration;
 #[test]
 fn a_bad_policy_is_refused_with_what_to_write() {
     for case in serde_json::from_str::<Vec<Value>>(include_str!("policies.json")).unwrap() {
-        match (GracefulPolicySpec::parse(&case["spec"]), case["refused"].as_str()) {
+        let policy = json!({"apiVersion": "lull.dev/v1alpha1", "kind": "GracefulPolicy", "metadata": {"name": "p"}, "spec": case["spec"]});
+        match (check_policy(&manifest::read(policy.to_string().as_bytes()).unwrap()[0]), case["refused"].as_str()) {
             (Ok(_), None) => {}
             (Err(error), Some(advice)) if error.to_string().contains(advice) => {}
             (result, _) => panic!("{case}: {result:?}"),
@@ -33,5 +34,22 @@ fn every_preset_is_a_policy_and_the_manual_shows_it_as_it_is() {
     for preset in [SpringBoot, Nginx, Grpc, Celery, AwsAlb] {
         let spec = GracefulPolicySpec::parse(&serde_saphyr::from_str(preset.yaml()).unwrap()).unwrap();
         assert!(spec.shutdown.is_some() && include_str!("../../docs/presets.md").contains(preset.yaml()), "{preset:?}");
+    }
+}
+
+#[test]
+fn a_fleets_defaults_give_way_to_a_policy_and_to_its_presets() {
+    let parse = |spec: Value| GracefulPolicySpec::parse(&spec).unwrap();
+    let defaults = parse(json!({"shutdown": {"minWait": "8s", "maxWait": "10s", "exitTimeout": "5s"}}));
+    for (spec, expected) in [
+        (json!({}), [8, 10, 5]),
+        (json!({"shutdown": {"maxWait": "3s"}}), [3, 3, 5]),
+        (json!({"shutdown": {"minWait": "20s"}}), [20, 20, 5]),
+        (json!({"presets": ["grpc"]}), [5, 10, 60]),
+        (json!({"registry": {"dubbo": {}}}), [8, 35, 5]),
+    ] {
+        let shutdown = parse(spec.clone()).expanded(&defaults).unwrap().shutdown();
+        let seconds = [shutdown.min_wait(), shutdown.max_wait(), shutdown.exit_timeout()].map(|limit| limit.as_secs());
+        assert_eq!(seconds, expected, "{spec}");
     }
 }

@@ -1,16 +1,22 @@
-//! Lull's operator. `resolve`, `inject` and `opt_in` decide; the rest carries that to the cluster.
+//! Lull's operator. `resolve`, `inject`, `opt_in` and `standing` decide; the rest carries that to the cluster.
 
+mod api;
+mod catalog;
 mod certificate;
 mod command;
 mod controller;
 pub mod inject;
 mod json;
+mod leader;
+mod metrics;
 mod mirror;
 pub mod names;
 pub mod opt_in;
 mod ping;
-pub mod pod;
-pub mod resolve;
+mod release;
+pub mod standing;
 mod webhook;
 
 pub use command::Command;
+pub use controller::drain_event;
+pub use lull_resolve::{self as resolve, pod};

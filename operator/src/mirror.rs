@@ -1,10 +1,7 @@
 //! What a watch says of its objects, cut down to what is needed of each.
 
 use futures::{Stream, StreamExt};
-use kube::{
-    Resource, ResourceExt,
-    runtime::{WatchStreamExt, watcher},
-};
+use kube::{Resource, ResourceExt, runtime::watcher};
 use std::{
     collections::BTreeMap,
     future::ready,
@@ -34,18 +31,25 @@ impl<V: PartialEq> Mirror<V> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    pub fn revision(&self) -> u64 {
+        self.read().revision
+    }
+
     /// Keeps what `project` makes of each object, and passes the objects on as they change or go.
     pub fn follow<K: Resource>(
         &self,
-        watch: impl Stream<Item = watcher::Result<watcher::Event<K>>> + Send,
+        watch: impl Stream<Item = watcher::Event<K>>,
         project: impl Fn(&K) -> Option<V>,
     ) -> impl Stream<Item = K> {
-        let apply = move |event: &watcher::Result<_>| event.iter().for_each(|event| self.read().apply(event, &project));
-        changes(watch.default_backoff().inspect(apply))
+        changes(watch.inspect(move |event| self.read().apply(event, &project)))
     }
 }
 
 impl<V: PartialEq> State<V> {
+    pub fn get(&self, namespace: &str, name: &str) -> Option<&V> {
+        self.items.get(namespace)?.get(name)
+    }
+
     fn apply<K: Resource>(&mut self, event: &watcher::Event<K>, project: impl Fn(&K) -> Option<V>) {
         match event {
             watcher::Event::Init => self.listing = Items::new(),
@@ -76,18 +80,14 @@ fn set<V: PartialEq>(items: &mut Items<V>, object: &impl Resource, value: Option
     true
 }
 
-/// The objects of a watch as they change or go, through any errors.
-pub fn changes<K>(watch: impl Stream<Item = watcher::Result<watcher::Event<K>>>) -> impl Stream<Item = K> {
+/// The objects of a watch as they change or go.
+pub fn changes<K>(watch: impl Stream<Item = watcher::Event<K>>) -> impl Stream<Item = K> {
     watch.filter_map(|event| {
         ready(match event {
-            Ok(watcher::Event::InitApply(object) | watcher::Event::Apply(object) | watcher::Event::Delete(object)) => {
+            watcher::Event::InitApply(object) | watcher::Event::Apply(object) | watcher::Event::Delete(object) => {
                 Some(object)
             }
-            Ok(watcher::Event::Init | watcher::Event::InitDone) => None,
-            Err(error) => {
-                tracing::warn!("a watch failed, and is tried again: {:#}", anyhow::Error::new(error));
-                None
-            }
+            watcher::Event::Init | watcher::Event::InitDone => None,
         })
     })
 }

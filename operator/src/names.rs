@@ -11,6 +11,10 @@ pub const DEFAULT_POLICY: &str = "default";
 pub const POLICY_COPIED: &str = "lull.dev/policy-copied";
 /// The label of every injected pod.
 pub const INJECTED: &str = "lull.dev/injected";
+/// On an injected pod, the policy and the settings that it was injected from.
+pub const REVISION: &str = "lull.dev/revision";
+/// On the webhook's configuration, the chart's settings as JSON, for `kubectl lull`.
+pub const SETTINGS: &str = "lull.dev/settings";
 /// On a pod that opted in and was left alone, the reason.
 pub const SKIPPED: &str = "lull.dev/skipped";
 /// Marks the dry run that shows that the webhook answers: a label on the way in, an annotation back.

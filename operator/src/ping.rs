@@ -19,7 +19,7 @@ pub async fn wait_for_webhook(client: Client, limit: Duration) -> anyhow::Result
     let ping = async {
         let mut answers = 0;
         while answers < ANSWERS_IN_A_ROW {
-            match policies.create(&dry_run, &policy).await {
+            match crate::api::call(policies.create(&dry_run, &policy)).await {
                 Ok(policy) if policy.annotations().contains_key(PING) => answers += 1,
                 Ok(_) => (answers, problem) = (0, "the API server did not call it".into()),
                 Err(error) => (answers, problem) = (0, error.to_string()),

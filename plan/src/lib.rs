@@ -8,6 +8,7 @@ mod proxy;
 mod registry;
 mod report;
 mod steps;
+mod tally;
 mod version;
 
 pub use plan::*;
@@ -15,6 +16,7 @@ pub use proxy::*;
 pub use registry::*;
 pub use report::*;
 pub use steps::*;
+pub use tally::*;
 pub use version::{DecodeError, Version};
 
 /// Keeps what is unset out of a document, for `skip_serializing_if`.

@@ -26,3 +26,8 @@ pub const HOST_IP_VARIABLE: &str = "LULL_HOST_IP";
 pub const FACTS_DIR: &str = "/.lull-facts";
 /// In there, the value of the annotation `lull.dev/out-of-service`.
 pub const OUT_OF_SERVICE_FILE: &str = "out-of-service";
+
+/// The hook as a regular container sees it.
+pub fn hook_path() -> String {
+    format!("{SHARED_DIR}/{HOOK_FILE}")
+}

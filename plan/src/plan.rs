@@ -44,6 +44,9 @@ pub struct Ports {
     /// What an app with no probe declares. The pod waits a while for one of these to listen.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub expected: BTreeSet<u16>,
+    /// Outside a pod nothing is declared, so the wait is for any port at all.
+    #[serde(rename = "expectsAny", skip_serializing_if = "is_default")]
+    pub expects_any: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -173,6 +176,13 @@ impl Container {
     /// Whether it has a hook to run. A `sleep` is none: it only raises the waits.
     pub fn runs_own_hook(&self) -> bool {
         matches!(self.own_hook, Some(OwnHook::Exec(_) | OwnHook::HttpGet(_)))
+    }
+}
+
+impl Shutdown {
+    /// From the start of a stop until the app may be killed.
+    pub fn longest(&self) -> Duration {
+        self.limits.hold() + self.exit_timeout
     }
 }
 

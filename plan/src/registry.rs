@@ -19,6 +19,16 @@ pub enum Registry {
     Dubbo(u16),
 }
 
+impl Registry {
+    /// `None` where the app registers itself.
+    pub fn entry(&self) -> Option<&Entry> {
+        match self {
+            Self::Consul(entry) | Self::Eureka(entry) | Self::Zookeeper(entry) => Some(entry),
+            Self::Actuator(..) | Self::Dubbo(_) => None,
+        }
+    }
+}
+
 /// An entry that the agent owns.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

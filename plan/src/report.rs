@@ -86,6 +86,15 @@ impl Report {
         crate::version::decode(json)
     }
 
+    pub fn phases(&self) -> [(&'static str, Duration); 4] {
+        [
+            ("Leaving", self.leaving),
+            ("Waiting", self.waiting),
+            ("Draining", self.draining),
+            ("Finishing", self.finishing),
+        ]
+    }
+
     pub fn held(&self) -> Duration {
         self.leaving + self.waiting + self.draining + self.finishing
     }

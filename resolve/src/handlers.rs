@@ -1,9 +1,9 @@
 //! Reads a container's probes and preStop hook into the plan.
 
 use super::{Refusal, mesh};
-use crate::{inject::hook_path, pod};
+use crate::pod;
 use lull_crds::Port;
-use lull_plan::{Address, Check, Container, Grpc, Http, Liveness, OwnHook, Probe};
+use lull_plan::{Address, Check, Container, Grpc, Http, Liveness, OwnHook, Probe, names::hook_path};
 use serde::Deserialize;
 use serde_json::Value;
 use std::time::Duration;

@@ -2,26 +2,30 @@
 
 mod handlers;
 mod mesh;
+pub mod pod;
 mod ports;
-pub(crate) mod proxy;
+mod proxy;
 mod refusal;
 mod resources;
+mod settings;
 mod steps;
 mod timeline;
 
+pub use proxy::{FIRST_MINOR_VERSION, minor_version};
 pub use refusal::Refusal;
+pub use settings::{Revision, Settings};
 
-use crate::pod::{self, Pod};
 use k8s_openapi::api::core::v1::LimitRangeItem;
 use lull_crds::{GracefulPolicySpec, Resources};
 use lull_plan::{
     Container, DecodeError, Plan, ProxiedPort, Registry, Secret,
     names::{AGENT_CONTAINER, PLAN_VARIABLE},
 };
+use pod::Pod;
 use std::{collections::BTreeSet, time::Duration};
 
-pub(crate) const VOLUME: &str = "lull-shared";
-pub(crate) const FACTS_VOLUME: &str = "lull-facts";
+pub const VOLUME: &str = "lull-shared";
+pub const FACTS_VOLUME: &str = "lull-facts";
 const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
 const DEFAULT_GRACE: i64 = 30;
 /// Half of what Linux allows in one environment variable.
@@ -35,8 +39,7 @@ pub struct Policy {
 
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
-    pub agent_image: String,
-    pub agent_pull_policy: String,
+    pub settings: Settings,
     /// From every LimitRange in the pod's namespace.
     pub limit_ranges: Vec<LimitRangeItem>,
     /// Of Kubernetes, if known.
@@ -54,6 +57,7 @@ pub enum Decision {
 pub struct Injection {
     pub plan: Plan,
     pub encoded_plan: String,
+    pub revision: Revision,
     /// Containers that an earlier pass has not seen. A mesh may since have rewritten the probes
     /// of the others, and that must stand.
     pub adopted: BTreeSet<String>,
@@ -72,7 +76,8 @@ pub fn resolve(policy: &Policy, pod: &Pod, facts: &Facts) -> Result<Decision, Re
     if let Some(reason) = reason_to_skip(policy, pod) {
         return Ok(Decision::Skip(reason));
     }
-    let policy = &Policy { name: policy.name.clone(), spec: policy.spec.expanded()? };
+    let (settings, revision) = (&facts.settings, Revision::new(policy, &facts.settings));
+    let policy = &Policy { name: policy.name.clone(), spec: policy.spec.expanded(&settings.policy_defaults)? };
     let earlier = earlier_plan(&pod.spec)?;
     let pod = &proxy::with_names_back(pod, earlier.as_ref());
     let app = app_container(&policy.spec, pod)?;
@@ -160,9 +165,11 @@ pub fn resolve(policy: &Policy, pod: &Pod, facts: &Facts) -> Result<Decision, Re
     Ok(Decision::Inject(Box::new(Injection {
         warnings: timeline.warning.into_iter().chain(plan.containers.iter().filter_map(redundant_sleep)).collect(),
         resources: (policy.spec.agent().resources)
+            .or_else(|| Some(settings.agent_resources.clone()).filter(|resources| !resources.is_empty()))
             .unwrap_or_else(|| resources::fit(&pod.spec, &facts.limit_ranges, !plan.proxy.is_empty())),
         plan,
         encoded_plan,
+        revision,
         adopted,
         proxied_before: earlier.map(|plan| plan.proxy).unwrap_or_default(),
         secrets: steps.secrets,

@@ -61,7 +61,7 @@ pub fn traffic_ports(
     let declared_by_app = unprobed_app.into_iter().flat_map(Container::tcp_ports).map(|(_, port)| port);
     let expected = declared_by_app.filter(|port| required.is_empty() && !ignored.contains(port)).collect();
     let only = if listed { Some(required.clone()) } else { spec.host_network.then(|| &declared(spec) - &ignored) };
-    Ok(Ports { only, ignored, required, expected })
+    Ok(Ports { only, ignored, required, expected, expects_any: false })
 }
 
 fn declared(spec: &Spec) -> BTreeSet<u16> {

@@ -9,6 +9,11 @@ use std::collections::BTreeSet;
 /// Before it, an EndpointSlice doesn't find a port's name on a sidecar.
 pub const FIRST_MINOR_VERSION: u32 = 33;
 
+/// From the API server's `/version`, where some providers write "33+".
+pub fn minor_version(minor: &str) -> Option<u32> {
+    minor.trim_end_matches('+').parse().ok()
+}
+
 /// The pod as it was before an earlier pass took names from its ports.
 pub fn with_names_back(pod: &Pod, earlier: Option<&Plan>) -> Pod {
     let mut pod = pod.clone();

@@ -20,7 +20,16 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{ trimSuffix "/" $root.Values.image.registry }}/{{ last . }}:{{ $tag }}
 {{- end }}
 
-{{/* What the operator's pods and the install check's pod have in common. */}}
+{{- define "lull.settings" -}}
+{{- $image := .Values.agent.image | default (include "lull.image" (list . "lull-agent")) -}}
+{{- toJson (dict "agentImage" $image "agentPullPolicy" .Values.image.pullPolicy "agentPullSecrets" .Values.agent.pullSecrets "agentResources" .Values.agent.resources "policyDefaults" .Values.policyDefaults) -}}
+{{- end }}
+
+{{- define "lull.secret" -}}
+{{ include "lull.name" . }}{{ if .Values.certificate.certManager.enabled }}-tls{{ end }}
+{{- end }}
+
+{{/* What the operator's pods and those of the chart's Jobs have in common. */}}
 {{- define "lull.podSpec" -}}
 enableServiceLinks: false
 securityContext:
@@ -43,6 +52,7 @@ imagePullSecrets:
 image: {{ include "lull.image" (list . "lull-operator") | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 resources: {{ toJson .Values.operator.resources }}
+terminationMessagePolicy: FallbackToLogsOnError
 securityContext:
   allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true

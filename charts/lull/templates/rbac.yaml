@@ -1,4 +1,5 @@
 {{- $name := include "lull.name" . -}}
+{{- $patch := ternary "" ", patch" .Values.certificate.certManager.enabled -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -13,13 +14,14 @@ metadata:
   labels: {{- include "lull.labels" . | nindent 4 }}
 rules:
   # Admission.
-  - {apiGroups: [lull.dev], resources: [gracefulpolicies], verbs: [get]}
-  - {apiGroups: [""], resources: [limitranges], verbs: [list]}
+  - {apiGroups: [lull.dev], resources: [gracefulpolicies], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [limitranges], verbs: [list, watch]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
   # The gate, drain reports, and what the webhook missed.
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [list, watch]}
+  - {apiGroups: [lull.dev], resources: [gracefulpolicies/status], verbs: [patch]}
   # Services that go round a proxy.
   - {apiGroups: [""], resources: [services], verbs: [list, watch]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
@@ -27,7 +29,7 @@ rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
     resourceNames: [{{ $name }}]
-    verbs: [get, list, watch, patch]
+    verbs: [get, list, watch{{ $patch }}]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -45,7 +47,9 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "lull.labels" . | nindent 4 }}
 rules:
-  - {apiGroups: [""], resources: [secrets], resourceNames: [{{ $name }}], verbs: [get, list, watch, patch]}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [{{ include "lull.secret" . }}], verbs: [get, list, watch{{ $patch }}]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ $name }}], verbs: [get, patch]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -6,6 +6,11 @@ kind: MutatingWebhookConfiguration
 metadata:
   name: {{ include "lull.name" . }}
   labels: {{- include "lull.labels" . | nindent 4 }}
+  annotations:
+    lull.dev/settings: {{ include "lull.settings" . | quote }}
+    {{- if .Values.certificate.certManager.enabled }}
+    cert-manager.io/inject-ca-from: {{ printf "%s/%s" .Release.Namespace (include "lull.name" .) | quote }}
+    {{- end }}
 webhooks:
   - name: pod.lull.dev
     {{- include "lull.webhook" (list . "/pods") | nindent 4 }}
@@ -43,6 +48,12 @@ webhooks:
           has(object.spec.template.metadata.annotations) && object.spec.template.metadata.annotations.exists(key,
             key == 'lull.dev/policy-copied' ||
             key == 'lull.dev/policy' && object.spec.template.metadata.annotations[key] != 'none')
+
+  - name: policy.lull.dev
+    {{- include "lull.webhook" (list . "/policies") | nindent 4 }}
+    failurePolicy: Ignore
+    rules:
+      - {apiGroups: [lull.dev], apiVersions: ["*"], resources: [gracefulpolicies], operations: [CREATE, UPDATE], scope: Namespaced}
 
   - name: ping.lull.dev
     {{- include "lull.webhook" (list . "/ping") | nindent 4 }}

@@ -9,8 +9,12 @@ async fn the_api_server_refuses_a_bad_policy_with_what_to_write_and_the_operator
     let namespace = Namespace::new("validation").await?;
     for case in serde_json::from_str::<Vec<Value>>(include_str!("../../../crds/tests/policies.json"))? {
         let policy = json!({"apiVersion": "lull.dev/v1alpha1", "kind": "GracefulPolicy", "metadata": {"name": "p"}, "spec": case["spec"]});
-        match (namespace.admit(&policy).await, case["refused"].as_str()) {
-            (Ok(stored), None) => drop(lull_crds::GracefulPolicySpec::parse(&stored["spec"])?),
+        let stored =
+            namespace.kubectl(&["create", "--dry-run=server", "-o=json", "-f", "-"], &policy.to_string()).await;
+        match (stored.map(|stored| stored.stdout), case["refused"].as_str()) {
+            (Ok(stored), None) => {
+                drop(lull_crds::GracefulPolicySpec::parse(&serde_json::from_str::<Value>(&stored)?["spec"])?)
+            }
             (Err(error), Some(advice))
                 if error.to_string().contains(advice) && !error.to_string().contains("evaluating") => {}
             (result, _) => panic!("{case}: {result:?}"),
@@ -21,32 +25,22 @@ async fn the_api_server_refuses_a_bad_policy_with_what_to_write_and_the_operator
 }
 
 #[tokio::test]
-async fn the_api_server_refuses_a_step_or_a_registry_that_could_not_work() -> Result<()> {
-    let namespace = Namespace::new("steps").await?;
-    let secret = json!({"name": "s", "key": "k"});
-    let registry = |kind: &str, changes: Value| json!({"registry": {kind: lull_e2e::merged(json!({"address": "http://r:1", "service": "s"}), &changes)}});
-    for (spec, advice) in [
-        (json!({"registry": {}}), "write exactly one of: consul"),
-        (json!({"registry": {"dubbo": {}, "actuator": {}}}), "write exactly one of: consul"),
-        (
-            registry("eureka", json!({"address": "http://user:pass@r/eureka"})),
-            "put credentials in username and password",
-        ),
-        (registry("consul", json!({"address": "r:8500"})), "such as http://consul:8500"),
-        (registry("zookeeper", json!({})), "such as zookeeper:2181"),
-        (registry("consul", json!({"username": secret})), "write both username and password"),
-        (registry("consul", json!({"tls": {"ca": secret}})), "must begin with https://"),
-        (registry("consul", json!({"token": {"name": "s", "key": "../k"}})), "key"),
-        (
-            json!({"shutdown": {"onStop": [{"http": {}, "exec": {"command": ["x"]}}]}}),
-            "write exactly one of: http, exec, signal",
-        ),
-        (json!({"shutdown": {"until": [{"metric": {"name": "jobs"}}]}}), "write atLeast, atMost or both"),
-        (json!({"startup": {"stages": [{"name": "s", "checks": [{"httpGet": {}, "timeout": 5}]}]}}), "write 5s"),
-        (json!({"presets": ["spring"]}), "spring-boot"),
-    ] {
-        let refusal = namespace.set_policy("p", &spec).await.unwrap_err().to_string();
-        assert!(refusal.contains(advice), "{spec}: {refusal}");
+async fn a_policy_past_its_limit_of_size_is_refused() -> Result<()> {
+    let (namespace, request) = (Namespace::new("size").await?, json!({"body": "x".repeat(16_000)}));
+    let of = |count: usize| json!({"startup": {"warmup": {"requests": vec![&request; count]}}});
+    namespace.set_policy("p", &of(4)).await?;
+    assert!(namespace.set_policy("p", &of(5)).await.unwrap_err().to_string().contains("the limit is 65536"));
+    Ok(())
+}
+
+#[tokio::test]
+async fn server_side_apply_can_remove_the_last_field_of_any_part() -> Result<()> {
+    let namespace = Namespace::new("emptied").await?;
+    let full = json!({"shutdown": {"timeout": "1s"}, "agent": {"resources": {"limits": {"cpu": 1}}}});
+    for emptied in [json!({"shutdown": {}, "agent": {"resources": {"limits": {}}}}), json!({})] {
+        namespace.set_policy("p", &full).await?;
+        let spec = lull_crds::GracefulPolicySpec::parse(&namespace.set_policy("p", &emptied).await?["spec"])?;
+        assert_eq!(spec.shutdown().timeout, None);
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 use super::events::{Events, Notice};
 use crate::{
+    api,
     mirror::Mirror,
     names::{INJECTED, PROXIED},
 };
@@ -38,7 +39,7 @@ pub async fn watch(client: &Client, events: &Events) {
         loop {
             tokio::time::sleep(PAUSE).await;
             let mut notices = Vec::new();
-            let revisions = (pods.read().revision, services.read().revision);
+            let revisions = (pods.revision(), services.revision());
             if std::mem::replace(&mut compared, revisions) != revisions {
                 let (pods, services) = (pods.read(), services.read());
                 for (namespace, pods) in &pods.items {
@@ -52,8 +53,8 @@ pub async fn watch(client: &Client, events: &Events) {
         }
     };
     tokio::select! {
-        _ = pods.follow(watcher(Api::all(client.clone()), proxied), proxied_pod).count() => {}
-        _ = services.follow(watcher(Api::all(client.clone()), watcher::Config::default()), numeric_service).count() => {}
+        _ = pods.follow(api::watch(Api::all(client.clone()), proxied), proxied_pod).count() => {}
+        _ = services.follow(api::watch(Api::all(client.clone()), watcher::Config::default()), numeric_service).count() => {}
         () = compare => {}
     }
 }

@@ -1,6 +1,6 @@
 //! Words a drain report as an Event.
 
-use super::events::Notice;
+pub use super::events::Notice;
 use k8s_openapi::api::core::v1::ContainerStatus;
 use lull_plan::{Report, Silence, WaitEnd};
 use std::time::Duration;
@@ -9,6 +9,8 @@ const DRAINED: &str = "Drained";
 const CUT_SHORT: &str = "DrainCutShort";
 const KILLED: &str = "KilledAfterDrain";
 const INTERRUPTED: &str = "DrainInterrupted";
+
+pub const OUTCOMES: [&str; 3] = [DRAINED, CUT_SHORT, INTERRUPTED];
 
 /// A caller heard from this recently was still sending.
 const STILL_SENDING: Duration = Duration::from_secs(1);

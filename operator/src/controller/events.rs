@@ -10,7 +10,7 @@ use std::{collections::HashSet, sync::Mutex};
 
 const LONGEST_NOTE: usize = 1024;
 /// Past this the memory starts again, and the API server turns the repeats away.
-const REMEMBERED: usize = 20_000;
+const REMEMBERED: usize = 50_000;
 
 #[derive(Debug, PartialEq)]
 pub struct Notice {
@@ -29,9 +29,13 @@ impl Events {
         Self { client: client.clone(), told: Mutex::default() }
     }
 
+    pub fn has_told(&self, uid: &str, reason: &str) -> bool {
+        self.told.lock().is_ok_and(|told| told.contains(&name(uid, reason)))
+    }
+
     pub async fn tell(&self, regarding: ObjectReference, notice: Notice) {
         let (Some(namespace), Some(uid)) = (&regarding.namespace, &regarding.uid) else { return };
-        let name = format!("lull.{uid}.{}", notice.reason.to_lowercase());
+        let name = name(uid, notice.reason);
         if !self.is_news(&name) {
             return;
         }
@@ -49,7 +53,7 @@ impl Events {
             ..Event::default()
         };
         let params = PostParams::default();
-        super::write("creating an Event", || api.create(&params, &event)).await;
+        crate::api::write("event", || api.create(&params, &event)).await;
     }
 
     fn is_news(&self, name: &str) -> bool {
@@ -60,4 +64,8 @@ impl Events {
             told.insert(name.into())
         })
     }
+}
+
+fn name(uid: &str, reason: &str) -> String {
+    format!("lull.{uid}.{}", reason.to_lowercase())
 }

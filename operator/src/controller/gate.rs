@@ -6,26 +6,32 @@ use lull_crds::READY_GATE;
 
 const READY: &str = "AgentReady";
 const NOT_READY: &str = "AgentNotReady";
+const RELEASED: &str = "LullRemoved";
 
 /// The condition to write, if the pod's differs.
 pub fn change(pod: &InjectedPod, now: Time) -> Option<PodCondition> {
+    match pod.agent().is_some_and(|agent| agent.ready) {
+        true => set(pod, true, READY, "the agent is ready", now),
+        false => set(pod, false, NOT_READY, "the agent is not ready: its /status says why", now),
+    }
+}
+
+pub fn release(pod: &InjectedPod, now: Time) -> Option<PodCondition> {
+    set(pod, true, RELEASED, "Lull was uninstalled, so its gate stays open", now)
+}
+
+fn set(pod: &InjectedPod, open: bool, reason: &str, message: &str, now: Time) -> Option<PodCondition> {
     let has_gate = pod.spec.readiness_gates.iter().any(|gate| gate.condition_type == READY_GATE);
     // After deletion the kubelet no longer reads gates.
     if !has_gate || pod.metadata.deletion_timestamp.is_some() {
         return None;
     }
-    let ready = pod.agent().is_some_and(|agent| agent.ready);
     let is_open =
         pod.status.conditions.iter().any(|condition| condition.type_ == READY_GATE && condition.status == "True");
-    let (status, reason, message) = if ready {
-        ("True", READY, "the agent is ready")
-    } else {
-        ("False", NOT_READY, "the agent is not ready: its /status says why")
-    };
     // An absent condition counts as false, so a pod that starts costs one write.
-    (ready != is_open).then(|| PodCondition {
+    (open != is_open).then(|| PodCondition {
         type_: READY_GATE.into(),
-        status: status.into(),
+        status: if open { "True" } else { "False" }.into(),
         reason: Some(reason.into()),
         message: Some(message.into()),
         last_transition_time: Some(now),

@@ -1,8 +1,8 @@
 //! Follows injected pods: sets their gate and tells of their drains. It reads only the pod, so
 //! neither depends on the policy still being there.
 
-use super::{CONCURRENCY, drain_event, events::Events, gate};
-use crate::{mirror::changes, names::INJECTED};
+use super::{CONCURRENCY, drain_event, events::Events, gate, survey::Survey};
+use crate::{api, metrics::METRICS, names::INJECTED, standing::Marks};
 use futures::StreamExt;
 use k8s_openapi::{
     api::core::v1::{ContainerStatus, Pod, PodCondition, PodReadinessGate},
@@ -12,7 +12,7 @@ use k8s_openapi::{
 use kube::{
     Api, Client, Resource, ResourceExt,
     api::{Patch, PatchParams},
-    runtime::{WatchStreamExt, watcher},
+    runtime::watcher,
 };
 use lull_plan::{Report, names::AGENT_CONTAINER};
 use serde::Deserialize;
@@ -37,6 +37,7 @@ pub struct Spec {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Status {
+    pub phase: String,
     pub conditions: Vec<PodCondition>,
     pub container_statuses: Vec<ContainerStatus>,
     pub init_container_statuses: Vec<ContainerStatus>,
@@ -54,31 +55,47 @@ impl InjectedPod {
     }
 }
 
-pub async fn watch(client: &Client, events: &Events) {
-    let pods = watcher(Api::<InjectedPod>::all(client.clone()), watcher::Config::default().labels(INJECTED));
-    changes(pods.default_backoff())
+pub(super) async fn watch(client: &Client, events: &Events, survey: &Survey) {
+    let pods = api::watch(Api::<InjectedPod>::all(client.clone()), watcher::Config::default().labels(INJECTED));
+    let running = |pod: &InjectedPod| {
+        pod.metadata.deletion_timestamp.is_none() && !["Succeeded", "Failed"].contains(&pod.status.phase.as_str())
+    };
+    survey
+        .injected
+        .follow(pods, |pod| running(pod).then(|| Marks::of(&pod.metadata)))
         .for_each_concurrent(CONCURRENCY, async |pod| {
             if let Some(condition) = gate::change(&pod, Time(Timestamp::now())) {
                 set_gate(client, &pod, condition).await;
             }
             if let Some(report) = pod.report() {
-                events.tell(pod.object_ref(&()), drain_event::notice(&report)).await;
-                if let Some(notice) = drain_event::killed(&report, &pod.status.container_statuses) {
-                    events.tell(pod.object_ref(&()), notice).await;
-                }
+                tell_of_drain(&pod, &report, events, survey).await;
             }
         })
         .await;
 }
 
+async fn tell_of_drain(pod: &InjectedPod, report: &Report, events: &Events, survey: &Survey) {
+    let (notice, uid) = (drain_event::notice(report), pod.uid().unwrap_or_default());
+    if !events.has_told(&uid, notice.reason) {
+        METRICS.count_drain(notice.reason, report);
+        survey.note_drain(&pod.metadata, &notice);
+        events.tell(pod.object_ref(&()), notice).await;
+    }
+    let killed = drain_event::killed(report, &pod.status.container_statuses);
+    if let Some(notice) = killed.filter(|notice| !events.has_told(&uid, notice.reason)) {
+        METRICS.kills.inc();
+        events.tell(pod.object_ref(&()), notice).await;
+    }
+}
+
 /// If the pod has changed meanwhile this is refused, and the change brings a new decision.
-async fn set_gate(client: &Client, pod: &InjectedPod, condition: PodCondition) {
-    let api = Api::<InjectedPod>::namespaced(client.clone(), &pod.namespace().unwrap_or_default());
+pub async fn set_gate(client: &Client, pod: &InjectedPod, condition: PodCondition) {
+    let pods = Api::<InjectedPod>::namespaced(client.clone(), &pod.namespace().unwrap_or_default());
     // A plain merge patch would replace every condition.
     let patch = Patch::Strategic(json!({
         "metadata": {"uid": pod.metadata.uid, "resourceVersion": pod.metadata.resource_version},
         "status": {"conditions": [condition]},
     }));
     let (name, params) = (pod.name_any(), PatchParams::default());
-    super::write("setting a readiness gate", || api.patch_status(&name, &params, &patch)).await;
+    api::write("gate", || pods.patch_status(&name, &params, &patch)).await;
 }

@@ -5,13 +5,13 @@ mod sidecar;
 
 use crate::{
     json::{at, push_unique, remove},
-    names::{INJECTED, SKIPPED},
+    names::{INJECTED, REVISION, SKIPPED},
     resolve::{Decision, Facts, Injection, VOLUME},
 };
 use json_patch::Patch;
 use lull_plan::{
     Container, OwnHook, Plan, Registry,
-    names::{HOOK_FILE, SHARED_DIR},
+    names::{SHARED_DIR, hook_path},
 };
 use serde_json::{Value, json};
 use std::time::Duration;
@@ -26,10 +26,6 @@ const REGISTERED_OUT_OF_SERVICE: [(&str, &str); 3] = [
 /// How much longer than the agent's own limits the hook waits for an agent that hangs.
 const HOOK_SLACK: Duration = Duration::from_secs(3);
 
-pub(crate) fn hook_path() -> String {
-    format!("{SHARED_DIR}/{HOOK_FILE}")
-}
-
 pub fn inject(pod: &Value, decision: &Decision, facts: &Facts) -> Patch {
     let mut patched = pod.clone();
     match decision {
@@ -37,6 +33,7 @@ pub fn inject(pod: &Value, decision: &Decision, facts: &Facts) -> Patch {
         Decision::Inject(injection) => {
             remove(patched.pointer_mut("/metadata/annotations"), SKIPPED);
             *at(&mut patched, &["metadata", "labels", INJECTED]) = json!("true");
+            *at(&mut patched, &["metadata", "annotations", REVISION]) = json!(injection.revision.to_string());
             proxy::mark(at(&mut patched, &["metadata"]), &injection.plan);
             inject_spec(at(&mut patched, &["spec"]), injection, facts);
         }
@@ -54,6 +51,9 @@ fn inject_spec(spec: &mut Value, injection: &Injection, facts: &Facts) {
     let volume = json!({"name": VOLUME, "emptyDir": {"medium": "Memory", "sizeLimit": "8Mi"}});
     push_unique(at(spec, &["volumes"]), "name", volume);
 
+    for name in &facts.settings.agent_pull_secrets {
+        push_unique(at(spec, &["imagePullSecrets"]), "name", json!({"name": name}));
+    }
     sidecar::add(spec, injection, facts);
 
     for list in ["initContainers", "containers"] {

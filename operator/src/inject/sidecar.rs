@@ -58,8 +58,8 @@ fn container(spec: &Value, injection: &Injection, facts: &Facts) -> Value {
     let alive = json!({"path": LIVENESS_PATH, "port": plan.agent_port});
     let mut agent = json!({
         "name": AGENT_CONTAINER,
-        "image": facts.agent_image,
-        "imagePullPolicy": facts.agent_pull_policy,
+        "image": facts.settings.agent_image,
+        "imagePullPolicy": facts.settings.agent_pull_policy,
         "restartPolicy": "Always",
         "env": [
             {"name": PLAN_VARIABLE},

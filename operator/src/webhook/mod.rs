@@ -1,26 +1,27 @@
 //! The admission webhook's routes.
 
+mod limits;
 mod lookup;
 mod pods;
 mod workloads;
 
-use crate::{json::at, names::PING, resolve::Facts};
+use crate::{catalog::Catalog, json::at, metrics::METRICS, names::PING, resolve::Settings};
 use axum::{
     Json, Router,
     extract::{DefaultBodyLimit, State},
     http::StatusCode,
-    routing::post,
+    middleware,
+    routing::{get, post},
 };
 use json_patch::Patch;
 use kube::core::{
     DynamicObject,
     admission::{AdmissionRequest, AdmissionResponse, AdmissionReview},
 };
+use lull_crds::GracefulPolicySpec;
 use serde_json::{Value, json};
-use std::sync::Arc;
-
-/// The API server takes objects of 3 MiB, and an update carries two.
-const LARGEST_REVIEW: usize = 7 * 1024 * 1024;
+use std::sync::{Arc, OnceLock};
+use tokio::sync::watch;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 #[value(rename_all = "PascalCase")]
@@ -30,10 +31,12 @@ pub enum MissingPolicy {
 }
 
 pub struct Webhook {
-    pub client: kube::Client,
-    /// Those that hold in every namespace.
-    pub facts: Facts,
-    pub missing_policy: MissingPolicy,
+    client: kube::Client,
+    catalog: Arc<Catalog>,
+    settings: Settings,
+    missing_policy: MissingPolicy,
+    /// The cluster's minor version, once that allows a proxy.
+    new_enough: OnceLock<u32>,
 }
 
 enum Verdict {
@@ -44,7 +47,13 @@ enum Verdict {
 type Review = Json<AdmissionReview<DynamicObject>>;
 type Answer = Result<Review, (StatusCode, String)>;
 
-pub fn routes(webhook: Webhook) -> Router {
+impl Webhook {
+    pub fn new(client: kube::Client, catalog: Arc<Catalog>, settings: Settings, missing_policy: MissingPolicy) -> Self {
+        Self { client, catalog, settings, missing_policy, new_enough: OnceLock::new() }
+    }
+}
+
+pub fn routes(webhook: Webhook, stopping: watch::Receiver<bool>) -> Router {
     type Shared = State<Arc<Webhook>>;
     Router::new()
         .route(
@@ -59,8 +68,19 @@ pub fn routes(webhook: Webhook) -> Router {
                 answer(review, |namespace, workload| workloads::admit(&webhook, namespace, workload)).await
             }),
         )
+        .route("/policies", post(async |review: Review| answer(review, |_, policy| admit_policy(policy)).await))
         .route("/ping", post(async |review: Review| answer(review, |_, object| pong(object)).await))
-        .layer(DefaultBodyLimit::max(LARGEST_REVIEW))
+        .route(
+            "/readyz",
+            get(
+                async |State(webhook): Shared| {
+                    if webhook.catalog.is_listed() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }
+                },
+            ),
+        )
+        .route("/livez", get(async || "ok"))
+        .layer(DefaultBodyLimit::max(limits::LARGEST_REVIEW))
+        .layer(middleware::from_fn_with_state(stopping, limits::guard))
         .with_state(Arc::new(webhook))
 }
 
@@ -75,6 +95,7 @@ where
         let response = AdmissionResponse::from(&request);
         let verdict =
             decide(request.namespace.clone().unwrap_or_default(), serde_json::to_value(&request.object)?).await?;
+        METRICS.count_admission(if matches!(verdict, Verdict::Refuse(_)) { "refused" } else { "admitted" });
         anyhow::Ok(match verdict {
             Verdict::Refuse(reason) => response.deny(reason),
             Verdict::Admit { patch, warnings } => {
@@ -87,6 +108,14 @@ where
     respond.await.map(|response| Json(response.into_review())).map_err(|error| {
         tracing::error!(namespace = request.namespace, kind = request.kind.kind, "admission failed: {error:#}");
         (StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}"))
+    })
+}
+
+/// The one rule that the CRD can't state.
+async fn admit_policy(policy: Value) -> anyhow::Result<Verdict> {
+    Ok(match GracefulPolicySpec::check_size(&policy["spec"]) {
+        Ok(()) => Verdict::Admit { patch: Patch::default(), warnings: Vec::new() },
+        Err(error) => Verdict::Refuse(error.to_string()),
     })
 }
 

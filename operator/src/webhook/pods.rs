@@ -1,6 +1,6 @@
 //! Admits a pod: finds its policy, resolves it and injects.
 
-use super::{MissingPolicy, Verdict, Webhook, lookup};
+use super::{MissingPolicy, Verdict, Webhook};
 use crate::{
     inject::inject,
     names::POLICY,
@@ -14,19 +14,16 @@ use serde_json::Value;
 pub async fn admit(webhook: &Webhook, namespace: String, raw: Value) -> anyhow::Result<Verdict> {
     let pod = Pod::deserialize(&raw)?;
     let on_pod = pod.metadata.annotations.get(POLICY);
-    let on_namespace =
-        if on_pod.is_none() { lookup::namespace_policy(&webhook.client, &namespace).await? } else { None };
+    let on_namespace = if on_pod.is_none() { webhook.namespace_policy(&namespace).await? } else { None };
     let Some(name) = policy_name(on_pod, on_namespace.as_ref()) else {
         return Ok(Verdict::Admit { patch: json_patch::Patch::default(), warnings: Vec::new() });
     };
 
-    let (policy, limit_ranges) = tokio::try_join!(
-        lookup::policy(&webhook.client, &namespace, name),
-        lookup::limit_ranges(&webhook.client, &namespace)
-    )?;
+    let policy = webhook.policy(&namespace, name).await?;
     let proxies = policy.as_ref().is_ok_and(|policy| policy.spec.proxy.is_some());
-    let minor_version = if proxies { lookup::minor_version(&webhook.client).await? } else { None };
-    let facts = Facts { limit_ranges, minor_version, ..webhook.facts.clone() };
+    let minor_version = if proxies { webhook.minor_version().await? } else { None };
+    let facts =
+        Facts { settings: webhook.settings.clone(), limit_ranges: webhook.limit_ranges(&namespace), minor_version };
     let decision = match policy {
         Ok(policy) => match resolve(&policy, &pod, &facts) {
             Ok(decision) => decision,

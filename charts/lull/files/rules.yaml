@@ -1,0 +1,42 @@
+groups:
+  - name: lull
+    rules:
+      - alert: LullHasNoLeader
+        expr: (sum(lull_leader) or vector(0)) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No operator replica leads, so new pods do not turn Ready. Look at the pods and logs of lull-operator.
+      - alert: LullPodsMissed
+        expr: max(lull_pods{state="missed"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Pods that opted in run without Lull. kubectl lull status -A names them; restart their workloads.
+      - alert: LullDrainsCutShort
+        expr: sum(increase(lull_drains_total{outcome!="Drained"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A stop may have lost requests. Its DrainCutShort or DrainInterrupted Event says what to change.
+      - alert: LullPodsKilled
+        expr: sum(increase(lull_kills_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A container ignored SIGTERM and was killed. Its KilledAfterDrain Event says what to change.
+      - alert: LullAdmissionsFailing
+        expr: sum(increase(lull_admissions_total{result="failed"}[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The webhook failed to answer, so pods may be admitted unprotected. Read the logs of lull-operator.
+      - alert: LullAdmissionSlow
+        expr: histogram_quantile(0.99, sum by (le) (rate(lull_admission_duration_seconds_bucket[10m]))) > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The webhook delays the creation of pods. Check the CPU of lull-operator, and lull_api_errors_total.
+      - alert: LullCertificateExpiring
+        expr: min(lull_certificate_expiry_timestamp_seconds > 0) - time() < 7 * 86400
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: The webhook's certificate has not been renewed. Read the logs of lull-operator.

@@ -1,0 +1,65 @@
+//! The policies, LimitRanges and namespace labels of the cluster. Every replica keeps them, so that
+//! admission makes no call and goes on while the API server throttles us.
+
+use crate::{api, mirror::Mirror, names::POLICY};
+use futures::StreamExt;
+use k8s_openapi::api::core::v1::{LimitRange, LimitRangeItem, Namespace};
+use kube::{
+    Api, Client, ResourceExt,
+    api::{ApiResource, DynamicObject, PartialObjectMeta},
+    runtime::watcher::Config,
+};
+use lull_crds::{GracefulPolicy, GracefulPolicySpec, GracefulPolicyStatus, InvalidPolicy};
+use serde::Deserialize;
+
+#[derive(Default)]
+pub struct Catalog {
+    pub policies: Mirror<StoredPolicy>,
+    pub limit_ranges: Mirror<Vec<LimitRangeItem>>,
+    /// The label of each namespace that has opted in, under the namespace "".
+    pub namespaces: Mirror<String>,
+}
+
+/// Parsed one by one, so that a policy that can't be read touches only the pods that name it.
+#[derive(Clone, PartialEq)]
+pub struct StoredPolicy {
+    pub uid: Option<String>,
+    pub generation: Option<i64>,
+    pub spec: Result<GracefulPolicySpec, InvalidPolicy>,
+    pub status: GracefulPolicyStatus,
+}
+
+impl StoredPolicy {
+    pub fn new(object: &DynamicObject) -> Self {
+        Self {
+            uid: object.uid(),
+            generation: object.metadata.generation,
+            spec: GracefulPolicySpec::parse(&object.data["spec"]),
+            status: Deserialize::deserialize(&object.data["status"]).unwrap_or_default(),
+        }
+    }
+}
+
+pub fn policy_resource() -> ApiResource {
+    ApiResource::erase::<GracefulPolicy>(&())
+}
+
+impl Catalog {
+    pub async fn follow(&self, client: &Client) {
+        let policies = api::watch(Api::all_with(client.clone(), &policy_resource()), Config::default());
+        let ranges = api::watch(Api::<LimitRange>::all(client.clone()), Config::default());
+        // As in the chart's selector, kube-system can't opt in as a whole.
+        let labelled = Config::default().labels(POLICY).fields("metadata.name!=kube-system");
+        let namespaces = api::watch(Api::<PartialObjectMeta<Namespace>>::all(client.clone()), labelled);
+        tokio::join!(
+            self.policies.follow(policies, |policy| Some(StoredPolicy::new(policy))).count(),
+            self.limit_ranges.follow(ranges, |range| Some(range.spec.clone()?.limits)).count(),
+            self.namespaces.follow(namespaces, |namespace| namespace.labels().get(POLICY).cloned()).count(),
+        );
+    }
+
+    pub fn is_listed(&self) -> bool {
+        let revisions = [self.policies.revision(), self.limit_ranges.revision(), self.namespaces.revision()];
+        !revisions.contains(&0)
+    }
+}

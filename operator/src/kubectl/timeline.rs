@@ -1,0 +1,112 @@
+//! A plan in words: the steps of a start and of a stop, and the sum that is the grace period.
+
+use lull_operator::resolve::Injection;
+use lull_plan::{Limits, Plan};
+use serde::Serialize;
+use std::time::Duration;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Step {
+    pub phase: &'static str,
+    pub at_least_seconds: f64,
+    pub at_most_seconds: f64,
+    pub what: String,
+}
+
+#[derive(Serialize)]
+pub struct Grace {
+    pub seconds: u64,
+    /// Such as `maxWait 30s + timeout 60s + …`.
+    pub sum: String,
+}
+
+pub fn start(plan: &Plan) -> Vec<String> {
+    let startup = &plan.startup;
+    let steps = ["the app listens and passes its probes".into()].into_iter();
+    steps
+        .chain(startup.stages.iter().map(|stage| format!("stage {}", stage.name)))
+        .chain(startup.warmup.iter().map(|warmup| format!("warm-up, at most {:?}", warmup.timeout)))
+        .chain((!startup.on_ready.is_empty()).then(|| "onReady".into()))
+        .chain(plan.registry.iter().map(|_| "registration".into()))
+        .collect()
+}
+
+pub fn stop(plan: &Plan) -> Vec<Step> {
+    let (shutdown, steps, Limits { leave, min_wait, max_wait, timeout, finish }) =
+        (plan.shutdown, &plan.stop_steps, plan.shutdown.limits);
+    let has_own_hook = plan.containers.iter().any(|container| container.runs_own_hook());
+    let step = |phase, least: Duration, most: Duration, parts: &[(bool, &str)]| Step {
+        phase,
+        at_least_seconds: least.as_secs_f64(),
+        at_most_seconds: most.as_secs_f64(),
+        what: parts.iter().filter(|(applies, _)| *applies).map(|(_, words)| *words).collect::<Vec<_>>().join("; "),
+    };
+    let steps = [
+        step(
+            "Leaving",
+            Duration::ZERO,
+            leave,
+            &[
+                (true, "/readyz fails"),
+                (!plan.proxy.is_empty(), "the proxy tells clients to reconnect"),
+                (plan.registry.is_some(), "the pod leaves its registry"),
+                (!steps.on_stop.is_empty(), "onStop runs"),
+                (has_own_hook && shutdown.own_hooks_first, "the containers' own hooks run"),
+            ],
+        ),
+        step(
+            "Waiting",
+            min_wait,
+            max_wait,
+            &[
+                (min_wait == max_wait, "a fixed delay"),
+                (min_wait < max_wait && shutdown.app_drains, "until new connections stop arriving"),
+                (min_wait < max_wait && !shutdown.app_drains, "until traffic stops arriving"),
+            ],
+        ),
+        step(
+            "Draining",
+            Duration::ZERO,
+            timeout,
+            &[
+                (!shutdown.app_drains, "until the work in flight is done"),
+                (shutdown.app_drains, "work in flight is left to the app"),
+                (!steps.until.is_empty(), "until the checks under `until` pass"),
+            ],
+        ),
+        step("Finishing", Duration::ZERO, finish, &[(!steps.before_exit.is_empty(), "beforeExit runs")]),
+        step(
+            "Released",
+            Duration::ZERO,
+            shutdown.exit_timeout,
+            &[
+                (has_own_hook && !shutdown.own_hooks_first, "the containers' own hooks run"),
+                (true, "SIGTERM, and the app exits"),
+            ],
+        ),
+    ];
+    steps.into_iter().filter(|step| !step.what.is_empty()).collect()
+}
+
+/// `seconds` is the pod's value after the patch.
+pub fn grace(injection: &Injection, seconds: u64) -> Grace {
+    let (shutdown, limits) = (injection.plan.shutdown, injection.plan.shutdown.limits);
+    let parts = [
+        ("Leaving", limits.leave),
+        ("maxWait", limits.max_wait),
+        ("timeout", limits.timeout),
+        ("Finishing", limits.finish),
+        ("exitTimeout", shutdown.exit_timeout),
+        ("margin", lull_crds::MARGIN),
+    ];
+    let total: Duration = parts.iter().map(|(_, part)| *part).sum();
+    let above = Duration::from_secs(seconds).saturating_sub(total);
+    let rest = (if above < Duration::from_secs(1) { "rounding" } else { "the rest of the pod's own" }, above);
+    let named = parts
+        .into_iter()
+        .chain([rest])
+        .filter(|(_, part)| !part.is_zero())
+        .map(|(name, part)| format!("{name} {part:?}"));
+    Grace { seconds, sum: named.collect::<Vec<_>>().join(" + ") }
+}

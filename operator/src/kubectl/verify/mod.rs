@@ -1,0 +1,138 @@
+//! `kubectl lull verify`: rolls a workload under load that never retries.
+
+mod generator;
+mod rollout;
+mod target;
+mod verdict;
+
+use crate::{
+    connection::{Cluster, Flags},
+    workload::{ROLLING, Reference, title},
+};
+use anyhow::{Context, bail, ensure};
+use generator::Generator;
+use lull_plan::Tally;
+use rollout::Rollout;
+use std::{io::IsTerminal, time::Duration};
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    sync::watch,
+    time::{Instant, sleep, timeout},
+};
+use verdict::Verdict;
+
+/// Before the rollout, so that the agents have seen the load.
+const RUN_UP: Duration = Duration::from_secs(8);
+/// After it, for a balancer that still sends to a pod that has gone.
+const RUN_OUT: Duration = Duration::from_secs(3);
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// A Deployment, StatefulSet or DaemonSet, such as deploy/web.
+    #[arg(num_args = 1..=2, value_name = "TYPE/NAME", required = true)]
+    workload: Vec<String>,
+    #[command(flatten)]
+    target: target::Options,
+    /// GET requests a second.
+    #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..=400))]
+    rate: u32,
+    /// Keep connections open and busy, as a pool does, in place of a new one for each request.
+    #[arg(long)]
+    keep_alive: bool,
+    /// A header to send, as NAME: VALUE. It shows in the load's pod. It can be repeated.
+    #[arg(short = 'H', long)]
+    header: Vec<String>,
+    /// The limit of the whole run, up to 2h.
+    #[arg(long, default_value = "15m", value_parser = humantime::parse_duration)]
+    timeout: Duration,
+    /// Don't ask first.
+    #[arg(short, long)]
+    yes: bool,
+}
+
+impl Options {
+    pub async fn run(self, flags: &Flags) -> anyhow::Result<Verdict> {
+        let reference = Reference::parse(&self.workload)?;
+        ensure!(
+            ROLLING.contains(&reference.resource.kind.as_str()),
+            "only a Deployment, StatefulSet or DaemonSet can be rolled"
+        );
+        ensure!(self.timeout <= Duration::from_secs(7200), "--timeout can be at most 2h");
+        let cluster = flags.connect().await?;
+        let rollout = Rollout::prepare(&cluster, reference).await?;
+        let url = self.target.url(&cluster, &rollout.workload).await?;
+        eprintln!(
+            "This restarts every pod of {} in {}, under {} requests a second to {url}.",
+            title(&rollout.workload),
+            cluster.namespace,
+            self.rate
+        );
+        ensure!(self.yes || is_confirmed()?, "nothing was changed: answer y, or pass --yes");
+
+        let mut arguments =
+            vec!["load".into(), format!("--rate={}", self.rate), format!("--seconds={}", self.timeout.as_secs())];
+        arguments.extend(self.header.iter().map(|header| format!("--header={header}")));
+        arguments.extend(self.keep_alive.then(|| "--keep-alive".into()).into_iter().chain([url.clone()]));
+        let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let generator = Generator::create(&cluster, &rollout.workload, &arguments, self.timeout).await?;
+        let ended = tokio::select! {
+            ended = timeout(self.timeout, measure(&cluster, &generator, rollout, url)) => {
+                ended.context("--timeout has passed; kubectl lull status shows any pod that is not Ready").flatten()
+            }
+            _ = async { tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} } } => {
+                Err(anyhow::anyhow!("interrupted; a rollout that has begun goes on"))
+            }
+        };
+        if ended.is_err() {
+            generator.stop().await.context("deleting the load's pod")?;
+        }
+        ended
+    }
+}
+
+fn is_confirmed() -> std::io::Result<bool> {
+    eprint!("Go on? [y/N] ");
+    let mut answer = String::new();
+    std::io::stdin().read_line(&mut answer)?;
+    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+}
+
+async fn measure(
+    cluster: &Cluster,
+    generator: &Generator<'_>,
+    mut rollout: Rollout,
+    url: String,
+) -> anyhow::Result<Verdict> {
+    let (publish, mut tally) = watch::channel(Tally::default());
+    let progress = watch::Sender::new("starting the load".to_owned());
+    let roll = async {
+        let before =
+            tally.wait_for(|tally| tally.elapsed >= RUN_UP && tally.succeeded + tally.failed > 0).await?.clone();
+        if before.failed > 0 {
+            bail!("requests fail before any pod is stopped, so nothing was rolled: {:?}", before.failures);
+        }
+        rollout.run(cluster, &progress).await?;
+        progress.send_replace("waiting for the last answers".into());
+        sleep(RUN_OUT).await;
+        generator.stop().await
+    };
+    let (began, mut failed_at, is_terminal) = (Instant::now(), Vec::new(), std::io::stderr().is_terminal());
+    let count = generator.follow(|now: &Tally| {
+        let line = format!(
+            "{:>4}s  {} answered, {} failed  {}",
+            began.elapsed().as_secs(),
+            now.succeeded,
+            now.failed,
+            *progress.borrow()
+        );
+        if is_terminal {
+            eprint!("\r\x1b[K{line}{}", if now.finished { "\n" } else { "" })
+        } else {
+            eprintln!("{line}")
+        }
+        let more = now.failed.saturating_sub(publish.send_replace(now.clone()).failed);
+        failed_at.extend((more > 0).then(|| (Instant::now(), more)));
+    });
+    let (tally, ()) = tokio::try_join!(count, roll)?;
+    Ok(Verdict::new(&rollout, url, tally, &failed_at))
+}

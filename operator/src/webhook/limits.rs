@@ -1,0 +1,48 @@
+//! What every review passes through: its limits, its timing, and the end of its connection in a stop.
+
+use crate::metrics::METRICS;
+use axum::{
+    body::HttpBody,
+    extract::{Request, State},
+    http::{HeaderValue, StatusCode, header::CONNECTION},
+    middleware::Next,
+    response::{IntoResponse, Response},
+};
+use std::time::{Duration, Instant};
+use tokio::sync::{Semaphore, watch};
+
+/// The API server takes objects of 3 MiB, and an update carries two.
+pub const LARGEST_REVIEW: usize = 7 * 1024 * 1024;
+/// Reviews larger than this take turns, which bounds the memory that they take.
+const LARGE: u64 = 256 * 1024;
+static LARGE_AT_ONCE: Semaphore = Semaphore::const_new(2);
+/// The longest that an API server waits.
+const TIME_LIMIT: Duration = Duration::from_secs(30);
+
+pub async fn guard(State(stopping): State<watch::Receiver<bool>>, request: Request, next: Next) -> Response {
+    let (began, size) = (Instant::now(), request.body().size_hint());
+    let route = ["pods", "workloads", "policies"]
+        .into_iter()
+        .find(|route| request.uri().path().strip_prefix('/') == Some(route));
+    let answer = async {
+        if size.lower() > LARGEST_REVIEW as u64 {
+            return (StatusCode::PAYLOAD_TOO_LARGE, "a review can be at most 7 MiB").into_response();
+        }
+        let _turn =
+            if size.upper().is_none_or(|size| size > LARGE) { LARGE_AT_ONCE.acquire().await.ok() } else { None };
+        next.run(request).await
+    };
+    let mut response =
+        tokio::time::timeout(TIME_LIMIT, answer).await.unwrap_or_else(|_| StatusCode::REQUEST_TIMEOUT.into_response());
+    if let Some(route) = route {
+        METRICS.time_admission(route, began.elapsed());
+        if !response.status().is_success() {
+            METRICS.count_admission("failed");
+        }
+    }
+    // An API server would otherwise keep calling over this connection until it is cut.
+    if *stopping.borrow() {
+        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+    }
+    response
+}
