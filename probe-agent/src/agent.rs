@@ -4,17 +4,22 @@ use crate::{
     Time,
     files::Files,
     lifecycle::{Effect, Event, Lifecycle, Phase},
+    net,
     observer::Observer,
     proxy::Proxy,
     questions::{Answer, Questions, Subject},
     registry,
+    run::Ownership,
+    server,
     status::{Status, TrafficStatus},
     steps::{Tools, jobs, prober},
     traffic::Arrivals,
 };
+use anyhow::Context;
 use lull_plan::{Plan, Report};
 use std::{collections::HashMap, net::IpAddr, sync::Arc, time::Duration};
 use tokio::{
+    net::TcpListener,
     sync::{mpsc, oneshot, watch},
     task::AbortHandle,
     time::Instant,
@@ -76,15 +81,23 @@ impl Handle {
     }
 }
 
+/// Where the agent runs.
+pub enum Home {
+    /// Every socket in its network namespace is the pod's.
+    Pod(Files),
+    /// The app is its child, on a network that others may share.
+    Host,
+}
+
 pub struct Agent {
     plan: Arc<Plan>,
-    files: Files,
+    files: Option<Files>,
     tools: Tools,
     pub handle: Handle,
     messages: mpsc::Receiver<Message>,
     lifecycle: Lifecycle,
     observer: Observer,
-    proxy: Option<Proxy>,
+    pub proxy: Option<Proxy>,
     probers: HashMap<String, AbortHandle>,
     job: Option<AbortHandle>,
     listed: watch::Sender<Option<bool>>,
@@ -97,14 +110,26 @@ pub struct Agent {
 }
 
 impl Agent {
-    pub fn new(plan: Arc<Plan>, files: Files, tools: Tools, proxy: Option<Proxy>, origin: Instant) -> Self {
-        let saved = files.load();
+    /// Opens the agent's port and the proxy's. Nothing is answered until `run`.
+    pub fn start(plan: Arc<Plan>, tools: Tools, home: Home) -> anyhow::Result<Self> {
+        let http = net::listen(plan.agent_port)
+            .and_then(TcpListener::from_std)
+            .with_context(|| format!("can't listen on port {}: set spec.agent.port", plan.agent_port))?;
+        tracing::info!(policy = plan.policy, port = http.local_addr()?.port());
+        let origin = Instant::now();
+        let proxy = Proxy::start(&plan.proxy, &tools.dialer, origin)?;
+        let (files, ownership) = match home {
+            Home::Pod(files) => (Some(files), None),
+            Home::Host => (None, Some(Ownership::new(&plan.ports))),
+        };
+        let saved = files.as_ref().and_then(Files::load);
         let (sender, messages) = mpsc::channel(64);
         let observer = Observer::new(
             plan.clone(),
             saved.as_ref().is_some_and(|saved| saved.served),
             tools.dialer.own.clone(),
             proxy.clone(),
+            ownership,
             origin,
         );
         let (lifecycle, effects) = Lifecycle::start(plan.clone(), saved);
@@ -127,7 +152,8 @@ impl Agent {
             logged: None,
         };
         effects.into_iter().for_each(|effect| agent.carry_out(effect));
-        agent
+        tokio::spawn(server::serve(http, agent.tools.dialer.own.clone(), agent.handle.clone()));
+        Ok(agent)
     }
 
     pub async fn run(mut self) {
@@ -245,7 +271,7 @@ impl Agent {
             Effect::Dismiss => self.release(None),
             Effect::Release(container) => self.release(Some(container)),
             Effect::Save(saved) => {
-                if let Err(error) = self.files.save(&saved) {
+                if let Some(Err(error)) = self.files.as_ref().map(|files| files.save(&saved)) {
                     tracing::warn!("can't save the agent's state: {error}");
                 }
             }
@@ -259,7 +285,7 @@ impl Agent {
         }
         // The termination message is read when the agent ends, and must not be of an old restart.
         if !report.restart
-            && let Err(error) = self.files.write_report(&report)
+            && let Some(Err(error)) = self.files.as_ref().map(|files| files.write_report(&report))
         {
             tracing::warn!("can't write the report: {error}");
         }

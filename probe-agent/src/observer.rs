@@ -8,6 +8,7 @@ use crate::{
     },
     net::OwnSockets,
     proxy::Proxy,
+    run::Ownership,
     traffic::{Arrivals, Listener, Outlook, Socket, Traffic, Watch, Work},
 };
 use lull_plan::{Plan, WaitEnd};
@@ -34,6 +35,8 @@ pub struct Observer {
     origin: Instant,
     own: OwnSockets,
     proxy: Option<Proxy>,
+    /// `None` if every listener is the pod's.
+    ownership: Option<Ownership>,
     /// Clients of the proxy whose answers the kernel has yet to deliver.
     undelivered: Vec<Socket>,
     lister: Option<Lister>,
@@ -49,7 +52,14 @@ pub struct Observer {
 }
 
 impl Observer {
-    pub fn new(plan: Arc<Plan>, restarted: bool, own: OwnSockets, proxy: Option<Proxy>, origin: Instant) -> Self {
+    pub fn new(
+        plan: Arc<Plan>,
+        restarted: bool,
+        own: OwnSockets,
+        proxy: Option<Proxy>,
+        ownership: Option<Ownership>,
+        origin: Instant,
+    ) -> Self {
         Self {
             traffic: Traffic::new(&plan, restarted),
             served_ports: plan.ports.only.clone().unwrap_or_default(),
@@ -57,6 +67,7 @@ impl Observer {
             origin,
             own,
             proxy,
+            ownership,
             undelivered: Vec::new(),
             lister: None,
             closes: None,
@@ -76,7 +87,11 @@ impl Observer {
 
     pub fn listeners(&mut self) -> Option<Vec<Listener>> {
         let mut lister = self.take_lister().ok()?;
-        let listeners = lister.listeners().ok()?;
+        let mut listeners = lister.listeners().ok()?;
+        if let Some(ownership) = &mut self.ownership {
+            ownership.keep_own(&mut listeners);
+        }
+        let listeners: Vec<Listener> = listeners.into_iter().map(|(listener, _)| listener).collect();
         self.lister = Some(lister);
         self.served_ports.extend(
             listeners.iter().map(|listener| listener.port).filter(|&port| self.plan.ports.carries_traffic(port)),

@@ -1,27 +1,21 @@
 //! The agent as a pod's sidecar: its options, and what it starts.
 
 use crate::{
-    agent::Agent,
+    agent::{Agent, Home},
     facts::Facts,
     files::Files,
     hooks,
-    net::{self, Dialer, OwnSockets},
-    proxy::Proxy,
-    server,
+    net::{Dialer, OwnSockets},
     steps::{Tools, runner::Runner},
 };
 use anyhow::Context;
 use lull_plan::{Plan, names::*};
 use std::{net::IpAddr, path::PathBuf, sync::Arc};
-use tokio::{
-    net::TcpListener,
-    signal::unix::{SignalKind, signal},
-};
+use tokio::signal::unix::{SignalKind, signal};
 
-/// Lull's sidecar. The operator adds it to a pod and sets all of this.
-#[derive(clap::Parser)]
-#[command(name = "lull-agent", version)]
-pub struct Options {
+/// The operator sets all of this.
+#[derive(clap::Args)]
+pub struct Sidecar {
     /// The plan, as JSON.
     #[arg(long, env = PLAN_VARIABLE, hide_env_values = true)]
     plan: String,
@@ -48,7 +42,7 @@ pub struct Options {
     termination_log: PathBuf,
 }
 
-impl Options {
+impl Sidecar {
     pub async fn run(self) -> anyhow::Result<()> {
         // First, because PID 1 ignores a signal that it has no handler for.
         let mut terminate = signal(SignalKind::terminate())?;
@@ -57,10 +51,6 @@ impl Options {
         files.install_hook()?;
         let plan = Arc::new(Plan::decode(&self.plan).context("the plan can't be read")?);
 
-        let http = net::listen(plan.agent_port)
-            .and_then(TcpListener::from_std)
-            .with_context(|| format!("can't listen on port {}: set spec.agent.port", plan.agent_port))?;
-        tracing::info!(policy = plan.policy, port = http.local_addr()?.port());
         let hooks = files.listen_for_hooks()?;
         let dialer = Dialer { pod_ip: self.pod_ip, own: OwnSockets::default() };
         let facts = Facts {
@@ -69,11 +59,8 @@ impl Options {
             host_ip: self.host_ip,
         };
         let tools = Tools { dialer, facts, runner: Runner::default() };
-        let origin = tokio::time::Instant::now();
-        let proxy = Proxy::start(&plan.proxy, &tools.dialer, origin)?;
-        let agent = Agent::new(plan.clone(), files, tools.clone(), proxy.clone(), origin);
-
-        tokio::spawn(server::serve(http, tools.dialer.own.clone(), agent.handle.clone()));
+        let agent = Agent::start(plan.clone(), tools.clone(), Home::Pod(files))?;
+        let proxy = agent.proxy.clone();
         tokio::spawn(hooks::serve(hooks, plan, tools, agent.handle.clone()));
         // The kubelet signals a sidecar once the regular containers have ended, or time is up.
         tokio::select! {

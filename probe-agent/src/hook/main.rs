@@ -3,9 +3,11 @@
 //! failure may end one early.
 
 mod orders;
+mod processes;
 #[expect(dead_code, reason = "the agent uses the other half")]
 mod protocol;
 
+use processes::Scope;
 use protocol::Order;
 use std::{
     env,
@@ -149,7 +151,8 @@ fn announce(dir: &Path, line: &str) -> Option<UnixStream> {
 fn obey(agent: &UnixStream) -> bool {
     BufReader::new(agent).lines().map_while(Result::ok).any(|line| {
         if let Some((id, limit, order)) = Order::decode(&line) {
-            in_background(Some(agent), id, move || orders::carry_out(order, limit));
+            let container = || Scope { main: vec![1], all: processes::descendants(0) };
+            in_background(Some(agent), id, move || orders::carry_out(order, limit, container));
         }
         line == protocol::RELEASE
     })

@@ -1,8 +1,11 @@
-//! Carries out an order in the hook's own container.
+//! Carries out an order beside the app: from the hook in its container, or from `lull-agent run`.
 
-use crate::protocol::{Order, Target};
+use crate::{
+    processes::{Scope, living},
+    protocol::Order,
+};
 use std::{
-    fs, io,
+    io,
     os::unix::process::CommandExt,
     process::{Command, Stdio},
     thread,
@@ -10,32 +13,32 @@ use std::{
 };
 
 const POLL: Duration = Duration::from_millis(10);
-const SIGKILL: i32 = 9;
+pub const SIGKILL: i32 = 9;
 
 #[expect(unsafe_code, reason = "std can't send a signal, and kill(2) takes no pointer")]
 unsafe extern "C" {
-    safe fn kill(pid: i32, signal: i32) -> i32;
+    pub safe fn kill(pid: i32, signal: i32) -> i32;
 }
 
-pub fn carry_out(order: Order, limit: Duration) -> Result<(), String> {
+pub fn carry_out(order: Order, limit: Duration, scope: impl FnOnce() -> Scope) -> Result<(), String> {
     match order {
         Order::Exec(words) => {
             let (program, arguments) = words.split_first().ok_or("no command")?;
             run(Command::new(program).args(arguments), limit)
         }
         Order::Signal { number, target, wait } => {
-            let targets = processes(&target);
+            let targets = scope().find(&target);
             if targets.is_empty() {
                 return Err("no such process".into());
             }
             for &pid in &targets {
                 // One that has just gone needs no signal.
                 let failed = (kill(pid, number.into()) != 0).then(io::Error::last_os_error);
-                if let Some(error) = failed.filter(|_| is_alive(pid)) {
+                if let Some(error) = failed.filter(|_| living(pid).is_some()) {
                     return Err(format!("process {pid}: {error}"));
                 }
             }
-            poll(limit, || (!wait || !targets.iter().any(|&pid| is_alive(pid))).then_some(()))
+            poll(limit, || (!wait || targets.iter().all(|&pid| living(pid).is_none())).then_some(()))
                 .ok_or("it has not exited".into())
         }
     }
@@ -65,40 +68,4 @@ fn poll<T>(limit: Duration, mut attempt: impl FnMut() -> Option<T>) -> Option<T>
         }
         thread::sleep(POLL);
     }
-}
-
-fn processes(target: &Target) -> Vec<i32> {
-    let pids =
-        fs::read_dir("/proc").into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-    let wanted = |&pid: &i32| match (target, stat(pid)) {
-        (_, None) => false,
-        // The helper of the start is PID 1's child too.
-        (_, Some((name, _))) if name == "lull-hook" => false,
-        (Target::Main, _) => pid == 1,
-        (Target::Children, Some((_, parent))) => parent == 1,
-        // The kernel keeps only 15 bytes of a name.
-        (Target::Named(wanted), Some((name, _))) => {
-            name == *wanted || program(pid).is_some_and(|program| program == *wanted)
-        }
-    };
-    pids.filter(wanted).collect()
-}
-
-fn is_alive(pid: i32) -> bool {
-    stat(pid).is_some()
-}
-
-/// The name and the parent of a process that has not exited.
-fn stat(pid: i32) -> Option<(String, i32)> {
-    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-    let stat = String::from_utf8_lossy(&stat);
-    let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
-    let mut fields = rest.split(' ');
-    fields.next().filter(|state| *state != "Z")?;
-    Some((name.into(), fields.next()?.parse().ok()?))
-}
-
-fn program(pid: i32) -> Option<String> {
-    let words = fs::read(format!("/proc/{pid}/cmdline")).ok()?;
-    Some(String::from_utf8_lossy(&words).split('\0').next()?.rsplit('/').next()?.into())
 }

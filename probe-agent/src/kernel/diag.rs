@@ -44,11 +44,13 @@ impl Lister {
         Ok(Self { socket, buffer: Vec::with_capacity(BUFFER) })
     }
 
-    pub fn listeners(&mut self) -> io::Result<Vec<Listener>> {
+    /// Each with its inode.
+    pub fn listeners(&mut self) -> io::Result<Vec<(Listener, u32)>> {
         let mut listeners = Vec::new();
         self.list(StateFlags::LISTEN, ExtensionFlags::empty(), |response| {
             let id = &response.header.socket_id;
-            listeners.push(Listener { id: u64::from_ne_bytes(id.cookie), port: id.source_port });
+            listeners
+                .push((Listener { id: u64::from_ne_bytes(id.cookie), port: id.source_port }, response.header.inode));
             Ok(())
         })?;
         Ok(listeners)

@@ -69,6 +69,9 @@ impl Readiness {
             let expected = plan.ports.expected.iter().filter(|_| patient && plan.ports.expected.is_disjoint(listening));
             let ports = plan.ports.required.difference(listening).chain(expected);
             blocked.extend(ports.map(|port| (plan.app.as_str(), format!("port {port}: nothing listens on it"))));
+            let is_deaf =
+                plan.ports.expects_any && patient && !listening.iter().any(|&port| plan.ports.carries_traffic(port));
+            blocked.extend(is_deaf.then(|| (plan.app.as_str(), "the app listens on no port yet".into())));
         }
         blocked
     }
