@@ -3,27 +3,47 @@ TARGET := $(shell rustc -vV | sed -n 's/^host: //p')
 STATIC := target/$(TARGET)/release
 CLUSTER := e2e/cluster/cluster
 CARGO_TEST := cargo test --locked --workspace --features lull-e2e/cluster
-SCRIPTS := .ci/run images/oci-archive e2e/deploy e2e/app-images $(CLUSTER) $(wildcard e2e/cluster/*.sh e2e/apps/java/*.sh)
+SCRIPTS := .ci/run images/oci-archive e2e/deploy e2e/install e2e/app-images $(CLUSTER) $(wildcard e2e/cluster/*.sh e2e/apps/java/*.sh)
 
-.PHONY: help demo test test-full test-frameworks test-unit test-cluster scenarios bench lint generate images roots static tools test-images framework-tools framework-images
+.PHONY: help demo demo-cluster test test-full test-unit test-cluster test-frameworks test-faults test-versions test-install \
+  scenarios soak fuzz bench lint generate images roots static tools bins test-images framework-tools framework-images
 
 help: ## List the targets
 	@sed -nE 's/^([a-z-]+):.*## (.*)/  \1\t\2/p' Makefile | expand -t 17
 
-demo: test-images ## Roll a Deployment under load, without and with Lull
-	cargo build --locked --workspace --bins
+demo: ## Roll an app under load, without and with Lull
+	@if $(CLUSTER) check; then $(MAKE) --no-print-directory demo-cluster; else \
+	  echo "No cluster can start here, so this shows lull-agent run behind a small balancer."; \
+	  $(MAKE) --no-print-directory bins && target/debug/demo local; fi
+
+demo-cluster: test-images bins
 	@LULL_CLUSTER=demo $(CLUSTER) with e2e/deploy target/debug/demo
 
-test: test-unit test-cluster ## Run every test but the slow ones with Java and Python
+test: test-unit ## Run the tests, but for the slow ones of test-full
+	@if $(CLUSTER) check; then $(MAKE) --no-print-directory test-cluster; else \
+	  echo "SKIPPED, as no cluster can start here: e2e/tests/scenarios and e2e/tests/outages"; [ -z "$$CI" ]; fi
 
-test-full: test test-frameworks ## Run every test
+test-full: test-unit test-cluster test-faults test-frameworks test-versions test-install ## Run every test
 
 test-unit: ## Run the tests that need no cluster
 	cargo test --locked --workspace
 
-test-cluster: test-images ## Start a cluster and run the scenarios; ONLY=word picks by name
+test-cluster: test-images bins ## Start a cluster and run the scenarios; ONLY=word picks by name
 	$(CARGO_TEST) --no-run --test scenarios --test outages
 	@$(CLUSTER) with e2e/deploy $(MAKE) --no-print-directory scenarios
+
+test-faults: test-images ## Restart and throttle the cluster's own parts under load; ONLY=word picks by name
+	$(CARGO_TEST) --no-run --test faults
+	@$(CLUSTER) with e2e/deploy $(CARGO_TEST) --test faults -- --test-threads 1 $(ONLY)
+
+# Before 1.33 there is no proxy, which one scenario checks.
+test-versions: test-images bins ## Run the scenarios on Kubernetes 1.30 and 1.33
+	for run in "1.30.3 --skip proxy --skip example --skip sheds" 1.33.4; do set -- $$run; export LULL_K8S=$$1; shift; \
+	  $(CLUSTER) install && $(CLUSTER) with e2e/deploy $(CARGO_TEST) --test scenarios -- --test-threads 8 "$$@" $(ONLY) || exit; \
+	done
+
+test-install: ## Install the programs with cargo, from a path and from git, and use them
+	e2e/install
 
 test-frameworks: framework-images ## Run only the slow scenarios; ONLY=word picks by name
 	@$(CLUSTER) install h2spec
@@ -35,9 +55,14 @@ scenarios:
 	$(CARGO_TEST) --test scenarios -- --test-threads 8 $(ONLY)
 	$(CARGO_TEST) --test outages -- --test-threads 1 $(ONLY)
 
-bench: framework-images ## Measure Lull beside fixed sleeps and other proxies, and check its targets; ONLY=word picks by name
+soak: test-images bins ## End 200 pods at random under mixed traffic; SEED=number repeats the choices
+	@LULL_CLUSTER=soak $(CLUSTER) with e2e/deploy target/debug/soak $(or $(SEED),1)
+
+fuzz: ## Put 300,000 generated inputs to each of our own parsers; SEED=number picks them
+	LULL_FUZZ=300000,$(or $(SEED),1) cargo test --locked --workspace fuzz
+
+bench: framework-images bins ## Measure Lull beside fixed sleeps and other proxies, and check its targets; ONLY=word picks by name
 	@$(CLUSTER) install peers
-	cargo build --locked --workspace --bins
 	@LULL_CLUSTER=bench $(CLUSTER) with e2e/deploy target/debug/bench $(ONLY)
 
 lint: framework-tools ## Run rustfmt, clippy, shellcheck, ruff, mypy and helm lint
@@ -48,7 +73,7 @@ lint: framework-tools ## Run rustfmt, clippy, shellcheck, ruff, mypy and helm li
 	$(CLUSTER) tool sh -c '"$$LULL_FRAMEWORKS/bin/mypy" --strict --cache-dir target/mypy e2e/apps/*.py'
 	$(CLUSTER) tool helm lint --strict charts/lull
 
-generate: ## Write the chart's CRD from the Rust types
+generate: ## Write the chart's CRD and the policy reference from the Rust types
 	LULL_GENERATE=1 cargo test --workspace --test generated
 
 images: roots ## Write dist/lull-operator.tar and dist/lull-agent.tar
@@ -66,6 +91,9 @@ roots: static
 static:
 	RUSTFLAGS="-C target-feature=+crt-static" cargo build --locked --release --target $(TARGET) \
 	  -p lull-operator -p lull-agent -p lull-fixture
+
+bins:
+	cargo build --locked --workspace --bins
 
 tools:
 	@$(CLUSTER) install

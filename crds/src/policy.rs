@@ -17,6 +17,7 @@ const QUALIFIED_NAME: &str = r"^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z
 /// How the pods that name this policy start and stop. An empty spec is valid and good. A change
 /// applies to pods that are created after it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
+#[expect(clippy::duplicated_attributes, reason = "several columns have one type")]
 #[kube(
     group = "lull.dev",
     version = "v1alpha1",

@@ -1,6 +1,14 @@
+#![cfg(test)]
+
 use serde_json::Value;
 
-const CHART_FILE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../charts/lull/templates/crd.yaml");
+fn assert_current(file: &str, current: &str) {
+    let path = format!("{}/../{file}", env!("CARGO_MANIFEST_DIR"));
+    if std::env::var_os("LULL_GENERATE").is_some() {
+        std::fs::write(&path, current).unwrap();
+    }
+    assert!(std::fs::read_to_string(path).unwrap() == current, "{file} is stale: run `make generate`");
+}
 
 #[test]
 fn the_chart_holds_the_current_crd() {
@@ -8,10 +16,46 @@ fn the_chart_holds_the_current_crd() {
     let yaml = serde_saphyr::to_string(&serde_json::to_value(lull_crds::definition()).unwrap()).unwrap();
     let current = format!("# Generated from crds/ by `make generate`.\n{yaml}");
     assert!(!current.contains("{{"), "Helm would read this as a template");
-    if std::env::var_os("LULL_GENERATE").is_some() {
-        std::fs::write(CHART_FILE, &current).unwrap();
+    assert_current("charts/lull/templates/crd.yaml", &current);
+}
+
+#[test]
+fn the_manual_holds_the_current_reference() {
+    let crd = serde_json::to_value(lull_crds::definition()).unwrap();
+    let root = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"];
+    let mut page = "<!-- Generated from crds/ by `make generate`. -->\n\n# Policy reference\n\n\
+        Every field of a `GracefulPolicy`, as `kubectl explain` gives it. [Policies](policy.md) says how they work together.\n".to_owned();
+    let mut parts = vec![("spec".to_owned(), &root["spec"]["properties"])];
+    let mut next = 0;
+    while let Some((path, fields)) = parts.get(next).cloned() {
+        page += &format!("\n## {path}\n\n| Field | Type | Meaning |\n|---|---|---|\n");
+        for (name, field) in fields.as_object().unwrap() {
+            let (item, list) = field.get("items").map_or((field, ""), |item| (item, "list of "));
+            let kind = match (item.get("properties"), item["enum"].as_array()) {
+                // Parts of one shape share a section.
+                (Some(shape), _) => {
+                    if parts.iter().all(|(_, known)| *known != shape) {
+                        parts.push((format!("{path}.{name}"), shape));
+                    }
+                    let (section, _) = parts.iter().find(|(_, known)| *known == shape).unwrap();
+                    format!("[object](#{})", section.replace('.', "").to_lowercase())
+                }
+                (_, Some(choices)) => choices
+                    .iter()
+                    .map(|choice| format!("`{}`", choice.as_str().unwrap()))
+                    .collect::<Vec<_>>()
+                    .join(", "),
+                _ if item["x-kubernetes-validations"].to_string().contains("duration") => "duration".into(),
+                _ => item["type"].as_str().unwrap_or("string or integer").replace("object", "map"),
+            };
+            page += &format!(
+                "| `{name}` | {list}{kind} | {} |\n",
+                field["description"].as_str().unwrap().replace('\n', " ")
+            );
+        }
+        next += 1;
     }
-    assert!(std::fs::read_to_string(CHART_FILE).unwrap() == current, "the CRD is stale: run `make generate`");
+    assert_current("docs/reference.md", &page);
 }
 
 #[test]

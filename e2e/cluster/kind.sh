@@ -17,3 +17,16 @@ driver_up() {
 driver_down() { kind delete cluster --name "$NAME" --kubeconfig "$KUBECONFIG"; }
 driver_exec() { "$@"; }
 driver_node() { docker exec -i "$NAME-control-plane" "$@"; }
+driver_check() { :; }
+
+driver_restart() {
+  case $1 in
+    kubelet | containerd) driver_node systemctl kill --kill-whom=main -s KILL "$1" ;;
+    *) driver_node crictl stop "$(driver_node crictl ps -q --name "$1")" ;;
+  esac
+}
+
+driver_etcdctl() {
+  local pki=/etc/kubernetes/pki/etcd
+  kubectl -n kube-system exec "etcd-$NAME-control-plane" -- etcdctl --cacert $pki/ca.crt --cert $pki/server.crt --key $pki/server.key "$@"
+}

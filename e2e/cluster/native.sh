@@ -7,15 +7,20 @@
 
 NODE_IP=10.200.0.1
 PACKAGES=(containerd runc containernetworking-plugins iptables conntrack iproute2 procps
-  busybox-static etcd-server tini openssl)
+  busybox-static etcd-server etcd-client tini openssl)
 
 need_root() {
   [ "$EUID" = 0 ] || die "with no Docker engine the cluster needs root: run as root, or start Docker"
 }
 
-driver_install() {
+driver_check() {
   need_root
   command -v apt-get >/dev/null || die "with no Docker engine the cluster needs Debian's packages"
+  unshare --net --mount --pid --fork true 2>/dev/null || die "this root may not make namespaces, as in a container that is not privileged"
+}
+
+driver_install() {
+  driver_check
   if [ "$(dpkg-query -Wf '${db:Status-Status}\n' "${PACKAGES[@]}" 2>&1 | sort -u)" != installed ]; then
     echo "Installing ${PACKAGES[*]}"
     apt-get update -qq
@@ -69,26 +74,34 @@ isolate_node() {
   sysctl -qw net.ipv4.ip_forward=1 net.bridge.bridge-nf-call-iptables=1
 }
 
+keep_running() { # NAME CMD...
+  while :; do
+    "${@:2}" &>>"log/$1" &
+    echo $! >"$1.pid"
+    wait $! || sleep 3
+  done
+}
+
 # PID 1's child inside the namespaces.
 cmd__boot() {
   cd "$STATE" || exit
   isolate_node
-  etcd --data-dir /run/etcd --listen-client-urls http://127.0.0.1:2379 \
-    --advertise-client-urls http://127.0.0.1:2379 --listen-peer-urls http://127.0.0.1:2380 &>log/etcd &
-  containerd --config containerd.toml &>log/containerd &
+  keep_running etcd etcd --data-dir /run/etcd --listen-client-urls http://127.0.0.1:2379 \
+    --advertise-client-urls http://127.0.0.1:2379 --listen-peer-urls http://127.0.0.1:2380 &
+  keep_running containerd containerd --config containerd.toml &
   # Debian's etcd 3.4 can't report watch progress; with the watch cache on, new watches time out.
-  kube-apiserver --etcd-servers http://127.0.0.1:2379 --watch-cache=false --advertise-address $NODE_IP \
+  keep_running apiserver kube-apiserver --etcd-servers http://127.0.0.1:2379 --watch-cache=false --advertise-address $NODE_IP \
     --tls-cert-file tls.crt --tls-private-key-file tls.key --token-auth-file tokens.csv \
     --authorization-mode Node,RBAC --service-cluster-ip-range 10.96.0.0/16 --allow-privileged \
     --service-account-key-file sa.key --service-account-signing-key-file sa.key \
     --service-account-issuer https://kubernetes.default.svc \
-    --kubelet-preferred-address-types InternalIP &>log/apiserver &
+    --kubelet-preferred-address-types InternalIP &
   until_ok 90 kubectl get --raw /readyz
   kube-controller-manager --kubeconfig kubeconfig --leader-elect=false --secure-port 0 \
     --kube-api-qps 100 --kube-api-burst 200 \
     --service-account-private-key-file sa.key --root-ca-file ca.crt &>log/controller-manager &
   kube-scheduler --kubeconfig kubeconfig --leader-elect=false --secure-port 0 &>log/scheduler &
-  kubelet --kubeconfig kubeconfig --config kubelet.yaml --node-ip $NODE_IP &>log/kubelet &
+  keep_running kubelet kubelet --kubeconfig kubeconfig --config kubelet.yaml --node-ip $NODE_IP &
   until_ok 60 kubectl get node node-1
   kube-proxy --kubeconfig kubeconfig --cluster-cidr 10.244.0.0/16 --oom-score-adj 0 \
     --conntrack-max-per-core 0 --conntrack-tcp-timeout-established 0 \
@@ -145,3 +158,6 @@ driver_node() {
   launcher=$(launcher_pid) || die "$NAME is not up"
   nsenter --target "$(pgrep -P "$launcher")" --net --mount --pid --uts -- "$@"
 }
+
+driver_restart() { driver_node kill -KILL "$(cat "$STATE/$1.pid")"; }
+driver_etcdctl() { ETCDCTL_API=3 driver_exec etcdctl "$@"; }

@@ -6,6 +6,7 @@ use std::process::Stdio;
 use tokio::{io::AsyncWriteExt, process::Command};
 
 pub const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+pub const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../e2e/cluster/cluster");
 pub const SYSTEM: &str = "lull-system";
 
 /// The script sets both variables. Without them, a kubeconfig would be the user's own.
@@ -46,8 +47,7 @@ pub async fn run(command: &[&str], input: &str) -> anyhow::Result<Output> {
 }
 
 pub async fn on_node(command: &[&str], input: &str) -> anyhow::Result<String> {
-    let script = format!("{REPOSITORY}/e2e/cluster/cluster");
-    Ok(run(&[&[script.as_str(), "node"], command].concat(), input).await?.stdout)
+    Ok(run(&[&[SCRIPT, "node"], command].concat(), input).await?.stdout)
 }
 
 /// The runtime's ID of a pod's running container.
@@ -64,4 +64,13 @@ pub fn container_status<'a>(pod: &'a serde_json::Value, name: &str) -> &'a serde
 
 pub async fn signal_container(pod: &serde_json::Value, name: &str, signal: &str) -> anyhow::Result<()> {
     on_node(&["ctr", "-n", "k8s.io", "tasks", "kill", "-s", signal, container_id(pod, name)?], "").await.map(drop)
+}
+
+pub async fn evict(pod: &serde_json::Value, dry_run: bool) -> anyhow::Result<()> {
+    let [namespace, name] = ["namespace", "name"].map(|field| pod["metadata"][field].as_str().unwrap_or_default());
+    let pods = kube::Api::<k8s_openapi::api::core::v1::Pod>::namespaced(client().await?, namespace);
+    let mut params = kube::api::EvictParams::default();
+    params.post_options.dry_run = dry_run;
+    pods.evict(name, &params).await?;
+    Ok(())
 }

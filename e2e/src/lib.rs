@@ -4,8 +4,11 @@
 mod app;
 pub mod cluster;
 mod exits;
+pub mod faults;
 mod load;
 mod namespace;
+pub mod operator;
+pub mod process;
 pub mod rows;
 
 pub use app::{App, container, restricted};

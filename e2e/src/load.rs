@@ -25,7 +25,8 @@ pub struct Load<'a> {
 
 impl<'a> Load<'a> {
     pub async fn start(namespace: &'a Namespace, streams: &[Stream]) -> anyhow::Result<Self> {
-        let probe = json!({"readinessProbe": {"tcpSocket": {"port": CONTROL_PORT}, "periodSeconds": 1, "failureThreshold": 30}});
+        // With no request it would be the first to starve, and its pause would pass for a lull.
+        let probe = json!({"resources": {"requests": {"cpu": "20m"}}, "readinessProbe": {"tcpSocket": {"port": CONTROL_PORT}, "periodSeconds": 1, "failureThreshold": 30}});
         let pod = json!({
             "apiVersion": "v1",
             "kind": "Pod",

@@ -91,7 +91,23 @@ impl Namespace {
         cluster::run(&[&["kubectl", "-n", &self.name], arguments].concat(), input).await
     }
 
+    /// Returns once the operator has seen it.
     pub async fn set_policy(&self, name: &str, spec: &Value) -> anyhow::Result<Value> {
+        let generation = self.apply_policy(name, spec).await?["metadata"]["generation"].take();
+        self.policy_when(name, |status| status["observedGeneration"] == generation).await
+    }
+
+    /// Waits until a policy's status is as `wanted` says, and returns the policy.
+    pub async fn policy_when(&self, name: &str, wanted: impl Fn(&Value) -> bool) -> anyhow::Result<Value> {
+        self.wait("the policy's status", async || {
+            let policy = self.get("lull.dev/v1alpha1", "GracefulPolicy", name).await?;
+            anyhow::ensure!(wanted(&policy["status"]), "it is {}", policy["status"]);
+            Ok(Some(policy))
+        })
+        .await
+    }
+
+    pub async fn apply_policy(&self, name: &str, spec: &Value) -> anyhow::Result<Value> {
         self.apply(&json!({"apiVersion": "lull.dev/v1alpha1", "kind": "GracefulPolicy", "metadata": {"name": name}, "spec": spec})).await
     }
 

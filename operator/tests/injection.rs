@@ -464,3 +464,21 @@ proptest! {
         }
     }
 }
+
+/// From a file's bytes to a patch: manifests, durations, ports, probes and revisions.
+#[test]
+fn fuzz_whatever_reads_as_a_policy_and_a_pod_gives_a_patch_that_applies() {
+    let sample = "{apiVersion: v1, kind: Pod, policy: {ports: [http, 81], proxy: [{port: 80}], shutdown: {minWait: 1.5s, deadline: 1m30s}},
+        spec: {terminationGracePeriodSeconds: 30, containers: [{name: a, ports: [{name: http, containerPort: 80}],
+        readinessProbe: {httpGet: {port: http}, periodSeconds: 1}, lifecycle: {preStop: {sleep: {seconds: 5}}}}]}}";
+    let mut injected = 0;
+    lull_fuzz::fuzz(&[sample.as_bytes()], |bytes, _| {
+        drop(lull_operator::resolve::Revision::parse(&String::from_utf8_lossy(bytes)));
+        for pod in lull_crds::manifest::read(bytes).unwrap_or_default() {
+            if GracefulPolicySpec::parse(&pod["policy"]).is_ok() && Pod::deserialize(&pod).is_ok() {
+                injected += u32::from(admit(&pod["policy"], &pod).is_ok());
+            }
+        }
+    });
+    assert!(injected > 0);
+}

@@ -15,6 +15,7 @@ use tokio::{
 };
 
 const REQUEST_LIMIT: Duration = Duration::from_secs(60);
+const FIRST_ANSWER: Duration = Duration::from_secs(10);
 /// A longer answer is taken for whole.
 const BODY_READ: usize = 1024 * 1024;
 const MOST_IN_FLIGHT: usize = 2000;
@@ -50,6 +51,13 @@ impl Load {
         let headers: HeaderMap = self.header.into_iter().collect();
         let request =
             Request { method: Method::GET, url: self.url, headers, body: Default::default(), trust: Trust::Anyone };
+        // A new Service takes a moment to reach DNS and kube-proxy. If it never does, the tally says how.
+        let reach = async {
+            while Client::new(&dialer).send(&request, 0).await.is_err() {
+                tokio::time::sleep(Duration::from_millis(250)).await;
+            }
+        };
+        drop(tokio::time::timeout(FIRST_ANSWER, reach).await);
         let (mut pace, mut telling) = (interval(Duration::from_secs(1) / self.rate), interval(Duration::from_secs(1)));
         pace.set_missed_tick_behavior(MissedTickBehavior::Delay);
 

@@ -91,3 +91,16 @@ fn millicores(cores: f64) -> String {
 fn bytes(bytes: f64) -> String {
     if bytes % MIB == 0.0 { format!("{}Mi", bytes / MIB) } else { bytes.round().to_string() }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_an_amount_is_none_or_above_zero() {
+        lull_fuzz::fuzz_text(&["100m", "1.5Gi", "1e9", "12E", ".5k"], |text| {
+            let read = amount(&Some([("cpu".into(), Quantity(text.into()))].into()), &KINDS[0]);
+            assert!(read.is_none_or(|amount| amount > 0.0));
+        });
+    }
+}

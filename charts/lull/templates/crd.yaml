@@ -15,7 +15,29 @@ spec:
     singular: gracefulpolicy
   scope: Namespaced
   versions:
-  - name: v1alpha1
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.pods.protected
+      name: Protected
+      type: integer
+    - jsonPath: .status.pods.stale
+      name: Stale
+      type: integer
+    - jsonPath: .status.pods.missed
+      name: Missed
+      type: integer
+    - jsonPath: .status.lastDrain.outcome
+      name: Last-Drain
+      type: string
+    - jsonPath: .status.lastDrain.time
+      name: Drained
+      type: date
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
     schema:
       openAPIV3Schema:
         description: >-
@@ -26,9 +48,11 @@ spec:
             description: |-
               How the pods that name this policy start and stop. An empty spec is valid and good. A change
               applies to pods that are created after it.
+            nullable: true
             properties:
               agent:
                 description: "The sidecar that Lull adds. Default: that of each field."
+                nullable: true
                 properties:
                   port:
                     description: |-
@@ -42,9 +66,11 @@ spec:
                     description: |-
                       The agent's requests and limits, used as written. Default: small values that keep the pod's
                       QoS class and fit the namespace's LimitRanges.
+                    nullable: true
                     properties:
                       limits:
                         description: "The most that the agent may use, in Kubernetes quantities, such as memory: 64Mi. Default: none."
+                        nullable: true
                         properties:
                           cpu:
                             description: "In cores or millicores, such as 10m. Default: none."
@@ -69,6 +95,7 @@ spec:
                         description: |-
                           What the agent reserves, in Kubernetes quantities, such as cpu: 10m and memory: 16Mi.
                           Default: none.
+                        nullable: true
                         properties:
                           cpu:
                             description: "In cores or millicores, such as 10m. Default: none."
@@ -219,14 +246,17 @@ spec:
                 description: |-
                   The service registry that callers find the pod in. The pod enters it last and leaves it
                   first. Default: none.
+                nullable: true
                 properties:
                   actuator:
                     description: |-
                       A Spring Cloud app registers itself, and the agent sets its status through the
                       serviceregistry endpoint. Required, or another kind.
+                    nullable: true
                     properties:
                       password:
                         description: "That user's password. Default: none."
+                        nullable: true
                         properties:
                           key:
                             description: A key of that Secret. Required.
@@ -263,6 +293,7 @@ spec:
                         type: string
                       token:
                         description: "A bearer token, such as Consul's ACL token. Not for zookeeper. Default: none."
+                        nullable: true
                         properties:
                           key:
                             description: A key of that Secret. Required.
@@ -278,6 +309,7 @@ spec:
                         type: object
                       username:
                         description: "A user name, for HTTP basic or ZooKeeper digest authentication. Default: none."
+                        nullable: true
                         properties:
                           key:
                             description: A key of that Secret. Required.
@@ -316,6 +348,7 @@ spec:
                         duration('24h')
                   consul:
                     description: The agent registers the pod with this Consul agent. Required, or another kind.
+                    nullable: true
                     properties:
                       address:
                         description: |-
@@ -329,9 +362,11 @@ spec:
                         additionalProperties:
                           type: string
                         description: "Metadata to register with the entry. Default: none."
+                        nullable: true
                         type: object
                       password:
                         description: "That user's password. Default: none."
+                        nullable: true
                         properties:
                           key:
                             description: A key of that Secret. Required.
@@ -368,9 +403,11 @@ spec:
                         type: array
                       tls:
                         description: "Settings for TLS. For zookeeper they turn it on, and need ca. Default: the public roots."
+                        nullable: true
                         properties:
                           ca:
                             description: "The CA to trust, as PEM. Default: the public roots."
+                            nullable: true
                             properties:
                               key:
                                 description: A key of that Secret. Required.
@@ -386,6 +423,7 @@ spec:
                             type: object
                           certificate:
                             description: "A client certificate, as PEM. Default: none."
+                            nullable: true
                             properties:
                               key:
                                 description: A key of that Secret. Required.
@@ -401,6 +439,7 @@ spec:
                             type: object
                           key:
                             description: "That certificate's key, as PEM. Default: none."
+                            nullable: true
                             properties:
                               key:
                                 description: A key of that Secret. Required.
@@ -420,6 +459,7 @@ spec:
                           rule: has(self.certificate) == has(self.key)
                       token:
                         description: "A bearer token, such as Consul's ACL token. Not for zookeeper. Default: none."
+                        nullable: true
                         properties:
                           key:
                             description: A key of that Secret. Required.
@@ -435,6 +475,7 @@ spec:
                         type: object
                       username:
                         description: "A user name, for HTTP basic or ZooKeeper digest authentication. Default: none."
+                        nullable: true
                         properties:
                           key:
                             description: A key of that Secret. Required.
@@ -456,6 +497,7 @@ spec:
                     description: |-
                       A Dubbo provider registers itself, and the agent takes it online and offline through its
                       QoS port. Required, or another kind.
+                    nullable: true
                     properties:
                       port:
                         description: "The QoS port, as a name or a number. Default: 22222."
@@ -469,6 +511,7 @@ spec:
                     type: object
                   eureka:
                     description: The agent registers the pod with this Eureka server. Required, or another kind.
+                    nullable: true
                     properties:
                       address:
                         description: |-
@@ -482,9 +525,11 @@ spec:
                         additionalProperties:
                           type: string
                         description: "Metadata to register with the entry. Default: none."
+                        nullable: true
                         type: object
                       password:
                         description: "That user's password. Default: none."
+                        nullable: true
                         properties:
                           key:
                             description: A key of that Secret. Required.
@@ -521,9 +566,11 @@ spec:
                         type: array
                       tls:
                         description: "Settings for TLS. For zookeeper they turn it on, and need ca. Default: the public roots."
+                        nullable: true
                         properties:
                           ca:
                             description: "The CA to trust, as PEM. Default: the public roots."
+                            nullable: true
                             properties:
                               key:
                                 description: A key of that Secret. Required.
@@ -539,6 +586,7 @@ spec:
                             type: object
                           certificate:
                             description: "A client certificate, as PEM. Default: none."
+                            nullable: true
                             properties:
                               key:
                                 description: A key of that Secret. Required.
@@ -554,6 +602,7 @@ spec:
                             type: object
                           key:
                             description: "That certificate's key, as PEM. Default: none."
+                            nullable: true
                             properties:
                               key:
                                 description: A key of that Secret. Required.
@@ -573,6 +622,7 @@ spec:
                           rule: has(self.certificate) == has(self.key)
                       token:
                         description: "A bearer token, such as Consul's ACL token. Not for zookeeper. Default: none."
+                        nullable: true
                         properties:
                           key:
                             description: A key of that Secret. Required.
@@ -588,6 +638,7 @@ spec:
                         type: object
                       username:
                         description: "A user name, for HTTP basic or ZooKeeper digest authentication. Default: none."
+                        nullable: true
                         properties:
                           key:
                             description: A key of that Secret. Required.
@@ -609,6 +660,7 @@ spec:
                     description: >-
                       The agent registers the pod in ZooKeeper, in Curator's format. Required, or
                       another kind.
+                    nullable: true
                     properties:
                       address:
                         description: |-
@@ -622,9 +674,11 @@ spec:
                         additionalProperties:
                           type: string
                         description: "Metadata to register with the entry. Default: none."
+                        nullable: true
                         type: object
                       password:
                         description: "That user's password. Default: none."
+                        nullable: true
                         properties:
                           key:
                             description: A key of that Secret. Required.
@@ -661,9 +715,11 @@ spec:
                         type: array
                       tls:
                         description: "Settings for TLS. For zookeeper they turn it on, and need ca. Default: the public roots."
+                        nullable: true
                         properties:
                           ca:
                             description: "The CA to trust, as PEM. Default: the public roots."
+                            nullable: true
                             properties:
                               key:
                                 description: A key of that Secret. Required.
@@ -679,6 +735,7 @@ spec:
                             type: object
                           certificate:
                             description: "A client certificate, as PEM. Default: none."
+                            nullable: true
                             properties:
                               key:
                                 description: A key of that Secret. Required.
@@ -694,6 +751,7 @@ spec:
                             type: object
                           key:
                             description: "That certificate's key, as PEM. Default: none."
+                            nullable: true
                             properties:
                               key:
                                 description: A key of that Secret. Required.
@@ -713,6 +771,7 @@ spec:
                           rule: has(self.certificate) == has(self.key)
                       token:
                         description: "A bearer token, such as Consul's ACL token. Not for zookeeper. Default: none."
+                        nullable: true
                         properties:
                           key:
                             description: A key of that Secret. Required.
@@ -728,6 +787,7 @@ spec:
                         type: object
                       username:
                         description: "A user name, for HTTP basic or ZooKeeper digest authentication. Default: none."
+                        nullable: true
                         properties:
                           key:
                             description: A key of that Secret. Required.
@@ -793,6 +853,7 @@ spec:
                 description: |-
                   How a pod stops: it waits for traffic to stop arriving, then for work in flight, and only
                   then gets SIGTERM. Default: that of each field.
+                nullable: true
                 properties:
                   appDrains:
                     description: |-
@@ -809,6 +870,7 @@ spec:
                           description: >-
                             A command in the app's container, which succeeds by exiting with 0. Required,
                             or another kind.
+                          nullable: true
                           properties:
                             command:
                               description: The program and its arguments. No shell reads them. Required.
@@ -825,6 +887,7 @@ spec:
                           description: >-
                             A request, which succeeds on a status from 200 to 399. Required, or another
                             kind.
+                          nullable: true
                           properties:
                             body:
                               description: "The body, as text. Without a Content-Type header, one that is JSON is sent as that. Default: none."
@@ -844,6 +907,7 @@ spec:
                                     type: string
                                   secretKeyRef:
                                     description: Its value, from a Secret. Required, or value.
+                                    nullable: true
                                     properties:
                                       key:
                                         description: A key of that Secret. Required.
@@ -905,6 +969,7 @@ spec:
                           type: object
                         signal:
                           description: A signal to processes in the app's container. Required, or another kind.
+                          nullable: true
                           properties:
                             name:
                               description: The signal. Required.
@@ -1075,6 +1140,7 @@ spec:
                           description: >-
                             A command in the app's container, which succeeds by exiting with 0. Required,
                             or another kind.
+                          nullable: true
                           properties:
                             command:
                               description: The program and its arguments. No shell reads them. Required.
@@ -1091,6 +1157,7 @@ spec:
                           description: >-
                             A request, which succeeds on a status from 200 to 399. Required, or another
                             kind.
+                          nullable: true
                           properties:
                             body:
                               description: "The body, as text. Without a Content-Type header, one that is JSON is sent as that. Default: none."
@@ -1110,6 +1177,7 @@ spec:
                                     type: string
                                   secretKeyRef:
                                     description: Its value, from a Secret. Required, or value.
+                                    nullable: true
                                     properties:
                                       key:
                                         description: A key of that Secret. Required.
@@ -1171,6 +1239,7 @@ spec:
                           type: object
                         signal:
                           description: A signal to processes in the app's container. Required, or another kind.
+                          nullable: true
                           properties:
                             name:
                               description: The signal. Required.
@@ -1263,6 +1332,7 @@ spec:
                           description: >-
                             Passes if a command in the app's container exits with 0. Required, or another
                             kind.
+                          nullable: true
                           properties:
                             command:
                               description: The program and its arguments. No shell reads them. Required.
@@ -1279,6 +1349,7 @@ spec:
                           description: >-
                             Passes if the standard gRPC health service says SERVING. Required, or another
                             kind.
+                          nullable: true
                           properties:
                             host:
                               description: "A host name or an IP address. Default: the pod's address."
@@ -1300,6 +1371,7 @@ spec:
                           type: object
                         httpGet:
                           description: Passes on a status from 200 to 399. Required, or another kind.
+                          nullable: true
                           properties:
                             body:
                               description: "The body, as text. Without a Content-Type header, one that is JSON is sent as that. Default: none."
@@ -1319,6 +1391,7 @@ spec:
                                     type: string
                                   secretKeyRef:
                                     description: Its value, from a Secret. Required, or value.
+                                    nullable: true
                                     properties:
                                       key:
                                         description: A key of that Secret. Required.
@@ -1380,6 +1453,7 @@ spec:
                           type: object
                         metric:
                           description: Passes if a Prometheus metric is within its bounds. Required, or another kind.
+                          nullable: true
                           properties:
                             atLeast:
                               description: The least that passes. Required, or atMost.
@@ -1407,6 +1481,7 @@ spec:
                                     type: string
                                   secretKeyRef:
                                     description: Its value, from a Secret. Required, or value.
+                                    nullable: true
                                     properties:
                                       key:
                                         description: A key of that Secret. Required.
@@ -1437,6 +1512,7 @@ spec:
                               additionalProperties:
                                 type: string
                               description: "Labels that a series must have. The series that match are summed. Default: any."
+                              nullable: true
                               type: object
                             method:
                               description: "The method. Default: POST for an action, else GET."
@@ -1484,6 +1560,7 @@ spec:
                             rule: has(self.atLeast) || has(self.atMost)
                         tcpSocket:
                           description: Passes if a connection opens. Required, or another kind.
+                          nullable: true
                           properties:
                             host:
                               description: "A host name or an IP address. Default: the pod's address."
@@ -1535,6 +1612,7 @@ spec:
                 description: |-
                   What must happen, once the app listens and passes its readiness probe, before the pod is
                   ready. It happens once for each start of the app. Default: nothing.
+                nullable: true
                 properties:
                   onReady:
                     description: |-
@@ -1546,6 +1624,7 @@ spec:
                           description: >-
                             A command in the app's container, which succeeds by exiting with 0. Required,
                             or another kind.
+                          nullable: true
                           properties:
                             command:
                               description: The program and its arguments. No shell reads them. Required.
@@ -1562,6 +1641,7 @@ spec:
                           description: >-
                             A request, which succeeds on a status from 200 to 399. Required, or another
                             kind.
+                          nullable: true
                           properties:
                             body:
                               description: "The body, as text. Without a Content-Type header, one that is JSON is sent as that. Default: none."
@@ -1581,6 +1661,7 @@ spec:
                                     type: string
                                   secretKeyRef:
                                     description: Its value, from a Secret. Required, or value.
+                                    nullable: true
                                     properties:
                                       key:
                                         description: A key of that Secret. Required.
@@ -1642,6 +1723,7 @@ spec:
                           type: object
                         signal:
                           description: A signal to processes in the app's container. Required, or another kind.
+                          nullable: true
                           properties:
                             name:
                               description: The signal. Required.
@@ -1716,6 +1798,7 @@ spec:
                                 description: >-
                                   Passes if a command in the app's container exits with 0. Required, or another
                                   kind.
+                                nullable: true
                                 properties:
                                   command:
                                     description: The program and its arguments. No shell reads them. Required.
@@ -1732,6 +1815,7 @@ spec:
                                 description: >-
                                   Passes if the standard gRPC health service says SERVING. Required, or another
                                   kind.
+                                nullable: true
                                 properties:
                                   host:
                                     description: "A host name or an IP address. Default: the pod's address."
@@ -1753,6 +1837,7 @@ spec:
                                 type: object
                               httpGet:
                                 description: Passes on a status from 200 to 399. Required, or another kind.
+                                nullable: true
                                 properties:
                                   body:
                                     description: "The body, as text. Without a Content-Type header, one that is JSON is sent as that. Default: none."
@@ -1772,6 +1857,7 @@ spec:
                                           type: string
                                         secretKeyRef:
                                           description: Its value, from a Secret. Required, or value.
+                                          nullable: true
                                           properties:
                                             key:
                                               description: A key of that Secret. Required.
@@ -1833,6 +1919,7 @@ spec:
                                 type: object
                               metric:
                                 description: Passes if a Prometheus metric is within its bounds. Required, or another kind.
+                                nullable: true
                                 properties:
                                   atLeast:
                                     description: The least that passes. Required, or atMost.
@@ -1860,6 +1947,7 @@ spec:
                                           type: string
                                         secretKeyRef:
                                           description: Its value, from a Secret. Required, or value.
+                                          nullable: true
                                           properties:
                                             key:
                                               description: A key of that Secret. Required.
@@ -1890,6 +1978,7 @@ spec:
                                     additionalProperties:
                                       type: string
                                     description: "Labels that a series must have. The series that match are summed. Default: any."
+                                    nullable: true
                                     type: object
                                   method:
                                     description: "The method. Default: POST for an action, else GET."
@@ -1937,6 +2026,7 @@ spec:
                                   rule: has(self.atLeast) || has(self.atMost)
                               tcpSocket:
                                 description: Passes if a connection opens. Required, or another kind.
+                                nullable: true
                                 properties:
                                   host:
                                     description: "A host name or an IP address. Default: the pod's address."
@@ -1992,6 +2082,7 @@ spec:
                     type: array
                   warmup:
                     description: "Requests to replay after the stages, until their latency settles. Default: none."
+                    nullable: true
                     properties:
                       concurrency:
                         description: "How many are in flight at once, from 1 to 64. Default: 2."
@@ -2021,6 +2112,7 @@ spec:
                                     type: string
                                   secretKeyRef:
                                     description: Its value, from a Secret. Required, or value.
+                                    nullable: true
                                     properties:
                                       key:
                                         description: A key of that Secret. Required.
@@ -2113,6 +2205,101 @@ spec:
                     type: object
                 type: object
             type: object
+          status:
+            description: What the operator has seen of this policy and of the pods that name it.
+            nullable: true
+            properties:
+              conditions:
+                description: "Ready: the policy can be used. Protected: no pod was missed. UpToDate: no pod is stale."
+                items:
+                  description: Shaped like Kubernetes' own `Condition`.
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      description: True or False.
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              lastDrain:
+                description: The latest stop of a pod that had this policy.
+                nullable: true
+                properties:
+                  message:
+                    description: The text of its Event.
+                    type: string
+                  outcome:
+                    description: The reason of its Event, such as Drained or DrainCutShort.
+                    type: string
+                  pod:
+                    type: string
+                  time:
+                    format: date-time
+                    type: string
+                required:
+                - message
+                - outcome
+                - pod
+                - time
+                type: object
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+              pods:
+                description: >-
+                  Counts of the pods that name this policy, and have neither ended nor been
+                  deleted.
+                nullable: true
+                properties:
+                  missed:
+                    description: Pods that opted in and were not injected. A rollout replaces them.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  protected:
+                    description: Pods that have the agent, stale or not.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  skipped:
+                    description: Pods that were left alone for the reason in their annotation lull.dev/skipped.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  stale:
+                    description: >-
+                      Of those, the ones with an older policy, agent or fleet default. A rollout
+                      renews them.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                required:
+                - missed
+                - protected
+                - skipped
+                - stale
+                type: object
+            type: object
         title: GracefulPolicy
         type: object
         x-kubernetes-validations:
@@ -2120,3 +2307,5 @@ spec:
           rule: self.metadata.name != 'none'
     served: true
     storage: true
+    subresources:
+      status: {}

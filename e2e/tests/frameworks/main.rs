@@ -5,3 +5,4 @@
 mod proxy;
 mod registries;
 mod servers;
+mod wrapper;

@@ -3,38 +3,18 @@
 
 #![cfg(test)]
 
+mod certificates;
+mod upgrades;
+
 use anyhow::Result;
 use lull_e2e::{
     App, Load, Namespace,
     cluster::{SYSTEM, run},
-    has_condition, stream, until,
+    has_condition,
+    operator::{self, install, is_injected, kubectl},
+    stream, until,
 };
-use serde_json::{Value, json};
-
-/// Returns once no replica of the earlier settings is left.
-async fn install(values: &[&str]) -> Result<()> {
-    helm_install(values).await?;
-    scale_operator(2).await
-}
-
-async fn helm_install(values: &[&str]) -> Result<()> {
-    let upgrade = ["helm", "upgrade", "--install", "lull", "charts/lull", "-n", SYSTEM, "--wait", "--timeout=90s"];
-    run(&[&upgrade[..], &["--reset-values", "--force-conflicts"], values].concat(), "").await.map(drop)
-}
-
-async fn kubectl(arguments: &[&str]) -> Result<String> {
-    Ok(run(&[&["kubectl", "-n", SYSTEM], arguments].concat(), "").await?.stdout)
-}
-
-async fn scale_operator(replicas: usize) -> Result<()> {
-    kubectl(&["scale", "deployment/lull-operator", &format!("--replicas={replicas}")]).await?;
-    let pods = async || kubectl(&["get", "pods", "-l", "app.kubernetes.io/name=lull-operator", "-o", "name"]).await;
-    until("the operator to scale", async || Ok((pods().await?.lines().count() == replicas).then_some(()))).await
-}
-
-fn is_injected(pod: &Value) -> bool {
-    pod["metadata"]["labels"]["lull.dev/injected"] == "true"
-}
+use serde_json::json;
 
 async fn assert_injects(namespace: &Namespace) -> Result<()> {
     for _ in 0..10 {
@@ -52,7 +32,7 @@ async fn with_no_operator_pods_drain_and_start_and_on_its_return_gates_are_set_a
     let held = App::protected(&[]).with_pod(&json!({"schedulingGates": [{"name": "test"}]}));
     let admitted =
         namespace.apply(&lull_e2e::merged(held.pod("admitted"), &json!({"metadata": {"labels": null}}))).await?;
-    scale_operator(0).await?;
+    operator::scale(0).await?;
 
     let report = namespace.roll().await?[0].report()?;
     let tally = load.stop().await?;
@@ -67,7 +47,7 @@ async fn with_no_operator_pods_drain_and_start_and_on_its_return_gates_are_set_a
     let waiting = namespace.pod_when(&admitted, "up", |pod| has_condition(pod, "ContainersReady")).await?;
     assert!(!has_condition(&waiting, "Ready"));
 
-    scale_operator(2).await?;
+    operator::scale(2).await?;
     namespace.ready(&admitted).await?;
     assert!(namespace.event("NotInjected").await?.contains("not protected"));
     namespace.event("PolicyNotCopied").await?;
@@ -84,7 +64,7 @@ async fn failing_closed_stops_only_pods_that_opted_in_and_never_the_system_or_th
         Namespace::labelled("labelled", &json!({"lull.dev/policy": "default"})).await?,
     );
     kubectl(&["label", "namespace", "kube-system", SYSTEM, "lull.dev/policy=default"]).await?;
-    scale_operator(0).await?;
+    operator::scale(0).await?;
 
     plain.admit(&App::plain(&[]).pod("p")).await?;
     plain.admit(&App::plain(&[]).deployment).await?;
@@ -97,15 +77,28 @@ async fn failing_closed_stops_only_pods_that_opted_in_and_never_the_system_or_th
     for refused in [plain.admit(&App::protected(&[]).pod("p")).await, labelled.admit(&App::plain(&[]).pod("p")).await] {
         assert!(refused.unwrap_err().to_string().contains("failed calling webhook"));
     }
-    scale_operator(2).await?;
+    operator::scale(2).await?;
     kubectl(&["rollout", "status", "deployment/lull-operator"]).await?;
     kubectl(&["label", "namespace", "kube-system", SYSTEM, "lull.dev/policy-"]).await.map(drop)
 }
 
 #[tokio::test]
-async fn a_chart_value_admits_pods_whose_policy_is_missing_and_says_why() -> Result<()> {
-    install(&["--set=webhook.missingPolicy=Admit"]).await?;
+async fn chart_values_set_the_fleets_defaults_and_agent_and_admit_pods_whose_policy_is_missing() -> Result<()> {
+    let agent = "--set=agent.image=example.com/agent:7,agent.pullSecrets={pull},agent.resources.limits.memory=20Mi";
+    install(&["--set=webhook.missingPolicy=Admit,policyDefaults.shutdown.timeout=1s", agent]).await?;
     let namespace = Namespace::new("lenient").await?;
+    let spec = &namespace.admit(&App::protected(&[]).pod("p")).await?["spec"];
+    let sidecar = &spec["initContainers"][0];
+    assert_eq!(
+        json!([
+            spec["terminationGracePeriodSeconds"],
+            spec["imagePullSecrets"],
+            sidecar["image"],
+            sidecar["resources"]["limits"]
+        ]),
+        json!([66, [{"name": "pull"}], "example.com/agent:7", {"memory": "20Mi"}])
+    );
+
     let pod = namespace.admit(&App::plain(&[]).policy("absent").pod("p")).await?;
     assert!(
         !is_injected(&pod)
@@ -144,6 +137,7 @@ async fn an_unreadable_policy_affects_no_other_and_an_upgrade_restores_the_crd()
     kubectl(&["patch", "crd", "gracefulpolicies.lull.dev", "--type=json", "-p", &loosen]).await?;
     let bad = json!({"shutdown": {"timeout": "soon"}});
     until("the looser CRD", async || namespace.set_policy("bad", &bad).await.map(Some)).await?;
+    namespace.policy_when("bad", |status| status["conditions"][0]["reason"] == "Unreadable").await?;
     namespace.set_policy("good", &json!({})).await?;
 
     let refusal = namespace.admit(&App::plain(&[]).policy("bad").pod("p")).await.unwrap_err().to_string();
@@ -154,22 +148,9 @@ async fn an_unreadable_policy_affects_no_other_and_an_upgrade_restores_the_crd()
     assert!(is_injected(&namespace.deploy(&App::plain(&[]).policy("good")).await?));
 
     install(&[]).await?;
-    let refused = async || Ok(namespace.set_policy(&format!("bad-{}", fastrand::u32(..)), &bad).await.err().map(drop));
+    let refused =
+        async || Ok(namespace.apply_policy(&format!("bad-{}", fastrand::u32(..)), &bad).await.err().map(drop));
     until("the chart's CRD", refused).await
-}
-
-#[tokio::test]
-async fn policies_outlive_an_uninstall_and_a_new_install_injects_the_moment_that_it_returns() -> Result<()> {
-    install(&[]).await?;
-    let namespace = Namespace::new("reinstall").await?;
-    namespace.set_policy("default", &json!({"shutdown": {"timeout": "1s"}})).await?;
-    run(&["helm", "uninstall", "lull", "-n", SYSTEM, "--wait"], "").await?;
-    assert!(!is_injected(&namespace.admit(&App::protected(&[]).pod("p")).await?));
-
-    helm_install(&[]).await?;
-    assert_injects(&namespace).await?;
-    assert_eq!(namespace.admit(&App::protected(&[]).pod("p")).await?["spec"]["terminationGracePeriodSeconds"], 66);
-    Ok(())
 }
 
 #[tokio::test]
@@ -187,6 +168,8 @@ async fn the_operator_can_read_no_other_secret_and_change_no_workload() -> Resul
         "create pods",
         "patch pods",
         "patch deployments",
+        "patch gracefulpolicies",
+        "patch lease/other",
         "patch mutatingwebhookconfiguration/other",
     ] {
         assert!(!can(action).await, "{action}");

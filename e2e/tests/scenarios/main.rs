@@ -5,14 +5,18 @@
 
 mod admission;
 mod consul;
+mod fleet;
 mod no_loss;
 mod opting_in;
+mod plugin;
 mod policies;
 mod proxy;
 mod readiness;
 mod starting;
 mod stop_steps;
 mod stopping;
+mod versions;
+mod wrapper;
 
 use anyhow::Result;
 use lull_e2e::Load;

@@ -94,14 +94,21 @@ async fn a_missing_policy_warns_at_apply_and_holds_the_pod_back_until_it_exists(
 }
 
 #[tokio::test]
-async fn a_policy_applied_or_changed_a_moment_earlier_is_the_one_used() -> Result<()> {
+async fn a_policy_applied_a_moment_earlier_is_found_and_a_change_is_used_once_it_is_observed() -> Result<()> {
     let namespace = Namespace::new("moment").await?;
+    let grace = async |name: &str| {
+        anyhow::Ok(
+            namespace.admit(&App::plain(&[]).policy(name).pod("p")).await?["spec"]["terminationGracePeriodSeconds"]
+                .take(),
+        )
+    };
     for round in 0..20 {
-        let name = format!("p{}", round / 2);
-        namespace.set_policy(&name, &json!({"shutdown": {"timeout": format!("{round}s")}})).await?;
-        let pod = namespace.admit(&App::plain(&[]).policy(&name).pod("p")).await?;
-        assert_eq!(pod["spec"]["terminationGracePeriodSeconds"], 65 + round);
+        let name = format!("p{round}");
+        namespace.apply_policy(&name, &json!({"shutdown": {"timeout": format!("{round}s")}})).await?;
+        assert_eq!(grace(&name).await?, 65 + round);
     }
+    namespace.set_policy("p0", &json!({"shutdown": {"timeout": "100s"}})).await?;
+    assert_eq!(grace("p0").await?, 165);
     Ok(())
 }
 

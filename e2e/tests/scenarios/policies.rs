@@ -69,3 +69,26 @@ async fn every_example_applies_without_a_warning_and_its_policy_injects() -> Res
     }
     Ok(())
 }
+
+/// A block is a file of chart values, a whole policy, or a part of one from `spec` or just below.
+#[tokio::test]
+async fn every_yaml_block_of_the_manual_is_accepted() -> Result<()> {
+    let pages = std::fs::read_dir(format!("{}/docs", cluster::REPOSITORY))?.map(|page| page.unwrap().path());
+    let text: String = pages.chain([format!("{}/README.md", cluster::REPOSITORY).into()]).map(|page| std::fs::read_to_string(page).unwrap()).collect();
+    let (namespace, head) = (Namespace::new("manual").await?, "apiVersion: lull.dev/v1alpha1\nkind: GracefulPolicy\nmetadata: {name: p}\n");
+    let blocks: Vec<&str> = text.split("```yaml\n").skip(1).filter_map(|rest| rest.split("```").next()).collect();
+    assert!(blocks.len() > 10);
+    for block in blocks {
+        let policy = match block.split([':', '\n']).next() {
+            Some("# values.yaml") => {
+                cluster::run(&["helm", "template", "charts/lull", "-f", "-"], block).await?;
+                continue;
+            }
+            Some("apiVersion") => block.into(),
+            Some("spec") => format!("{head}{block}"),
+            _ => format!("{head}spec:\n  {}", block.replace('\n', "\n  ")),
+        };
+        namespace.kubectl(&["create", "--dry-run=server", "-f", "-"], &policy).await?;
+    }
+    Ok(())
+}

@@ -4,7 +4,7 @@
 
 mod orders;
 mod processes;
-#[expect(dead_code, reason = "the agent uses the other half")]
+#[cfg_attr(not(test), expect(dead_code, reason = "the agent uses the other half"))]
 mod protocol;
 
 use processes::Scope;

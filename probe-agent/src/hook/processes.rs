@@ -60,3 +60,17 @@ fn program(pid: i32) -> Option<String> {
     let words = fs::read(format!("/proc/{pid}/cmdline")).ok()?;
     Some(String::from_utf8_lossy(&words).split('\0').next()?.rsplit('/').next()?.into())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_no_name_can_pass_for_another_parent() {
+        lull_fuzz::fuzz_text(&["7 (a) Z 9 ) S 3 7", "(sd-pam)"], |name| {
+            drop(parse_stat(7, name));
+            let process = parse_stat(7, &format!("7 ({name}) S 42 7 0")).unwrap();
+            assert_eq!((process.parent, process.name.as_str()), (42, name));
+        });
+    }
+}

@@ -88,3 +88,18 @@ fn unhex(hex: &str) -> Option<String> {
     let bytes = (0..hex.len()).step_by(2).map(|at| u8::from_str_radix(hex.get(at..at + 2)?, 16).ok());
     String::from_utf8(bytes.collect::<Option<_>>()?).ok()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_any_text_stays_one_word_of_one_line_and_no_line_panics() {
+        lull_fuzz::fuzz_text(&["1 500 exec 6c73 2d6c", "2 0 signal 15 true named 61", "3 no such process"], |text| {
+            drop((Order::decode(text), decode_outcome(text)));
+            let order = Order::Exec(vec![text.into(), String::new()]);
+            let line = order.encode(1, Duration::ZERO);
+            assert_eq!(line.lines().map(Order::decode).collect::<Vec<_>>(), [Some((1, Duration::ZERO, order))]);
+        });
+    }
+}

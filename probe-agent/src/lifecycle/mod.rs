@@ -185,7 +185,7 @@ impl Lifecycle {
                 self.plan.shutdown.keep_serving
                     && stop.was_ready
                     && !stop.app_died
-                    && stop.phase <= Phase::Waiting
+                    && stop.takes_traffic()
                     && stop.may_be_deletion(now)
             }
             None if container.is_none() && held_back => false,

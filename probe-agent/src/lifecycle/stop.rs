@@ -74,6 +74,12 @@ impl Stop {
         self.pod_ending || now < self.began + CAUSE_WINDOW
     }
 
+    /// After a lull traffic may yet come back, and a last replica must not have turned it away meanwhile.
+    pub fn takes_traffic(&self) -> bool {
+        let by_lull = matches!(self.report.wait_ended, Some(WaitEnd::Lull | WaitEnd::NoTraffic));
+        self.phase <= Phase::Waiting || self.phase == Phase::Draining && by_lull
+    }
+
     /// An app that drains itself closes its own.
     pub fn time_to_close_streams(&self) -> Option<(Time, Time)> {
         let limits = self.limits();

@@ -78,3 +78,21 @@ impl Body for Relay {
         self.frames.as_ref().map_or(SizeHint::with_exact(0), Incoming::size_hint)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_a_stream_is_ended_only_after_a_blank_line() {
+        lull_fuzz::fuzz(&[b"data: a\r\n\r\ndata: b\r\n\r\n", b"id: 1\ndata: a\n\n: ping\r\r"], |bytes, rng| {
+            let (mut events, due) = (EventStream::new(async {}), rng.usize(..=bytes.len()));
+            assert_eq!(events.follow(&bytes[..due]), due);
+            events.time_to_close = None;
+            let end = due + if events.is_over() { 0 } else { events.follow(&bytes[due..]) };
+            let passed =
+                format!("\n\n{}", String::from_utf8_lossy(&bytes[..end])).replace("\r\n", "\n").replace('\r', "\n");
+            assert!(events.is_over() == passed.ends_with("\n\n") && (events.is_over() || end == bytes.len()));
+        });
+    }
+}

@@ -63,4 +63,15 @@ mod tests {
         }
         assert_eq!(kind(b"\x16\x03\x01", Protocol::Http), Some(Http1));
     }
+
+    #[test]
+    fn fuzz_more_bytes_never_change_a_verdict() {
+        lull_fuzz::fuzz(
+            &[b"GET /a HTTP/1.1\r\nHost: a\r\n", HTTP2_PREFACE, b"GET key\r\n", b"\x16\x03\x01"],
+            |bytes, rng| {
+                let early = kind(&bytes[..rng.usize(..=bytes.len())], Protocol::Auto);
+                assert!(early.is_none() || early == kind(bytes, Protocol::Auto));
+            },
+        );
+    }
 }

@@ -7,3 +7,4 @@ mod proxied;
 mod proxy_http1;
 mod proxy_http2;
 mod proxy_stops;
+mod run;

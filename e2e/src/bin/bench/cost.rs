@@ -1,8 +1,8 @@
 //! What Lull costs a pod that is doing nothing.
 
-use crate::{Target, median, process};
+use crate::{Target, median};
 use anyhow::Context;
-use lull_e2e::{App, Namespace, cluster};
+use lull_e2e::{App, Namespace, process::OnNode};
 use lull_plan::names::AGENT_CONTAINER;
 use serde_json::json;
 use std::time::{Duration, Instant};
@@ -43,20 +43,12 @@ pub async fn footprint() -> anyhow::Result<[Target; 4]> {
 /// Of an agent in this namespace: MiB resident, and millicores.
 async fn idle(namespace: &Namespace) -> anyhow::Result<(f64, f64)> {
     let pod = namespace.deploy(&App::protected(&[])).await?;
-    let id = cluster::container_id(&pod, AGENT_CONTAINER)?;
-    let tasks = cluster::on_node(&["ctr", "-n", "k8s.io", "tasks", "list"], "").await?;
-    let pid = tasks
-        .lines()
-        .find_map(|task| task.strip_prefix(id)?.split_whitespace().next())
-        .context("the agent has no task")?;
-    let read = async |files: &str| cluster::on_node(&["sh", "-c", &format!("cat /proc/{pid}/{files}")], "").await;
-    let cpu_seconds = async || anyhow::Ok(process::cpu_seconds(&read("task/*/schedstat").await?));
-
+    let agent = OnNode::find(&pod, AGENT_CONTAINER).await?;
     tokio::time::sleep(SETTLING).await;
-    let (before, began) = (cpu_seconds().await?, Instant::now());
+    let (before, began) = (agent.cpu_seconds().await?, Instant::now());
     tokio::time::sleep(IDLE).await;
-    let millicores = (cpu_seconds().await? - before) * 1000.0 / began.elapsed().as_secs_f64();
-    Ok((process::mebibytes(&read("status").await?, "VmRSS")?, millicores))
+    let millicores = (agent.cpu_seconds().await? - before) * 1000.0 / began.elapsed().as_secs_f64();
+    Ok((agent.mebibytes("VmRSS").await?, millicores))
 }
 
 pub async fn time_to_ready(boot_seconds: u64) -> anyhow::Result<Target> {

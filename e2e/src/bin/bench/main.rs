@@ -2,10 +2,13 @@
 //! Markdown, and fails if a target is missed.
 
 mod cost;
-mod process;
+mod fleet;
+mod loopback;
+mod picture;
 mod proxy;
 mod stops;
 mod warmup;
+mod watching;
 
 /// A measured figure and its bound.
 pub struct Target {
@@ -36,6 +39,7 @@ pub fn median(mut values: Vec<f64>) -> f64 {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
     let only = std::env::args().nth(1).unwrap_or_default();
+    rlimit::increase_nofile_limit(u64::MAX)?;
     let mut targets = stops::measure(&only).await?;
     if "footprint".contains(&only) {
         targets.extend(cost::footprint().await?);
@@ -43,11 +47,18 @@ async fn main() -> anyhow::Result<()> {
     if "proxy".contains(&only) {
         targets.extend(proxy::measure().await?);
     }
+    if "watching".contains(&only) {
+        targets.extend(watching::measure().await?);
+    }
     if "warm-up".contains(&only) {
         targets.push(warmup::measure().await?);
     }
     if "time-to-ready".contains(&only) {
         targets.extend([cost::time_to_ready(0).await?, cost::time_to_ready(2).await?]);
+    }
+    // Last, since its pods take minutes to go.
+    if "fleet".contains(&only) {
+        targets.extend(fleet::measure().await?);
     }
     anyhow::ensure!(!targets.is_empty(), "no benchmark is named {only:?}");
 

@@ -1,6 +1,6 @@
 //! Requests lost and exit time, for each kind of traffic and each way of stopping.
 
-use crate::{Target, median};
+use crate::{Target, median, picture};
 use lull_e2e::rows::{self, Method, Outcome};
 
 const SLEEPS: [Method; 3] = [Method::NoHook, Method::Sleep(5), Method::Sleep(30)];
@@ -21,7 +21,8 @@ pub async fn measure(only: &str) -> anyhow::Result<Vec<Target>> {
         rows::pooled,
     ];
     let (mut table, mut targets, mut lost) = (String::new(), Vec::new(), 0);
-    for row in all.map(|row| row()).iter().filter(|row| row.name.contains(only)) {
+    let mut measured = Vec::new();
+    for row in all.map(|row| row()).iter().filter(|row| only == "stops" || row.name.contains(only)) {
         let timed = ["fresh", "slow", "lagging", "pooled"].contains(&row.name);
         let run = async |method: Method| {
             let outcome = row.run(method).await?;
@@ -39,6 +40,10 @@ pub async fn measure(only: &str) -> anyhow::Result<Vec<Target>> {
         let lulls = sleeps.split_off(SLEEPS.len());
         let cells: Vec<String> = sleeps.chunks(1).chain([&lulls[..]]).map(cell).collect();
         table += &format!("| {} | {} |\n", row.name, cells.join(" | "));
+        measured.push((
+            row.name,
+            sleeps.chunks(1).chain([&lulls[..]]).map(|runs| [failed(runs) as f64, exit_time(runs)]).collect(),
+        ));
         lost += failed(&lulls);
 
         if ["fresh", "pooled"].contains(&row.name) {
@@ -58,6 +63,9 @@ pub async fn measure(only: &str) -> anyhow::Result<Vec<Target>> {
                 4.0,
             ));
         }
+    }
+    if let Some(svg) = picture::draw(&measured) {
+        std::fs::write(format!("{}/docs/stops.svg", lull_e2e::cluster::REPOSITORY), svg)?;
     }
     if !table.is_empty() {
         println!("\nFailed requests / seconds from deletion until the pod is gone\n");

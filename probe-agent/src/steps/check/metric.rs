@@ -77,4 +77,13 @@ mod tests {
             assert_eq!(judge(&metric, page).err().map(|error| error.to_string()).as_deref(), problem, "{metric:?}");
         }
     }
+
+    #[test]
+    fn fuzz_a_labels_value_reads_back_as_it_was_and_no_page_panics() {
+        lull_fuzz::fuzz_text(&["jobs{a=\"b\\\"\",c=\"\\n\"} 1.5 17\njobs 2\n", "# TYPE jobs gauge"], |text| {
+            drop(judge(&Metric { name: "jobs".into(), ..Metric::default() }, text));
+            let escaped = text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
+            assert_eq!(sample(&format!("{{a=\"{escaped}\"}} 1")), Some(([("a", text.into())].into(), 1.0)));
+        });
+    }
 }

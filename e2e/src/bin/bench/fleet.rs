@@ -1,0 +1,132 @@
+//! The operator among many pods. They have a scheduling gate, so none runs a container.
+
+use crate::Target;
+use anyhow::{Context, Result};
+use futures::{StreamExt, TryStreamExt, stream};
+use lull_e2e::{
+    App, Namespace, cluster,
+    operator::{self, sum},
+    process::OnNode,
+};
+use serde_json::json;
+use std::time::Duration;
+
+const SIZES: [usize; 2] = [500, 5_000];
+/// Every other pod names one of these, and the rest `default`.
+const POLICIES: usize = 300;
+const CREATED_AT_ONCE: usize = 4;
+const IDLE: Duration = Duration::from_secs(30);
+/// The upper ends of the operator's buckets, in seconds.
+const BUCKETS: [&str; 11] =
+    ["0.00025", "0.0005", "0.001", "0.002", "0.003", "0.004", "0.005", "0.01", "0.025", "0.1", "+Inf"];
+
+pub async fn measure() -> Result<Vec<Target>> {
+    let namespace = Namespace::new("fleet").await?;
+    let writes = operator::flow_schema(
+        "lull-writes",
+        "workload-low",
+        &["create", "update", "patch", "delete"],
+        &["", "apps", "lull.dev", "events.k8s.io", "admissionregistration.k8s.io"],
+    );
+    cluster::run(&["kubectl", "apply", "-f", "-"], &writes.to_string()).await?;
+    for index in 0..POLICIES {
+        namespace
+            .apply_policy(
+                &format!("p{index}"),
+                &json!({"presets": ["spring-boot"], "shutdown": {"timeout": format!("{index}s")}}),
+            )
+            .await?;
+    }
+
+    let (mut table, mut targets, mut costs, mut present) = (String::new(), Vec::new(), Vec::new(), 0);
+    for size in SIZES {
+        eprintln!("fleet: growing to {size} pods");
+        let (before, cpu_before) = (operator::metrics().await?, cpu_seconds().await?);
+        let pods = stream::iter(present..size).map(Ok);
+        pods.try_for_each_concurrent(CREATED_AT_ONCE, |index| create(&namespace, index)).await?;
+        counted(size).await?;
+        let cpu_each =
+            (cpu_seconds().await? - cpu_before) * 1000.0 / (size - std::mem::replace(&mut present, size)) as f64;
+        let (p99, grown) = (p99_millis(&before, &operator::metrics().await?)?, peak_mebibytes().await?);
+
+        // New replicas have to list them all.
+        operator::scale(0).await?;
+        operator::scale(2).await?;
+        counted(size).await?;
+        let (listing, peak) = (cpu_seconds().await?, grown.max(peak_mebibytes().await?));
+        let writes_before = api_writes().await?;
+        anyhow::ensure!(writes_before > 0.0, "the API server doesn't count the operator's writes");
+        tokio::time::sleep(IDLE).await;
+        let (idle_writes, idle) =
+            (api_writes().await? - writes_before, (cpu_seconds().await? - listing) * 1000.0 / IDLE.as_secs_f64());
+
+        table += &format!("| {size} | {cpu_each:.2} | {listing:.2} | {idle:.1} |\n");
+        costs.push([cpu_each, listing / size as f64]);
+        targets.extend([
+            Target::at_most(format!("{size} pods: admission p99 in ms, as its bucket's upper end"), p99, 5.0),
+            Target::at_most(format!("{size} pods: the operator's peak MiB"), peak, 64.0),
+            Target::at_most(
+                format!("{size} pods: writes in {IDLE:?} with no change, but for the Lease"),
+                idle_writes,
+                0.0,
+            ),
+        ]);
+    }
+    println!(
+        "\n| Pods | CPU ms for each new pod | CPU seconds to start and list | Idle millicores |\n|---|---|---|---|\n{table}"
+    );
+    let growth = (costs[1][0] / costs[0][0]).max(costs[1][1] / costs[0][1]);
+    targets.push(Target::at_most("The operator's CPU for each pod, at 5000 over that at 500", growth, 1.25));
+    Ok(targets)
+}
+
+async fn create(namespace: &Namespace, index: usize) -> Result<()> {
+    let policy = if index.is_multiple_of(2) { format!("p{}", index / 2 % POLICIES) } else { "default".into() };
+    let held = App::plain(&[]).policy(&policy).with_pod(&json!({"schedulingGates": [{"name": "bench"}]}));
+    namespace.apply(&held.pod(&format!("pod-{index}"))).await.map(drop)
+}
+
+async fn counted(pods: usize) -> Result<()> {
+    let count =
+        async || Ok((sum(&operator::metrics().await?, &["lull_pods", "protected"]) >= pods as f64).then_some(()));
+    lull_e2e::until("the operator to count the pods", count).await?;
+    // For the statuses that follow.
+    tokio::time::sleep(Duration::from_secs(3)).await;
+    Ok(())
+}
+
+fn p99_millis(before: &str, after: &str) -> Result<f64> {
+    let within = |end: &str| {
+        let words = ["lull_admission_duration_seconds_bucket", "\"pods\"", &format!("le=\"{end}\"")];
+        sum(after, &words) - sum(before, &words)
+    };
+    eprintln!("fleet: admissions within {BUCKETS:?}: {:?}", BUCKETS.map(within));
+    let end = BUCKETS
+        .into_iter()
+        .find(|end| within(end) > 0.0 && within(end) >= 0.99 * within("+Inf"))
+        .context("no admission was timed")?;
+    Ok(end.parse::<f64>()? * 1000.0)
+}
+
+/// As the API server counts them.
+async fn api_writes() -> Result<f64> {
+    Ok(sum(
+        &operator::kubectl(&["get", "--raw", "/metrics"]).await?,
+        &["apiserver_flowcontrol_dispatched_requests_total", "lull-writes"],
+    ))
+}
+
+async fn of_each(read: impl AsyncFn(OnNode) -> Result<f64>) -> Result<Vec<f64>> {
+    futures::future::try_join_all(
+        operator::pods().await?.iter().map(async |pod| read(OnNode::find(pod, "operator").await?).await),
+    )
+    .await
+}
+
+async fn cpu_seconds() -> Result<f64> {
+    Ok(of_each(async |process| process.cpu_seconds().await).await?.into_iter().sum())
+}
+
+async fn peak_mebibytes() -> Result<f64> {
+    Ok(of_each(async |process| process.mebibytes("VmHWM").await).await?.into_iter().fold(0.0, f64::max))
+}

@@ -1,0 +1,90 @@
+//! Servers and wrk on the loopback of the cluster's node, each pinned to a core.
+
+use anyhow::{Context, ensure};
+use lull_e2e::{cluster::REPOSITORY, process, until};
+use lull_plan::{Container, Plan, Ports, ProxiedPort};
+use std::{fs, process::Stdio};
+use tokio::{
+    net::TcpStream,
+    process::{Child, Command},
+};
+
+pub const BACKEND: u16 = 18080;
+const AGENT_PORT: u16 = 18079;
+
+pub struct Server(Child);
+
+pub fn config(name: &str) -> String {
+    format!("{REPOSITORY}/e2e/apps/peers/{name}")
+}
+
+pub async fn nginx(core: u8, dir: &str, name: &str, port: u16) -> anyhow::Result<Server> {
+    let nginx = format!("{}/usr/sbin/nginx", std::env::var("LULL_EXTRAS")?);
+    Server::start(core, &[&nginx, "-e", "stderr", "-p", dir, "-c", &config(name)].map(String::from), port).await
+}
+
+/// The backend's agent, on core 1, with a proxy on `listen_port` if there is one.
+pub async fn agent(dir: &str, listen_port: Option<u16>) -> anyhow::Result<Server> {
+    let plan = Plan {
+        app: "app".into(),
+        agent_port: AGENT_PORT,
+        containers: vec![Container { name: "app".into(), ..Container::default() }],
+        ports: Ports { only: Some([BACKEND].into()), ..Ports::default() },
+        proxy: Vec::from_iter(listen_port.map(|listen_port| ProxiedPort {
+            app_port: BACKEND,
+            listen_port,
+            ..ProxiedPort::default()
+        })),
+        ..Plan::default()
+    };
+    // Or it would take itself for one that has restarted.
+    drop(fs::remove_file(format!("{dir}/state.json")));
+    let agent = format!("{REPOSITORY}/target/roots/lull-agent/lull-agent");
+    let command = [&agent, "--plan", &plan.encode()?, "--pod-ip", "127.0.0.1", "--shared-dir", dir];
+    Server::start(1, &command.map(String::from), listen_port.unwrap_or(AGENT_PORT)).await
+}
+
+/// Returns the count of requests, and their p99 in microseconds.
+pub async fn wrk(port: u16, connections: u32, seconds: u32) -> anyhow::Result<(f64, f64)> {
+    let wrk = format!("{}/usr/bin/wrk", std::env::var("LULL_EXTRAS")?);
+    let options =
+        ["--latency".into(), "-t1".into(), format!("-c{connections}"), format!("-d{seconds}"), "--timeout=30".into()];
+    let output = on_core(0, &[wrk])?.args(options).arg(format!("http://127.0.0.1:{port}/")).output().await?;
+    let text = String::from_utf8(output.stdout)?;
+    ensure!(output.status.success() && !text.contains("errors") && !text.contains("Non-2xx"), "{text}");
+    let word = |line: &str, index: usize| {
+        let found = text.lines().find(|present| present.contains(line)).and_then(|it| it.split_whitespace().nth(index));
+        found.with_context(|| format!("no {line} in {text}"))
+    };
+    Ok((word("requests in", 0)?.parse()?, humantime::parse_duration(word(" 99%", 1)?)?.as_secs_f64() * 1e6))
+}
+
+fn on_core(core: u8, command: &[String]) -> anyhow::Result<Command> {
+    let libraries = format!("{}/usr/lib/{}-linux-gnu", std::env::var("LULL_EXTRAS")?, std::env::consts::ARCH);
+    let mut pinned = Command::new("taskset");
+    pinned.args(["-c", &core.to_string()]).args(command).env("LD_LIBRARY_PATH", libraries).kill_on_drop(true);
+    Ok(pinned)
+}
+
+impl Server {
+    pub async fn start(core: u8, command: &[String], port: u16) -> anyhow::Result<Self> {
+        let listens = async || TcpStream::connect(("127.0.0.1", port)).await.is_ok();
+        until("the port to be free", async || Ok((!listens().await).then_some(()))).await?;
+        let child = on_core(core, command)?.stdout(Stdio::null()).spawn()?;
+        until(&command[0], async || Ok(listens().await.then_some(()))).await?;
+        Ok(Self(child))
+    }
+
+    fn proc(&self) -> anyhow::Result<String> {
+        Ok(format!("/proc/{}", self.0.id().context("it has ended")?))
+    }
+
+    pub fn cpu_seconds(&self) -> anyhow::Result<f64> {
+        let threads = fs::read_dir(format!("{}/task", self.proc()?))?;
+        threads.map(|thread| Ok(process::cpu_seconds(&fs::read_to_string(thread?.path().join("schedstat"))?))).sum()
+    }
+
+    pub fn peak_mebibytes(&self) -> anyhow::Result<f64> {
+        process::mebibytes(&fs::read_to_string(format!("{}/status", self.proc()?))?, "VmHWM")
+    }
+}

@@ -1,0 +1,83 @@
+//! One Deployment under one kind of traffic, with its pods ended at random.
+
+use anyhow::{Context, Result};
+use lull_e2e::{
+    App, Load, Namespace, cluster,
+    rows::{self, Row},
+    stream,
+};
+use lull_fixture::{Connections, Stream, Tally};
+use serde_json::json;
+use std::time::Duration;
+
+pub struct Churned {
+    /// Rollouts, evictions and scale-downs.
+    pub moves: [u32; 3],
+    pub ended: usize,
+    pub tally: Tally,
+}
+
+pub fn kinds() -> Vec<Row> {
+    let with = |name, streams| Row { name, streams, ..rows::fresh() };
+    let mixed =
+        vec![stream(20.0, 20), stream(5.0, 3000), Stream { connections: Connections::Idle(10), ..stream(20.0, 0) }];
+    let proxied =
+        Row { name: "pooled-mixed", streams: [rows::pooled().streams, mixed.clone()].concat(), ..rows::pooled() };
+    let slow = with("slow", vec![stream(15.0, 5000)]);
+    vec![
+        rows::fresh(),
+        rows::idle_pool(),
+        slow,
+        with("mixed", mixed),
+        rows::lagging(),
+        rows::lagging_pool(),
+        rows::pooled(),
+        proxied,
+    ]
+}
+
+pub async fn run(row: &Row, terminations: usize, mut rng: fastrand::Rng) -> Result<Churned> {
+    let namespace = Namespace::new(row.name).await?;
+    namespace.set_policy("default", row.policy.as_ref().unwrap_or(&json!({}))).await?;
+    let app = |replicas: usize| {
+        App::protected(&[])
+            .with(&json!({"spec": {"replicas": replicas, "strategy": {"rollingUpdate": {"maxSurge": 2}}}}))
+    };
+    namespace.deploy(&app(2)).await?;
+    let load = Load::start(&namespace, &row.streams).await?;
+    // A pod that goes before a balancer has heard of it can't foresee that balancer: see docs/limits.md.
+    let lag = row.streams.iter().filter_map(|stream| stream.lag).max().unwrap_or_default();
+
+    let (mut moves, mut ended) = ([0; 3], 0);
+    while ended < terminations {
+        let (choice, pause) = (rng.usize(..3), lag + Duration::from_millis(rng.u64(..3000)));
+        namespace.deploy(&app(if choice == 2 { 4 } else { 2 })).await?;
+        tokio::time::sleep(pause).await;
+        let mut before = namespace.app_pods();
+        before.sort_by_key(|pod| pod["metadata"]["creationTimestamp"].to_string());
+        match choice {
+            0 => drop(namespace.roll().await?),
+            1 => cluster::evict(rng.choice(&before).context("no pod")?, false).await?,
+            _ => drop(namespace.apply(&app(2).deployment).await?),
+        }
+        let expected = [2, 1, 2][choice];
+        let going = namespace.wait("pods to be deleted", async || {
+            let left = namespace.app_pods();
+            let going: Vec<_> = before
+                .iter()
+                .filter(|pod| left.iter().all(|other| other["metadata"]["uid"] != pod["metadata"]["uid"]))
+                .collect();
+            Ok((going.len() == expected).then_some(going))
+        });
+        for pod in going.await? {
+            let exit = namespace.exit_of(pod).await?;
+            if load.tally().await?.failed > 0 {
+                eprintln!("{}: requests have failed by the end of {}: {:?}", row.name, exit.name, exit.report());
+            }
+        }
+        (moves[choice], ended) = (moves[choice] + 1, ended + expected);
+        eprintln!("{}: {ended} of {terminations} pods ended", row.name);
+    }
+    tokio::time::sleep(lag).await;
+    Ok(Churned { moves, ended, tally: load.stop().await? })
+}

@@ -1,0 +1,88 @@
+//! The installed chart and its operator.
+
+use crate::{
+    cluster::{SYSTEM, run},
+    has_condition, until,
+};
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+/// Returns once no replica of the earlier settings is left, and one leads.
+pub async fn install(values: &[&str]) -> Result<()> {
+    helm_install(values).await?;
+    scale(2).await?;
+    leader().await.map(drop)
+}
+
+pub async fn helm_install(values: &[&str]) -> Result<()> {
+    let upgrade = ["helm", "upgrade", "--install", "lull", "charts/lull", "-n", SYSTEM, "--wait", "--timeout=90s"];
+    run(&[&upgrade[..], &["--reset-values", "--force-conflicts"], values].concat(), "").await.map(drop)
+}
+
+pub async fn kubectl(arguments: &[&str]) -> Result<String> {
+    Ok(run(&[&["kubectl", "-n", SYSTEM], arguments].concat(), "").await?.stdout)
+}
+
+pub async fn scale(replicas: usize) -> Result<()> {
+    kubectl(&["scale", "deployment/lull-operator", &format!("--replicas={replicas}")]).await?;
+    let settled = |pods: Vec<Value>| pods.len() == replicas && pods.iter().all(|pod| has_condition(pod, "Ready"));
+    until("the operator to scale", async || Ok(settled(pods().await?).then_some(()))).await
+}
+
+pub async fn pods() -> Result<Vec<Value>> {
+    let listed = kubectl(&["get", "pods", "-l", "app.kubernetes.io/name=lull-operator", "-o", "json"]).await?;
+    Ok(serde_json::from_value(serde_json::from_str::<Value>(&listed)?["items"].take())?)
+}
+
+pub fn name(pod: &Value) -> &str {
+    pod["metadata"]["name"].as_str().unwrap_or_default()
+}
+
+/// Waits for a running replica to hold the Lease.
+pub async fn leader() -> Result<Value> {
+    until("a leader", async || {
+        let holder = kubectl(&["get", "lease", "lull-operator", "-o", "jsonpath={.spec.holderIdentity}"]).await?;
+        Ok(pods().await?.into_iter().find(|pod| name(pod) == holder))
+    })
+    .await
+}
+
+pub async fn page(pod: &Value) -> Result<String> {
+    kubectl(&["get", "--raw", &format!("/api/v1/namespaces/{SYSTEM}/pods/{}:8080/proxy/metrics", name(pod))]).await
+}
+
+/// The /metrics of every replica.
+pub async fn metrics() -> Result<String> {
+    Ok(futures::future::try_join_all(pods().await?.iter().map(page)).await?.concat())
+}
+
+/// Of the series whose lines have all these words.
+pub fn sum(metrics: &str, words: &[&str]) -> f64 {
+    let series = metrics.lines().filter(|line| !line.starts_with('#') && words.iter().all(|word| line.contains(word)));
+    series.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).sum()
+}
+
+/// Has the API server put these calls of the operator in a priority level, and count them under `name`.
+pub fn flow_schema(name: &str, level: &str, verbs: &[&str], groups: &[&str]) -> Value {
+    let account = json!({"kind": "ServiceAccount", "serviceAccount": {"namespace": SYSTEM, "name": "lull-operator"}});
+    let calls =
+        json!({"verbs": verbs, "apiGroups": groups, "resources": ["*"], "namespaces": ["*"], "clusterScope": true});
+    json!({
+        "apiVersion": "flowcontrol.apiserver.k8s.io/v1",
+        "kind": "FlowSchema",
+        "metadata": {"name": name},
+        "spec": {"matchingPrecedence": 50, "priorityLevelConfiguration": {"name": level}, "rules": [{"subjects": [account], "resourceRules": [calls]}]},
+    })
+}
+
+pub fn is_injected(pod: &Value) -> bool {
+    pod["metadata"]["labels"]["lull.dev/injected"] == "true"
+}
+
+/// `kubectl lull`, found by kubectl as a plugin. Returns its exit code, output and errors.
+pub async fn plugin(arguments: &[&str], input: &str) -> Result<(i32, String, String)> {
+    let script = r#"PATH=$PWD/target/debug:$PATH kubectl lull "$@"; printf '\n%s' $?"#;
+    let output = run(&[&["sh", "-c", script, "sh"], arguments].concat(), input).await?;
+    let (stdout, code) = output.stdout.rsplit_once('\n').context("no exit code")?;
+    Ok((code.parse()?, stdout.into(), output.stderr))
+}

@@ -1,0 +1,41 @@
+//! What a process has used, from the text of its files in /proc.
+
+use crate::cluster;
+use anyhow::Context;
+
+/// The first process of a pod's container.
+pub struct OnNode(String);
+
+impl OnNode {
+    pub async fn find(pod: &serde_json::Value, container: &str) -> anyhow::Result<Self> {
+        let (id, tasks) = (
+            cluster::container_id(pod, container)?,
+            cluster::on_node(&["ctr", "-n", "k8s.io", "tasks", "list"], "").await?,
+        );
+        let pid = tasks.lines().find_map(|task| task.strip_prefix(id)?.split_whitespace().next());
+        Ok(Self(pid.with_context(|| format!("{container} has no task"))?.into()))
+    }
+
+    pub async fn cpu_seconds(&self) -> anyhow::Result<f64> {
+        Ok(cpu_seconds(&self.read("task/*/schedstat").await?))
+    }
+
+    pub async fn mebibytes(&self, field: &str) -> anyhow::Result<f64> {
+        mebibytes(&self.read("status").await?, field)
+    }
+
+    async fn read(&self, files: &str) -> anyhow::Result<String> {
+        cluster::on_node(&["sh", "-c", &format!("cat /proc/{}/{files}", self.0)], "").await
+    }
+}
+
+/// From `task/*/schedstat`.
+pub fn cpu_seconds(threads: &str) -> f64 {
+    threads.lines().filter_map(|thread| thread.split_whitespace().next()?.parse::<f64>().ok()).sum::<f64>() / 1e9
+}
+
+/// From `status`, where `field` is `VmRSS` or its peak, `VmHWM`.
+pub fn mebibytes(status: &str, field: &str) -> anyhow::Result<f64> {
+    let value = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':')?.trim().strip_suffix(" kB"));
+    Ok(value.with_context(|| format!("no {field}"))?.parse::<f64>()? / 1024.0)
+}

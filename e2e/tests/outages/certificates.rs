@@ -1,0 +1,53 @@
+//! The webhook's certificate.
+
+use crate::assert_injects;
+use anyhow::Result;
+use lull_e2e::{
+    App, Namespace,
+    faults::missed_during,
+    operator::{install, is_injected, kubectl},
+    until,
+};
+use serde_json::json;
+use std::collections::HashSet;
+
+#[tokio::test]
+async fn certificates_and_their_cas_rotate_across_two_replicas_with_every_pod_injected() -> Result<()> {
+    install(&["--set=certificate.lifetime=30s"]).await?;
+    let mut seen = HashSet::new();
+    // By the fourth CA, the first short one has expired.
+    let rotate = until("three rotations", async || {
+        seen.insert(kubectl(&["get", "secret", "lull-operator", "-o", r"jsonpath={.data.ca\.crt}"]).await?);
+        Ok((seen.len() > 3).then_some(()))
+    });
+    assert_eq!(missed_during(rotate).await?, 0);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_ca_bundle_or_a_secret_that_is_wiped_is_restored() -> Result<()> {
+    install(&[]).await?;
+    let namespace = Namespace::new("wiped").await?;
+    for (kind, path) in [("mutatingwebhookconfiguration", "/webhooks/0/clientConfig/caBundle"), ("secret", "/data")] {
+        kubectl(&[
+            "patch",
+            kind,
+            "lull-operator",
+            "--type=json",
+            "-p",
+            &json!([{"op": "remove", "path": path}]).to_string(),
+        ])
+        .await?;
+        let restored = async || {
+            let object: serde_json::Value =
+                serde_json::from_str(&kubectl(&["get", kind, "lull-operator", "-o", "json"]).await?)?;
+            let mut all_injected = object.pointer(path).is_some();
+            for _ in 0..10 {
+                all_injected &= is_injected(&namespace.admit(&App::protected(&[]).pod("p")).await?);
+            }
+            Ok(all_injected.then_some(()))
+        };
+        until(path, restored).await?;
+    }
+    assert_injects(&namespace).await
+}

@@ -1,0 +1,131 @@
+//! What the operator shows of the pods that it protects.
+
+use anyhow::Result;
+use lull_e2e::{
+    App, Namespace,
+    cluster::{REPOSITORY, run},
+    operator::{self, name, sum},
+    until,
+};
+use serde_json::{Value, json};
+
+#[tokio::test]
+async fn a_policys_status_counts_its_pods_and_tells_of_its_last_drain() -> Result<()> {
+    let namespace = Namespace::new("status").await?;
+    let counts = async |[protected, stale, missed]: [u32; 3]| {
+        let pods = json!({"protected": protected, "stale": stale, "missed": missed, "skipped": 0});
+        namespace.policy_when("web", |status| status["pods"] == pods).await
+    };
+    namespace.set_policy("web", &json!({})).await?;
+    let pod = namespace.deploy(&App::plain(&[])).await?;
+    namespace.kubectl(&["label", "namespace", &namespace.name, "lull.dev/policy=web"], "").await?;
+    counts([0, 0, 1]).await?;
+    namespace.event("NotInjected").await?;
+    namespace.kubectl(&["wait", "gp/web", "--for=condition=Protected=False"], "").await?;
+
+    namespace.end(&pod).await?;
+    counts([1, 0, 0]).await?;
+    namespace.set_policy("web", &json!({"shutdown": {"timeout": "5s"}})).await?;
+    let conditions = counts([1, 1, 0]).await?["status"]["conditions"].take();
+    assert_eq!(
+        json!([conditions[2]["type"], conditions[2]["status"], conditions[2]["observedGeneration"]]),
+        json!(["UpToDate", "False", 2])
+    );
+
+    namespace.ready(&namespace.app_pods()[0]).await?;
+    let old = namespace.roll().await?.remove(0).name;
+    namespace.policy_when("web", |status| status["lastDrain"]["pod"] == old).await?;
+    counts([1, 0, 0]).await?;
+    let table = namespace.kubectl(&["get", "gp"], "").await?.stdout;
+    let words: Vec<Vec<&str>> = table.lines().map(|line| line.split_whitespace().take(6).collect()).collect();
+    assert_eq!(
+        words,
+        [["NAME", "READY", "PROTECTED", "STALE", "MISSED", "LAST-DRAIN"], ["web", "True", "1", "0", "0", "Drained"]]
+    );
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_metrics_hold_all_that_the_alerts_and_the_dashboard_ask_for_and_logs_are_json() -> Result<()> {
+    let namespace = Namespace::new("metrics").await?;
+    let pod = namespace.deploy(&App::protected(&[])).await?;
+    let agents = namespace.kubectl(&["logs", name(&pod), "-c", "lull-agent"], "").await?.stdout;
+    namespace.end(&pod).await?;
+    namespace.event("Drained").await?;
+    let metrics = operator::metrics().await?;
+    assert!(
+        sum(&metrics, &["lull_drains_total", "Drained"]) >= 1.0
+            && sum(&metrics, &["lull_drain_phase_seconds_sum", "Waiting"]) >= 2.0
+    );
+    assert!(sum(&metrics, &["lull_leader"]) == 1.0 && !metrics.contains(&namespace.name));
+
+    let read = |file: &str| std::fs::read_to_string(format!("{REPOSITORY}/charts/lull/files/{file}"));
+    let (rules, dashboard) = (read("rules.yaml")?, read("dashboard.json")?);
+    for series in format!("{rules}{dashboard}")
+        .split(|c: char| !c.is_alphanumeric() && c != '_')
+        .filter(|word| word.starts_with("lull_"))
+    {
+        assert!(metrics.lines().any(|line| line.split([' ', '{']).next() == Some(series)), "{series}");
+    }
+    prometheus_accepts(&serde_json::from_str(&dashboard)?).await?;
+
+    let operators = operator::kubectl(&["logs", "deployment/lull-operator"]).await?;
+    for log in [agents, operators] {
+        assert!(
+            !log.is_empty()
+                && log
+                    .lines()
+                    .all(|line| serde_json::from_str::<Value>(line).is_ok_and(|line| line["level"].is_string())),
+            "{log}"
+        );
+    }
+    Ok(())
+}
+
+/// A real Prometheus scrapes the operator, evaluates the rules and answers the dashboard's queries.
+async fn prometheus_accepts(dashboard: &Value) -> Result<()> {
+    let (dir, address) = (tempfile::tempdir()?, std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?);
+    let targets: Vec<String> = operator::pods().await?.iter().map(|pod| format!("{}:8080", pod["status"]["podIP"].as_str().unwrap())).collect();
+    let config = json!({
+        "global": {"scrape_interval": "2s", "evaluation_interval": "2s"},
+        "rule_files": [format!("{REPOSITORY}/charts/lull/files/rules.yaml")],
+        "scrape_configs": [{"job_name": "lull", "static_configs": [{"targets": targets}]}],
+    });
+    std::fs::write(dir.path().join("prometheus.yml"), config.to_string())?;
+    let mut command = tokio::process::Command::new("prometheus");
+    let _server = command.args([&format!("--web.listen-address={address}"), "--log.level=error"]).current_dir(&dir).kill_on_drop(true).spawn()?;
+    let ask = async |path: &str, query: &str| {
+        let curl = ["curl", "-sfG", "--noproxy", "*", &format!("http://{address}/api/v1/{path}"), "--data-urlencode", &format!("query={query}")];
+        anyhow::Ok(serde_json::from_str::<Value>(&run(&curl, "").await?.stdout)?["data"].take())
+    };
+
+    for target in dashboard["panels"].as_array().unwrap().iter().flat_map(|panel| panel["targets"].as_array().unwrap()) {
+        let query = target["expr"].as_str().unwrap().replace("$__rate_interval", "1m");
+        until(&query, async || Ok(ask("query", &query).await?["result"].get(0).map(drop))).await?;
+    }
+    let healthy = |rules: &Value| rules.as_array().is_some_and(|rules| rules.iter().all(|rule| rule["health"] == "ok"));
+    until("the rules", async || Ok(healthy(&ask("rules", "").await?["groups"][0]["rules"]).then_some(()))).await
+}
+
+#[tokio::test]
+async fn a_review_past_the_limit_is_refused_before_its_body_is_sent() -> Result<()> {
+    let url = format!("https://{}:8443/pods", operator::pods().await?[0]["status"]["podIP"].as_str().unwrap());
+    let curl = [
+        "curl",
+        "-sk",
+        "--noproxy",
+        "*",
+        "-m",
+        "20",
+        "--http1.1",
+        "-H",
+        "Content-Length: 8000000",
+        "-d",
+        "{",
+        "-w",
+        " %{http_code}",
+        &url,
+    ];
+    assert_eq!(lull_e2e::cluster::on_node(&curl, "").await?, "a review can be at most 7 MiB 413");
+    Ok(())
+}

@@ -1,0 +1,86 @@
+//! `kubectl lull explain -f`, which needs no cluster.
+#![cfg(test)]
+
+use serde_json::{Value, json};
+use std::process::Command;
+
+const WEB: &str = include_str!("../../examples/web.yaml");
+
+/// Each file goes into one folder. Returns the exit code, the output and the errors.
+fn explain(files: &[&str], options: &[&str]) -> (Option<i32>, String, String) {
+    let dir = tempfile::tempdir().unwrap();
+    files
+        .iter()
+        .enumerate()
+        .for_each(|(index, text)| std::fs::write(dir.path().join(format!("{index}.yaml")), text).unwrap());
+    let mut command = Command::new(env!("CARGO_BIN_EXE_kubectl-lull"));
+    let ended = command
+        .args(["explain", "-f", "."])
+        .args(options)
+        .current_dir(&dir)
+        .env("KUBECONFIG", "absent")
+        .output()
+        .unwrap();
+    (ended.status.code(), String::from_utf8(ended.stdout).unwrap(), String::from_utf8(ended.stderr).unwrap())
+}
+
+#[test]
+fn the_example_is_explained_the_same_however_it_is_saved_or_split() {
+    let clean = explain(&[WEB], &[]);
+    let sum = "Grace period: 185s = maxWait 30s + timeout 120s + exitTimeout 30s + margin 5s";
+    assert!(clean.0 == Some(0) && clean.1.contains(sum) && clean.1.contains("add /spec/initContainers"), "{clean:?}");
+    let (policy, deployment) = WEB.split_once("---\n").unwrap();
+    let windows = format!("\u{feff}{}", WEB.replace('\n', "\r\n"));
+    let sloppy = WEB.replace(
+        "      labels: {app: web}\n",
+        "      labels: {app: web}\n      annotations:\n      creationTimestamp: null\n",
+    );
+    for files in [&[deployment, policy][..], &[&windows], &[&sloppy]] {
+        assert_eq!(explain(files, &["deployments.apps", "web"]), clean);
+    }
+}
+
+#[test]
+fn each_outcome_has_its_reason_and_a_refusal_fails() {
+    let namespace = "{apiVersion: v1, kind: Namespace, metadata: {name: default, labels: {lull.dev/policy: default}}}";
+    let plain = WEB.replace("    lull.dev/policy: web\n", "");
+    for (files, code, outcome, reason) in [
+        (&[plain.as_str()][..], 0, "NotOptedIn", "annotate it"),
+        (&[&plain, namespace], 0, "Injected", ""),
+        (&[WEB.split_once("---\n").unwrap().1], 1, "Refused", "does not exist"),
+        (&[&WEB.replace("ignorePorts: [metrics]", "ports: [grpc]")], 1, "Refused", "names the port"),
+        (&[&WEB.replace("ignorePorts: [metrics]", "enabled: false")], 0, "Skipped", "enabled: false"),
+    ] {
+        let (ended, output, _) = explain(files, &["-o", "json"]);
+        let item = &serde_json::from_str::<Value>(&output).unwrap()["items"][0];
+        assert!(
+            ended == Some(code) && item["outcome"] == outcome && item["reason"].to_string().contains(reason),
+            "{output}"
+        );
+    }
+}
+
+#[test]
+fn a_service_that_goes_round_the_proxy_is_warned_of() {
+    let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "s"}, "spec": {"selector": {"app": "web"}, "ports": [{"port": 8080}]}});
+    let (_, output, _) =
+        explain(&[&WEB.replace("ignorePorts: [metrics]", "proxy: [{port: http}]"), &service.to_string()], &[]);
+    assert!(output.contains("Warning: service/s goes round the proxy: write targetPort: http"), "{output}");
+}
+
+#[test]
+fn bad_input_is_named_with_its_file_and_field() {
+    for (file, words) in [
+        (WEB.replace("2m", "120"), "0.yaml: gracefulpolicy/web: spec.shutdown.timeout: a duration needs its unit"),
+        (
+            WEB.replace("containerPort: 8080", "containerPort: http"),
+            "deployment/web: its pod template: spec.containers[0].ports[0].containerPort",
+        ),
+        (WEB.replace("  replicas", "\treplicas"), "line 18"),
+        ("{apiVersion: v1, kind: Pod, metadata: 3}".into(), "metadata must be a mapping"),
+        ("# nothing".into(), "hold no workload"),
+    ] {
+        let (code, _, errors) = explain(&[&file], &[]);
+        assert!(code == Some(2) && errors.contains(words), "{errors}");
+    }
+}

@@ -1,0 +1,209 @@
+//! `lull-agent run` round real processes. Its app is this test program, started again as a server.
+
+use crate::pod::{Process, until};
+use std::{
+    fs,
+    io::{BufRead, BufReader, Read, Write},
+    net::{TcpListener, TcpStream},
+    os::unix::process::CommandExt,
+    process::{Command, Stdio},
+    sync::mpsc,
+};
+use tempfile::TempDir;
+
+const AGENT: &str = env!("CARGO_BIN_EXE_lull-agent");
+const SERVER: &str = r#""$APP" --ignored --exact run::app --nocapture"#;
+const PATIENT: &str = "shutdown: {minWait: 0s, maxWait: 1s, timeout: 10m}";
+
+/// Answers each connection once the file `answer` exists. It dies of SIGTERM.
+#[test]
+#[ignore = "no test: the others run it as their app"]
+fn app() {
+    std::env::var("APP").unwrap();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    fs::write("port", listener.local_addr().unwrap().port().to_string()).unwrap();
+    for mut stream in listener.incoming().map(Result::unwrap) {
+        stream.read_exact(&mut [0; 3]).unwrap();
+        until(|| fs::metadata("answer").ok());
+        stream.write_all(b"done").unwrap();
+    }
+}
+
+struct Wrapped {
+    process: Process,
+    dir: TempDir,
+    log: mpsc::Receiver<String>,
+    port: u16,
+}
+
+fn policy(spec: &str) -> String {
+    format!("apiVersion: lull.dev/v1alpha1\nkind: GracefulPolicy\nmetadata: {{name: p}}\nspec: {{{spec}}}\n")
+}
+
+fn command(dir: &TempDir, file: &str, options: &[&str], script: &str) -> Command {
+    fs::write(dir.path().join("policy.yaml"), file).unwrap();
+    let mut command = Command::new(AGENT);
+    command.args(["run", "--agent-port=0", "--policy=policy.yaml"]).args(options).args(["--", "sh", "-c", script]);
+    command.current_dir(dir).env("APP", std::env::current_exe().unwrap()).stdin(Stdio::null()).process_group(0);
+    command
+}
+
+impl Wrapped {
+    fn start(spec: &str, options: &[&str], script: &str) -> Self {
+        let (dir, (lines, log)) = (TempDir::new().unwrap(), mpsc::channel());
+        let mut process =
+            Process(command(&dir, &policy(spec), options, script).stderr(Stdio::piped()).spawn().unwrap());
+        let errors = BufReader::new(process.0.stderr.take().unwrap()).lines().map_while(Result::ok);
+        std::thread::spawn(move || errors.for_each(|line| {
+println!("{line}");
+drop(lines.send(line));
+}));
+        let mut wrapped = Self { process, dir, log, port: 0 };
+        wrapped.port = wrapped.logged("port=").rsplit('=').next().unwrap().parse().unwrap();
+        wrapped
+    }
+
+    fn logged(&self, words: &str) -> String {
+        until(|| self.log.try_iter().find(|line| line.contains(words)))
+    }
+
+    fn file(&self, name: &str) -> String {
+        until(|| fs::read_to_string(self.dir.path().join(name)).ok().filter(|text| !text.is_empty()))
+    }
+
+    fn page(&self, path: &str) -> String {
+        let (mut stream, mut page) = (TcpStream::connect(("127.0.0.1", self.port)).unwrap(), String::new());
+        write!(stream, "GET {path} HTTP/1.0\r\n\r\n").and_then(|()| stream.read_to_string(&mut page)).unwrap();
+        page
+    }
+
+    /// Returns a connection whose request is in flight.
+    fn ask(&self) -> TcpStream {
+        until(|| self.page("/readyz").contains("UP").then_some(()));
+        let mut stream = TcpStream::connect(format!("127.0.0.1:{}", self.file("port"))).unwrap();
+        stream.write_all(b"ask").unwrap();
+        stream
+    }
+
+    /// To its whole group, as a terminal does.
+    fn signal(&self, name: &str) {
+        assert!(
+            Command::new("kill")
+                .args(["-s", name, "--", &format!("-{}", self.process.0.id())])
+                .status()
+                .unwrap()
+                .success()
+        );
+    }
+
+    fn code(&mut self) -> Option<i32> {
+        until(|| self.process.0.try_wait().unwrap()).code()
+    }
+}
+
+fn answer(mut stream: TcpStream) -> String {
+    let mut text = String::new();
+    drop(stream.read_to_string(&mut text));
+    text
+}
+
+#[test]
+fn a_request_is_drained_before_the_server_is_ended_however_it_was_started() {
+    for (script, options, signal) in [
+        (format!("exec {SERVER}"), &[][..], "TERM"),
+        (format!("exec {SERVER}"), &[], "INT"),
+        (format!("{SERVER}; true"), &[], "TERM"),
+        (format!("{SERVER} &"), &["--forking"], "TERM"),
+    ] {
+        let mut wrapped = Wrapped::start(PATIENT, options, &script);
+        let request = wrapped.ask();
+        wrapped.signal(signal);
+        wrapped.logged("Draining");
+        assert!(wrapped.page("/readyz").contains("OUT_OF_SERVICE"));
+        fs::write(wrapped.dir.path().join("answer"), "").unwrap();
+        assert_eq!((answer(request).as_str(), wrapped.code()), ("done", Some(143)), "{script}");
+        assert!(TcpStream::connect(format!("127.0.0.1:{}", wrapped.file("port"))).is_err(), "{script}");
+    }
+}
+
+#[test]
+fn a_second_signal_skips_the_wait() {
+    let mut wrapped = Wrapped::start(PATIENT, &[], &format!("exec {SERVER}"));
+    let request = wrapped.ask();
+    wrapped.signal("TERM");
+    wrapped.logged("Draining");
+    wrapped.signal("INT");
+    assert_eq!((answer(request).as_str(), wrapped.code()), ("", Some(143)));
+}
+
+#[test]
+fn another_programs_port_is_neither_traffic_nor_a_sign_that_the_app_is_up() {
+    let other = TcpListener::bind("127.0.0.1:0").unwrap();
+    let mut wrapped = Wrapped::start(PATIENT, &[], &format!("until [ -e go ]; do sleep 0.05; done; exec {SERVER}"));
+    until(|| wrapped.page("/status").contains("listens on no port yet").then_some(()));
+    fs::write(wrapped.dir.path().join("go"), "").unwrap();
+    wrapped.logged("Serving");
+    let mut unanswered = TcpStream::connect(other.local_addr().unwrap()).unwrap();
+    unanswered.write_all(b"ask").unwrap();
+    wrapped.signal("TERM");
+    assert!(wrapped.logged("stopped").contains("NoTraffic") && wrapped.code() == Some(143));
+}
+
+#[test]
+fn other_signals_are_passed_on_and_an_app_that_ignores_sigterm_is_killed() {
+    let script = r#"for name in HUP USR1 WINCH; do trap "echo $name >$name" $name; done; trap '' TERM; echo up >up; while :; do sleep 0.05; done"#;
+    let mut wrapped = Wrapped::start("shutdown: {maxWait: 0s, timeout: 0s, exitTimeout: 1s}", &[], script);
+    wrapped.file("up");
+    for name in ["HUP", "USR1", "WINCH"] {
+        wrapped.signal(name);
+        assert_eq!(wrapped.file(name).trim(), name);
+    }
+    wrapped.signal("TERM");
+    assert_eq!(wrapped.code(), Some(137));
+}
+
+#[test]
+fn steps_run_beside_the_app_and_a_signal_reaches_no_other_process_of_that_name() {
+    let mut bystander = Process(Command::new("sleep").arg("600").spawn().unwrap());
+    let note = |text: &str| format!("{{exec: {{command: [sh, -c, 'echo {text} >>notes']}}}}");
+    let spec = format!(
+        "startup: {{onReady: [{}]}}, shutdown: {{maxWait: 0s, onStop: [{}], beforeExit: [{{signal: {{name: SIGKILL, process: sleep}}}}, {}]}}",
+        note("ready"),
+        note("stop"),
+        note("last")
+    );
+    let mut wrapped =
+        Wrapped::start(&spec, &[], &format!("{SERVER} & sleep 600; code=$?; kill $!; exit $((code - 100))"));
+    wrapped.logged("Serving");
+    wrapped.signal("TERM");
+    assert_eq!((wrapped.code(), wrapped.file("notes").as_str()), (Some(37), "ready\nstop\nlast\n"));
+    assert!(bystander.is_running());
+}
+
+#[test]
+fn the_exit_code_is_the_apps_and_a_bad_policy_is_named_with_its_file_and_field_before_the_app_starts() {
+    for (file, code, words) in [
+        (policy(""), 7, "use docker stop -t 125"),
+        (policy("enabled: false"), 7, ""),
+        (format!("\u{feff}{}", policy("shutdown: {timeout: 1s}").replace('\n', "\r\n")), 7, "-t 66"),
+        (
+            policy("shutdown: {maxWait: 30}"),
+            125,
+            "policy.yaml: spec.shutdown.maxWait: a duration needs its unit: write 30s",
+        ),
+        (policy("shutdown: {maxwait: 30s}"), 125, "policy.yaml: spec.shutdown.maxwait: unknown field"),
+        (policy("registry: {}"), 125, "policy.yaml: spec.registry: write exactly one of"),
+        (policy("ports: [http]"), 125, "--port [NAME=]NUMBER"),
+        (format!("{0}---\n{0}", policy("")), 125, "--policy-name"),
+        (String::new(), 125, "holds no GracefulPolicy"),
+    ] {
+        let ended = command(&TempDir::new().unwrap(), &file, &[], "echo ran; exit 7").output().unwrap();
+        let errors = String::from_utf8(ended.stderr).unwrap();
+        assert!(
+            ended.status.code() == Some(code) && errors.contains(words) && (ended.stdout == b"ran\n") == (code == 7),
+            "{file}: {errors}"
+        );
+    }
+    let absent = Command::new(AGENT).args(["run", "--agent-port=0", "--", "/absent"]).output().unwrap();
+    assert_eq!(absent.status.code(), Some(127));
+}
