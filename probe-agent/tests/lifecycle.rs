@@ -203,6 +203,14 @@ impl Pod {
 }
 
 #[test]
+fn traffic_that_outlasts_the_wait_is_turned_away_before_the_drain() {
+    let mut pod = Pod::serving(plan());
+    pod.delete();
+    pod.pass(seconds(31), &arriving(), true);
+    assert!(pod.lifecycle.phase() == Phase::Draining && !pod.kubelet_hears_ready());
+}
+
+#[test]
 fn a_deletion_waits_for_traffic_then_for_work_and_then_releases_every_container() {
     let mut pod = Pod::serving(plan());
     pod.delete();
@@ -210,7 +218,7 @@ fn a_deletion_waits_for_traffic_then_for_work_and_then_releases_every_container(
     pod.pass(seconds(8), &arriving(), true);
     assert!(pod.lifecycle.phase() == Phase::Waiting && pod.kubelet_hears_ready());
     pod.pass(seconds(4), &silent(), true);
-    assert!(pod.lifecycle.phase() == Phase::Draining && !pod.kubelet_hears_ready() && pod.released.is_empty());
+    assert!(pod.lifecycle.phase() == Phase::Draining && pod.kubelet_hears_ready() && pod.released.is_empty());
     pod.pass(seconds(1), &silent(), false);
 
     assert_eq!([pod.released_at("app"), pod.released_at("helper")], [Some(12); 2]);

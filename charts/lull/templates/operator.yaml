@@ -43,7 +43,7 @@ spec:
             - --external-secret={{ include "lull.secret" . }}
             {{- end }}
           env:
-            - {name: LULL_POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            - {name: LULL_POD_NAME, valueFrom: {fieldRef: {apiVersion: v1, fieldPath: metadata.name}}}
           ports:
             - {name: webhook, containerPort: 8443}
             - {name: metrics, containerPort: 8080}
