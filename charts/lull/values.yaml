@@ -52,7 +52,7 @@ operator:
   replicas: 2
   # Of each replica.
   resources:
-    requests: {cpu: 20m, memory: 32Mi}
+    requests: {cpu: 100m, memory: 32Mi}
     limits: {memory: 256Mi}
   # These four go into the operator's pods as they are.
   nodeSelector: {kubernetes.io/os: linux}

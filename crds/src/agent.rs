@@ -3,6 +3,9 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, num::NonZeroU16};
 
+/// Below this, container runtimes fail to start it.
+const LEAST_MEMORY: f64 = 12.0 * 1024.0 * 1024.0;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Agent {
     /// The TCP port of the agent's /readyz, /livez, /status and /metrics, from 1024 to 65535.
@@ -31,9 +34,37 @@ pub struct Resources {
 }
 
 impl Resources {
+    /// What would get every pod refused, or its agent killed. CEL can't afford these rules.
+    pub fn check(&self) -> Result<(), String> {
+        for (name, quantity @ Quantity(text)) in self.requests.iter().chain(&self.limits) {
+            let size = amount(quantity)
+                .filter(|&size| size >= 0.0)
+                .ok_or(format!("{name} is {text:?}: write a quantity such as 10m or 16Mi"))?;
+            if let Some(limit) = self.limits.get(name).filter(|limit| amount(limit).is_some_and(|limit| limit < size)) {
+                return Err(format!("the request for {name} is {text}, above its limit of {}", limit.0));
+            }
+        }
+        match self.limits.get("memory") {
+            Some(limit) if amount(limit).is_some_and(|bytes| bytes < LEAST_MEMORY) => {
+                Err(format!("the limit of memory is {}: write at least 12Mi", limit.0))
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.requests.is_empty() && self.limits.is_empty()
     }
+}
+
+/// In cores or bytes.
+pub fn amount(Quantity(text): &Quantity) -> Option<f64> {
+    let number = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
+    let position =
+        |units: &[&str]| (1..).zip(units).find(|(_, unit)| **unit == &text[number.len()..]).map(|(power, _)| power);
+    let binary = position(&["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]).map(|power| 1024_f64.powi(power));
+    let decimal = position(&["n", "u", "m", "", "k", "M", "G", "T", "P", "E"]).map(|power| 1000_f64.powi(power - 4));
+    Some(number.parse::<f64>().ok()? * binary.or(decimal)?)
 }
 
 fn or_empty<'de, D: serde::Deserializer<'de>>(amounts: D) -> Result<BTreeMap<String, Quantity>, D::Error> {

@@ -31,7 +31,7 @@ pub fn read(file: impl Read) -> Result<Vec<Value>, Unreadable> {
     // A snippet could quote a Secret.
     let options = serde_saphyr::options! { budget: budget, with_snippet: false };
     let documents: Vec<Value> = serde_saphyr::from_str_multiple_with_options(&text, options)
-        .map_err(|error| Unreadable::Syntax(error.to_string()))?;
+        .map_err(|error| Unreadable::Syntax(error.render_with_formatter(&serde_saphyr::UserMessageFormatter)))?;
 
     let mut objects = Vec::new();
     for (number, mut document) in (1..).zip(documents) {

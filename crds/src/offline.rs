@@ -20,7 +20,7 @@ pub fn check_policy(policy: &Value) -> Result<GracefulPolicySpec, InvalidPolicy>
     {
         return Err(invalid(field, "unknown field".into()));
     }
-    GracefulPolicySpec::check_size(&policy["spec"])?;
+    GracefulPolicySpec::check_past_schema(&policy["spec"])?;
     check_shape(&schema["properties"]["spec"], &policy["spec"], "spec")?;
     let spec = GracefulPolicySpec::parse(&policy["spec"])?;
     // This CEL has no `type()`. `parse` has covered the rules that use it.

@@ -95,7 +95,7 @@ pub struct InvalidPolicy {
 impl GracefulPolicySpec {
     /// Reads and checks the `spec` of a policy, which may be absent.
     pub fn parse(spec: &serde_json::Value) -> Result<Self, InvalidPolicy> {
-        Self::check_size(spec)?;
+        Self::check_past_schema(spec)?;
         let spec = Self::parse_fields(spec)?;
         spec.shutdown()
             .check()
@@ -103,7 +103,10 @@ impl GracefulPolicySpec {
         Ok(spec)
     }
 
-    pub fn check_size(spec: &serde_json::Value) -> Result<(), InvalidPolicy> {
+    /// The rules that the CRD can't state, and the webhook applies.
+    pub fn check_past_schema(spec: &serde_json::Value) -> Result<(), InvalidPolicy> {
+        let resources = crate::Resources::deserialize(&spec["agent"]["resources"]).unwrap_or_default();
+        resources.check().map_err(|problem| InvalidPolicy { field: "spec.agent.resources".into(), problem })?;
         match spec.to_string().len() {
             size if size > LARGEST_SPEC => Err(InvalidPolicy {
                 field: "spec".into(),

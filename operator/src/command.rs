@@ -72,7 +72,9 @@ fn parse_settings(json: &str) -> anyhow::Result<Settings> {
     let settings: serde_json::Value = serde_json::from_str(json)?;
     GracefulPolicySpec::parse(&settings["policyDefaults"])
         .map_err(|error| anyhow::anyhow!("policyDefaults: {error}"))?;
-    Ok(serde_json::from_value(settings)?)
+    let settings: Settings = serde_json::from_value(settings)?;
+    settings.agent_resources.check().map_err(|problem| anyhow::anyhow!("agent.resources: {problem}"))?;
+    Ok(settings)
 }
 
 fn parse_lifetime(text: &str) -> anyhow::Result<Duration> {

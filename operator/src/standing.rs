@@ -15,6 +15,7 @@ pub struct Marks {
     named: Option<String>,
     injected: bool,
     revision: Option<Revision>,
+    /// For what the pod is, and not for the state that its policy was in.
     skipped: bool,
 }
 
@@ -34,7 +35,8 @@ impl Marks {
             named: annotation(POLICY).cloned(),
             injected: pod.labels.as_ref().is_some_and(|labels| labels.contains_key(INJECTED)),
             revision: annotation(REVISION).and_then(|text| Revision::parse(text)),
-            skipped: annotation(SKIPPED).is_some(),
+            skipped: annotation(SKIPPED)
+                .is_some_and(|reason| !reason.starts_with("GracefulPolicy") && !reason.starts_with(POLICY)),
         }
     }
 
@@ -48,10 +50,14 @@ impl Marks {
         &'a self,
         on_namespace: Option<&'a String>,
         is_current: impl Fn(&Revision) -> bool,
+        is_disabled: impl Fn(&str) -> bool,
     ) -> Option<(&'a str, Standing)> {
         let wanted = policy_name(self.named.as_ref(), on_namespace);
         if !self.injected {
-            return Some((wanted?, if self.skipped { Standing::Skipped } else { Standing::Missed }));
+            return Some((
+                wanted?,
+                if self.skipped || is_disabled(wanted?) { Standing::Skipped } else { Standing::Missed },
+            ));
         }
         let current = self.revision.as_ref().is_some_and(|had| Some(had.policy.as_str()) == wanted && is_current(had));
         Some((
@@ -73,6 +79,7 @@ impl Standing {
 #[cfg(test)]
 mod tests {
     use super::{Standing::*, *};
+    use crate::opt_in::Unusable;
     use serde_json::json;
 
     #[test]
@@ -82,6 +89,12 @@ mod tests {
             (json!({POLICY: "none"}), Some("far"), None),
             (json!({}), Some("far"), Some(("far", Missed))),
             (json!({POLICY: "a", SKIPPED: "why"}), Some("far"), Some(("a", Skipped))),
+            (
+                json!({POLICY: "a", SKIPPED: Unusable::Missing { name: "a".into(), namespace: "n".into() }.to_string()}),
+                None,
+                Some(("a", Missed)),
+            ),
+            (json!({POLICY: "off"}), None, Some(("off", Skipped))),
             (json!({POLICY: "a", REVISION: "a/1/1"}), None, Some(("a", Protected))),
             (json!({POLICY: "a", REVISION: "a/2/1"}), None, Some(("a", Stale))),
             (json!({POLICY: "a", REVISION: "nonsense"}), None, Some(("a", Stale))),
@@ -92,7 +105,11 @@ mod tests {
             let marks =
                 Marks::of(&serde_json::from_value(json!({"annotations": annotations, "labels": labels})).unwrap());
             let on_namespace = on_namespace.map(String::from);
-            assert_eq!(marks.standing(on_namespace.as_ref(), |had| had.spec == 1), expected, "{annotations}");
+            assert_eq!(
+                marks.standing(on_namespace.as_ref(), |had| had.spec == 1, |name| name == "off"),
+                expected,
+                "{annotations}"
+            );
         }
     }
 }

@@ -56,6 +56,8 @@ pub enum WaitEnd {
     NoSockDiag,
     /// The pod had more connections than the agent follows, so it waited `maxWait`.
     TooManyConnections,
+    /// `lull-agent run` had a second signal.
+    Skipped,
     /// A reason that a later release added.
     #[serde(other)]
     Other,

@@ -11,6 +11,8 @@ pub struct Tally {
     #[serde(with = "millis", rename = "elapsedMs")]
     pub elapsed: Duration,
     pub succeeded: u64,
+    /// Of those, the ones with a 4xx status.
+    pub rejected: u64,
     pub failed: u64,
     /// How many failed in each way.
     pub failures: BTreeMap<String, u64>,

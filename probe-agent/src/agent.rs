@@ -105,6 +105,7 @@ pub struct Agent {
     hooks: Vec<(Option<String>, oneshot::Sender<()>)>,
     questions: Questions,
     next_tick: Instant,
+    listened: Option<Instant>,
     last_stop: Option<Report>,
     logged: Option<(Phase, Vec<String>, Vec<String>)>,
 }
@@ -120,7 +121,7 @@ impl Agent {
         let proxy = Proxy::start(&plan.proxy, &tools.dialer, origin)?;
         let (files, ownership) = match home {
             Home::Pod(files) => (Some(files), None),
-            Home::Host => (None, Some(Ownership::new(&plan.ports))),
+            Home::Host => (None, Some(Ownership::default())),
         };
         let saved = files.as_ref().and_then(Files::load);
         let (sender, messages) = mpsc::channel(64);
@@ -148,6 +149,7 @@ impl Agent {
             listed: watch::Sender::default(),
             questions: Questions::default(),
             next_tick: origin,
+            listened: None,
             last_stop: None,
             logged: None,
         };
@@ -174,7 +176,10 @@ impl Agent {
     }
 
     fn tick(&mut self) {
-        self.look_at_listeners();
+        // The kubelet's question each second brings a look of its own.
+        if self.lifecycle.phase() != Phase::Serving || self.listened.is_none_or(|at| at.elapsed() >= SERVING_TICK) {
+            self.look_at_listeners();
+        }
         self.step(Event::OutOfService(self.tools.facts.is_out_of_service()));
         let event = self.observer.look().map_or(Event::Tick, Event::Traffic);
         let pause = match self.lifecycle.phase() {
@@ -187,6 +192,7 @@ impl Agent {
     }
 
     fn look_at_listeners(&mut self) {
+        self.listened = Some(Instant::now());
         let listeners = self.observer.listeners();
         self.step(Event::Listening(listeners));
     }

@@ -71,7 +71,10 @@ impl Load {
                 }
                 Some(Ok(outcome)) = requests.join_next() => {
                     count(&mut tally, outcome.as_ref().err());
-                    idle.extend(outcome.ok().filter(|_| self.keep_alive));
+                    if let Ok((client, rejected)) = outcome {
+                        tally.rejected += u64::from(rejected);
+                        idle.extend(self.keep_alive.then_some(client));
+                    }
                 }
                 _ = telling.tick() => {
                     sending &= began.elapsed().as_secs() < self.seconds.into();
@@ -84,11 +87,11 @@ impl Load {
     }
 }
 
-/// A 4xx is an answer like any other: the app was there to give it.
-async fn send(mut client: Client, request: Request) -> anyhow::Result<Client> {
+/// A 4xx is an answer like any other: the app was there to give it. Returns whether it was one.
+async fn send(mut client: Client, request: Request) -> anyhow::Result<(Client, bool)> {
     let status = within(REQUEST_LIMIT, client.send(&request, BODY_READ)).await?.status();
     ensure!(!status.is_server_error(), "HTTP status {}", status.as_u16());
-    Ok(client)
+    Ok((client, status.is_client_error()))
 }
 
 fn count(tally: &mut Tally, failure: Option<&anyhow::Error>) {

@@ -44,6 +44,8 @@ pub struct Observer {
     /// Ports that have listened, since connections outlive their listener.
     served_ports: BTreeSet<u16>,
     foreign_opens: Option<i128>,
+    /// Until then, a pod that had no connection and has accepted none needs no listing.
+    empty_until: Time,
     next_look: Time,
     last_cost: Duration,
     has_seen: bool,
@@ -72,6 +74,7 @@ impl Observer {
             lister: None,
             closes: None,
             foreign_opens: None,
+            empty_until: Time::ZERO,
             next_look: Time::ZERO,
             last_cost: Duration::ZERO,
             has_seen: false,
@@ -81,7 +84,7 @@ impl Observer {
 
     pub fn set_watch(&mut self, watch: Watch) {
         self.traffic.set_watch(watch, self.origin.elapsed());
-        self.next_look = Time::ZERO;
+        (self.next_look, self.empty_until) = (Time::ZERO, Time::ZERO);
         self.subscribe_as_wanted();
     }
 
@@ -110,7 +113,11 @@ impl Observer {
             return None;
         }
         self.read_closes();
-        let open = self.open_connections();
+        let is_empty = self.traffic.watch() == Watch::Learn && began < self.empty_until;
+        let open = if is_empty { Ok(Vec::new()) } else { self.open_connections() };
+        if !is_empty && open.as_ref().is_ok_and(Vec::is_empty) && self.foreign_opens.is_some() {
+            self.empty_until = began + LONGEST_PAUSE;
+        }
         let now = self.origin.elapsed();
         self.note_blindness(open.as_ref().err());
         self.has_seen |= open.is_ok();
@@ -187,6 +194,9 @@ impl Observer {
         let total = proc::passive_opens().ok().map(|opens| i128::from(opens) - i128::from(self.own.opens()));
         let opened =
             total.zip(std::mem::replace(&mut self.foreign_opens, total)).map_or(0, |(total, before)| total - before);
+        if opened != 0 {
+            self.empty_until = Time::ZERO;
+        }
         self.traffic.counted(opened as f64, SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(), now);
     }
 

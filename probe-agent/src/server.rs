@@ -40,7 +40,10 @@ pub async fn serve(listener: TcpListener, own: OwnSockets, agent: Handle) {
             &format!("{KUBELET_PATH}/{{container}}"),
             get(async |agent, peer, Path(name)| kubelet(agent, peer, Some(name)).await),
         )
-        .route_service("/grpc.health.v1.Health/Check", HealthServer::new(agent.clone()).max_decoding_message_size(LARGEST_HEAD))
+        .route_service(
+            "/grpc.health.v1.Health/Check",
+            HealthServer::new(agent.clone()).max_decoding_message_size(LARGEST_HEAD),
+        )
         .with_state(agent);
     let mut http = hyper_util::server::conn::auto::Builder::new(TokioExecutor::new());
     http.http2().max_concurrent_streams(8);

@@ -75,13 +75,7 @@ fn limit(container: &Container, kind: &Kind) -> Option<f64> {
 
 /// Kubernetes treats an amount of zero as none.
 fn amount(amounts: &Amounts, kind: &Kind) -> Option<f64> {
-    let Quantity(text) = amounts.as_ref()?.get(kind.name)?;
-    let number = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
-    let position =
-        |units: &[&str]| (1..).zip(units).find(|(_, unit)| **unit == &text[number.len()..]).map(|(power, _)| power);
-    let binary = position(&["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]).map(|power| 1024_f64.powi(power));
-    let decimal = position(&["n", "u", "m", "", "k", "M", "G", "T", "P", "E"]).map(|power| 1000_f64.powi(power - 4));
-    Some(number.parse::<f64>().ok()? * binary.or(decimal)?).filter(|&amount| amount > 0.0)
+    lull_crds::amount(amounts.as_ref()?.get(kind.name)?).filter(|&amount| amount > 0.0)
 }
 
 fn millicores(cores: f64) -> String {

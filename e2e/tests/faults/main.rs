@@ -106,7 +106,18 @@ async fn throttling_delays_gates_and_misses_no_pod() -> Result<()> {
         let errors = async || anyhow::Ok(operator::sum(&operator::metrics().await?, &["lull_api_errors_total"]));
         let before = errors().await?;
         run(&["kubectl", "apply", "-f", "-"], &objects).await?;
-        until("a call to be refused", async || Ok((errors().await? > before).then_some(()))).await?;
+        // Even so one call at a time gets through. This one, whose body never ends, takes that place.
+        let mut hog = None::<tokio::process::Child>;
+        until("a call to be refused", async || {
+            if hog.as_mut().is_none_or(|hog| !matches!(hog.try_wait(), Ok(None))) {
+                let mut command = tokio::process::Command::new("kubectl");
+                command.args(["create", "--as=system:serviceaccount:lull-system:lull-operator", "-f-", "--raw=/apis/events.k8s.io/v1/namespaces/default/events"]);
+                tokio::time::sleep(Duration::from_secs(2)).await;
+                hog = Some(command.stdin(std::process::Stdio::piped()).kill_on_drop(true).spawn()?);
+            }
+            Ok((errors().await? > before + 2.0).then_some(()))
+        })
+        .await?;
 
         let pod = namespace.apply(&lull_e2e::merged(App::protected(&[]).pod("throttled"), &json!({"metadata": {"labels": null}}))).await?;
         let missed = missed_during(async {
@@ -115,6 +126,7 @@ async fn throttling_delays_gates_and_misses_no_pod() -> Result<()> {
         });
         let (missed, refused) = (missed.await?, errors().await? - before);
         let was_ready = has_condition(&namespace.get("v1", "Pod", "throttled").await?, "Ready");
+        drop(hog);
         run(&["kubectl", "delete", "-f", "-"], &objects).await?;
         assert!(missed == 0 && !was_ready && refused < 100.0, "{missed} {was_ready} {refused}");
         namespace.ready(&pod).await.map(drop)

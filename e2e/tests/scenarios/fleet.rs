@@ -85,7 +85,11 @@ async fn the_metrics_hold_all_that_the_alerts_and_the_dashboard_ask_for_and_logs
 /// A real Prometheus scrapes the operator, evaluates the rules and answers the dashboard's queries.
 async fn prometheus_accepts(dashboard: &Value) -> Result<()> {
     let (dir, address) = (tempfile::tempdir()?, std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?);
-    let targets: Vec<String> = operator::pods().await?.iter().map(|pod| format!("{}:8080", pod["status"]["podIP"].as_str().unwrap())).collect();
+    let targets: Vec<String> = operator::pods()
+        .await?
+        .iter()
+        .map(|pod| format!("{}:8080", pod["status"]["podIP"].as_str().unwrap()))
+        .collect();
     let config = json!({
         "global": {"scrape_interval": "2s", "evaluation_interval": "2s"},
         "rule_files": [format!("{REPOSITORY}/charts/lull/files/rules.yaml")],
@@ -93,13 +97,26 @@ async fn prometheus_accepts(dashboard: &Value) -> Result<()> {
     });
     std::fs::write(dir.path().join("prometheus.yml"), config.to_string())?;
     let mut command = tokio::process::Command::new("prometheus");
-    let _server = command.args([&format!("--web.listen-address={address}"), "--log.level=error"]).current_dir(&dir).kill_on_drop(true).spawn()?;
+    let _server = command
+        .args([&format!("--web.listen-address={address}"), "--log.level=error"])
+        .current_dir(&dir)
+        .kill_on_drop(true)
+        .spawn()?;
     let ask = async |path: &str, query: &str| {
-        let curl = ["curl", "-sfG", "--noproxy", "*", &format!("http://{address}/api/v1/{path}"), "--data-urlencode", &format!("query={query}")];
+        let curl = [
+            "curl",
+            "-sfG",
+            "--noproxy",
+            "*",
+            &format!("http://{address}/api/v1/{path}"),
+            "--data-urlencode",
+            &format!("query={query}"),
+        ];
         anyhow::Ok(serde_json::from_str::<Value>(&run(&curl, "").await?.stdout)?["data"].take())
     };
 
-    for target in dashboard["panels"].as_array().unwrap().iter().flat_map(|panel| panel["targets"].as_array().unwrap()) {
+    for target in dashboard["panels"].as_array().unwrap().iter().flat_map(|panel| panel["targets"].as_array().unwrap())
+    {
         let query = target["expr"].as_str().unwrap().replace("$__rate_interval", "1m");
         until(&query, async || Ok(ask("query", &query).await?["result"].get(0).map(drop))).await?;
     }

@@ -38,7 +38,7 @@ async fn status_gives_each_workloads_protection_and_why_a_pod_is_not_ready() -> 
         [
             "WORKLOAD POLICY READY PROTECTED STALE MISSED",
             "deployment/app web 1/1 1 1 0",
-            "deployment/refused absent 0/0 0 0 0",
+            "deployment/refused absent 0/1 0 0 0",
             "pod/blocked web 0/1 1 0 0"
         ]
     );
@@ -81,10 +81,14 @@ async fn explain_gives_the_patch_that_the_webhook_makes() -> Result<()> {
 
 #[tokio::test]
 async fn verify_passes_with_lull_and_fails_without() -> Result<()> {
-    let cases = [(App::protected(&[]), 0), (App::plain(&[]), 1)].map(async |(app, expected)| {
+    let stateful =
+        App::protected(&["--boot-seconds=5"]).with(&json!({"kind": "StatefulSet", "spec": {"strategy": null}}));
+    let cases = [(App::protected(&[]), 0), (stateful, 0), (App::plain(&[]), 1)].map(async |(app, expected)| {
         let namespace = Namespace::new("plugin-verify").await?;
+        let workload = format!("{}/app", app.deployment["kind"].as_str().unwrap());
         namespace.deploy(&app.with(&json!({"spec": {"replicas": 2}}))).await?;
-        let (code, verdict) = json_of(&namespace, &["verify", "deploy/app", "--yes", "--path=/work?ms=3000"]).await?;
+        let (code, verdict) = json_of(&namespace, &["verify", &workload, "--yes", "--path=/work?ms=3000"]).await?;
+        assert_eq!(namespace.app_pods().iter().filter(|pod| lull_e2e::has_condition(pod, "Ready")).count(), 2);
         let pods = verdict["pods"].as_array().unwrap();
         assert!(
             code == expected

@@ -74,8 +74,12 @@ async fn every_example_applies_without_a_warning_and_its_policy_injects() -> Res
 #[tokio::test]
 async fn every_yaml_block_of_the_manual_is_accepted() -> Result<()> {
     let pages = std::fs::read_dir(format!("{}/docs", cluster::REPOSITORY))?.map(|page| page.unwrap().path());
-    let text: String = pages.chain([format!("{}/README.md", cluster::REPOSITORY).into()]).map(|page| std::fs::read_to_string(page).unwrap()).collect();
-    let (namespace, head) = (Namespace::new("manual").await?, "apiVersion: lull.dev/v1alpha1\nkind: GracefulPolicy\nmetadata: {name: p}\n");
+    let text: String = pages
+        .chain([format!("{}/README.md", cluster::REPOSITORY).into()])
+        .map(|page| std::fs::read_to_string(page).unwrap())
+        .collect();
+    let (namespace, head) =
+        (Namespace::new("manual").await?, "apiVersion: lull.dev/v1alpha1\nkind: GracefulPolicy\nmetadata: {name: p}\n");
     let blocks: Vec<&str> = text.split("```yaml\n").skip(1).filter_map(|rest| rest.split("```").next()).collect();
     assert!(blocks.len() > 10);
     for block in blocks {

@@ -92,7 +92,7 @@ fn why_the_wait_ended(report: &Report) -> String {
         Some(WaitEnd::AgentRestarted) => full_wait("The agent had restarted too recently to know the traffic"),
         Some(WaitEnd::NoSockDiag) => full_wait("The agent can't use sock_diag here"),
         Some(WaitEnd::TooManyConnections) => full_wait("The pod had more connections than the agent follows"),
-        Some(WaitEnd::Other) | None => "The wait ended.".into(),
+        Some(WaitEnd::Skipped | WaitEnd::Other) | None => "The wait ended.".into(),
     }
 }
 

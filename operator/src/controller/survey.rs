@@ -118,7 +118,15 @@ impl Survey {
             let is_current = |had: &Revision| {
                 current.get(&(namespace.as_str(), had.policy.as_str())).unwrap_or(&built_in).as_ref() == Some(had)
             };
-            let Some((policy, standing)) = marks.standing(namespaces.get(namespace), is_current) else { continue };
+            let is_disabled = |name: &str| {
+                policies
+                    .get(namespace)
+                    .and_then(|named| named.get(name))
+                    .is_some_and(|policy| policy.spec.as_ref().is_ok_and(|spec| !spec.enabled()))
+            };
+            let Some((policy, standing)) = marks.standing(namespaces.get(namespace), is_current, is_disabled) else {
+                continue;
+            };
             standing.count_in(&mut findings.total);
             standing.count_in(counts.entry((namespace.as_str(), policy)).or_default());
             if standing == Standing::Missed && !events.has_told(uid, NOT_INJECTED) {
@@ -153,7 +161,7 @@ fn missed(namespace: &str, name: &str, uid: &str, policy: &str) -> (ObjectRefere
         ["v1", "Pod", namespace, name, uid].map(|text| Some(text.to_owned()));
     let note = format!(
         "This pod is not protected: it was created before it opted in to GracefulPolicy {policy:?}, \
-         or while Lull's webhook could not be reached. Replace it, as with kubectl rollout restart."
+         while that was missing or disabled, or while Lull's webhook could not be reached. Replace it, as with kubectl rollout restart."
     );
     (
         ObjectReference { api_version, kind, namespace, name, uid, ..ObjectReference::default() },

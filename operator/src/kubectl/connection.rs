@@ -135,14 +135,16 @@ impl Cluster {
                 self.call(Api::<MutatingWebhookConfiguration>::all(self.client.clone()).get("lull-operator")).await?;
             anyhow::Ok(serde_json::from_str(configuration.annotations().get(SETTINGS).context("it has no settings")?)?)
         };
-        read.await
-            .inspect_err(|error| {
-                eprintln!(
-                    "warning: the chart's settings are not known, so the fleet's defaults and agent are left out: {}",
-                    describe(error)
-                )
-            })
-            .ok()
+        let warn = |error: &anyhow::Error| match error.downcast_ref() {
+            Some(kube::Error::Api(status)) if status.code == 404 => {
+                eprintln!("warning: Lull is not installed in this cluster, so no new pod is injected")
+            }
+            _ => eprintln!(
+                "warning: the chart's settings are not known, so the fleet's defaults and agent are left out: {}",
+                describe(error)
+            ),
+        };
+        read.await.inspect_err(warn).ok()
     }
 }
 

@@ -9,13 +9,7 @@ use crate::{
     workload::{Reference, items, selects, template, text, title},
 };
 use anyhow::{Context, ensure};
-use lull_operator::{
-    inject::inject,
-    names::POLICY,
-    opt_in::policy_name,
-    pod::Pod,
-    resolve::{Decision, resolve},
-};
+use lull_operator::{inject::inject, names::POLICY, opt_in::policy_name, pod::Pod, resolve::Decision};
 use lull_plan::Plan;
 use serde::Serialize;
 use serde_json::Value;
@@ -108,13 +102,7 @@ fn explain(workload: &Value, raw: &Value, objects: &Objects) -> anyhow::Result<E
     };
 
     let facts = objects.facts(namespace)?;
-    let decide = || {
-        anyhow::Ok(
-            resolve(&objects.policy(namespace, name)?, &pod, &facts)
-                .map_err(|refusal| anyhow::anyhow!("GracefulPolicy {name:?} doesn't fit: {refusal}"))?,
-        )
-    };
-    let decision = match decide() {
+    let decision = match objects.decide(namespace, name, &pod, &facts) {
         Ok(decision) => decision,
         Err(refusal) => {
             return Ok(Explanation { outcome: Outcome::Refused, reason: Some(refusal.to_string()), ..known });

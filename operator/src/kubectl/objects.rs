@@ -8,7 +8,8 @@ use lull_crds::{GracefulPolicy, GracefulPolicySpec};
 use lull_operator::{
     names::POLICY,
     opt_in::{Unusable, usable},
-    resolve::{Facts, Policy, Settings, minor_version},
+    pod::Pod,
+    resolve::{Decision, Facts, Policy, Settings, minor_version, resolve},
 };
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, HashMap};
@@ -75,6 +76,12 @@ impl Objects {
             name,
             self.get("GracefulPolicy", namespace, name).map(|policy| GracefulPolicySpec::parse(&policy["spec"])),
         )
+    }
+
+    /// An error is why the pod would be refused.
+    pub fn decide(&self, namespace: &str, name: &str, pod: &Pod, facts: &Facts) -> anyhow::Result<Decision> {
+        resolve(&self.policy(namespace, name)?, pod, facts)
+            .map_err(|refusal| anyhow::anyhow!("GracefulPolicy {name:?} doesn't fit: {refusal}"))
     }
 
     pub fn facts(&self, namespace: &str) -> anyhow::Result<Facts> {

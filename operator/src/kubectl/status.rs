@@ -49,6 +49,8 @@ struct Row {
     namespace: String,
     workload: String,
     policy: Option<String>,
+    /// How many pods it should have, where it says.
+    desired: Option<u64>,
     pods: u32,
     ready: u32,
     #[serde(flatten)]
@@ -96,9 +98,11 @@ fn add_workload(rows: &mut Rows, workload: &Value, objects: &Objects) {
     let (named, on_namespace) =
         (pod["metadata"]["annotations"][POLICY].as_str().map(str::to_owned), objects.namespace_policy(&row.namespace));
     row.policy = policy_name(named.as_ref(), on_namespace.as_ref()).map(str::to_owned);
-    if let Some(Err(unusable)) = row.policy.as_ref().map(|name| objects.policy(&row.namespace, name)) {
-        row.problems.insert(unusable.to_string());
-    }
+    row.desired = workload["spec"]["replicas"].as_u64().or(workload["status"]["desiredNumberScheduled"].as_u64());
+    let decide = |name: &String| {
+        objects.decide(&row.namespace, name, &Deserialize::deserialize(&pod)?, &objects.facts(&row.namespace)?)
+    };
+    row.problems.extend(row.policy.as_ref().and_then(|name| decide(name).err()).map(|refusal| refusal.to_string()));
 }
 
 fn add_pod(rows: &mut Rows, pod: &Value, not_ready: Option<String>, objects: &Objects) -> anyhow::Result<()> {
@@ -111,13 +115,15 @@ fn add_pod(rows: &mut Rows, pod: &Value, not_ready: Option<String>, objects: &Ob
             now.spec == had.spec && (objects.settings.is_none() || now.settings == had.settings)
         })
     };
-    if let Some((policy, standing)) = marks.standing(objects.namespace_policy(&row.namespace).as_ref(), is_current) {
+    let is_disabled = |name: &str| objects.policy(&row.namespace, name).is_ok_and(|policy| !policy.spec.enabled());
+    if let Some((policy, standing)) =
+        marks.standing(objects.namespace_policy(&row.namespace).as_ref(), is_current, is_disabled)
+    {
         row.policy.get_or_insert(policy.into());
         standing.count_in(&mut row.counts);
-        row.problems.extend(
-            (standing == Standing::Skipped)
-                .then(|| format!("skipped: {}", text(&pod["metadata"]["annotations"][SKIPPED]))),
-        );
+        row.problems.extend((standing == Standing::Skipped).then(|| {
+            format!("skipped: {}", pod["metadata"]["annotations"][SKIPPED].as_str().unwrap_or("its policy is disabled"))
+        }));
     }
     Ok(())
 }
@@ -191,7 +197,7 @@ impl fmt::Display for Status {
                 row.namespace.clone(),
                 row.workload.clone(),
                 policy,
-                format!("{}/{}", row.ready, row.pods),
+                format!("{}/{}", row.ready, row.desired.unwrap_or(row.pods.into())),
                 protected,
                 stale,
                 missed,

@@ -111,9 +111,8 @@ where
     })
 }
 
-/// The one rule that the CRD can't state.
 async fn admit_policy(policy: Value) -> anyhow::Result<Verdict> {
-    Ok(match GracefulPolicySpec::check_size(&policy["spec"]) {
+    Ok(match GracefulPolicySpec::check_past_schema(&policy["spec"]) {
         Ok(()) => Verdict::Admit { patch: Patch::default(), warnings: Vec::new() },
         Err(error) => Verdict::Refuse(error.to_string()),
     })

@@ -48,6 +48,8 @@ pub enum Event {
     },
     /// The agent's own preStop hook has run.
     PodEnding,
+    /// Someone wants the stop's waits cut short. Its steps still run.
+    Hurry,
     Traffic(Outlook),
     Tick,
 }

@@ -198,6 +198,7 @@ impl Lifecycle {
             Event::Traffic(outlook) => return Some(outlook),
             Event::Hook(container) => self.hold(container, now),
             Event::PodEnding => self.begin_stop(now).pod_ending = true,
+            Event::Hurry => self.begin_stop(now).hurried = true,
             Event::OwnHookEnded { container, succeeded } => self.own_hooks.extend([(container, succeeded)]),
             Event::Listening(listeners) => self.listening(listeners.as_deref(), now),
             Event::OutOfService(out) => self.out_of_service = out,

@@ -16,6 +16,7 @@ pub struct Readiness {
     pub containers: BTreeMap<String, Health>,
     /// `None` if the agent can't see listeners.
     listening: Option<BTreeSet<u16>>,
+    has_listened: bool,
 }
 
 impl Readiness {
@@ -24,12 +25,13 @@ impl Readiness {
             .containers
             .iter()
             .map(|container| (container.name.clone(), Health::new(container, container.name == plan.app)));
-        Self { containers: containers.collect(), listening: Some(BTreeSet::new()) }
+        Self { containers: containers.collect(), listening: Some(BTreeSet::new()), has_listened: false }
     }
 
     /// Returns the containers that have begun a new start, each with whether a hook had foretold it.
     pub fn listening(&mut self, plan: &Plan, listeners: Option<&[Listener]>, now: Time) -> Vec<(String, bool)> {
         self.listening = listeners.map(|listeners| listeners.iter().map(|listener| listener.port).collect());
+        self.has_listened |= self.listening.iter().flatten().any(|&port| plan.ports.carries_traffic(port));
         let mut restarted = Vec::new();
         for (name, health) in &mut self.containers {
             let gone = listeners.is_some_and(|listeners| health.listening(plan, listeners));
@@ -66,11 +68,16 @@ impl Readiness {
         if let Some(listening) = &self.listening {
             let patient =
                 self.containers.get(&plan.app).is_some_and(|app| !app.resumed && now < app.since + EXPECTED_PORT_LIMIT);
-            let expected = plan.ports.expected.iter().filter(|_| patient && plan.ports.expected.is_disjoint(listening));
+            let expected = plan
+                .ports
+                .expected
+                .difference(&plan.ports.required)
+                .filter(|_| patient && plan.ports.expected.is_disjoint(listening));
             let ports = plan.ports.required.difference(listening).chain(expected);
             blocked.extend(ports.map(|port| (plan.app.as_str(), format!("port {port}: nothing listens on it"))));
-            let is_deaf =
-                plan.ports.expects_any && patient && !listening.iter().any(|&port| plan.ports.carries_traffic(port));
+            let is_deaf = plan.ports.expects_any
+                && (patient || self.has_listened)
+                && !listening.iter().any(|&port| plan.ports.carries_traffic(port));
             blocked.extend(is_deaf.then(|| (plan.app.as_str(), "the app listens on no port yet".into())));
         }
         blocked

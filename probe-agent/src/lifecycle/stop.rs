@@ -20,6 +20,7 @@ pub struct Stop {
     plan: Arc<Plan>,
     pub phase: Phase,
     pub pod_ending: bool,
+    pub hurried: bool,
     /// The pod has been ready or registered at some time, so callers may know it.
     served: bool,
     /// It was ready when the stop began.
@@ -49,6 +50,7 @@ impl Stop {
         Self {
             phase: Phase::Leaving,
             pod_ending: false,
+            hurried: false,
             served,
             was_ready,
             app_died: false,
@@ -135,7 +137,7 @@ impl Stop {
         let may_leave = now < self.began + limits.leave;
         let work_done = outlook.and_then(|outlook| outlook.work.as_ref()).is_some_and(|work| work.in_flight.is_empty());
         let cause_unknown = !self.pod_ending && self.may_be_deletion(now) && now < end - limits.finish;
-        let timed_out = |end: Time| now >= end.min(self.phase_began + limits.timeout);
+        let timed_out = |end: Time| self.hurried || now >= end.min(self.phase_began + limits.timeout);
 
         match self.phase {
             Phase::Leaving if may_leave && (self.deregistering || self.job().is_some() || !own_hooks_done) => None,
@@ -208,6 +210,9 @@ impl Stop {
     fn wait_end(&self, outlook: Option<&Outlook>, now: Time) -> Option<WaitEnd> {
         let Limits { leave, min_wait, max_wait, .. } = self.limits();
         let waited = now.saturating_sub(self.wait_began.min(self.began + leave));
+        if self.hurried {
+            return Some(WaitEnd::Skipped);
+        }
         if !self.served {
             // A sleep of its own may be there for callers that don't wait for readiness.
             let floor = self.plan.containers.iter().map(Container::sleep).max().unwrap_or_default();

@@ -20,8 +20,10 @@ const THIS_THREADS: WaitOptions = WaitOptions::from_bits_retain(0x2000_0000);
 
 pub struct App {
     pid: i32,
-    /// Of the command, once it has exited, and then of any orphan that stands in for it.
+    /// Of the command, once it has exited.
     code: Option<u8>,
+    /// Under `forking`, the last to go is taken for the server.
+    last_code: Option<u8>,
     /// The command starts the server in the background, and exits.
     forking: bool,
     /// Those that have had SIGTERM, once it is time for that.
@@ -40,7 +42,7 @@ impl App {
         // In a group of its own Ctrl-C doesn't reach it, and a read of the terminal would stop it.
         let input = if io::stdin().is_terminal() { Stdio::null() } else { Stdio::inherit() };
         let child = Command::new(program).args(arguments).stdin(input).process_group(0).spawn()?;
-        Ok(Self { pid: child.id().cast_signed(), code: None, forking, terminated: None })
+        Ok(Self { pid: child.id().cast_signed(), code: None, last_code: None, forking, terminated: None })
     }
 
     /// Returns the exit code once the app is over.
@@ -49,9 +51,8 @@ impl App {
             match wait(WaitOptions::NOHANG | THIS_THREADS) {
                 Ok(Some((pid, status))) => {
                     let code = status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal));
-                    if pid.as_raw_nonzero().get() == self.pid || self.forking && self.code == Some(0) {
-                        self.code = code.map(|code| code as u8);
-                    }
+                    self.last_code = code.map(|code| code as u8);
+                    self.code = self.code.or(self.last_code.filter(|_| pid.as_raw_nonzero().get() == self.pid));
                 }
                 waited => break waited.is_ok(),
             }
@@ -60,11 +61,12 @@ impl App {
         if self.terminated.is_some() {
             self.terminate();
         }
-        let lives_on = has_children && (self.terminated.is_some() || self.forking && self.code == Some(0));
-        if has_children && !lives_on && self.code == Some(0) {
+        let has_forked = self.forking && self.code == Some(0);
+        let lives_on = has_children && (self.terminated.is_some() || has_forked);
+        if has_children && !lives_on && self.code.is_some() {
             tracing::warn!("the command has exited and left processes running: if one is the server, pass --forking");
         }
-        self.code.filter(|_| !lives_on)
+        if has_forked { self.last_code } else { self.code }.filter(|_| !lives_on)
     }
 
     pub fn signal(&self, number: i32) {

@@ -17,6 +17,7 @@ use crate::{
 use anyhow::{Context, ensure};
 use app::App;
 use lull_plan::{Entry, Plan};
+use rlimit::Resource::NOFILE;
 use std::{
     ffi::OsString,
     io,
@@ -69,9 +70,9 @@ impl Run {
     pub async fn run(self) -> anyhow::Result<u8> {
         // First, because PID 1 ignores a signal that it has no handler for.
         let signals = supervisor::signals()?;
-        let (mut lull, mut proxy) = (None, None);
+        let (mut lull, mut proxy, open_files) = (None, None, NOFILE.get()?);
         if let Some(plan) = self.plan()? {
-            let plan = Arc::new(Plan { agent_port: self.agent_port.unwrap_or(plan.agent_port), ..plan });
+            let plan = Arc::new(plan);
             if plan.shutdown.longest() >= DOCKER_LIMIT {
                 let seconds = (plan.shutdown.longest() + lull_crds::MARGIN).as_secs_f64().ceil();
                 tracing::info!(
@@ -88,7 +89,12 @@ impl Run {
         }
 
         let (program, arguments) = self.command.split_first().context("no command")?;
-        let code = match App::start(program, arguments, self.forking) {
+        // The proxy raises that limit, which breaks a program that uses select().
+        let raised = NOFILE.get()?;
+        NOFILE.set(open_files.0, open_files.1)?;
+        let started = App::start(program, arguments, self.forking);
+        NOFILE.set(raised.0, raised.1)?;
+        let code = match started {
             Ok(app) => Supervisor { app, signals, lull }.run().await,
             Err(error) => {
                 eprintln!("lull-agent: can't run {}: {error}", program.display());
@@ -103,9 +109,9 @@ impl Run {
     }
 
     fn plan(&self) -> anyhow::Result<Option<Plan>> {
-        let Some(path) = &self.policy else { return policy::plan(policy::built_in()?, &self.port) };
+        let Some(path) = &self.policy else { return policy::plan(policy::built_in()?, &self.port, self.agent_port) };
         policy::read(path, self.policy_name.as_deref())
-            .and_then(|policy| policy::plan(policy, &self.port))
+            .and_then(|policy| policy::plan(policy, &self.port, self.agent_port))
             .with_context(|| path.display().to_string())
     }
 
@@ -120,9 +126,8 @@ impl Run {
             (None, Some(entry)) => facing(entry).context("can't tell which address to register: pass --address")?,
             (None, None) => Ipv4Addr::LOCALHOST.into(),
         };
-        // The same after a restart, so that the new entry replaces the old.
-        let instance =
-            format!("{}-{address}-{}", entry.map_or("", |entry| &entry.service), entry.map_or(0, |entry| entry.port));
+        // The same after a restart, and never that of another wrapper that runs.
+        let instance = format!("{}-{address}-{}", entry.map_or("", |entry| &entry.service), plan.agent_port);
         let facts = Facts { dir: self.dir.clone(), instance, host_ip: address.to_string() };
         Ok(Tools { dialer: Dialer { pod_ip: address, own: OwnSockets::default() }, facts, runner: Runner::default() })
     }

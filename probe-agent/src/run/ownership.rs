@@ -1,31 +1,24 @@
 //! Tells the app's listeners from others on the same host.
 
 use crate::{processes::descendants, traffic::Listener};
-use lull_plan::Ports;
 use std::{
-    collections::{BTreeSet, HashMap, HashSet},
+    collections::{HashMap, HashSet},
     fs, io,
 };
 
+#[derive(Default)]
 pub struct Ownership {
-    /// The policy's word is taken for these.
-    listed: BTreeSet<u16>,
     /// Whether each listener is the app's, found out when it was first seen.
     known: HashMap<u64, bool>,
 }
 
 impl Ownership {
-    pub fn new(ports: &Ports) -> Self {
-        Self { listed: &ports.required | &ports.expected, known: HashMap::new() }
-    }
-
     /// Takes listeners with their inodes.
     pub fn keep_own(&mut self, listeners: &mut Vec<(Listener, u32)>) {
         let (known, mut held) = (std::mem::take(&mut self.known), None);
         listeners.retain(|(listener, inode)| {
             let is_own = known.get(&listener.id).copied().unwrap_or_else(|| {
-                self.listed.contains(&listener.port)
-                    || held.get_or_insert_with(sockets_of_the_app).as_ref().is_none_or(|held| held.contains(inode))
+                held.get_or_insert_with(sockets_of_the_app).as_ref().is_none_or(|held| held.contains(inode))
             });
             self.known.insert(listener.id, is_own);
             is_own

@@ -29,7 +29,11 @@ pub fn read(path: &Path, wanted: Option<&str>) -> anyhow::Result<Policy> {
 }
 
 /// `None` under `enabled: false`. `ports` are the app's, each with any name.
-pub fn plan(mut policy: Policy, ports: &[(Option<String>, u16)]) -> anyhow::Result<Option<Plan>> {
+pub fn plan(
+    mut policy: Policy,
+    ports: &[(Option<String>, u16)],
+    agent_port: Option<u16>,
+) -> anyhow::Result<Option<Plan>> {
     let mut ports = ports.to_vec();
     // In a pod the proxy needs a port's name, to take it over. Here it only listens.
     for proxy in policy.spec.proxy.iter().flatten() {
@@ -41,6 +45,8 @@ pub fn plan(mut policy: Policy, ports: &[(Option<String>, u16)]) -> anyhow::Resu
         ports.iter().map(|(name, number)| json!({"name": name, "containerPort": number})).collect();
     let pod = json!({"spec": {"terminationGracePeriodSeconds": 0, "containers": [{"name": "app", "ports": declared}]}});
     policy.spec.container = None;
+    let agent = policy.spec.agent.get_or_insert_default();
+    agent.port = agent_port.and_then(std::num::NonZeroU16::new).or(agent.port);
 
     let decision = resolve(&policy, &serde_json::from_value(pod)?, &Facts::default());
     let Decision::Inject(injection) =
@@ -49,7 +55,8 @@ pub fn plan(mut policy: Policy, ports: &[(Option<String>, u16)]) -> anyhow::Resu
         return Ok(None);
     };
     injection.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-    let mut plan = injection.plan;
+    // A policy can't ask for port 0, which has the kernel choose.
+    let mut plan = Plan { agent_port: agent_port.unwrap_or(injection.plan.agent_port), ..injection.plan };
     plan.ports.expects_any = plan.ports.expected.is_empty() && plan.ports.required.is_empty();
     // No kubelet will ask.
     plan.containers.iter_mut().for_each(|container| container.delegated = false);

@@ -47,7 +47,13 @@ pub struct Supervisor {
 pub fn signals() -> io::Result<Signals> {
     // On a terminal it is Ctrl-Z, and meant for us.
     let stop = (!io::stdin().is_terminal()).then_some(SIGTSTP);
-    let numbers = [SIGINT, SIGTERM, SIGCHLD].into_iter().chain(FORWARDED).chain(REAL_TIME).chain(stop);
+    // What we were started to ignore, as by nohup, the app must inherit as ignored too.
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored =
+        status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok()).unwrap_or(0);
+    let forwarded =
+        FORWARDED.into_iter().chain(REAL_TIME).chain(stop).filter(|number| ignored >> (number - 1) & 1 == 0);
+    let numbers = [SIGINT, SIGTERM, SIGCHLD].into_iter().chain(forwarded);
     let each = numbers.map(|number| {
         let mut arrivals = signal(SignalKind::from_raw(number))?;
         Ok(stream::poll_fn(move |cx| arrivals.poll_recv(cx).map(|arrived| arrived.map(|()| number))))
@@ -58,17 +64,24 @@ pub fn signals() -> io::Result<Signals> {
 impl Supervisor {
     /// Returns the app's exit code.
     pub async fn run(mut self) -> u8 {
-        let (mut asked, mut release, mut kill_at) = (false, None::<oneshot::Receiver<()>>, None);
+        let (mut asked, mut release, mut kill_at) = (0, None::<oneshot::Receiver<()>>, None);
         let code = loop {
             tokio::select! {
                 Some(number) = self.signals.next() => match (number, &self.lull) {
                     (SIGCHLD, _) => if let Some(code) = self.app.reap() {
                         break code;
                     },
-                    (SIGINT | SIGTERM, Some(lull)) if !std::mem::replace(&mut asked, true) => {
-                        tracing::info!("draining; a second signal skips the wait");
-                        kill_at = Some(Instant::now() + lull.plan.shutdown.longest());
-                        release = Some(lull.begin_stop().await);
+                    (SIGINT | SIGTERM, Some(lull)) => {
+                        asked += 1;
+                        match asked {
+                            1 => {
+                                tracing::info!("draining; a second signal skips the wait, and a third kills the app");
+                                kill_at = Some(Instant::now() + lull.plan.shutdown.longest());
+                                release = Some(lull.begin_stop().await);
+                            }
+                            2 => lull.agent.tell(Event::Hurry).await,
+                            _ => self.app.kill(),
+                        }
                     }
                     (SIGINT | SIGTERM, _) => self.app.terminate(),
                     _ => self.app.signal(number),
@@ -79,7 +92,7 @@ impl Supervisor {
                     self.app.terminate();
                 }
                 () = sleep_until(kill_at.unwrap_or_else(Instant::now)), if kill_at.is_some() => {
-                    tracing::warn!("the app has not exited on SIGTERM, and is killed: raise shutdown.exitTimeout if it is only slow");
+                    tracing::warn!("the app has not exited on SIGTERM, and is killed: if it is only slow, raise shutdown.exitTimeout; if a script keeps the signal from it, add shutdown.beforeExit: [{{signal: {{name: SIGTERM, target: Children}}}}]");
                     kill_at = kill_at.map(|at| at + Duration::from_secs(1));
                     self.app.kill();
                 }

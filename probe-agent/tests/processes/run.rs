@@ -54,10 +54,12 @@ impl Wrapped {
         let mut process =
             Process(command(&dir, &policy(spec), options, script).stderr(Stdio::piped()).spawn().unwrap());
         let errors = BufReader::new(process.0.stderr.take().unwrap()).lines().map_while(Result::ok);
-        std::thread::spawn(move || errors.for_each(|line| {
-println!("{line}");
-drop(lines.send(line));
-}));
+        std::thread::spawn(move || {
+            errors.for_each(|line| {
+                println!("{line}");
+                drop(lines.send(line));
+            })
+        });
         let mut wrapped = Self { process, dir, log, port: 0 };
         wrapped.port = wrapped.logged("port=").rsplit('=').next().unwrap().parse().unwrap();
         wrapped
@@ -113,7 +115,7 @@ fn a_request_is_drained_before_the_server_is_ended_however_it_was_started() {
         (format!("exec {SERVER}"), &[][..], "TERM"),
         (format!("exec {SERVER}"), &[], "INT"),
         (format!("{SERVER}; true"), &[], "TERM"),
-        (format!("{SERVER} &"), &["--forking"], "TERM"),
+        (format!("(sleep 0.1; exit 3) & {SERVER} &"), &["--forking"], "TERM"),
     ] {
         let mut wrapped = Wrapped::start(PATIENT, options, &script);
         let request = wrapped.ask();
@@ -127,18 +129,45 @@ fn a_request_is_drained_before_the_server_is_ended_however_it_was_started() {
 }
 
 #[test]
-fn a_second_signal_skips_the_wait() {
-    let mut wrapped = Wrapped::start(PATIENT, &[], &format!("exec {SERVER}"));
+fn a_second_signal_skips_the_wait_but_no_step() {
+    let mut wrapped = Wrapped::start(
+        &PATIENT.replace('}', ", beforeExit: [{exec: {command: [sh, -c, 'echo ran >step']}}]}"),
+        &[],
+        &format!("exec {SERVER}"),
+    );
     let request = wrapped.ask();
     wrapped.signal("TERM");
     wrapped.logged("Draining");
     wrapped.signal("INT");
     assert_eq!((answer(request).as_str(), wrapped.code()), ("", Some(143)));
+    assert_eq!(wrapped.file("step"), "ran\n");
+}
+
+#[test]
+fn a_third_signal_kills() {
+    let mut wrapped = Wrapped::start("shutdown: {exitTimeout: 10m}", &[], "trap '' TERM; echo up >up; sleep 600");
+    wrapped.file("up");
+    // Signals of one kind that come together are one.
+    let ended = until(|| wrapped.process.0.try_wait().unwrap().or_else(|| (wrapped.signal("TERM"), None).1));
+    assert_eq!(ended.code(), Some(137));
+}
+
+#[test]
+fn the_app_inherits_an_ignored_signal_and_the_limit_of_open_files() {
+    let dir = TempDir::new().unwrap();
+    let ports =
+        [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap()).map(|free| free.local_addr().unwrap().port());
+    fs::write(dir.path().join("p"), policy(&format!("proxy: [{{port: {}, listenPort: {}}}]", ports[0], ports[1])))
+        .unwrap();
+    let script = r#"trap '' HUP; ulimit -Sn 900; "$0" run --policy p --agent-port 0 --address 127.0.0.1 -- sh -c 'kill -HUP $$; ulimit -Sn'"#;
+    assert_eq!(Command::new("sh").args(["-c", script, AGENT]).current_dir(&dir).output().unwrap().stdout, b"900\n");
 }
 
 #[test]
 fn another_programs_port_is_neither_traffic_nor_a_sign_that_the_app_is_up() {
     let other = TcpListener::bind("127.0.0.1:0").unwrap();
+    let taken = Wrapped::start(&format!("ports: [{}]", other.local_addr().unwrap().port()), &[], "exec sleep 5");
+    until(|| taken.page("/status").contains("nothing listens on it").then_some(()));
     let mut wrapped = Wrapped::start(PATIENT, &[], &format!("until [ -e go ]; do sleep 0.05; done; exec {SERVER}"));
     until(|| wrapped.page("/status").contains("listens on no port yet").then_some(()));
     fs::write(wrapped.dir.path().join("go"), "").unwrap();

@@ -2,7 +2,6 @@
 
 use crate::Target;
 use anyhow::{Context, Result};
-use futures::{StreamExt, TryStreamExt, stream};
 use lull_e2e::{
     App, Namespace, cluster,
     operator::{self, sum},
@@ -14,7 +13,8 @@ use std::time::Duration;
 const SIZES: [usize; 2] = [500, 5_000];
 /// Every other pod names one of these, and the rest `default`.
 const POLICIES: usize = 300;
-const CREATED_AT_ONCE: usize = 4;
+/// The ReplicaSet controller makes 20 a second by default.
+const PODS_PER_SECOND: u32 = 50;
 const IDLE: Duration = Duration::from_secs(30);
 /// The upper ends of the operator's buckets, in seconds.
 const BUCKETS: [&str; 11] =
@@ -42,8 +42,11 @@ pub async fn measure() -> Result<Vec<Target>> {
     for size in SIZES {
         eprintln!("fleet: growing to {size} pods");
         let (before, cpu_before) = (operator::metrics().await?, cpu_seconds().await?);
-        let pods = stream::iter(present..size).map(Ok);
-        pods.try_for_each_concurrent(CREATED_AT_ONCE, |index| create(&namespace, index)).await?;
+        let mut pace = tokio::time::interval(Duration::from_secs(1) / PODS_PER_SECOND);
+        for index in present..size {
+            pace.tick().await;
+            create(&namespace, index).await?;
+        }
         counted(size).await?;
         let cpu_each =
             (cpu_seconds().await? - cpu_before) * 1000.0 / (size - std::mem::replace(&mut present, size)) as f64;

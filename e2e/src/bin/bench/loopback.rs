@@ -84,6 +84,17 @@ impl Server {
         threads.map(|thread| Ok(process::cpu_seconds(&fs::read_to_string(thread?.path().join("schedstat"))?))).sum()
     }
 
+    /// nginx makes one for each response.
+    pub fn writes(&self) -> anyhow::Result<f64> {
+        let counts = fs::read_to_string(format!("{}/io", self.proc()?))?;
+        Ok(counts.lines().find_map(|line| line.strip_prefix("syscw: ")).context("no syscw")?.parse()?)
+    }
+
+    pub async fn signal(&self, name: &str) -> anyhow::Result<()> {
+        let pid = self.0.id().context("it has ended")?.to_string();
+        lull_e2e::cluster::run(&["kill", "-s", name, &pid], "").await.map(drop)
+    }
+
     pub fn peak_mebibytes(&self) -> anyhow::Result<f64> {
         process::mebibytes(&fs::read_to_string(format!("{}/status", self.proc()?))?, "VmHWM")
     }

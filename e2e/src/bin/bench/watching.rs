@@ -1,37 +1,34 @@
 //! What it costs a busy app to be watched. nginx and the agent share one core, and wrk has the other.
+//! Throughput drifts by more than the agent costs, so the agent is paused every other second of one run.
 
 use crate::{
     Target,
-    loopback::{self, BACKEND, wrk},
-    median,
+    loopback::{self, BACKEND, Server, wrk},
 };
+use std::time::{Duration, Instant};
+use tokio::time::sleep;
 
-const ROUNDS: usize = 5;
-const SECONDS: u32 = 8;
+const SETTLING: Duration = Duration::from_secs(10);
+const STEADY: Duration = Duration::from_secs(20);
+const SLICE: Duration = Duration::from_millis(500);
+const SLICES: u32 = 120;
 
 pub async fn measure() -> anyhow::Result<Vec<Target>> {
     let dir = tempfile::tempdir()?;
     let dir = dir.path().display().to_string();
-    let _backend = loopback::nginx(1, &dir, "backend.conf", BACKEND).await?;
+    let backend = loopback::nginx(1, &dir, "backend.conf", BACKEND).await?;
     let (mut table, mut targets) = (String::new(), Vec::new());
     for connections in [1_000, 10_000] {
-        let (mut without, mut with, mut millicores, mut resident) = (Vec::new(), Vec::new(), Vec::new(), 0.0_f64);
-        for round in 0..2 * ROUNDS {
-            eprintln!("watching: {connections} connections, run {} of {}", round + 1, 2 * ROUNDS);
-            // Without, with, with, without: a drift then favours neither.
-            if round.div_ceil(2) % 2 == 0 {
-                without.push(wrk(BACKEND, connections, SECONDS).await?.0);
-                continue;
-            }
-            let agent = loopback::agent(&dir, None).await?;
-            let before = agent.cpu_seconds()?;
-            with.push(wrk(BACKEND, connections, SECONDS).await?.0);
-            millicores.push((agent.cpu_seconds()? - before) * 1000.0 / f64::from(SECONDS));
-            resident = resident.max(agent.peak_mebibytes()?);
-        }
-        eprintln!("watching: requests without {without:?}, with {with:?}");
-        let [without, with] = [without, with].map(|requests| median(requests) / f64::from(SECONDS));
-        table += &format!("| {connections} | {without:.0} | {with:.0} | {:.1} | {resident:.1} |\n", median(millicores));
+        eprintln!("watching: {connections} connections");
+        let agent = loopback::agent(&dir, None).await?;
+        let [millicores, without, with] = tokio::select! {
+            measured = under_load(&agent, &backend) => measured?,
+            ended = wrk(BACKEND, connections, 120) => anyhow::bail!("wrk ended early: {ended:?}"),
+        };
+        table += &format!(
+            "| {connections} | {without:.0} | {with:.0} | {millicores:.1} | {:.1} |\n",
+            agent.peak_mebibytes()?
+        );
         targets.push(Target::at_least(
             format!("Throughput with the agent over that without, at {connections} connections"),
             with / without,
@@ -42,4 +39,25 @@ pub async fn measure() -> anyhow::Result<Vec<Target>> {
         "\n| Connections | Requests a second, without | With the agent | Its millicores | Its peak MiB |\n|---|---|---|---|---|\n{table}"
     );
     Ok(targets)
+}
+
+/// The agent's millicores, and the requests a second without it and with it.
+async fn under_load(agent: &Server, backend: &Server) -> anyhow::Result<[f64; 3]> {
+    sleep(SETTLING).await;
+    let before = agent.cpu_seconds()?;
+    sleep(STEADY).await;
+    let millicores = (agent.cpu_seconds()? - before) * 1000.0 / STEADY.as_secs_f64();
+
+    let mut sums = [(0.0, 0.0); 2];
+    for slice in 0..SLICES {
+        // Without, with, with, without: a drift then favours neither.
+        let runs = slice.div_ceil(2) % 2 == 1;
+        let (before, began) = (backend.writes()?, Instant::now());
+        agent.signal(if runs { "CONT" } else { "STOP" }).await?;
+        sleep(SLICE).await;
+        let (requests, seconds) = &mut sums[usize::from(runs)];
+        (*requests, *seconds) = (*requests + backend.writes()? - before, *seconds + began.elapsed().as_secs_f64());
+    }
+    let [without, with] = sums.map(|(requests, seconds)| requests / seconds);
+    Ok([millicores, without, with])
 }

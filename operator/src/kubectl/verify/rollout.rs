@@ -92,7 +92,9 @@ impl Rollout {
                 new.values().filter(|ready| **ready).count(),
             );
             progress.send_replace(format!("{gone} of {} old pods gone, {ready} new ones Ready", self.old.len()));
-            if gone == self.old.len() && ready > 0 && ready == new.len() {
+            // Only a Deployment makes a pod's successor before that has gone.
+            let least = if self.workload["kind"] == "Deployment" { 1 } else { self.old.len() };
+            if gone == self.old.len() && ready >= least && ready == new.len() {
                 return Ok(());
             }
         }

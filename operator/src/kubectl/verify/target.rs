@@ -51,13 +51,23 @@ impl Options {
         })?;
 
         let (scheme, name) = (if self.https { "https" } else { "http" }, text(&service["metadata"]["name"]));
-        Ok(format!(
-            "{scheme}://{name}.{}.svc:{}/{}",
-            cluster.namespace,
-            port["port"],
-            self.path.trim_start_matches('/')
-        ))
+        // A headless Service's name leads straight to the pods.
+        let number =
+            if service["spec"]["clusterIP"] == "None" { of_pod(&port["targetPort"], workload)? } else { &port["port"] };
+        Ok(format!("{scheme}://{name}.{}.svc:{number}/{}", cluster.namespace, self.path.trim_start_matches('/')))
     }
+}
+
+fn of_pod<'a>(target: &'a Value, workload: &'a Value) -> anyhow::Result<&'a Value> {
+    let mut ports = items(&workload["spec"]["template"]["spec"]["containers"])
+        .iter()
+        .flat_map(|container| items(&container["ports"]));
+    let number = if target.is_number() {
+        Some(target)
+    } else {
+        ports.find(|port| port["name"] == *target).map(|port| &port["containerPort"])
+    };
+    number.with_context(|| format!("no container has the Service's targetPort {target}"))
 }
 
 fn only<T>(mut found: impl Iterator<Item = T>) -> Option<T> {

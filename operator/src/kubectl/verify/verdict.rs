@@ -18,6 +18,8 @@ pub struct Verdict {
     workload: String,
     url: String,
     succeeded: u64,
+    /// Of those, the ones with a 4xx status.
+    rejected: u64,
     failed: u64,
     failures: BTreeMap<String, u64>,
     /// Each second in which requests failed, with their count.
@@ -54,9 +56,18 @@ impl Verdict {
                 note,
             }
         });
-        let Tally { succeeded, failed, failures, .. } = tally;
+        let Tally { succeeded, rejected, failed, failures, .. } = tally;
         let failed_at = failed_at.iter().map(|&(at, count)| (seconds(at), count)).collect();
-        Self { workload: title(&rollout.workload), url, succeeded, failed, failures, failed_at, pods: pods.collect() }
+        Self {
+            workload: title(&rollout.workload),
+            url,
+            succeeded,
+            rejected,
+            failed,
+            failures,
+            failed_at,
+            pods: pods.collect(),
+        }
     }
 }
 
@@ -80,6 +91,13 @@ impl fmt::Display for Verdict {
             crate::table([["POD", "DELETED", "SIGTERM", "GONE", ""].map(String::from)].into_iter().chain(rows))
         )?;
         writeln!(f, "{} of {} requests failed.", self.failed, self.failed + self.succeeded)?;
+        if self.rejected > 0 {
+            writeln!(
+                f,
+                "  {} were answered with a 4xx status, and so may have done no real work: check --path and -H.",
+                self.rejected
+            )?;
+        }
         self.failures.iter().try_for_each(|(failure, count)| writeln!(f, "  {count}: {failure}"))?;
         let moments: Vec<String> = self.failed_at.iter().map(|(at, count)| format!("{count} by {at:.0}s")).collect();
         if moments.is_empty() { Ok(()) } else { writeln!(f, "  When: {}", moments.join(", ")) }
