@@ -46,3 +46,11 @@ pub async fn drain_through(fault: impl AsyncFnOnce(&Namespace) -> Result<()>) ->
     ensure!(tally.failed == 0 && lost.failed > 0, "with Lull {:?}, and without {:?}", tally.failures, lost.failures);
     Ok(namespace)
 }
+
+/// Several times, so that every replica is asked.
+pub async fn assert_injects(namespace: &Namespace) -> Result<()> {
+    for _ in 0..10 {
+        ensure!(is_injected(&namespace.admit(&App::protected(&[]).pod("p")).await?), "a pod was not injected");
+    }
+    Ok(())
+}

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod cert_manager;
+mod upgrades;
 
 use anyhow::Result;
 use lull_e2e::{

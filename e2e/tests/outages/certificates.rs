@@ -1,10 +1,9 @@
 //! The webhook's certificate.
 
-use crate::assert_injects;
 use anyhow::Result;
 use lull_e2e::{
     App, Namespace,
-    faults::missed_during,
+    faults::{assert_injects, missed_during},
     operator::{install, is_injected, kubectl},
     until,
 };

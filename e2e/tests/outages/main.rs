@@ -4,24 +4,17 @@
 #![cfg(test)]
 
 mod certificates;
-mod upgrades;
 
 use anyhow::Result;
 use lull_e2e::{
     App, Load, Namespace,
     cluster::{SYSTEM, run},
+    faults::assert_injects,
     has_condition,
     operator::{self, install, is_injected, kubectl},
     stream, until,
 };
 use serde_json::json;
-
-async fn assert_injects(namespace: &Namespace) -> Result<()> {
-    for _ in 0..10 {
-        assert!(is_injected(&namespace.admit(&App::protected(&[]).pod("p")).await?));
-    }
-    Ok(())
-}
 
 #[tokio::test]
 async fn with_no_operator_pods_drain_and_start_and_on_its_return_gates_are_set_and_misses_told() -> Result<()> {

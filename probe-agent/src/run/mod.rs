@@ -17,7 +17,7 @@ use crate::{
 use anyhow::{Context, ensure};
 use app::App;
 use lull_plan::{Entry, Plan};
-use rlimit::Resource::NOFILE;
+use rlimit::Resource;
 use std::{
     ffi::OsString,
     io,
@@ -70,7 +70,7 @@ impl Run {
     pub async fn run(self) -> anyhow::Result<u8> {
         // First, because PID 1 ignores a signal that it has no handler for.
         let signals = supervisor::signals()?;
-        let (mut lull, mut proxy, open_files) = (None, None, NOFILE.get()?);
+        let (mut lull, mut proxy, open_files) = (None, None, Resource::NOFILE.get()?);
         if let Some(plan) = self.plan()? {
             let plan = Arc::new(plan);
             if plan.shutdown.longest() >= DOCKER_LIMIT {
@@ -90,10 +90,10 @@ impl Run {
 
         let (program, arguments) = self.command.split_first().context("no command")?;
         // The proxy raises that limit, which breaks a program that uses select().
-        let raised = NOFILE.get()?;
-        NOFILE.set(open_files.0, open_files.1)?;
+        let raised = Resource::NOFILE.get()?;
+        Resource::NOFILE.set(open_files.0, open_files.1)?;
         let started = App::start(program, arguments, self.forking);
-        NOFILE.set(raised.0, raised.1)?;
+        Resource::NOFILE.set(raised.0, raised.1)?;
         let code = match started {
             Ok(app) => Supervisor { app, signals, lull }.run().await,
             Err(error) => {

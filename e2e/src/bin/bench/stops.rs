@@ -4,8 +4,8 @@ use crate::{Target, median, picture};
 use lull_e2e::rows::{self, Method, Outcome};
 
 const SLEEPS: [Method; 3] = [Method::NoHook, Method::Sleep(5), Method::Sleep(30)];
-/// Of Lull, on the rows that have a time to meet. Those have the node to themselves; in any other
-/// row the four methods run side by side.
+/// Of Lull, on the rows that have a time to meet. Those have the node to themselves; all other
+/// runs of a row go side by side.
 const TIMED_RUNS: usize = 3;
 
 pub async fn measure(only: &str) -> anyhow::Result<Vec<Target>> {
@@ -29,13 +29,10 @@ pub async fn measure(only: &str) -> anyhow::Result<Vec<Target>> {
             eprintln!("{}, {method}: {}", row.name, cell(std::slice::from_ref(&outcome)));
             anyhow::Ok(outcome)
         };
-        let mut sleeps = Vec::new();
-        if timed {
-            for method in SLEEPS.into_iter().chain([Method::Lull; TIMED_RUNS]) {
-                sleeps.push(run(method).await?);
-            }
-        } else {
-            sleeps = futures::future::try_join_all(SLEEPS.into_iter().chain([Method::Lull]).map(run)).await?;
+        let together = SLEEPS.into_iter().chain((!timed).then_some(Method::Lull));
+        let mut sleeps = futures::future::try_join_all(together.map(run)).await?;
+        for _ in (0..TIMED_RUNS).filter(|_| timed) {
+            sleeps.push(run(Method::Lull).await?);
         }
         let lulls = sleeps.split_off(SLEEPS.len());
         let cells: Vec<String> = sleeps.chunks(1).chain([&lulls[..]]).map(cell).collect();

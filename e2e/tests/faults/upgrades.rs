@@ -1,11 +1,10 @@
 //! `helm upgrade` and `helm uninstall` under load.
 
-use crate::assert_injects;
 use anyhow::Result;
 use lull_e2e::{
     App, Namespace,
     cluster::{SYSTEM, run},
-    faults::{drain_through, missed_during},
+    faults::{assert_injects, drain_through, missed_during},
     operator::{self, helm_install, install, is_injected},
 };
 use serde_json::json;
