@@ -91,7 +91,7 @@ roots: static
 # start would keep 2 MiB more resident in every pod.
 static:
 	RUSTFLAGS="-C target-feature=+crt-static -C relocation-model=static" cargo build --locked --release --target $(TARGET) \
-	  -p lull-operator -p lull-agent -p lull-fixture
+	  -p lull-operator -p lull-agent -p lull-fixture --bin lull-operator --bin lull-agent --bin lull-hook --bin lull-fixture
 
 bins:
 	cargo build --locked --workspace --bins

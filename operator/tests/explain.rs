@@ -78,6 +78,7 @@ fn bad_input_is_named_with_its_file_and_field() {
         ),
         (WEB.replace("  replicas", "\treplicas"), "line 18"),
         ("{apiVersion: v1, kind: Pod, metadata: 3}".into(), "metadata must be a mapping"),
+        (WEB.replace("GracefulPolicy", "gracefulpolicy"), "write GracefulPolicy"),
         ("# nothing".into(), "hold no workload"),
     ] {
         let (code, _, errors) = explain(&[&file], &[]);

@@ -1,6 +1,6 @@
 //! The objects of `-f`: files, folders and standard input.
 
-use crate::workload::title;
+use crate::workload::{text, title};
 use anyhow::{Context, ensure};
 use lull_crds::{check_policy, manifest};
 use serde_json::{Value, json};
@@ -42,7 +42,8 @@ fn read_file(path: &Path, namespace: &str) -> anyhow::Result<Vec<Value>> {
         if object["metadata"]["namespace"].as_str().is_none_or(str::is_empty) {
             object["metadata"]["namespace"] = json!(namespace);
         }
-        if object["kind"] == "GracefulPolicy" {
+        if object["kind"] == "GracefulPolicy" || text(&object["apiVersion"]).starts_with("lull.dev/") {
+            ensure!(object["kind"] == "GracefulPolicy", "kind is {}: write GracefulPolicy", object["kind"]);
             check_policy(object).with_context(|| title(object))?;
         }
     }
