@@ -8,7 +8,9 @@ const REPORT: &str = include_str!("formats/report-1.json");
 
 #[test]
 fn stored_documents_open_whole() {
-    assert_eq!(to_value(Plan::decode(PLAN).unwrap()).unwrap(), from_str::<Value>(PLAN).unwrap());
+    for plan in [PLAN, include_str!("formats/plan-1-steps.json")] {
+        assert_eq!(to_value(Plan::decode(plan).unwrap()).unwrap(), from_str::<Value>(plan).unwrap());
+    }
     assert_eq!(to_value(Report::decode(REPORT).unwrap()).unwrap(), from_str::<Value>(REPORT).unwrap());
 }
 
