@@ -8,7 +8,7 @@ use lull_e2e::{
 };
 use lull_fixture::{Connections, Stream, Tally};
 use serde_json::json;
-use std::time::Duration;
+use std::{cell::Cell, time::Duration};
 
 pub struct Churned {
     /// Rollouts, evictions and scale-downs.
@@ -36,7 +36,8 @@ pub fn kinds() -> Vec<Row> {
     ]
 }
 
-pub async fn run(row: &Row, terminations: usize, mut rng: fastrand::Rng) -> Result<Churned> {
+/// `left` is how many more pods must end, in all Deployments together.
+pub async fn run(row: &Row, left: &Cell<usize>, mut rng: fastrand::Rng) -> Result<Churned> {
     let namespace = Namespace::new(row.name).await?;
     namespace.set_policy("default", row.policy.as_ref().unwrap_or(&json!({}))).await?;
     let app = |replicas: usize| {
@@ -49,23 +50,23 @@ pub async fn run(row: &Row, terminations: usize, mut rng: fastrand::Rng) -> Resu
     let lag = row.streams.iter().filter_map(|stream| stream.lag).max().unwrap_or_default();
 
     let (mut moves, mut ended) = ([0; 3], 0);
-    while ended < terminations {
+    while left.get() > 0 {
         let (choice, pause) = (rng.usize(..3), lag + Duration::from_millis(rng.u64(..3000)));
-        namespace.deploy(&app(if choice == 2 { 4 } else { 2 })).await?;
+        insist(async || namespace.deploy(&app(if choice == 2 { 4 } else { 2 })).await).await?;
         tokio::time::sleep(pause).await;
         let mut before = namespace.app_pods();
         before.sort_by_key(|pod| pod["metadata"]["creationTimestamp"].to_string());
         match choice {
-            0 => drop(namespace.roll().await?),
+            0 => drop(insist(async || namespace.roll().await).await?),
             1 => cluster::evict(rng.choice(&before).context("no pod")?, false).await?,
-            _ => drop(namespace.apply(&app(2).deployment).await?),
+            _ => drop(insist(async || namespace.apply(&app(2).deployment).await).await?),
         }
         let expected = [2, 1, 2][choice];
         let going = namespace.wait("pods to be deleted", async || {
-            let left = namespace.app_pods();
+            let living = namespace.app_pods();
             let going: Vec<_> = before
                 .iter()
-                .filter(|pod| left.iter().all(|other| other["metadata"]["uid"] != pod["metadata"]["uid"]))
+                .filter(|pod| living.iter().all(|other| other["metadata"]["uid"] != pod["metadata"]["uid"]))
                 .collect();
             Ok((going.len() == expected).then_some(going))
         });
@@ -76,8 +77,14 @@ pub async fn run(row: &Row, terminations: usize, mut rng: fastrand::Rng) -> Resu
             }
         }
         (moves[choice], ended) = (moves[choice] + 1, ended + expected);
-        eprintln!("{}: {ended} of {terminations} pods ended", row.name);
+        left.update(|left| left.saturating_sub(expected));
+        eprintln!("{} pods to go", left.get());
     }
     tokio::time::sleep(lag).await;
     Ok(Churned { moves, ended, tally: load.stop().await? })
+}
+
+/// A change to a Deployment is refused if it meets a replica of the operator that has just been killed.
+async fn insist<T>(change: impl AsyncFn() -> Result<T>) -> Result<T> {
+    lull_e2e::until("a change to be admitted", async || change().await.map(Some)).await
 }

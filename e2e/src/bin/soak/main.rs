@@ -27,8 +27,8 @@ async fn main() -> Result<()> {
     let _load = Load::start(&steady, &[rows::idle_pool().streams, vec![stream(50.0, 0)]].concat()).await?;
 
     let (kinds, kills, early) = (churn::kinds(), Cell::new(0), Cell::new(0.0));
-    let each = TERMINATIONS.div_ceil(kinds.len());
-    let workers = futures::future::try_join_all(kinds.iter().map(|row| churn::run(row, each, rng.fork())));
+    let left = Cell::new(TERMINATIONS);
+    let workers = futures::future::try_join_all(kinds.iter().map(|row| churn::run(row, &left, rng.fork())));
     let meanwhile = async {
         sleep(SETTLING).await;
         early.set(agent.mebibytes("VmRSS").await?);
