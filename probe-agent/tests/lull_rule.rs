@@ -4,7 +4,7 @@
 use lull_agent::traffic::{Arrivals, Socket, Traffic, Watch, Work};
 use lull_plan::{Container, Liveness, Plan, WaitEnd};
 use std::{
-    net::{IpAddr, SocketAddr},
+    net::{IpAddr, Ipv4Addr, SocketAddr},
     time::Duration,
 };
 
@@ -210,6 +210,26 @@ fn a_request_on_an_old_connection_is_an_arrival_unless_the_app_drains_itself() {
         traffic.look([answered(1, 2, 0, 0)], millis(1000));
         traffic.look([exchanged(answered(1, 2, 100, 100), 2, 2)], millis(6000));
         assert_eq!(silence_seen(&traffic), millis(seen));
+    }
+}
+
+#[test]
+fn many_busy_connections_cost_about_an_arrival_each_and_need_no_longer_a_silence() {
+    const CONNECTIONS: u32 = 10_000;
+    for callers in [1, 200, CONNECTIONS] {
+        let mut traffic = Traffic::new(&Plan::default(), false);
+        traffic.set_watch(Watch::Learn, Duration::ZERO);
+        for look in 1..=5 {
+            let busy = |id: u32| Socket {
+                peer: SocketAddr::from((Ipv4Addr::from(id % callers + 1), 40_000)),
+                ..exchanged(answered(id.into(), 0, 0, 0), look * 1000, look * 1000)
+            };
+            let before = traffic.arrivals_seen;
+            traffic.look((0..CONNECTIONS).map(busy), millis(u64::from(look) * 3000));
+            assert!(traffic.arrivals_seen - before <= u64::from(CONNECTIONS) + 33_000, "{callers}");
+        }
+        let Arrivals::Silent(silence) = traffic.outlook().arrivals else { panic!("{callers}") };
+        assert_eq!(silence.needed, millis(1000), "{callers}");
     }
 }
 

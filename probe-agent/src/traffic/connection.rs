@@ -17,7 +17,7 @@ pub struct Connection {
     pub socket: Socket,
     pub seen: Time,
     /// Requests before this moment are a probe's.
-    pub counts_from: Time,
+    counts_from: Time,
     /// Looks at which it had sent more with no new request.
     sends: u8,
     pub hold: Hold,
@@ -37,10 +37,24 @@ pub enum Hold {
 
 #[derive(Debug, Default)]
 pub struct Change {
-    /// When its new requests came, as nearly as can be told.
-    pub requests: Vec<Time>,
+    pub requests: Option<Requests>,
     /// How long the request took that has just been answered.
     pub answered_after: Option<Duration>,
+}
+
+/// The new requests of one look. The kernel has the time of the last; the others' are guessed.
+#[derive(Debug)]
+pub struct Requests {
+    last: Time,
+    step: Duration,
+    pub earlier: u32,
+}
+
+impl Requests {
+    /// The last first.
+    pub fn times(self) -> impl Iterator<Item = Time> {
+        (0..=self.earlier).map(move |back| self.last - self.step * back)
+    }
 }
 
 impl Connection {
@@ -66,8 +80,8 @@ impl Connection {
             let count = segments_in.min(segments_out).clamp(1, MOST_REQUESTS_PER_LOOK);
             let last = now.saturating_sub(socket.since_in);
             let step = last.saturating_sub(self.seen) / count;
-            change.requests =
-                (0..count).rev().map(|back| last - step * back).filter(|&at| at >= self.counts_from).collect();
+            let earlier = (0..count).rev().find(|&back| last - step * back >= self.counts_from);
+            change.requests = earlier.map(|earlier| Requests { last, step, earlier });
         }
         if !asked && bytes_out > CONTROL_BYTES && self.sends == 0 && self.activity() != Activity::Idle {
             let asked_at = self.seen.saturating_sub(self.socket.since_in);

@@ -176,7 +176,7 @@ impl Traffic {
         let previous = std::mem::replace(&mut self.looked, now);
         self.connections.retain(|_, connection| connection.seen >= previous);
 
-        self.unsorted.sort_by_key(|arrival| arrival.at);
+        self.unsorted.sort_unstable_by_key(|arrival| arrival.at);
         for arrival in self.unsorted.drain(..).filter(|arrival| arrival.at >= self.watching) {
             self.arrivals_seen += 1;
             self.callers.arrive(arrival, self.listening);
@@ -239,8 +239,10 @@ impl Traffic {
             }
             Entry::Occupied(mut entry) => {
                 let change = entry.get_mut().update(socket, closed, now);
-                if !self.only_new_connections {
-                    self.unsorted.extend(change.requests.into_iter().map(|at| Arrival { at, caller, brief: false }));
+                if let Some(requests) = change.requests.filter(|_| !self.only_new_connections) {
+                    let guesses = self.callers.allow_guesses(caller, requests.earlier);
+                    let times = requests.times().take(1 + guesses as usize);
+                    self.unsorted.extend(times.map(|at| Arrival { at, caller, brief: false }));
                 }
                 if let Some(duration) = change.answered_after {
                     self.requests.record(duration, now);

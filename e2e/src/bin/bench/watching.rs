@@ -8,6 +8,9 @@ use crate::{
 use std::time::{Duration, Instant};
 use tokio::time::sleep;
 
+const CONNECTIONS: [u32; 2] = [1_000, 10_000];
+/// So that the 50,000 that an agent watches fit in its 64 MiB.
+const MOST_KIB_EACH: f64 = 1.1;
 const SETTLING: Duration = Duration::from_secs(10);
 const STEADY: Duration = Duration::from_secs(20);
 const SLICE: Duration = Duration::from_millis(500);
@@ -17,18 +20,17 @@ pub async fn measure() -> anyhow::Result<Vec<Target>> {
     let dir = tempfile::tempdir()?;
     let dir = dir.path().display().to_string();
     let backend = loopback::nginx(1, &dir, "backend.conf", BACKEND).await?;
-    let (mut table, mut targets) = (String::new(), Vec::new());
-    for connections in [1_000, 10_000] {
+    let (mut table, mut targets, mut peaks) = (String::new(), Vec::new(), Vec::new());
+    for connections in CONNECTIONS {
         eprintln!("watching: {connections} connections");
         let agent = loopback::agent(&dir, None).await?;
         let [millicores, without, with] = tokio::select! {
             measured = under_load(&agent, &backend) => measured?,
             ended = wrk(BACKEND, connections, 120) => anyhow::bail!("wrk ended early: {ended:?}"),
         };
-        table += &format!(
-            "| {connections} | {without:.0} | {with:.0} | {millicores:.1} | {:.1} |\n",
-            agent.peak_mebibytes()?
-        );
+        let peak = agent.peak_mebibytes()?;
+        table += &format!("| {connections} | {without:.0} | {with:.0} | {millicores:.1} | {peak:.1} |\n");
+        peaks.push(peak);
         targets.push(Target::at_least(
             format!("Throughput with the agent over that without, at {connections} connections"),
             with / without,
@@ -38,6 +40,8 @@ pub async fn measure() -> anyhow::Result<Vec<Target>> {
     println!(
         "\n| Connections | Requests a second, without | With the agent | Its millicores | Its peak MiB |\n|---|---|---|---|---|\n{table}"
     );
+    let each = (peaks[1] - peaks[0]) * 1024.0 / f64::from(CONNECTIONS[1] - CONNECTIONS[0]);
+    targets.push(Target::at_most("KiB for each busy connection that is watched", each, MOST_KIB_EACH));
     Ok(targets)
 }
 
