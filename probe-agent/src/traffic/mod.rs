@@ -91,7 +91,8 @@ pub struct Traffic {
     restarted: bool,
     looked: Time,
     sampling: Sampling,
-    connections: HashMap<u64, Connection>,
+    /// Boxed, as under churn the table grows to five times the connections that are open.
+    connections: HashMap<u64, Box<Connection>>,
     unsorted: Vec<Arrival>,
     callers: Callers,
     liveness: LivenessProbes,
@@ -235,7 +236,8 @@ impl Traffic {
                 if !is_probe && !is_mute {
                     self.unsorted.push(Arrival { at, caller, brief: closed });
                 }
-                entry.insert(Connection::new(socket, if is_probe { at + PROBE_LENGTH } else { Time::ZERO }, now));
+                let counts_from = if is_probe { at + PROBE_LENGTH } else { Time::ZERO };
+                entry.insert(Box::new(Connection::new(socket, counts_from, now)));
             }
             Entry::Occupied(mut entry) => {
                 let change = entry.get_mut().update(socket, closed, now);
