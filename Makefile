@@ -90,7 +90,8 @@ roots: static
 # With --target, build scripts and macros stay dynamic, as they must. Relocating the agent at each
 # start would keep 2 MiB more resident in every pod.
 static:
-	RUSTFLAGS="-C target-feature=+crt-static -C relocation-model=static" cargo build --locked --release --target $(TARGET) \
+	RUSTFLAGS="-C target-feature=+crt-static -C relocation-model=static -C link-arg=-Wl,-T,images/layout.ld" \
+	  cargo build --locked --release --target $(TARGET) \
 	  -p lull-operator -p lull-agent -p lull-fixture --bin lull-operator --bin lull-agent --bin lull-hook --bin lull-fixture
 
 bins:

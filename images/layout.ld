@@ -1,0 +1,16 @@
+/* The kernel maps 64 KiB or more round each page that runs. Keeping each optional feature's code
+   together, and apart from the rest, saves a pod that doesn't use it 0.6 MiB resident.
+   Cargo doesn't watch this file. */
+SECTIONS {
+  .text.optional : {
+    /* Reading a policy file */
+    *(.text.*3cel*) *(.text.*cel..*) *(.text.*antlr4rust*) *(.text.*regex_*) *(.text.*aho_corasick*)
+    *(.text.*granit_parser*) *(.text.*serde_saphyr*) *(.text.*serde_path_to_error*) *(.text.*schemars*)
+    *(.text.*lull_crds*) *(.text.*lull_resolve*) *(.text.*encoding_rs*) *(.text.*kube*) *(.text.*k8s_openapi*)
+    /* TLS, ZooKeeper and gRPC */
+    *(.text.*rustls*) *(.text.*aws_lc*) *(.text.*webpki*) *(.text.*zookeeper_client*)
+    *(.text.*2h2*) *(.text.*h2..*) *(.text.*tonic*) *(.text.*prost*)
+    /* The proxy, registries, and `lull-agent run` */
+    *(.text.*lull_agent*proxy*) *(.text.*lull_agent*registry*) *(.text.*lull_agent3run*)
+  }
+} INSERT BEFORE .fini;
