@@ -226,11 +226,33 @@ fn many_busy_connections_cost_about_an_arrival_each_and_need_no_longer_a_silence
             };
             let before = traffic.arrivals_seen;
             traffic.look((0..CONNECTIONS).map(busy), millis(u64::from(look) * 3000));
-            assert!(traffic.arrivals_seen - before <= u64::from(CONNECTIONS) + 33_000, "{callers}");
+            assert!(traffic.arrivals_seen - before <= u64::from(CONNECTIONS) + 257 * (64 + 61), "{callers}");
         }
         let Arrivals::Silent(silence) = traffic.outlook().arrivals else { panic!("{callers}") };
         assert_eq!(silence.needed, millis(1000), "{callers}");
     }
+}
+
+/// After looks 5 s apart at one caller's connections, each with its requests in a look and the time since its last.
+fn silence_needed_after(looks: u32, connections: &[(u32, u64)]) -> Duration {
+    let mut traffic = Traffic::new(&Plan::default(), false);
+    traffic.set_watch(Watch::Learn, Duration::ZERO);
+    for look in 0..=looks {
+        let sockets = connections.iter().zip(0..).map(|(&(requests, since), id)| {
+            let since = if look == 0 { 0 } else { since };
+            exchanged(answered(id, 2, since, since), 1 + look * requests, 1 + look * requests)
+        });
+        traffic.look(sockets, millis(u64::from(look + 1) * 5000));
+    }
+    let Arrivals::Silent(silence) = traffic.outlook().arrivals else { panic!("{traffic:?}") };
+    silence.needed
+}
+
+#[test]
+fn connections_that_were_busy_early_in_a_look_hide_neither_a_sparse_nor_a_busy_one() {
+    let early = [(64, 4900); 2];
+    assert!(silence_needed_after(1, &[&early[..], &[(3, 200)]].concat()) >= millis(3200));
+    assert_eq!(silence_needed_after(3, &[&early[..], &[(1000, 0); 100]].concat()), millis(1000));
 }
 
 #[test]

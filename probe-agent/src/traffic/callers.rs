@@ -8,8 +8,6 @@ use std::{collections::HashMap, net::IpAddr};
 
 const MOST_CALLERS: usize = 256;
 const OCCASIONS_OF_A_REGULAR: u32 = 3;
-/// For one caller in one look. Enough to show that it is busy, however many connections it has.
-const ENOUGH_GUESSES: u32 = 64;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Arrival {
@@ -23,8 +21,6 @@ pub struct Arrival {
 pub struct Callers {
     all: Option<Rhythm>,
     each: HashMap<IpAddr, Rhythm>,
-    /// Since the last `forget`.
-    guesses: HashMap<IpAddr, u32>,
 }
 
 impl Callers {
@@ -46,20 +42,11 @@ impl Callers {
         self.each.insert(caller, Rhythm::new(at, brief));
     }
 
-    /// How many of a connection's guessed arrivals are worth their memory: all or none, so that they
-    /// span the look. Leaving some out lengthens the gaps, which errs toward waiting.
-    pub fn allow_guesses(&mut self, caller: IpAddr, wanted: u32) -> u32 {
-        if wanted == 0 || !self.each.contains_key(&caller) {
-            return 0;
-        }
-        let used = self.guesses.entry(caller).or_default();
-        let allowed = if *used < ENOUGH_GUESSES { wanted } else { 0 };
-        *used += allowed;
-        allowed
+    pub fn knows(&self, caller: IpAddr) -> bool {
+        self.each.contains_key(&caller)
     }
 
     pub fn forget(&mut self, now: Time) {
-        self.guesses.clear();
         self.all.take_if(|all| now > all.last + MEMORY);
         self.each.retain(|_, rhythm| now <= rhythm.last + MEMORY);
     }

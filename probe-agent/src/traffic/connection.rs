@@ -45,15 +45,14 @@ pub struct Change {
 /// The new requests of one look. The kernel has the time of the last; the others' are guessed.
 #[derive(Debug)]
 pub struct Requests {
-    last: Time,
+    pub last: Time,
     step: Duration,
-    pub earlier: u32,
+    earlier: u32,
 }
 
 impl Requests {
-    /// The last first.
-    pub fn times(self) -> impl Iterator<Item = Time> {
-        (0..=self.earlier).map(move |back| self.last - self.step * back)
+    pub fn guessed(&self) -> impl Iterator<Item = Time> {
+        (1..=self.earlier).map(|back| self.last - self.step * back)
     }
 }
 

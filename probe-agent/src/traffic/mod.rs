@@ -4,6 +4,7 @@
 mod activity;
 mod callers;
 mod connection;
+mod guesses;
 mod liveness;
 mod recent;
 mod rhythm;
@@ -16,6 +17,7 @@ pub use socket::{Listener, Socket};
 use crate::Time;
 use activity::Activity;
 use connection::{Connection, Hold};
+use guesses::Guesses;
 use liveness::LivenessProbes;
 use lull_plan::{Plan, Sample, Silence, WaitEnd};
 use recent::{Longest, MEMORY};
@@ -94,6 +96,8 @@ pub struct Traffic {
     /// Boxed, as under churn the table grows to five times the connections that are open.
     connections: HashMap<u64, Box<Connection>>,
     unsorted: Vec<Arrival>,
+    /// Since the last look. Callers with no rhythm of their own share `None`.
+    guesses: HashMap<Option<IpAddr>, Guesses>,
     callers: Callers,
     liveness: LivenessProbes,
     requests: Longest,
@@ -115,6 +119,7 @@ impl Traffic {
             sampling: Sampling::new(Time::ZERO),
             connections: HashMap::new(),
             unsorted: Vec::new(),
+            guesses: HashMap::new(),
             callers: Callers::default(),
             liveness: LivenessProbes::new(plan.containers.iter().filter_map(|container| container.liveness)),
             requests: Longest::default(),
@@ -177,6 +182,7 @@ impl Traffic {
         let previous = std::mem::replace(&mut self.looked, now);
         self.connections.retain(|_, connection| connection.seen >= previous);
 
+        self.guesses.clear();
         self.unsorted.sort_unstable_by_key(|arrival| arrival.at);
         for arrival in self.unsorted.drain(..).filter(|arrival| arrival.at >= self.watching) {
             self.arrivals_seen += 1;
@@ -242,8 +248,8 @@ impl Traffic {
             Entry::Occupied(mut entry) => {
                 let change = entry.get_mut().update(socket, closed, now);
                 if let Some(requests) = change.requests.filter(|_| !self.only_new_connections) {
-                    let guesses = self.callers.allow_guesses(caller, requests.earlier);
-                    let times = requests.times().take(1 + guesses as usize);
+                    let guesses = self.guesses.entry(self.callers.knows(caller).then_some(caller)).or_default();
+                    let times = requests.guessed().filter(|&at| guesses.keep(at)).chain([requests.last]);
                     self.unsorted.extend(times.map(|at| Arrival { at, caller, brief: false }));
                 }
                 if let Some(duration) = change.answered_after {
