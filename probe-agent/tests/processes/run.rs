@@ -42,7 +42,9 @@ fn policy(spec: &str) -> String {
 
 fn command(dir: &TempDir, file: &str, options: &[&str], script: &str) -> Command {
     fs::write(dir.path().join("policy.yaml"), file).unwrap();
-    let mut command = Command::new(AGENT);
+    // Under nohup the tests ignore SIGHUP, and the agent would hand that on.
+    let mut command = Command::new("env");
+    command.args(["--default-signal", AGENT]);
     command.args(["run", "--agent-port=0", "--policy=policy.yaml"]).args(options).args(["--", "sh", "-c", script]);
     command.current_dir(dir).env("APP", std::env::current_exe().unwrap()).stdin(Stdio::null()).process_group(0);
     command
