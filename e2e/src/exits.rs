@@ -42,7 +42,9 @@ pub async fn record(pods: Api<DynamicObject>, lives: watch::Sender<HashMap<Strin
             Ok(watcher::Event::Delete(pod)) => (pod, true),
             _ => continue,
         };
-        let (now, last) = (wall_clock(), serde_json::json!(pod));
+        // The items of a list don't say what they are.
+        let last = crate::merged(serde_json::json!(pod), &serde_json::json!({"apiVersion": "v1", "kind": "Pod"}));
+        let now = wall_clock();
         lives.send_modify(|lives| {
             // A name may be used again.
             lives.retain(|name, life| *name != pod.name_any() || life.gone.is_none());

@@ -14,7 +14,11 @@ use kube::{
     core::GroupVersion,
 };
 use serde_json::{Value, json};
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::atomic::{AtomicU32, Ordering},
+    time::Duration,
+};
 use tokio::{sync::watch, task::JoinSet};
 
 pub struct Namespace {
@@ -30,7 +34,9 @@ impl Namespace {
     }
 
     pub async fn labelled(purpose: &str, labels: &Value) -> anyhow::Result<Self> {
-        let name = format!("{purpose}-{:04x}", fastrand::u16(..));
+        // The count keeps one run's namespaces apart, and chance those of runs on a kept cluster.
+        static MADE: AtomicU32 = AtomicU32::new(0);
+        let name = format!("{purpose}-{}-{:04x}", MADE.fetch_add(1, Ordering::Relaxed), fastrand::u16(..));
         let client = cluster::client().await?;
         let (publish, lives) = watch::channel(HashMap::new());
         let mut recorder = JoinSet::new();
