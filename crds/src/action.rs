@@ -19,6 +19,7 @@ pub struct Action {
     pub signal: Option<Signal>,
 
     /// The action's limit. A duration with its unit (ms, s, m or h). Default: 10s.
+    #[schemars(transform = crate::duration::in_a_list)]
     pub timeout: Option<Duration>,
 }
 

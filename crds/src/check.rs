@@ -27,6 +27,7 @@ pub struct Check {
     pub metric: Option<Metric>,
 
     /// The limit of one try. A duration with its unit (ms, s, m or h). Default: 5s.
+    #[schemars(transform = crate::duration::in_a_list)]
     pub timeout: Option<Duration>,
 }
 

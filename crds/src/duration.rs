@@ -1,9 +1,14 @@
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use std::{borrow::Cow, time};
 
 const LONGEST: time::Duration = time::Duration::from_secs(24 * 60 * 60);
-const SYNTAX: &str = r"^([0-9]+([.][0-9]+)?(ms|s|m|h))+$";
+// Kubernetes 1.30 prices a rule on an int-or-string as if the string filled a request, times the length of
+// its regular expression, and refuses a CRD over its budget. So these are terse, and a type is tested with `in`.
+const SYNTAX: &str = r"^(\d+(\.\d+)?(ms?|s|h))+$";
+const BARE: &str = r"^[\d.]+$";
+const OVERFLOW: &str = r"(^|[a-z])(\d{9}|\d{5,}[\d.]*h)";
 
 const NEEDS_UNIT: &str = "a duration needs its unit";
 const NEGATIVE: &str = "a duration can't be negative: write 0s or more";
@@ -23,15 +28,13 @@ impl Duration {
 
 /// A CEL test that `value` is a duration that `duration()` can parse without overflow.
 pub(crate) fn readable(value: &str) -> String {
-    format!(
-        "(type({value}) == string && {value}.matches('{SYNTAX}') && !{value}.matches('(^|[a-z])([0-9]{{9}}|[0-9]{{5,}}[0-9.]*h)'))"
-    )
+    format!("(type({value}) in [string] && {value}.matches(r'{SYNTAX}') && !{value}.matches(r'{OVERFLOW}'))")
 }
 
-impl TryFrom<serde_json::Value> for Duration {
+impl TryFrom<Value> for Duration {
     type Error = String;
 
-    fn try_from(value: serde_json::Value) -> Result<Self, String> {
+    fn try_from(value: Value) -> Result<Self, String> {
         let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         if text.starts_with('-') {
             return Err(NEGATIVE.into());
@@ -69,27 +72,38 @@ impl JsonSchema for Duration {
 
     // Integers pass the type check only so that a rule can say what to write instead.
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        let bare = "(type(self) == int ? self >= 0 : self.matches('^[0-9.]+$'))";
-        let negative = "(type(self) == int ? self < 0 : self.startsWith('-'))";
-        json_schema!({
-            "x-kubernetes-int-or-string": true,
-            "maxLength": 32,
-            "x-kubernetes-validations": [
-                {
-                    "rule": format!("!{bare}"),
-                    "message": format!("{NEEDS_UNIT}: write 30s for 30 seconds"),
-                    "messageExpression": format!("'{NEEDS_UNIT}: write %ss for %s seconds'.format([self, self])"),
-                },
-                {"rule": format!("!{negative}"), "message": NEGATIVE},
-                {"rule": format!("type(self) == int || self.matches('^-|^[0-9.]+$|{SYNTAX}')"), "message": MALFORMED},
-                {
-                    "rule": format!(
-                        "type(self) == int || !self.matches('{SYNTAX}') || {} && duration(self) <= duration('24h')",
-                        readable("self")
-                    ),
-                    "message": TOO_LONG,
-                },
-            ],
-        })
+        let in_range = format!("!self.matches(r'{OVERFLOW}') && duration(self) <= duration('24h')");
+        let rules = rules(
+            &format!("!self.matches(r'{BARE}')"),
+            &format!("self.matches(r'^-|{BARE}|{SYNTAX}')"),
+            (&format!("!self.matches(r'{SYNTAX}') || {in_range}"), TOO_LONG),
+        );
+        json_schema!({"x-kubernetes-int-or-string": true, "maxLength": 32, "x-kubernetes-validations": rules})
     }
+}
+
+/// In a list no regular expression fits the budget, so a pattern checks the syntax and the rules only advise.
+pub(crate) fn in_a_list(schema: &mut Schema) {
+    let unit = "(self.endsWith('s') || self.endsWith('m') || self.endsWith('h'))";
+    let in_range = format!("!{unit} || duration(self) <= duration('24h')");
+    schema.insert("pattern".into(), SYNTAX.into());
+    schema.insert(
+        "x-kubernetes-validations".into(),
+        rules("true", unit, (&in_range, &format!("{TOO_LONG}: {MALFORMED}"))),
+    );
+}
+
+/// From what must hold of a string.
+fn rules(not_bare: &str, well_formed: &str, (in_range, too_long): (&str, &str)) -> Value {
+    let rule = |of_int: &str, of_text: &str| format!("type(self) in [int] ? {of_int} : ({of_text})");
+    json!([
+        {
+            "rule": rule("self < 0", not_bare),
+            "message": format!("{NEEDS_UNIT}: write 30s for 30 seconds"),
+            "messageExpression": format!("'{NEEDS_UNIT}: write %ss for %s seconds'.format([self, self])"),
+        },
+        {"rule": rule("self >= 0", "!self.startsWith('-')"), "message": NEGATIVE},
+        {"rule": rule("true", well_formed), "message": MALFORMED},
+        {"rule": rule("true", in_range), "message": too_long},
+    ])
 }

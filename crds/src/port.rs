@@ -44,13 +44,13 @@ impl JsonSchema for Port {
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         // The API server prices a rule on an int-or-string as if the string filled a request, which
-        // puts a regular expression in a list over its budget. A pattern costs nothing.
+        // puts a regular expression or `==` in a list over its budget. A pattern and `in` cost next to nothing.
         json_schema!({
             "x-kubernetes-int-or-string": true,
             "maxLength": 15,
             "pattern": "^([-a-z0-9]*[a-z][-a-z0-9]*|[1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])$",
             "x-kubernetes-validations": [{
-                "rule": "type(self) == string || (self >= 1 && self <= 65535)",
+                "rule": "type(self) in [string] || (self >= 1 && self <= 65535)",
                 "message": MALFORMED,
             }],
         })

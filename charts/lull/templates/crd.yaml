@@ -139,7 +139,7 @@ spec:
                   x-kubernetes-int-or-string: true
                   x-kubernetes-validations:
                   - message: write a port as a number from 1 to 65535, or as the name of a container port
-                    rule: type(self) == string || (self >= 1 && self <= 65535)
+                    rule: type(self) in [string] || (self >= 1 && self <= 65535)
                 maxItems: 64
                 type: array
               ports:
@@ -153,7 +153,7 @@ spec:
                   x-kubernetes-int-or-string: true
                   x-kubernetes-validations:
                   - message: write a port as a number from 1 to 65535, or as the name of a container port
-                    rule: type(self) == string || (self >= 1 && self <= 65535)
+                    rule: type(self) in [string] || (self >= 1 && self <= 65535)
                 maxItems: 64
                 type: array
               presets:
@@ -210,7 +210,7 @@ spec:
                       x-kubernetes-int-or-string: true
                       x-kubernetes-validations:
                       - message: write a port as a number from 1 to 65535, or as the name of a container port
-                        rule: type(self) == string || (self >= 1 && self <= 65535)
+                        rule: type(self) in [string] || (self >= 1 && self <= 65535)
                     protocol:
                       description: |-
                         Auto tells HTTP/1, cleartext HTTP/2 and anything else by a connection's first bytes. HTTP
@@ -284,7 +284,7 @@ spec:
                         x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
                         - message: write a port as a number from 1 to 65535, or as the name of a container port
-                          rule: type(self) == string || (self >= 1 && self <= 65535)
+                          rule: type(self) in [string] || (self >= 1 && self <= 65535)
                       scheme:
                         description: "HTTP or HTTPS. Default: HTTP."
                         enum:
@@ -333,19 +333,13 @@ spec:
                     x-kubernetes-validations:
                     - message: "a duration needs its unit: write 30s for 30 seconds"
                       messageExpression: "'a duration needs its unit: write %ss for %s seconds'.format([self, self])"
-                      rule: "!(type(self) == int ? self >= 0 : self.matches('^[0-9.]+$'))"
+                      rule: "type(self) in [int] ? self < 0 : (!self.matches(r'^[\\d.]+$'))"
                     - message: "a duration can't be negative: write 0s or more"
-                      rule: "!(type(self) == int ? self < 0 : self.startsWith('-'))"
+                      rule: "type(self) in [int] ? self >= 0 : (!self.startsWith('-'))"
                     - message: write a duration as a number and a unit (ms, s, m or h), such as 30s or 1m30s
-                      rule: >-
-                        type(self) == int ||
-                        self.matches('^-|^[0-9.]+$|^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                      rule: "type(self) in [int] ? true : (self.matches(r'^-|^[\\d.]+$|^(\\d+(\\.\\d+)?(ms?|s|h))+$'))"
                     - message: a duration can be at most 24h
-                      rule: >-
-                        type(self) == int || !self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') ||
-                        (type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') &&
-                        !self.matches('(^|[a-z])([0-9]{9}|[0-9]{5,}[0-9.]*h)')) && duration(self) <=
-                        duration('24h')
+                      rule: "type(self) in [int] ? true : (!self.matches(r'^(\\d+(\\.\\d+)?(ms?|s|h))+$') || !self.matches(r'(^|[a-z])(\\d{9}|\\d{5,}[\\d.]*h)') && duration(self) <= duration('24h'))"
                   consul:
                     description: The agent registers the pod with this Consul agent. Required, or another kind.
                     nullable: true
@@ -390,7 +384,7 @@ spec:
                         x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
                         - message: write a port as a number from 1 to 65535, or as the name of a container port
-                          rule: type(self) == string || (self >= 1 && self <= 65535)
+                          rule: type(self) in [string] || (self >= 1 && self <= 65535)
                       service:
                         description: The name that callers look up. Required.
                         pattern: ^[A-Za-z0-9][-A-Za-z0-9_.]{0,127}$
@@ -507,7 +501,7 @@ spec:
                         x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
                         - message: write a port as a number from 1 to 65535, or as the name of a container port
-                          rule: type(self) == string || (self >= 1 && self <= 65535)
+                          rule: type(self) in [string] || (self >= 1 && self <= 65535)
                     type: object
                   eureka:
                     description: The agent registers the pod with this Eureka server. Required, or another kind.
@@ -553,7 +547,7 @@ spec:
                         x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
                         - message: write a port as a number from 1 to 65535, or as the name of a container port
-                          rule: type(self) == string || (self >= 1 && self <= 65535)
+                          rule: type(self) in [string] || (self >= 1 && self <= 65535)
                       service:
                         description: The name that callers look up. Required.
                         pattern: ^[A-Za-z0-9][-A-Za-z0-9_.]{0,127}$
@@ -702,7 +696,7 @@ spec:
                         x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
                         - message: write a port as a number from 1 to 65535, or as the name of a container port
-                          rule: type(self) == string || (self >= 1 && self <= 65535)
+                          rule: type(self) in [string] || (self >= 1 && self <= 65535)
                       service:
                         description: The name that callers look up. Required.
                         pattern: ^[A-Za-z0-9][-A-Za-z0-9_.]{0,127}$
@@ -957,7 +951,7 @@ spec:
                               x-kubernetes-int-or-string: true
                               x-kubernetes-validations:
                               - message: write a port as a number from 1 to 65535, or as the name of a container port
-                                rule: type(self) == string || (self >= 1 && self <= 65535)
+                                rule: type(self) in [string] || (self >= 1 && self <= 65535)
                             scheme:
                               description: |-
                                 HTTP or HTTPS. The certificate is verified only for an action on another host, or where a
@@ -1007,23 +1001,18 @@ spec:
                         timeout:
                           description: "The action's limit. A duration with its unit (ms, s, m or h). Default: 10s."
                           maxLength: 32
+                          pattern: ^(\d+(\.\d+)?(ms?|s|h))+$
                           x-kubernetes-int-or-string: true
                           x-kubernetes-validations:
                           - message: "a duration needs its unit: write 30s for 30 seconds"
                             messageExpression: "'a duration needs its unit: write %ss for %s seconds'.format([self, self])"
-                            rule: "!(type(self) == int ? self >= 0 : self.matches('^[0-9.]+$'))"
+                            rule: "type(self) in [int] ? self < 0 : (true)"
                           - message: "a duration can't be negative: write 0s or more"
-                            rule: "!(type(self) == int ? self < 0 : self.startsWith('-'))"
+                            rule: "type(self) in [int] ? self >= 0 : (!self.startsWith('-'))"
                           - message: write a duration as a number and a unit (ms, s, m or h), such as 30s or 1m30s
-                            rule: >-
-                              type(self) == int ||
-                              self.matches('^-|^[0-9.]+$|^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
-                          - message: a duration can be at most 24h
-                            rule: >-
-                              type(self) == int || !self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') ||
-                              (type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') &&
-                              !self.matches('(^|[a-z])([0-9]{9}|[0-9]{5,}[0-9.]*h)')) && duration(self) <=
-                              duration('24h')
+                            rule: "type(self) in [int] ? true : ((self.endsWith('s') || self.endsWith('m') || self.endsWith('h')))"
+                          - message: "a duration can be at most 24h: write a duration as a number and a unit (ms, s, m or h), such as 30s or 1m30s"
+                            rule: "type(self) in [int] ? true : (!(self.endsWith('s') || self.endsWith('m') || self.endsWith('h')) || duration(self) <= duration('24h'))"
                       type: object
                       x-kubernetes-validations:
                       - message: "write exactly one of: http, exec, signal"
@@ -1039,19 +1028,13 @@ spec:
                     x-kubernetes-validations:
                     - message: "a duration needs its unit: write 30s for 30 seconds"
                       messageExpression: "'a duration needs its unit: write %ss for %s seconds'.format([self, self])"
-                      rule: "!(type(self) == int ? self >= 0 : self.matches('^[0-9.]+$'))"
+                      rule: "type(self) in [int] ? self < 0 : (!self.matches(r'^[\\d.]+$'))"
                     - message: "a duration can't be negative: write 0s or more"
-                      rule: "!(type(self) == int ? self < 0 : self.startsWith('-'))"
+                      rule: "type(self) in [int] ? self >= 0 : (!self.startsWith('-'))"
                     - message: write a duration as a number and a unit (ms, s, m or h), such as 30s or 1m30s
-                      rule: >-
-                        type(self) == int ||
-                        self.matches('^-|^[0-9.]+$|^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                      rule: "type(self) in [int] ? true : (self.matches(r'^-|^[\\d.]+$|^(\\d+(\\.\\d+)?(ms?|s|h))+$'))"
                     - message: a duration can be at most 24h
-                      rule: >-
-                        type(self) == int || !self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') ||
-                        (type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') &&
-                        !self.matches('(^|[a-z])([0-9]{9}|[0-9]{5,}[0-9.]*h)')) && duration(self) <=
-                        duration('24h')
+                      rule: "type(self) in [int] ? true : (!self.matches(r'^(\\d+(\\.\\d+)?(ms?|s|h))+$') || !self.matches(r'(^|[a-z])(\\d{9}|\\d{5,}[\\d.]*h)') && duration(self) <= duration('24h'))"
                   existingHook:
                     description: "When a container's own preStop hook runs: Before or After the drain. Default: After."
                     enum:
@@ -1067,19 +1050,13 @@ spec:
                     x-kubernetes-validations:
                     - message: "a duration needs its unit: write 30s for 30 seconds"
                       messageExpression: "'a duration needs its unit: write %ss for %s seconds'.format([self, self])"
-                      rule: "!(type(self) == int ? self >= 0 : self.matches('^[0-9.]+$'))"
+                      rule: "type(self) in [int] ? self < 0 : (!self.matches(r'^[\\d.]+$'))"
                     - message: "a duration can't be negative: write 0s or more"
-                      rule: "!(type(self) == int ? self < 0 : self.startsWith('-'))"
+                      rule: "type(self) in [int] ? self >= 0 : (!self.startsWith('-'))"
                     - message: write a duration as a number and a unit (ms, s, m or h), such as 30s or 1m30s
-                      rule: >-
-                        type(self) == int ||
-                        self.matches('^-|^[0-9.]+$|^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                      rule: "type(self) in [int] ? true : (self.matches(r'^-|^[\\d.]+$|^(\\d+(\\.\\d+)?(ms?|s|h))+$'))"
                     - message: a duration can be at most 24h
-                      rule: >-
-                        type(self) == int || !self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') ||
-                        (type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') &&
-                        !self.matches('(^|[a-z])([0-9]{9}|[0-9]{5,}[0-9.]*h)')) && duration(self) <=
-                        duration('24h')
+                      rule: "type(self) in [int] ? true : (!self.matches(r'^(\\d+(\\.\\d+)?(ms?|s|h))+$') || !self.matches(r'(^|[a-z])(\\d{9}|\\d{5,}[\\d.]*h)') && duration(self) <= duration('24h'))"
                   keepServing:
                     description: |-
                       Whether a deleted pod stays serving for the kubelet until the wait ends, so that kube-proxy
@@ -1094,19 +1071,13 @@ spec:
                     x-kubernetes-validations:
                     - message: "a duration needs its unit: write 30s for 30 seconds"
                       messageExpression: "'a duration needs its unit: write %ss for %s seconds'.format([self, self])"
-                      rule: "!(type(self) == int ? self >= 0 : self.matches('^[0-9.]+$'))"
+                      rule: "type(self) in [int] ? self < 0 : (!self.matches(r'^[\\d.]+$'))"
                     - message: "a duration can't be negative: write 0s or more"
-                      rule: "!(type(self) == int ? self < 0 : self.startsWith('-'))"
+                      rule: "type(self) in [int] ? self >= 0 : (!self.startsWith('-'))"
                     - message: write a duration as a number and a unit (ms, s, m or h), such as 30s or 1m30s
-                      rule: >-
-                        type(self) == int ||
-                        self.matches('^-|^[0-9.]+$|^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                      rule: "type(self) in [int] ? true : (self.matches(r'^-|^[\\d.]+$|^(\\d+(\\.\\d+)?(ms?|s|h))+$'))"
                     - message: a duration can be at most 24h
-                      rule: >-
-                        type(self) == int || !self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') ||
-                        (type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') &&
-                        !self.matches('(^|[a-z])([0-9]{9}|[0-9]{5,}[0-9.]*h)')) && duration(self) <=
-                        duration('24h')
+                      rule: "type(self) in [int] ? true : (!self.matches(r'^(\\d+(\\.\\d+)?(ms?|s|h))+$') || !self.matches(r'(^|[a-z])(\\d{9}|\\d{5,}[\\d.]*h)') && duration(self) <= duration('24h'))"
                   minWait:
                     description: |-
                       The pod keeps serving at least this long. Equal to maxWait, it is a fixed delay. A duration
@@ -1117,19 +1088,13 @@ spec:
                     x-kubernetes-validations:
                     - message: "a duration needs its unit: write 30s for 30 seconds"
                       messageExpression: "'a duration needs its unit: write %ss for %s seconds'.format([self, self])"
-                      rule: "!(type(self) == int ? self >= 0 : self.matches('^[0-9.]+$'))"
+                      rule: "type(self) in [int] ? self < 0 : (!self.matches(r'^[\\d.]+$'))"
                     - message: "a duration can't be negative: write 0s or more"
-                      rule: "!(type(self) == int ? self < 0 : self.startsWith('-'))"
+                      rule: "type(self) in [int] ? self >= 0 : (!self.startsWith('-'))"
                     - message: write a duration as a number and a unit (ms, s, m or h), such as 30s or 1m30s
-                      rule: >-
-                        type(self) == int ||
-                        self.matches('^-|^[0-9.]+$|^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                      rule: "type(self) in [int] ? true : (self.matches(r'^-|^[\\d.]+$|^(\\d+(\\.\\d+)?(ms?|s|h))+$'))"
                     - message: a duration can be at most 24h
-                      rule: >-
-                        type(self) == int || !self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') ||
-                        (type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') &&
-                        !self.matches('(^|[a-z])([0-9]{9}|[0-9]{5,}[0-9.]*h)')) && duration(self) <=
-                        duration('24h')
+                      rule: "type(self) in [int] ? true : (!self.matches(r'^(\\d+(\\.\\d+)?(ms?|s|h))+$') || !self.matches(r'(^|[a-z])(\\d{9}|\\d{5,}[\\d.]*h)') && duration(self) <= duration('24h'))"
                   onStop:
                     description: |-
                       Actions that run in order when a stop begins, after the pod has left its registry. One that
@@ -1227,7 +1192,7 @@ spec:
                               x-kubernetes-int-or-string: true
                               x-kubernetes-validations:
                               - message: write a port as a number from 1 to 65535, or as the name of a container port
-                                rule: type(self) == string || (self >= 1 && self <= 65535)
+                                rule: type(self) in [string] || (self >= 1 && self <= 65535)
                             scheme:
                               description: |-
                                 HTTP or HTTPS. The certificate is verified only for an action on another host, or where a
@@ -1277,23 +1242,18 @@ spec:
                         timeout:
                           description: "The action's limit. A duration with its unit (ms, s, m or h). Default: 10s."
                           maxLength: 32
+                          pattern: ^(\d+(\.\d+)?(ms?|s|h))+$
                           x-kubernetes-int-or-string: true
                           x-kubernetes-validations:
                           - message: "a duration needs its unit: write 30s for 30 seconds"
                             messageExpression: "'a duration needs its unit: write %ss for %s seconds'.format([self, self])"
-                            rule: "!(type(self) == int ? self >= 0 : self.matches('^[0-9.]+$'))"
+                            rule: "type(self) in [int] ? self < 0 : (true)"
                           - message: "a duration can't be negative: write 0s or more"
-                            rule: "!(type(self) == int ? self < 0 : self.startsWith('-'))"
+                            rule: "type(self) in [int] ? self >= 0 : (!self.startsWith('-'))"
                           - message: write a duration as a number and a unit (ms, s, m or h), such as 30s or 1m30s
-                            rule: >-
-                              type(self) == int ||
-                              self.matches('^-|^[0-9.]+$|^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
-                          - message: a duration can be at most 24h
-                            rule: >-
-                              type(self) == int || !self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') ||
-                              (type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') &&
-                              !self.matches('(^|[a-z])([0-9]{9}|[0-9]{5,}[0-9.]*h)')) && duration(self) <=
-                              duration('24h')
+                            rule: "type(self) in [int] ? true : ((self.endsWith('s') || self.endsWith('m') || self.endsWith('h')))"
+                          - message: "a duration can be at most 24h: write a duration as a number and a unit (ms, s, m or h), such as 30s or 1m30s"
+                            rule: "type(self) in [int] ? true : (!(self.endsWith('s') || self.endsWith('m') || self.endsWith('h')) || duration(self) <= duration('24h'))"
                       type: object
                       x-kubernetes-validations:
                       - message: "write exactly one of: http, exec, signal"
@@ -1309,19 +1269,13 @@ spec:
                     x-kubernetes-validations:
                     - message: "a duration needs its unit: write 30s for 30 seconds"
                       messageExpression: "'a duration needs its unit: write %ss for %s seconds'.format([self, self])"
-                      rule: "!(type(self) == int ? self >= 0 : self.matches('^[0-9.]+$'))"
+                      rule: "type(self) in [int] ? self < 0 : (!self.matches(r'^[\\d.]+$'))"
                     - message: "a duration can't be negative: write 0s or more"
-                      rule: "!(type(self) == int ? self < 0 : self.startsWith('-'))"
+                      rule: "type(self) in [int] ? self >= 0 : (!self.startsWith('-'))"
                     - message: write a duration as a number and a unit (ms, s, m or h), such as 30s or 1m30s
-                      rule: >-
-                        type(self) == int ||
-                        self.matches('^-|^[0-9.]+$|^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                      rule: "type(self) in [int] ? true : (self.matches(r'^-|^[\\d.]+$|^(\\d+(\\.\\d+)?(ms?|s|h))+$'))"
                     - message: a duration can be at most 24h
-                      rule: >-
-                        type(self) == int || !self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') ||
-                        (type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') &&
-                        !self.matches('(^|[a-z])([0-9]{9}|[0-9]{5,}[0-9.]*h)')) && duration(self) <=
-                        duration('24h')
+                      rule: "type(self) in [int] ? true : (!self.matches(r'^(\\d+(\\.\\d+)?(ms?|s|h))+$') || !self.matches(r'(^|[a-z])(\\d{9}|\\d{5,}[\\d.]*h)') && duration(self) <= duration('24h'))"
                   until:
                     description: |-
                       Checks that must all pass, within timeout, before the drain ends, such as a gauge of running
@@ -1363,7 +1317,7 @@ spec:
                               x-kubernetes-int-or-string: true
                               x-kubernetes-validations:
                               - message: write a port as a number from 1 to 65535, or as the name of a container port
-                                rule: type(self) == string || (self >= 1 && self <= 65535)
+                                rule: type(self) in [string] || (self >= 1 && self <= 65535)
                             service:
                               description: "The service to ask about. Default: the server as a whole."
                               maxLength: 256
@@ -1441,7 +1395,7 @@ spec:
                               x-kubernetes-int-or-string: true
                               x-kubernetes-validations:
                               - message: write a port as a number from 1 to 65535, or as the name of a container port
-                                rule: type(self) == string || (self >= 1 && self <= 65535)
+                                rule: type(self) in [string] || (self >= 1 && self <= 65535)
                             scheme:
                               description: |-
                                 HTTP or HTTPS. The certificate is verified only for an action on another host, or where a
@@ -1543,7 +1497,7 @@ spec:
                               x-kubernetes-int-or-string: true
                               x-kubernetes-validations:
                               - message: write a port as a number from 1 to 65535, or as the name of a container port
-                                rule: type(self) == string || (self >= 1 && self <= 65535)
+                                rule: type(self) in [string] || (self >= 1 && self <= 65535)
                             scheme:
                               description: |-
                                 HTTP or HTTPS. The certificate is verified only for an action on another host, or where a
@@ -1574,28 +1528,23 @@ spec:
                               x-kubernetes-int-or-string: true
                               x-kubernetes-validations:
                               - message: write a port as a number from 1 to 65535, or as the name of a container port
-                                rule: type(self) == string || (self >= 1 && self <= 65535)
+                                rule: type(self) in [string] || (self >= 1 && self <= 65535)
                           type: object
                         timeout:
                           description: "The limit of one try. A duration with its unit (ms, s, m or h). Default: 5s."
                           maxLength: 32
+                          pattern: ^(\d+(\.\d+)?(ms?|s|h))+$
                           x-kubernetes-int-or-string: true
                           x-kubernetes-validations:
                           - message: "a duration needs its unit: write 30s for 30 seconds"
                             messageExpression: "'a duration needs its unit: write %ss for %s seconds'.format([self, self])"
-                            rule: "!(type(self) == int ? self >= 0 : self.matches('^[0-9.]+$'))"
+                            rule: "type(self) in [int] ? self < 0 : (true)"
                           - message: "a duration can't be negative: write 0s or more"
-                            rule: "!(type(self) == int ? self < 0 : self.startsWith('-'))"
+                            rule: "type(self) in [int] ? self >= 0 : (!self.startsWith('-'))"
                           - message: write a duration as a number and a unit (ms, s, m or h), such as 30s or 1m30s
-                            rule: >-
-                              type(self) == int ||
-                              self.matches('^-|^[0-9.]+$|^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
-                          - message: a duration can be at most 24h
-                            rule: >-
-                              type(self) == int || !self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') ||
-                              (type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') &&
-                              !self.matches('(^|[a-z])([0-9]{9}|[0-9]{5,}[0-9.]*h)')) && duration(self) <=
-                              duration('24h')
+                            rule: "type(self) in [int] ? true : ((self.endsWith('s') || self.endsWith('m') || self.endsWith('h')))"
+                          - message: "a duration can be at most 24h: write a duration as a number and a unit (ms, s, m or h), such as 30s or 1m30s"
+                            rule: "type(self) in [int] ? true : (!(self.endsWith('s') || self.endsWith('m') || self.endsWith('h')) || duration(self) <= duration('24h'))"
                       type: object
                       x-kubernetes-validations:
                       - message: "write exactly one of: httpGet, tcpSocket, grpc, exec, metric"
@@ -1605,9 +1554,9 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - message: "minWait is longer than maxWait: lower minWait or raise maxWait"
-                  rule: "!(has(self.minWait) && (type(self.minWait) == string && self.minWait.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && !self.minWait.matches('(^|[a-z])([0-9]{9}|[0-9]{5,}[0-9.]*h)')) && has(self.maxWait) && (type(self.maxWait) == string && self.maxWait.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && !self.maxWait.matches('(^|[a-z])([0-9]{9}|[0-9]{5,}[0-9.]*h)'))) || duration(self.minWait) <= duration(self.maxWait)"
+                  rule: "!(has(self.minWait) && (type(self.minWait) in [string] && self.minWait.matches(r'^(\\d+(\\.\\d+)?(ms?|s|h))+$') && !self.minWait.matches(r'(^|[a-z])(\\d{9}|\\d{5,}[\\d.]*h)')) && has(self.maxWait) && (type(self.maxWait) in [string] && self.maxWait.matches(r'^(\\d+(\\.\\d+)?(ms?|s|h))+$') && !self.maxWait.matches(r'(^|[a-z])(\\d{9}|\\d{5,}[\\d.]*h)'))) || duration(self.minWait) <= duration(self.maxWait)"
                 - message: "deadline must be at least minWait (2s if unset) plus a margin of 5s: raise deadline or lower minWait"
-                  rule: "!(has(self.deadline) && (type(self.deadline) == string && self.deadline.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && !self.deadline.matches('(^|[a-z])([0-9]{9}|[0-9]{5,}[0-9.]*h)'))) || duration(self.deadline) >= (has(self.minWait) && (type(self.minWait) == string && self.minWait.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && !self.minWait.matches('(^|[a-z])([0-9]{9}|[0-9]{5,}[0-9.]*h)')) ? duration(self.minWait) : duration('2s')) + duration('5s')"
+                  rule: "!(has(self.deadline) && (type(self.deadline) in [string] && self.deadline.matches(r'^(\\d+(\\.\\d+)?(ms?|s|h))+$') && !self.deadline.matches(r'(^|[a-z])(\\d{9}|\\d{5,}[\\d.]*h)'))) || duration(self.deadline) >= (has(self.minWait) && (type(self.minWait) in [string] && self.minWait.matches(r'^(\\d+(\\.\\d+)?(ms?|s|h))+$') && !self.minWait.matches(r'(^|[a-z])(\\d{9}|\\d{5,}[\\d.]*h)')) ? duration(self.minWait) : duration('2s')) + duration('5s')"
               startup:
                 description: |-
                   What must happen, once the app listens and passes its readiness probe, before the pod is
@@ -1711,7 +1660,7 @@ spec:
                               x-kubernetes-int-or-string: true
                               x-kubernetes-validations:
                               - message: write a port as a number from 1 to 65535, or as the name of a container port
-                                rule: type(self) == string || (self >= 1 && self <= 65535)
+                                rule: type(self) in [string] || (self >= 1 && self <= 65535)
                             scheme:
                               description: |-
                                 HTTP or HTTPS. The certificate is verified only for an action on another host, or where a
@@ -1761,23 +1710,18 @@ spec:
                         timeout:
                           description: "The action's limit. A duration with its unit (ms, s, m or h). Default: 10s."
                           maxLength: 32
+                          pattern: ^(\d+(\.\d+)?(ms?|s|h))+$
                           x-kubernetes-int-or-string: true
                           x-kubernetes-validations:
                           - message: "a duration needs its unit: write 30s for 30 seconds"
                             messageExpression: "'a duration needs its unit: write %ss for %s seconds'.format([self, self])"
-                            rule: "!(type(self) == int ? self >= 0 : self.matches('^[0-9.]+$'))"
+                            rule: "type(self) in [int] ? self < 0 : (true)"
                           - message: "a duration can't be negative: write 0s or more"
-                            rule: "!(type(self) == int ? self < 0 : self.startsWith('-'))"
+                            rule: "type(self) in [int] ? self >= 0 : (!self.startsWith('-'))"
                           - message: write a duration as a number and a unit (ms, s, m or h), such as 30s or 1m30s
-                            rule: >-
-                              type(self) == int ||
-                              self.matches('^-|^[0-9.]+$|^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
-                          - message: a duration can be at most 24h
-                            rule: >-
-                              type(self) == int || !self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') ||
-                              (type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') &&
-                              !self.matches('(^|[a-z])([0-9]{9}|[0-9]{5,}[0-9.]*h)')) && duration(self) <=
-                              duration('24h')
+                            rule: "type(self) in [int] ? true : ((self.endsWith('s') || self.endsWith('m') || self.endsWith('h')))"
+                          - message: "a duration can be at most 24h: write a duration as a number and a unit (ms, s, m or h), such as 30s or 1m30s"
+                            rule: "type(self) in [int] ? true : (!(self.endsWith('s') || self.endsWith('m') || self.endsWith('h')) || duration(self) <= duration('24h'))"
                       type: object
                       x-kubernetes-validations:
                       - message: "write exactly one of: http, exec, signal"
@@ -1829,7 +1773,7 @@ spec:
                                     x-kubernetes-int-or-string: true
                                     x-kubernetes-validations:
                                     - message: write a port as a number from 1 to 65535, or as the name of a container port
-                                      rule: type(self) == string || (self >= 1 && self <= 65535)
+                                      rule: type(self) in [string] || (self >= 1 && self <= 65535)
                                   service:
                                     description: "The service to ask about. Default: the server as a whole."
                                     maxLength: 256
@@ -1907,7 +1851,7 @@ spec:
                                     x-kubernetes-int-or-string: true
                                     x-kubernetes-validations:
                                     - message: write a port as a number from 1 to 65535, or as the name of a container port
-                                      rule: type(self) == string || (self >= 1 && self <= 65535)
+                                      rule: type(self) in [string] || (self >= 1 && self <= 65535)
                                   scheme:
                                     description: |-
                                       HTTP or HTTPS. The certificate is verified only for an action on another host, or where a
@@ -2009,7 +1953,7 @@ spec:
                                     x-kubernetes-int-or-string: true
                                     x-kubernetes-validations:
                                     - message: write a port as a number from 1 to 65535, or as the name of a container port
-                                      rule: type(self) == string || (self >= 1 && self <= 65535)
+                                      rule: type(self) in [string] || (self >= 1 && self <= 65535)
                                   scheme:
                                     description: |-
                                       HTTP or HTTPS. The certificate is verified only for an action on another host, or where a
@@ -2040,28 +1984,23 @@ spec:
                                     x-kubernetes-int-or-string: true
                                     x-kubernetes-validations:
                                     - message: write a port as a number from 1 to 65535, or as the name of a container port
-                                      rule: type(self) == string || (self >= 1 && self <= 65535)
+                                      rule: type(self) in [string] || (self >= 1 && self <= 65535)
                                 type: object
                               timeout:
                                 description: "The limit of one try. A duration with its unit (ms, s, m or h). Default: 5s."
                                 maxLength: 32
+                                pattern: ^(\d+(\.\d+)?(ms?|s|h))+$
                                 x-kubernetes-int-or-string: true
                                 x-kubernetes-validations:
                                 - message: "a duration needs its unit: write 30s for 30 seconds"
                                   messageExpression: "'a duration needs its unit: write %ss for %s seconds'.format([self, self])"
-                                  rule: "!(type(self) == int ? self >= 0 : self.matches('^[0-9.]+$'))"
+                                  rule: "type(self) in [int] ? self < 0 : (true)"
                                 - message: "a duration can't be negative: write 0s or more"
-                                  rule: "!(type(self) == int ? self < 0 : self.startsWith('-'))"
+                                  rule: "type(self) in [int] ? self >= 0 : (!self.startsWith('-'))"
                                 - message: write a duration as a number and a unit (ms, s, m or h), such as 30s or 1m30s
-                                  rule: >-
-                                    type(self) == int ||
-                                    self.matches('^-|^[0-9.]+$|^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
-                                - message: a duration can be at most 24h
-                                  rule: >-
-                                    type(self) == int || !self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') ||
-                                    (type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') &&
-                                    !self.matches('(^|[a-z])([0-9]{9}|[0-9]{5,}[0-9.]*h)')) && duration(self) <=
-                                    duration('24h')
+                                  rule: "type(self) in [int] ? true : ((self.endsWith('s') || self.endsWith('m') || self.endsWith('h')))"
+                                - message: "a duration can be at most 24h: write a duration as a number and a unit (ms, s, m or h), such as 30s or 1m30s"
+                                  rule: "type(self) in [int] ? true : (!(self.endsWith('s') || self.endsWith('m') || self.endsWith('h')) || duration(self) <= duration('24h'))"
                             type: object
                             x-kubernetes-validations:
                             - message: "write exactly one of: httpGet, tcpSocket, grpc, exec, metric"
@@ -2162,7 +2101,7 @@ spec:
                               x-kubernetes-int-or-string: true
                               x-kubernetes-validations:
                               - message: write a port as a number from 1 to 65535, or as the name of a container port
-                                rule: type(self) == string || (self >= 1 && self <= 65535)
+                                rule: type(self) in [string] || (self >= 1 && self <= 65535)
                             scheme:
                               description: |-
                                 HTTP or HTTPS. The certificate is verified only for an action on another host, or where a
@@ -2187,19 +2126,13 @@ spec:
                         x-kubernetes-validations:
                         - message: "a duration needs its unit: write 30s for 30 seconds"
                           messageExpression: "'a duration needs its unit: write %ss for %s seconds'.format([self, self])"
-                          rule: "!(type(self) == int ? self >= 0 : self.matches('^[0-9.]+$'))"
+                          rule: "type(self) in [int] ? self < 0 : (!self.matches(r'^[\\d.]+$'))"
                         - message: "a duration can't be negative: write 0s or more"
-                          rule: "!(type(self) == int ? self < 0 : self.startsWith('-'))"
+                          rule: "type(self) in [int] ? self >= 0 : (!self.startsWith('-'))"
                         - message: write a duration as a number and a unit (ms, s, m or h), such as 30s or 1m30s
-                          rule: >-
-                            type(self) == int ||
-                            self.matches('^-|^[0-9.]+$|^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                          rule: "type(self) in [int] ? true : (self.matches(r'^-|^[\\d.]+$|^(\\d+(\\.\\d+)?(ms?|s|h))+$'))"
                         - message: a duration can be at most 24h
-                          rule: >-
-                            type(self) == int || !self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') ||
-                            (type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') &&
-                            !self.matches('(^|[a-z])([0-9]{9}|[0-9]{5,}[0-9.]*h)')) && duration(self) <=
-                            duration('24h')
+                          rule: "type(self) in [int] ? true : (!self.matches(r'^(\\d+(\\.\\d+)?(ms?|s|h))+$') || !self.matches(r'(^|[a-z])(\\d{9}|\\d{5,}[\\d.]*h)') && duration(self) <= duration('24h'))"
                     required:
                     - requests
                     type: object
