@@ -7,6 +7,7 @@ use std::{collections::BTreeMap, num::NonZeroU16};
 const LEAST_MEMORY: f64 = 12.0 * 1024.0 * 1024.0;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Agent {
     /// The TCP port of the agent's /readyz, /livez, /status and /metrics, from 1024 to 65535.
     /// Default: 5855, or the next free port if the pod declares that one.
@@ -16,6 +17,19 @@ pub struct Agent {
     /// The agent's requests and limits, used as written. Default: small values that keep the pod's
     /// QoS class and fit the namespace's LimitRanges.
     pub resources: Option<Resources>,
+
+    /// How much the agent logs: error, warn, info or debug. At debug it says why a stop still waits,
+    /// and follows each proxied connection. Default: info.
+    pub log_level: Option<LogLevel>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum LogLevel {
+    Error,
+    Warn,
+    Info,
+    Debug,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

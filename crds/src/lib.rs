@@ -20,7 +20,7 @@ mod startup;
 mod status;
 
 pub use action::{Action, Exec, Signal, SignalName, Target};
-pub use agent::{Agent, Resources, amount};
+pub use agent::{Agent, LogLevel, Resources, amount};
 pub use check::{Check, Grpc, Metric, TcpSocket};
 pub use duration::Duration;
 pub use offline::check_policy;

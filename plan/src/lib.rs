@@ -1,6 +1,7 @@
 //! What the operator and the agent exchange. Pods outlive the operator that admitted them, so
 //! both documents carry a version, and a field that is added later must have a default.
 
+mod log_level;
 mod millis;
 pub mod names;
 mod plan;
@@ -11,6 +12,7 @@ mod steps;
 mod tally;
 mod version;
 
+pub use log_level::LogLevel;
 pub use plan::*;
 pub use proxy::*;
 pub use registry::*;

@@ -1,6 +1,8 @@
 //! A policy resolved against one pod: all that the agent is told.
 
-use crate::{Check, DecodeError, Http, ProxiedPort, Registry, Startup, StopSteps, Version, is_default, millis};
+use crate::{
+    Check, DecodeError, Http, LogLevel, ProxiedPort, Registry, Startup, StopSteps, Version, is_default, millis,
+};
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeSet, time::Duration};
 
@@ -28,6 +30,9 @@ pub struct Plan {
     /// The grace period that the pod asked for itself.
     #[serde(with = "millis")]
     pub own_grace: Duration,
+    /// `None` leaves the level to the agent's flag, or to its default.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub log_level: Option<LogLevel>,
 }
 
 /// Which of the pod's ports carry traffic.

@@ -2,13 +2,13 @@
 
 use crate::{
     Time,
+    kernel::ownership::Ownership,
     kernel::{
         diag::{Close, Closes, Lister},
         proc,
     },
     net::OwnSockets,
     proxy::Proxy,
-    run::Ownership,
     traffic::{Arrivals, Listener, Outlook, Socket, Traffic, Watch, Work},
 };
 use lull_plan::{Plan, WaitEnd};

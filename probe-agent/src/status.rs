@@ -81,12 +81,8 @@ impl Status {
             "Problems that keep no traffic away, which /status names",
             ConstGauge::new(self.warnings.len() as u64),
         );
-        if let Some(Counts { connections, in_flight, arrivals, refused }) = self.proxy {
-            let proxy = registry.sub_registry_with_prefix("proxy");
-            proxy.register("connections", "Open connections of clients", ConstGauge::new(connections as u64));
-            proxy.register("in_flight", "Requests, streams and tunnels", ConstGauge::new(in_flight as u64));
-            proxy.register("arrivals", "Requests and tunnels, without listed paths", ConstCounter::new(arrivals));
-            proxy.register("refused", "Connections past the limit", ConstCounter::new(refused));
+        if let Some(counts) = &self.proxy {
+            counts.register(registry.sub_registry_with_prefix("proxy"));
         }
         let mut text = String::new();
         encode(&mut text, &registry)?;

@@ -157,6 +157,7 @@ pub fn resolve(policy: &Policy, pod: &Pod, facts: &Facts) -> Result<Decision, Re
         proxy,
         shutdown: timeline.shutdown,
         own_grace,
+        log_level: policy.spec.agent().log_level.map(planned_log_level),
     };
     let encoded_plan = plan.encode().map_err(DecodeError::from)?;
     if encoded_plan.len() > LARGEST_PLAN {
@@ -229,4 +230,13 @@ fn redundant_sleep(container: &Container) -> Option<String> {
         .any(|word| word.rsplit('/').next() == Some("sleep"));
     sleeps
         .then(|| format!("the preStop hook of container {} sleeps, which adds to the drain: it can go", container.name))
+}
+
+fn planned_log_level(level: lull_crds::LogLevel) -> lull_plan::LogLevel {
+    match level {
+        lull_crds::LogLevel::Error => lull_plan::LogLevel::Error,
+        lull_crds::LogLevel::Warn => lull_plan::LogLevel::Warn,
+        lull_crds::LogLevel::Info => lull_plan::LogLevel::Info,
+        lull_crds::LogLevel::Debug => lull_plan::LogLevel::Debug,
+    }
 }

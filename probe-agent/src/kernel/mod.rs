@@ -1,4 +1,5 @@
 //! What Linux tells an unprivileged process of the TCP sockets in its network namespace.
 
 pub mod diag;
+pub mod ownership;
 pub mod proc;

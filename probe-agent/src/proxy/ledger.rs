@@ -39,6 +39,17 @@ pub struct Counts {
     pub refused: u64,
 }
 
+impl Counts {
+    pub fn register(&self, metrics: &mut prometheus_client::registry::Registry) {
+        use prometheus_client::metrics::{counter::ConstCounter, gauge::ConstGauge};
+        let Self { connections, in_flight, arrivals, refused } = *self;
+        metrics.register("connections", "Open connections of clients", ConstGauge::new(connections as u64));
+        metrics.register("in_flight", "Requests, streams and tunnels", ConstGauge::new(in_flight as u64));
+        metrics.register("arrivals", "Requests and tunnels, without listed paths", ConstCounter::new(arrivals));
+        metrics.register("refused", "Connections past the limit", ConstCounter::new(refused));
+    }
+}
+
 struct Ends {
     peer: SocketAddr,
     app_port: u16,

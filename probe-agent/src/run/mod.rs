@@ -1,11 +1,8 @@
 //! `lull-agent run`: the same agent round a process, with no Kubernetes.
 
 mod app;
-mod ownership;
 mod policy;
 mod supervisor;
-
-pub use ownership::Ownership;
 
 use crate::{
     agent::{Agent, Home},

@@ -29,7 +29,7 @@ impl Ownership {
 /// `None` if a process hides its files, as one of another user does. Then any listener may be the app's.
 fn sockets_of_the_app() -> Option<HashSet<u32>> {
     let mut inodes = HashSet::new();
-    for process in descendants(super::app::own_pid()) {
+    for process in descendants(std::process::id().cast_signed()) {
         let links = fs::read_dir(format!("/proc/{}/fd", process.pid))
             .map(|files| files.map(|file| fs::read_link(file?.path())));
         for link in links.map_or_else(|error| vec![Err(error)], Iterator::collect) {
