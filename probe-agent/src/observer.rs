@@ -9,7 +9,7 @@ use crate::{
     },
     net::OwnSockets,
     proxy::Proxy,
-    traffic::{Arrivals, Listener, Outlook, Socket, Traffic, Watch, Work},
+    traffic::{Arrivals, Listener, Snapshot, Socket, Traffic, Watch, Work},
 };
 use lull_plan::{Plan, WaitEnd};
 use std::{
@@ -103,7 +103,7 @@ impl Observer {
     }
 
     /// Looks at the connections, if that is wanted and due.
-    pub fn look(&mut self) -> Option<Outlook> {
+    pub fn look(&mut self) -> Option<Snapshot> {
         let began = self.origin.elapsed();
         if self.traffic.watch() == Watch::Learn {
             self.count_opens(began);
@@ -134,21 +134,21 @@ impl Observer {
         Some(self.outlook())
     }
 
-    pub fn outlook(&self) -> Outlook {
-        let Outlook { mut arrivals, mut work } = self.traffic.outlook();
+    pub fn outlook(&self) -> Snapshot {
+        let Snapshot { mut arrivals, mut work } = self.traffic.outlook();
         if let Some(reason) = self.blind {
             // Work that can't be listed just now is taken to go on. With no sock_diag at all, the wait is all there is.
             work = work.filter(|_| reason == WaitEnd::NoSockDiag && !self.has_seen).map(|_| Work::default());
             arrivals = Arrivals::Unseen(reason);
         }
-        let Some(Proxy { ledger, .. }) = &self.proxy else { return Outlook { arrivals, work } };
+        let Some(Proxy { ledger, .. }) = &self.proxy else { return Snapshot { arrivals, work } };
         if let Some(Work { in_flight, .. }) = &mut work {
             ledger.add_work_to(in_flight);
             if in_flight.is_empty() {
                 *in_flight = self.undelivered.iter().collect();
             }
         }
-        Outlook { arrivals: arrivals.and(ledger.silence()), work }
+        Snapshot { arrivals: arrivals.and(ledger.silence()), work }
     }
 
     /// Waits for a connection to close, and takes note of it.

@@ -46,8 +46,12 @@ pub enum Watch {
     Work,
 }
 
+/// Another name for [`Snapshot`].
+pub type Outlook = Snapshot;
+
+/// The state of the traffic at one look.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Outlook {
+pub struct Snapshot {
     pub arrivals: Arrivals,
     /// Only under `Watch::Work`.
     pub work: Option<Work>,
@@ -200,8 +204,8 @@ impl Traffic {
     }
 
     /// As of the last look.
-    pub fn outlook(&self) -> Outlook {
-        Outlook { arrivals: self.arrivals(self.looked), work: self.work.clone() }
+    pub fn outlook(&self) -> Snapshot {
+        Snapshot { arrivals: self.arrivals(self.looked), work: self.work.clone() }
     }
 
     fn arrivals(&self, now: Time) -> Arrivals {
