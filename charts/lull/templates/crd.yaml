@@ -54,6 +54,16 @@ spec:
                 description: "The sidecar that Lull adds. Default: that of each field."
                 nullable: true
                 properties:
+                  logLevel:
+                    description: |-
+                      How much the agent logs: error, warn, info or debug. At debug it says why a stop still waits,
+                      and follows each proxied connection. Default: info.
+                    enum:
+                    - error
+                    - warn
+                    - info
+                    - debug
+                    type: string
                   port:
                     description: |-
                       The TCP port of the agent's /readyz, /livez, /status and /metrics, from 1024 to 65535.
