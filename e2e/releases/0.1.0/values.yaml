@@ -1,0 +1,61 @@
+image:
+  # Where lull-operator and lull-agent are, such as registry.example.com/lull.
+  # The default names the archives of `make images`, once they are imported into each node.
+  registry: localhost
+  # The tag of both images. Empty means the chart's appVersion.
+  tag: ""
+  # For the operator and for every injected agent.
+  pullPolicy: IfNotPresent
+  # Names of Secrets in the release's namespace, for the operator's image.
+  pullSecrets: []
+
+agent:
+  # The agent's whole image name. Empty means lull-agent, from image.registry with image.tag.
+  image: ""
+  # Names of Secrets to add to each injected pod's imagePullSecrets. They must be in its namespace.
+  pullSecrets: []
+  # Requests and limits, where a policy sets none. Empty means fitted to each pod.
+  resources: {}
+
+# Fills in what any policy and its presets leave unset, and is all of the policy `default`. It takes
+# ignorePorts, readinessGates, agent.port, and the durations and switches under shutdown.
+policyDefaults: {}
+
+certificate:
+  # Of the webhook's certificate. The operator renews it, with its CA, at half of this.
+  lifetime: 8760h
+  certManager:
+    # Leave the certificate and the caBundle to cert-manager.
+    enabled: false
+    # An issuer that fills in ca.crt. Empty means a CA of the chart's own.
+    issuerRef: {}
+
+monitoring:
+  # These two need the Prometheus Operator, which may select them by their labels.
+  serviceMonitor: {enabled: false, labels: {}}
+  rules: {enabled: false, labels: {}}
+  # A ConfigMap, with the label that Grafana's sidecar looks for.
+  dashboard: {enabled: false, labels: {grafana_dashboard: "1"}}
+
+webhook:
+  # What becomes of a pod that opted in while the webhook can't be reached.
+  # Ignore admits it unprotected, and an Event says so. Fail refuses it.
+  failurePolicy: Ignore
+  # What becomes of a pod that names a policy that is missing or can't be read.
+  # Refuse holds it back until the policy is there. Admit lets it in unprotected.
+  missingPolicy: Refuse
+  # How long the API server waits for the webhook, in seconds.
+  timeoutSeconds: 10
+
+operator:
+  # Every replica serves the webhook, and one runs the controllers.
+  replicas: 2
+  # Of each replica.
+  resources:
+    requests: {cpu: 100m, memory: 32Mi}
+    limits: {memory: 256Mi}
+  # These four go into the operator's pods as they are.
+  nodeSelector: {kubernetes.io/os: linux}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
