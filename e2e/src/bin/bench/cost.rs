@@ -1,6 +1,6 @@
 //! What Lull costs a pod that is doing nothing.
 
-use crate::{Target, median};
+use crate::target::{Target, median};
 use anyhow::Context;
 use lull_e2e::{App, Namespace, process::OnNode};
 use lull_plan::names::AGENT_CONTAINER;

@@ -1,6 +1,6 @@
 //! The operator among many pods. They have a scheduling gate, so none runs a container.
 
-use crate::Target;
+use crate::target::Target;
 use anyhow::{Context, Result};
 use lull_e2e::{
     App, Namespace, cluster,

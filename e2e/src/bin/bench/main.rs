@@ -7,34 +7,11 @@ mod loopback;
 mod picture;
 mod proxy;
 mod stops;
+mod target;
 mod warmup;
 mod watching;
 
-/// A measured figure and its bound.
-pub struct Target {
-    what: String,
-    measured: f64,
-    bound: std::ops::RangeInclusive<f64>,
-}
-
-impl Target {
-    pub fn at_most(what: impl Into<String>, measured: f64, most: f64) -> Self {
-        Self { what: what.into(), measured, bound: f64::MIN..=most }
-    }
-
-    pub fn at_least(what: impl Into<String>, measured: f64, least: f64) -> Self {
-        Self { what: what.into(), measured, bound: least..=f64::MAX }
-    }
-
-    fn is_met(&self) -> bool {
-        self.bound.contains(&self.measured)
-    }
-}
-
-pub fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values.get(values.len() / 2).copied().unwrap_or(f64::NAN)
-}
+use target::Target;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
@@ -63,13 +40,8 @@ async fn main() -> anyhow::Result<()> {
     anyhow::ensure!(!targets.is_empty(), "no benchmark is named {only:?}");
 
     println!("\n| Target | Measured | Bound | |\n|---|---|---|---|");
-    for target @ Target { what, measured, bound } in &targets {
-        let bound = if *bound.start() == f64::MIN {
-            format!("at most {}", bound.end())
-        } else {
-            format!("at least {}", bound.start())
-        };
-        println!("| {what} | {measured:.2} | {bound} | {} |", if target.is_met() { "met" } else { "MISSED" });
+    for target in &targets {
+        println!("{}", target.row());
     }
     anyhow::ensure!(targets.iter().all(Target::is_met), "a target was missed");
     Ok(())

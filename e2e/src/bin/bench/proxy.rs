@@ -2,9 +2,8 @@
 //! itself in turn, while wrk and the backend share the other.
 
 use crate::{
-    Target,
     loopback::{self, BACKEND, Server, wrk},
-    median,
+    target::{Target, median},
 };
 use anyhow::ensure;
 use std::time::Duration;

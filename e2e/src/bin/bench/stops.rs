@@ -1,6 +1,9 @@
 //! Requests lost and exit time, for each kind of traffic and each way of stopping.
 
-use crate::{Target, median, picture};
+use crate::{
+    picture,
+    target::{Target, median},
+};
 use lull_e2e::rows::{self, Method, Outcome};
 
 const SLEEPS: [Method; 3] = [Method::NoHook, Method::Sleep(5), Method::Sleep(30)];

@@ -1,6 +1,6 @@
 //! What a warm-up does for a Spring Boot pod's first requests.
 
-use crate::{Target, median};
+use crate::target::{Target, median};
 use anyhow::ensure;
 use lull_e2e::{App, Load, Namespace, stream};
 use lull_fixture::LATENCIES_KEPT;

@@ -2,8 +2,8 @@
 //! Throughput drifts by more than the agent costs, so the agent is paused every other second of one run.
 
 use crate::{
-    Target,
     loopback::{self, BACKEND, Server, wrk},
+    target::Target,
 };
 use std::time::{Duration, Instant};
 use tokio::time::sleep;

@@ -1,9 +1,8 @@
 //! The demo where no cluster can start: two servers behind a balancer, restarted one after the other.
 
 use crate::{
-    Side,
     balancer::{Backend, balance},
-    compare,
+    comparison::{Side, compare},
 };
 use anyhow::{Context, Result};
 use lull_e2e::until;

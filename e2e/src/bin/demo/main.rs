@@ -1,22 +1,16 @@
 //! `make demo`: one rollout without Lull and one with it, under the same load.
 
 mod balancer;
+mod comparison;
 mod local;
 
+use comparison::{Side, compare};
 use lull_e2e::{
     Exit,
     rows::{self, Method, Outcome, Row},
     stream,
 };
 use serde_json::json;
-use std::time::Duration;
-
-/// One rollout.
-struct Side {
-    succeeded: u64,
-    failed: u64,
-    stops: Vec<Duration>,
-}
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
@@ -43,19 +37,4 @@ async fn on_cluster() -> anyhow::Result<()> {
         });
     }
     compare(&outcomes)
-}
-
-fn compare(sides: &[Side]) -> anyhow::Result<()> {
-    let line = |label: &str, cell: fn(&Side) -> String| {
-        println!("{label:<32}{}", sides.iter().map(|side| format!("{:>16}", cell(side))).collect::<String>());
-    };
-    println!("\n{:32}{:>16}{:>16}", "", "Without Lull", "With Lull");
-    line("Requests", |side| (side.succeeded + side.failed).to_string());
-    line("Failed", |side| side.failed.to_string());
-    line("Seconds until each was gone", |side| {
-        side.stops.iter().map(|took| format!("{:.1}", took.as_secs_f64())).collect::<Vec<_>>().join(", ")
-    });
-    println!();
-    anyhow::ensure!(sides.last().is_some_and(|with_lull| with_lull.failed == 0), "requests failed with Lull");
-    Ok(())
 }

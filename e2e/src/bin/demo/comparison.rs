@@ -1,0 +1,25 @@
+//! The table that ends the demo.
+
+use std::time::Duration;
+
+/// One rollout.
+pub struct Side {
+    pub succeeded: u64,
+    pub failed: u64,
+    pub stops: Vec<Duration>,
+}
+
+pub fn compare(sides: &[Side]) -> anyhow::Result<()> {
+    let line = |label: &str, cell: fn(&Side) -> String| {
+        println!("{label:<32}{}", sides.iter().map(|side| format!("{:>16}", cell(side))).collect::<String>());
+    };
+    println!("\n{:32}{:>16}{:>16}", "", "Without Lull", "With Lull");
+    line("Requests", |side| (side.succeeded + side.failed).to_string());
+    line("Failed", |side| side.failed.to_string());
+    line("Seconds until each was gone", |side| {
+        side.stops.iter().map(|took| format!("{:.1}", took.as_secs_f64())).collect::<Vec<_>>().join(", ")
+    });
+    println!();
+    anyhow::ensure!(sides.last().is_some_and(|with_lull| with_lull.failed == 0), "requests failed with Lull");
+    Ok(())
+}
