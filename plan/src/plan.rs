@@ -69,6 +69,9 @@ pub struct Container {
     pub readiness: Option<Probe>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub liveness: Option<Liveness>,
+    /// The grace period of a restart after its liveness or startup probe fails, if it has either.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub probe_grace_seconds: Option<u32>,
     /// The preStop hook that it had before Lull's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub own_hook: Option<OwnHook>,
@@ -157,6 +160,17 @@ impl Plan {
 
     pub fn container(&self, name: &str) -> Option<&Container> {
         self.containers.iter().find(|container| container.name == name)
+    }
+
+    /// How long the kubelet gives this container to stop when a probe restarts it. `None` if it has no such probe.
+    pub fn probe_grace(&self, name: &str) -> Option<Duration> {
+        let container = self.container(name)?;
+        match (container.probe_grace_seconds, container.liveness) {
+            (Some(seconds), _) => Some(Duration::from_secs(seconds.into())),
+            // A plan of release 0.1 doesn't say, and its operator gave a probe at least this.
+            (None, Some(_)) => Some(self.shutdown.restart_limits.hold() + self.shutdown.exit_timeout),
+            (None, None) => None,
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use std::{fmt, time::Duration};
 #[serde(default, rename_all = "camelCase")]
 pub struct Report {
     pub version: Version,
-    /// The app was restarted and the pod lives on.
+    /// The app was restarted and the pod lives on. It is false until there is evidence of that.
     pub restart: bool,
     /// False in the report that is written early, in case the agent dies.
     pub finished: bool,
@@ -22,7 +22,7 @@ pub struct Report {
     pub finishing: Duration,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wait_ended: Option<WaitEnd>,
-    /// The caller that the wait was for.
+    /// The caller that held the wait the longest.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub silence: Option<Silence>,
     /// Connections whose work outlasted `timeout`.
@@ -37,6 +37,12 @@ pub struct Report {
     /// Steps of the policy that failed or ran out of time, each with the reason.
     #[serde(skip_serializing_if = "Sample::is_empty")]
     pub failed_steps: Sample,
+    /// The agent's own hook had not come, so the drain had shorter limits than a deletion's.
+    #[serde(skip_serializing_if = "is_default")]
+    pub shortened: bool,
+    /// The app's container, if its hook never reached the agent while a helper's did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unheld: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -7,48 +7,57 @@ use std::collections::BTreeSet;
 
 #[derive(Clone, Debug)]
 pub struct Health {
-    /// Its ports, or `None` if it declares none and so may have any that no other claims.
+    /// `None` for an app that declares no port, and so may have any that no other container claims.
     ports: Option<BTreeSet<u16>>,
-    /// The listeners of its running process.
+    /// The IDs of the listeners of the container's process.
     pub listeners: BTreeSet<u64>,
-    /// When this start of it began. A probe that began earlier was of another process.
+    pub process: Process,
+    /// When the process was first known of. A probe that began earlier was of another process.
     pub since: Time,
-    /// It has been let go, and its old process may live until then.
-    pub retiring_until: Option<Time>,
-    /// The kubelet has yet to hear from the agent that it is ready, and may still be probing its start.
-    pub unannounced: bool,
-    /// It was serving before this agent began.
-    pub resumed: bool,
+    /// The kubelet asks the agent about this container.
     delegated: bool,
-    probe: Option<Thresholds>,
+    /// The kubelet has heard from the agent that this process is ready.
+    heard_ready: bool,
+    verdict: Option<Verdict>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Process {
+    /// It started while this agent ran.
+    New,
+    /// It was serving before this agent began.
+    Inherited,
+    /// Its hook has been released. It is taken to have gone when its listeners have, or at `until`.
+    Retiring { until: Time },
+}
+
+/// What a readiness probe's results add up to under its thresholds.
 #[derive(Clone, Debug)]
-struct Thresholds {
-    successes: u32,
-    failures: u32,
+struct Verdict {
+    success_threshold: u32,
+    failure_threshold: u32,
     ready: bool,
-    /// Results in a row that go against `ready`.
+    /// How many results in a row have gone against `ready`.
     streak: u32,
+    /// Why the last probe failed, if it did.
     problem: Option<String>,
 }
 
 impl Health {
     pub fn new(container: &Container, is_app: bool) -> Self {
-        let probed = container.readiness.iter().filter_map(Probe::port);
-        let ports: BTreeSet<u16> =
-            container.ports.iter().copied().chain(probed).chain(container.liveness.map(|probe| probe.port)).collect();
+        let probed =
+            [container.readiness.as_ref().and_then(Probe::port), container.liveness.map(|liveness| liveness.port)];
+        let ports: BTreeSet<u16> = container.ports.iter().copied().chain(probed.into_iter().flatten()).collect();
         Self {
-            ports: (!is_app || !ports.is_empty()).then_some(ports),
+            ports: if is_app && ports.is_empty() { None } else { Some(ports) },
             listeners: BTreeSet::new(),
+            process: Process::New,
             since: Time::ZERO,
-            retiring_until: None,
-            unannounced: container.delegated,
-            resumed: false,
             delegated: container.delegated,
-            probe: container.readiness.as_ref().map(|probe| Thresholds {
-                successes: probe.success_threshold,
-                failures: probe.failure_threshold,
+            heard_ready: false,
+            verdict: container.readiness.as_ref().map(|probe| Verdict {
+                success_threshold: probe.success_threshold,
+                failure_threshold: probe.failure_threshold,
                 ready: false,
                 streak: 0,
                 problem: None,
@@ -56,50 +65,89 @@ impl Health {
         }
     }
 
-    /// It was up before the agent restarted, so it stays up unless its first probe fails.
-    pub fn resume(&mut self) {
-        self.resumed = true;
-        if let Some(probe) = &mut self.probe {
-            (probe.ready, probe.streak) = (true, probe.failures.saturating_sub(1));
+    /// The container was up before the agent restarted, so it stays up unless its first probe fails.
+    pub fn inherit(&mut self) {
+        self.process = Process::Inherited;
+        if let Some(verdict) = &mut self.verdict {
+            verdict.ready = true;
+            verdict.streak = verdict.failure_threshold.saturating_sub(1);
         }
     }
 
-    pub fn start_again(&mut self, now: Time) {
-        (self.since, self.retiring_until, self.unannounced, self.resumed) = (now, None, self.delegated, false);
-        if let Some(probe) = &mut self.probe {
-            (probe.ready, probe.streak, probe.problem) = (false, 0, None);
+    /// Forgets all that was known of the container's last process.
+    pub fn note_new_process(&mut self, now: Time) {
+        self.process = Process::New;
+        self.since = now;
+        self.heard_ready = false;
+        if let Some(verdict) = &mut self.verdict {
+            verdict.ready = false;
+            verdict.streak = 0;
+            verdict.problem = None;
         }
     }
 
-    /// Returns whether the process that had listened is gone.
-    pub fn listening(&mut self, plan: &Plan, listeners: &[Listener]) -> bool {
-        let unclaimed = |port: u16| {
-            plan.ports.carries_traffic(port) && plan.containers.iter().all(|other| !other.ports.contains(&port))
-        };
-        let own = listeners.iter().filter(|listener| {
-            self.ports.as_ref().map_or_else(|| unclaimed(listener.port), |ports| ports.contains(&listener.port))
-        });
-        let before = std::mem::replace(&mut self.listeners, own.map(|listener| listener.id).collect());
-        !before.is_empty() && before.is_disjoint(&self.listeners)
+    /// Returns whether every listener that the container had is gone.
+    pub fn note_listeners(&mut self, plan: &Plan, listeners: &[Listener]) -> bool {
+        let own = listeners.iter().filter(|listener| self.owns(plan, listener.port));
+        let current: BTreeSet<u64> = own.map(|listener| listener.id).collect();
+        let all_gone = !self.listeners.is_empty() && self.listeners.is_disjoint(&current);
+        self.listeners = current;
+        all_gone
     }
 
-    pub fn probed(&mut self, began: Time, result: Result<(), String>) {
-        let Some(probe) = self.probe.as_mut().filter(|_| began >= self.since) else { return };
-        probe.streak = if result.is_ok() == probe.ready { 0 } else { probe.streak + 1 };
-        if probe.streak >= if probe.ready { probe.failures } else { probe.successes } {
-            (probe.ready, probe.streak) = (!probe.ready, 0);
+    fn owns(&self, plan: &Plan, port: u16) -> bool {
+        match &self.ports {
+            Some(ports) => ports.contains(&port),
+            None => {
+                plan.ports.carries_traffic(port) && plan.containers.iter().all(|other| !other.ports.contains(&port))
+            }
         }
-        probe.problem = result.err();
+    }
+
+    pub fn note_probe(&mut self, began: Time, result: Result<(), String>) {
+        if let Some(verdict) = &mut self.verdict
+            && began >= self.since
+        {
+            verdict.add(result);
+        }
+    }
+
+    pub fn note_kubelet_heard(&mut self) {
+        self.heard_ready = true;
+    }
+
+    /// Whether the kubelet may still be running the container's startup probe.
+    pub fn awaits_kubelet(&self) -> bool {
+        self.delegated && !self.heard_ready
+    }
+
+    /// Whether the container is unready because probes have failed, and not for want of one.
+    pub fn fails_its_probe(&self) -> bool {
+        self.verdict.as_ref().is_some_and(|verdict| !verdict.ready && verdict.problem.is_some())
+    }
+
+    pub fn is_retiring(&self) -> bool {
+        matches!(self.process, Process::Retiring { .. })
     }
 
     pub fn problem(&self) -> Option<String> {
-        if self.retiring_until.is_some() {
-            return Some("it is restarting".into());
+        match &self.verdict {
+            _ if self.is_retiring() => Some("it is restarting".into()),
+            None | Some(Verdict { ready: true, .. }) => None,
+            Some(Verdict { problem: Some(problem), .. }) => Some(format!("its readiness probe failed: {problem}")),
+            Some(Verdict { problem: None, .. }) => Some("its readiness probe has yet to pass".into()),
         }
-        let probe = self.probe.as_ref().filter(|probe| !probe.ready)?;
-        Some(match &probe.problem {
-            Some(problem) => format!("its readiness probe failed: {problem}"),
-            None => "its readiness probe has yet to pass".into(),
-        })
+    }
+}
+
+impl Verdict {
+    fn add(&mut self, result: Result<(), String>) {
+        let threshold = if self.ready { self.failure_threshold } else { self.success_threshold };
+        self.streak = if result.is_ok() == self.ready { 0 } else { self.streak + 1 };
+        if self.streak >= threshold {
+            self.ready = !self.ready;
+            self.streak = 0;
+        }
+        self.problem = result.err();
     }
 }

@@ -1,18 +1,17 @@
 //! What goes into the lifecycle, and what comes out.
 
-use super::start::Start;
+use super::saved::Saved;
 use crate::{
     Time,
-    traffic::{Listener, Outlook, Watch},
+    traffic::{Listener, Snapshot, Watch},
 };
 use lull_plan::{Plan, Report};
-use serde::{Deserialize, Serialize};
-use std::collections::BTreeSet;
 
 #[derive(Clone, Debug)]
 pub enum Event {
     /// What listens in the pod, or `None` if that can't be seen.
     Listening(Option<Vec<Listener>>),
+    /// The result of a readiness probe that `Effect::Probe` asked for.
     Probed {
         container: String,
         began: Time,
@@ -20,12 +19,14 @@ pub enum Event {
     },
     /// The kubelet has had its answer for this container.
     Asked(String),
+    /// Whether the pod has the annotation `lull.dev/out-of-service`.
     OutOfService(bool),
-    /// The helper that the app's postStart hook leaves has come, and waits for `Effect::Dismiss`.
+    /// The step runner, which the app's postStart hook leaves behind, has connected and waits for
+    /// `Effect::Dismiss`. `new_start` is false when it has only reconnected to a restarted agent.
     Helper {
         new_start: bool,
     },
-    /// The job goes on trying.
+    /// The job has met a problem, and goes on trying.
     JobStuck {
         ticket: Ticket,
         problem: String,
@@ -34,29 +35,39 @@ pub enum Event {
         ticket: Ticket,
         problem: Option<String>,
     },
-    /// How the last try went to have the pod `listed`, or not, and read that back.
+    /// The result of the last try to carry out `Effect::List(listed)` and read it back.
     Registry {
         listed: bool,
         result: Result<(), String>,
     },
     /// A regular container's preStop hook has begun, and waits for `Effect::Release`.
     Hook(String),
+    /// That hook has ended before its release, so it holds SIGTERM back no longer.
+    HookLost(String),
+    /// When the app was sent the latest liveness probe that the kubelet has given up on and that it
+    /// still has not answered. `None` if there is no such probe.
+    UnansweredProbe(Option<Time>),
     /// A container's own hook, of the kind that runs before the drain, has ended.
     OwnHookEnded {
         container: String,
         succeeded: bool,
     },
-    /// The agent's own preStop hook has run.
+    /// The agent's own preStop hook has run, which it does only when the whole pod ends.
     PodEnding,
+    /// The agent has had SIGTERM, and exits once this step's effects are carried out.
+    Terminated,
     /// Someone wants the stop's waits cut short. Its steps still run.
     Hurry,
-    Traffic(Outlook),
+    /// The traffic at this very moment.
+    Traffic(Snapshot),
+    /// Time has passed.
     Tick,
 }
 
 #[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "a step has few effects, and none is stored")]
 pub enum Effect {
-    /// Begin this container's readiness probe afresh.
+    /// Begin this container's readiness probe afresh, after its initial delay if `delayed`.
     Probe {
         container: String,
         delayed: bool,
@@ -67,9 +78,12 @@ pub enum Effect {
     /// Have the pod in its registry, or out of it.
     List(bool),
     Watch(Watch),
+    /// Let the step runner exit.
     Dismiss,
+    /// Let this container's preStop hook exit.
     Release(String),
     Save(Saved),
+    /// The account of the latest stop, which replaces any earlier one.
     Report(Report),
 }
 
@@ -80,7 +94,7 @@ pub enum Shedding {
     Off,
     /// With `Connection: close` and GOAWAY, which lose nothing.
     Politely,
-    /// It closes idle connections too, and streams between these two times.
+    /// The proxy closes idle connections too, and closes streams between these two times.
     Firmly { streams: Option<(Time, Time)> },
 }
 
@@ -108,18 +122,8 @@ pub enum Job {
 /// Tells a job's results from those of one that has been dropped.
 pub type Ticket = u64;
 
-/// What an agent that restarts needs from the one before it. The kubelet never restarts a sidecar
-/// in a pod that is ending, so no stop is among it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Saved {
-    pub served: bool,
-    pub start: Start,
-    pub app_listeners: BTreeSet<u64>,
-}
-
 impl Job {
-    /// Its name as the policy has it, with what went wrong.
+    /// The job's name as the policy has it, with what went wrong.
     pub fn describe(self, plan: &Plan, problem: Option<&str>) -> String {
         let name = match self {
             Self::Stage(index) => format!("stage {}", plan.startup.stages.get(index).map_or("", |stage| &stage.name)),

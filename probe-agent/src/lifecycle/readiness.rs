@@ -1,6 +1,6 @@
-//! What keeps the pod from being ready, by name.
+//! What keeps the pod's containers and ports from being ready, by name.
 
-use super::health::Health;
+use super::health::{Health, Process};
 use crate::{Time, traffic::Listener};
 use lull_plan::Plan;
 use std::{
@@ -10,13 +10,29 @@ use std::{
 
 /// Pods do declare ports that they never open, and that must not keep them out for good.
 const EXPECTED_PORT_LIMIT: Duration = Duration::from_secs(60);
+/// How long an app is taken to need for its exit when no listener shows it.
+const UNSEEN_EXIT: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug)]
 pub struct Readiness {
-    pub containers: BTreeMap<String, Health>,
+    app: String,
+    containers: BTreeMap<String, Health>,
     /// `None` if the agent can't see listeners.
-    listening: Option<BTreeSet<u16>>,
+    open_ports: Option<BTreeSet<u16>>,
+    /// A port that carries traffic has listened at some time.
     has_listened: bool,
+}
+
+/// A container whose process has gone, as far as its listeners show.
+pub struct Gone {
+    pub container: String,
+    /// The agent had released its hook, so this is surely a restart.
+    pub was_released: bool,
+}
+
+struct Blocker<'a> {
+    container: &'a str,
+    text: String,
 }
 
 impl Readiness {
@@ -24,62 +40,144 @@ impl Readiness {
         let containers = plan
             .containers
             .iter()
-            .map(|container| (container.name.clone(), Health::new(container, container.name == plan.app)));
-        Self { containers: containers.collect(), listening: Some(BTreeSet::new()), has_listened: false }
+            .map(|container| (container.name.clone(), Health::new(container, container.name == plan.app)))
+            .collect();
+        Self { app: plan.app.clone(), containers, open_ports: Some(BTreeSet::new()), has_listened: false }
     }
 
-    /// Returns the containers that have begun a new start, each with whether a hook had foretold it.
-    pub fn listening(&mut self, plan: &Plan, listeners: Option<&[Listener]>, now: Time) -> Vec<(String, bool)> {
-        self.listening = listeners.map(|listeners| listeners.iter().map(|listener| listener.port).collect());
-        self.has_listened |= self.listening.iter().flatten().any(|&port| plan.ports.carries_traffic(port));
-        let mut restarted = Vec::new();
+    /// Takes over from an earlier agent of the pod.
+    pub fn resume(&mut self, was_serving: bool, app_listeners: BTreeSet<u64>) {
+        if was_serving {
+            self.containers.values_mut().for_each(Health::inherit);
+        }
+        if let Some(app) = self.containers.get_mut(&self.app) {
+            app.listeners = app_listeners;
+        }
+    }
+
+    pub fn note_listeners(&mut self, plan: &Plan, listeners: Option<&[Listener]>, now: Time) -> Vec<Gone> {
+        self.open_ports = listeners.map(|listeners| listeners.iter().map(|listener| listener.port).collect());
+        self.has_listened |= self.open_ports.iter().flatten().any(|&port| plan.ports.carries_traffic(port));
+        let mut gone = Vec::new();
         for (name, health) in &mut self.containers {
-            let gone = listeners.is_some_and(|listeners| health.listening(plan, listeners));
-            if gone || health.retiring_until.is_some_and(|until| now >= until) {
-                restarted.push((name.clone(), health.retiring_until.is_some()));
-                health.start_again(now);
+            let has_closed = listeners.is_some_and(|listeners| health.note_listeners(plan, listeners));
+            let is_overdue = matches!(health.process, Process::Retiring { until } if now >= until);
+            if has_closed || is_overdue {
+                gone.push(Gone { container: name.clone(), was_released: health.is_retiring() });
+                health.note_new_process(now);
             }
         }
-        restarted
+        gone
     }
 
+    pub fn note_probe(&mut self, container: &str, began: Time, result: Result<(), String>) {
+        if let Some(health) = self.containers.get_mut(container) {
+            health.note_probe(began, result);
+        }
+    }
+
+    /// The kubelet has been told that this container is ready.
+    pub fn note_kubelet_heard(&mut self, container: &str) {
+        if let Some(health) = self.containers.get_mut(container) {
+            health.note_kubelet_heard();
+        }
+    }
+
+    pub fn note_new_app(&mut self, now: Time) {
+        if let Some(app) = self.containers.get_mut(&self.app) {
+            app.note_new_process(now);
+        }
+    }
+
+    /// Keeps the app unready while its released process lives, since that could still pass a probe.
+    pub fn retire_app(&mut self, plan: &Plan, now: Time) {
+        let Some(app) = self.containers.get_mut(&self.app) else { return };
+        let mut until = now + UNSEEN_EXIT;
+        // Its listeners will show its exit, so the limit can be as late as the kubelet's kill.
+        if !app.listeners.is_empty() {
+            until += plan.shutdown.exit_timeout + plan.shutdown.restart_limits.hold();
+        }
+        app.process = Process::Retiring { until };
+    }
+
+    pub fn containers(&self) -> impl Iterator<Item = &str> {
+        self.containers.keys().map(String::as_str)
+    }
+
+    pub fn app_listeners(&self) -> BTreeSet<u64> {
+        self.app().map(|app| app.listeners.clone()).unwrap_or_default()
+    }
+
+    /// Whether a process of the app that has not been released has a port open.
+    pub fn app_listens(&self) -> bool {
+        self.app().is_some_and(|app| !app.is_retiring() && !app.listeners.is_empty())
+    }
+
+    pub fn app_fails_its_probe(&self) -> bool {
+        self.app().is_some_and(Health::fails_its_probe)
+    }
+
+    /// Whether the kubelet has heard that each container that it asks about is ready.
+    pub fn kubelet_has_heard(&self) -> bool {
+        !self.containers.values().any(Health::awaits_kubelet)
+    }
+
+    /// False if the agent can't see listeners.
     pub fn is_closed(&self, port: u16) -> bool {
-        self.listening.as_ref().is_some_and(|listening| !listening.contains(&port))
+        self.open_ports.as_ref().is_some_and(|open| !open.contains(&port))
     }
 
     pub fn blockers(&self, plan: &Plan, now: Time) -> Vec<String> {
-        self.blocked(plan, now).into_iter().map(|(_, blocker)| blocker).collect()
+        self.all_blockers(plan, now).into_iter().map(|blocker| blocker.text).collect()
     }
 
-    /// Whether the kubelet's probe of this container, or else of the agent, must fail. What a
-    /// container answers for is kept from the agent and so from the gate: the kubelet reads a gate
-    /// a sync late, which cost each start and each recovery up to 2 s.
+    /// Whether the kubelet's probe of this container, or with `None` of the agent, must fail.
+    ///
+    /// A blocker fails its own container's probe if the agent answers that one, and else the agent's.
+    /// The agent's probe sets the readiness gate, which the kubelet reads only at its next sync, so
+    /// failing both would delay each start and each recovery by up to 2 s.
     pub fn blocks(&self, plan: &Plan, container: Option<&str>, now: Time) -> bool {
-        let answers_for = |name| plan.container(name).is_some_and(|planned| planned.delegated).then_some(name);
-        self.blocked(plan, now).into_iter().any(|(name, _)| answers_for(name) == container)
+        self.all_blockers(plan, now).iter().any(|blocker| {
+            let is_delegated = plan.container(blocker.container).is_some_and(|planned| planned.delegated);
+            if is_delegated { container == Some(blocker.container) } else { container.is_none() }
+        })
     }
 
-    fn blocked<'a>(&'a self, plan: &'a Plan, now: Time) -> Vec<(&'a str, String)> {
-        let problems = self
-            .containers
-            .iter()
-            .filter_map(|(name, health)| Some((name.as_str(), format!("container {name}: {}", health.problem()?))));
-        let mut blocked: Vec<_> = problems.collect();
-        if let Some(listening) = &self.listening {
-            let patient =
-                self.containers.get(&plan.app).is_some_and(|app| !app.resumed && now < app.since + EXPECTED_PORT_LIMIT);
-            let expected = plan
-                .ports
-                .expected
-                .difference(&plan.ports.required)
-                .filter(|_| patient && plan.ports.expected.is_disjoint(listening));
-            let ports = plan.ports.required.difference(listening).chain(expected);
-            blocked.extend(ports.map(|port| (plan.app.as_str(), format!("port {port}: nothing listens on it"))));
-            let is_deaf = plan.ports.expects_any
-                && (patient || self.has_listened)
-                && !listening.iter().any(|&port| plan.ports.carries_traffic(port));
-            blocked.extend(is_deaf.then(|| (plan.app.as_str(), "the app listens on no port yet".into())));
+    fn app(&self) -> Option<&Health> {
+        self.containers.get(&self.app)
+    }
+
+    fn all_blockers(&self, plan: &Plan, now: Time) -> Vec<Blocker<'_>> {
+        let mut blockers = Vec::new();
+        for (name, health) in &self.containers {
+            if let Some(problem) = health.problem() {
+                blockers.push(Blocker { container: name, text: format!("container {name}: {problem}") });
+            }
         }
-        blocked
+        for text in self.port_problems(plan, now) {
+            blockers.push(Blocker { container: &self.app, text });
+        }
+        blockers
+    }
+
+    fn port_problems(&self, plan: &Plan, now: Time) -> Vec<String> {
+        let Some(open) = &self.open_ports else { return Vec::new() };
+        let ports = &plan.ports;
+        let app_is_young =
+            self.app().is_some_and(|app| app.process != Process::Inherited && now < app.since + EXPECTED_PORT_LIMIT);
+
+        let mut awaited: Vec<&u16> = ports.required.difference(open).collect();
+        // Any one of the expected ports will do.
+        if app_is_young && ports.expected.is_disjoint(open) {
+            awaited.extend(ports.expected.difference(&ports.required));
+        }
+        let mut problems: Vec<String> =
+            awaited.into_iter().map(|port| format!("port {port}: nothing listens on it")).collect();
+
+        let should_listen = ports.expects_any && (app_is_young || self.has_listened);
+        if should_listen && !open.iter().any(|&port| ports.carries_traffic(port)) {
+            problems.push("the app listens on no port yet".into());
+        }
+        problems
     }
 }

@@ -1,0 +1,90 @@
+//! The preStop hooks that hold SIGTERM back until the agent releases them.
+
+use super::messages::Effect;
+use crate::Time;
+use lull_plan::{Container, Plan};
+use std::{collections::BTreeMap, time::Duration};
+
+/// How long a helper container that may simply be restarting waits for a sign that the pod is ending.
+const RESTARTING_HELPER_WAIT: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Debug, Default)]
+pub struct HeldHooks {
+    /// When each container's hook came.
+    held: BTreeMap<String, Time>,
+    /// Whether each container's own hook succeeded, for those that have ended.
+    own_hooks: BTreeMap<String, bool>,
+}
+
+/// What is known of the app while a helper's hook is held outside a stop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum App {
+    /// It may still need its helpers.
+    Running,
+    /// It has been drained and released already.
+    Released,
+}
+
+impl HeldHooks {
+    /// A hook that is delivered twice counts from its first delivery.
+    pub fn hold(&mut self, container: String, now: Time) {
+        self.held.entry(container).or_insert(now);
+    }
+
+    pub fn forget(&mut self, container: &str) {
+        self.held.remove(container);
+    }
+
+    pub fn note_own_hook(&mut self, container: String, succeeded: bool) {
+        self.own_hooks.insert(container, succeeded);
+    }
+
+    pub fn holds(&self, container: &str) -> bool {
+        self.held.contains_key(container)
+    }
+
+    pub fn holds_a_helper(&self, plan: &Plan) -> bool {
+        self.held.keys().any(|container| *container != plan.app)
+    }
+
+    /// `None` until the container's own hook has ended.
+    pub fn own_hook_succeeded(&self, container: &str) -> Option<bool> {
+        self.own_hooks.get(container).copied()
+    }
+
+    pub fn release(&mut self, container: &str, effects: &mut Vec<Effect>) {
+        if self.held.remove(container).is_some() {
+            self.own_hooks.remove(container);
+            effects.push(Effect::Release(container.into()));
+        }
+    }
+
+    pub fn release_all(&mut self, effects: &mut Vec<Effect>) {
+        for container in self.held.keys().cloned().collect::<Vec<_>>() {
+            self.release(&container, effects);
+        }
+    }
+
+    /// Releases the helpers whose hook no stop has followed, as they alone are restarting.
+    pub fn release_lone_helpers(&mut self, plan: &Plan, app: App, now: Time, effects: &mut Vec<Effect>) {
+        let is_due = |(container, came): &(&String, &Time)| now >= **came + self.lone_wait(plan, container, app);
+        let due: Vec<String> = self.held.iter().filter(is_due).map(|(container, _)| container.clone()).collect();
+        for container in due {
+            self.release(&container, effects);
+        }
+    }
+
+    fn lone_wait(&self, plan: &Plan, name: &str, app: App) -> Duration {
+        let limits = plan.shutdown.limits;
+        let mut wait = RESTARTING_HELPER_WAIT;
+        // With no probe to restart it, the helper is far more likely ahead of a deletion's other hooks.
+        if app == App::Running && plan.probe_grace(name).is_none() {
+            wait = wait.max(limits.max_wait);
+        }
+        let has_own_hook = plan.shutdown.own_hooks_first && plan.container(name).is_some_and(Container::runs_own_hook);
+        if has_own_hook && self.own_hook_succeeded(name).is_none() {
+            wait = wait.max(limits.leave);
+        }
+        wait
+    }
+}

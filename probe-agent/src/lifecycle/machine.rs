@@ -1,0 +1,385 @@
+//! Moves the lifecycle from state to state. Each step records an event, takes every transition
+//! that is due, and tells the adapters what has changed.
+
+use super::{
+    cause::{Cause, Clue},
+    held_hooks::App,
+    messages::{Effect, Event, Shedding, Ticket},
+    phase::Phase,
+    pod::Pod,
+    saved::Saved,
+    start::Start,
+    state::State,
+    stop::Stop,
+};
+use crate::{
+    Time,
+    traffic::{Listener, Snapshot, Watch},
+};
+use lull_plan::{Plan, Report};
+use std::sync::Arc;
+
+#[derive(Clone, Debug)]
+pub struct Lifecycle {
+    state: State,
+    pod: Pod,
+    unsettled: Option<UnsettledStop>,
+    told: Told,
+    effects: Vec<Effect>,
+}
+
+/// A stop that ended before the agent's own hook came. It was a restart if the app comes back, and
+/// a deletion if the pod ends first.
+#[derive(Clone, Debug)]
+struct UnsettledStop {
+    report: Report,
+    /// A deleted pod would be gone by then. This settles it for an app that shows no listeners.
+    expires: Time,
+}
+
+/// What the adapters were last told, so that they hear only of changes.
+#[derive(Clone, Debug, Default)]
+struct Told {
+    watch: Watch,
+    saved: Option<Saved>,
+    /// With the phase that it was written in.
+    report: Option<(Phase, Report)>,
+}
+
+impl Lifecycle {
+    /// `saved` is what an earlier agent of this pod left.
+    pub fn start(plan: Arc<Plan>, saved: Option<Saved>) -> (Self, Vec<Effect>) {
+        let Saved { served, start, app_listeners } = saved.unwrap_or_default();
+        let mut pod = Pod { served, start_warning: start.warning.clone(), ..Pod::new(plan) };
+        pod.readiness.resume(start.serving, app_listeners);
+        let probe = |name: &str| Effect::Probe { container: name.into(), delayed: !start.serving };
+        let probes = pod.readiness.containers().map(probe).collect();
+        let state = State::resume(&start);
+        (Self { state, pod, unsettled: None, told: Told::default(), effects: Vec::new() }, probes)
+    }
+
+    #[must_use]
+    pub fn step(&mut self, event: Event, now: Time) -> Vec<Effect> {
+        match event {
+            Event::Traffic(traffic) => self.advance(Some(&traffic), now),
+            event => {
+                self.record(event, now);
+                self.advance(None, now);
+            }
+        }
+        self.tell_adapters();
+        std::mem::take(&mut self.effects)
+    }
+
+    pub fn phase(&self) -> Phase {
+        self.state.phase(&self.pod)
+    }
+
+    /// Whether the pod has been ready or registered at some time.
+    pub fn has_served(&self) -> bool {
+        self.pod.served
+    }
+
+    pub fn is_out_of_service(&self) -> bool {
+        self.pod.out_of_service || !self.state.is_up()
+    }
+
+    /// What keeps the pod from being ready, for balancers and people.
+    pub fn blockers(&self, now: Time) -> Vec<String> {
+        self.state.blockers(&self.pod, now)
+    }
+
+    /// What is wrong, but keeps no traffic away.
+    pub fn warnings(&self) -> Vec<String> {
+        self.state.warnings(&self.pod)
+    }
+
+    /// Why a stop has not moved on. It is empty outside a stop.
+    pub fn waiting_for(&self, now: Time) -> Vec<String> {
+        match &self.state {
+            State::Stopping(stop) => stop.waiting_for(&self.pod, now),
+            State::Starting(_) | State::Serving | State::Ended(_) => Vec::new(),
+        }
+    }
+
+    pub fn shedding(&self) -> Shedding {
+        self.state.shedding(&self.pod)
+    }
+
+    /// The answer to the kubelet's probe of one container, or with `None` of the agent.
+    pub fn is_ready_for_kubelet(&self, container: Option<&str>, now: Time) -> bool {
+        self.state.is_ready_for_kubelet(&self.pod, container, now)
+    }
+}
+
+/// The transitions that follow from what is known.
+impl Lifecycle {
+    fn advance(&mut self, traffic: Option<&Snapshot>, now: Time) {
+        self.update_registration(now);
+        if matches!(self.state, State::Stopping(_)) {
+            self.advance_stop(traffic, now);
+        }
+        if let State::Starting(start) = &mut self.state
+            && start.advance(&self.pod, now)
+        {
+            self.state = State::Serving;
+            self.pod.served = true;
+        }
+        if !matches!(self.state, State::Stopping(_)) {
+            self.advance_outside_stop(now);
+        }
+    }
+
+    fn update_registration(&mut self, now: Time) {
+        let belongs = self.state.belongs_in_registry(&self.pod, now);
+        self.pod.registration.ask_for(belongs, &mut self.effects);
+        self.pod.served |= self.pod.registration.is_asked_in();
+    }
+
+    fn advance_stop(&mut self, traffic: Option<&Snapshot>, now: Time) {
+        let State::Stopping(stop) = &mut self.state else { return };
+        stop.advance(&self.pod, traffic, now);
+        // The report comes before any release, since SIGTERM may end the agent soon after.
+        if let Some(report) = stop.report() {
+            self.told.report(stop.phase(), report, &mut self.effects);
+        }
+        if stop.phase() == Phase::Released {
+            self.pod.hooks.release(&self.pod.plan.app, &mut self.effects);
+        }
+        if stop.is_over() {
+            self.pod.hooks.release_all(&mut self.effects);
+            if stop.cause() != Cause::Deletion {
+                let stop = stop.clone();
+                self.await_restart(&stop, now);
+            }
+        }
+    }
+
+    /// Leaves a stop that is not known to end the pod, and prepares for the app's next process.
+    fn await_restart(&mut self, stop: &Stop, now: Time) {
+        if let Some(report) = stop.report() {
+            let expires = now + self.pod.plan.shutdown.longest() + lull_crds::MARGIN;
+            self.unsettled = Some(UnsettledStop { report, expires });
+        }
+        if !stop.app_has_gone {
+            self.pod.readiness.retire_app(&self.pod.plan, now);
+        }
+        // The app's probe begins when its old process has gone, as that could still pass.
+        for name in self.pod.readiness.containers() {
+            if stop.app_has_gone || name != self.pod.plan.app {
+                self.effects.push(Effect::Probe { container: name.into(), delayed: false });
+            }
+        }
+        self.start_over();
+        self.update_registration(now);
+    }
+
+    fn advance_outside_stop(&mut self, now: Time) {
+        let app_is_back = self.pod.readiness.app_listens() || self.pod.step_runner_waits;
+        if self.unsettled.as_ref().is_some_and(|stop| app_is_back || now >= stop.expires) {
+            self.settle(Cause::Restart);
+        }
+        let app = if self.state.is_up() && self.unsettled.is_none() { App::Running } else { App::Released };
+        self.pod.hooks.release_lone_helpers(&self.pod.plan, app, now, &mut self.effects);
+    }
+
+    /// Reports an unsettled stop as what it has turned out to be.
+    fn settle(&mut self, cause: Cause) {
+        let Some(UnsettledStop { report, .. }) = self.unsettled.take() else { return };
+        let report = Report { restart: cause == Cause::Restart, ..report };
+        self.told.report(Phase::Released, report, &mut self.effects);
+    }
+
+    /// The one place where a new process of the app makes the start begin again.
+    fn start_over(&mut self) {
+        self.state = State::Starting(Start::BEGINNING);
+        self.pod.start_warning = None;
+        // A job that runs was for the process before.
+        self.pod.job.change_to(None, &mut self.effects);
+    }
+
+    fn tell_adapters(&mut self) {
+        let job = self.state.job(&self.pod);
+        self.pod.job.change_to(job, &mut self.effects);
+
+        if self.pod.step_runner_waits && !self.state.needs_step_runner(&self.pod) {
+            self.pod.step_runner_waits = false;
+            self.effects.push(Effect::Dismiss);
+        }
+
+        let watch = self.state.watch(&self.pod);
+        if self.told.watch != watch {
+            self.told.watch = watch;
+            self.effects.push(Effect::Watch(watch));
+        }
+
+        if let Some(start) = self.state.to_save(&self.pod) {
+            let saved = Saved { served: self.pod.served, start, app_listeners: self.pod.readiness.app_listeners() };
+            if self.told.saved.as_ref() != Some(&saved) {
+                self.told.saved = Some(saved.clone());
+                self.effects.push(Effect::Save(saved));
+            }
+        }
+    }
+}
+
+/// What each event changes.
+impl Lifecycle {
+    fn record(&mut self, event: Event, now: Time) {
+        match event {
+            Event::Hook(container) => self.on_hook(container, now),
+            Event::HookLost(container) => self.on_hook_lost(&container),
+            Event::OwnHookEnded { container, succeeded } => self.pod.hooks.note_own_hook(container, succeeded),
+            Event::PodEnding => self.on_pod_ending(now),
+            // The kubelet signals a sidecar only as the pod ends, so this stands in for a hook that never came.
+            Event::Terminated => self.note_deletion(),
+            Event::Hurry => self.on_hurry(now),
+            Event::UnansweredProbe(sent) => {
+                if let State::Stopping(stop) = &mut self.state {
+                    stop.evidence.note_unanswered_probe(sent, stop.began);
+                }
+            }
+            Event::Listening(listeners) => self.on_listeners(listeners.as_deref(), now),
+            Event::Helper { new_start } => self.on_step_runner(new_start, now),
+            // From the first instant of a stop, the probes' verdict stands as it was.
+            Event::Probed { container, began, result } if self.state.is_up() => {
+                self.pod.readiness.note_probe(&container, began, result);
+            }
+            Event::Asked(container) if self.is_ready_for_kubelet(Some(&container), now) => {
+                self.pod.readiness.note_kubelet_heard(&container);
+            }
+            Event::OutOfService(out) => self.pod.out_of_service = out,
+            Event::JobStuck { ticket, problem } => self.pod.job.note_problem(ticket, problem),
+            Event::JobEnded { ticket, problem } => self.on_job_ended(ticket, problem.as_deref()),
+            Event::Registry { listed, result } => self.pod.registration.note_result(listed, result),
+            Event::Probed { .. } | Event::Asked(_) | Event::Traffic(_) | Event::Tick => {}
+        }
+    }
+
+    fn on_hook(&mut self, container: String, now: Time) {
+        if container == self.pod.plan.app {
+            self.begin_stop(now);
+            // This stop's report takes the place of the last one's.
+            self.unsettled = None;
+        }
+        self.pod.hooks.hold(container, now);
+    }
+
+    fn on_hook_lost(&mut self, container: &str) {
+        if let State::Stopping(stop) = &mut self.state
+            && container == self.pod.plan.app
+        {
+            stop.evidence.add(Clue::AppHookLost);
+        }
+        self.pod.hooks.forget(container);
+    }
+
+    fn on_pod_ending(&mut self, now: Time) {
+        if self.state.is_up() {
+            match self.unsettled {
+                Some(_) => self.leave_service(State::Ended(self.state.standing(&self.pod, now))),
+                None => self.begin_stop(now),
+            }
+        }
+        self.note_deletion();
+    }
+
+    fn note_deletion(&mut self) {
+        self.settle(Cause::Deletion);
+        if let State::Stopping(stop) = &mut self.state {
+            stop.evidence.add(Clue::PodEnding);
+        }
+    }
+
+    fn on_hurry(&mut self, now: Time) {
+        self.begin_stop(now);
+        if let State::Stopping(stop) = &mut self.state {
+            stop.hurried = true;
+        }
+    }
+
+    fn on_listeners(&mut self, listeners: Option<&[Listener]>, now: Time) {
+        for gone in self.pod.readiness.note_listeners(&self.pod.plan, listeners, now) {
+            let is_app = gone.container == self.pod.plan.app;
+            // A process that was not released may only have opened its port anew, so it is probed at once.
+            self.on_process_gone(gone.container, gone.was_released);
+            // Where there is a step runner, only its coming proves a new start.
+            if is_app && self.state.is_up() && !self.pod.plan.startup.runs_in_container() {
+                self.start_over();
+            }
+        }
+    }
+
+    fn on_step_runner(&mut self, new_start: bool, now: Time) {
+        self.pod.step_runner_waits = true;
+        if new_start {
+            self.pod.readiness.note_new_app(now);
+            self.on_process_gone(self.pod.plan.app.clone(), true);
+            if self.state.is_up() {
+                self.start_over();
+            }
+        }
+    }
+
+    /// `delayed` is whether the next process's probe waits for its initial delay.
+    fn on_process_gone(&mut self, container: String, delayed: bool) {
+        match &mut self.state {
+            State::Starting(_) | State::Serving => self.effects.push(Effect::Probe { container, delayed }),
+            State::Stopping(stop) => stop.app_has_gone |= container == self.pod.plan.app,
+            State::Ended(_) => {}
+        }
+    }
+
+    fn on_job_ended(&mut self, ticket: Ticket, problem: Option<&str>) {
+        let Some(job) = self.pod.job.with_ticket(ticket) else { return };
+        match &mut self.state {
+            State::Starting(start) => {
+                start.end_job();
+                if problem.is_some() {
+                    self.pod.start_warning = Some(job.describe(&self.pod.plan, problem));
+                }
+            }
+            State::Stopping(stop) => stop.end_job(problem),
+            State::Serving | State::Ended(_) => {}
+        }
+    }
+
+    /// It does nothing during a stop.
+    fn begin_stop(&mut self, now: Time) {
+        let plan = &self.pod.plan;
+        let mut stop = Stop::begin(plan.clone(), self.state.standing(&self.pod, now), now);
+        match self.state {
+            State::Stopping(_) => return,
+            State::Ended(_) => stop.evidence.add(Clue::PodEnding),
+            State::Starting(_) | State::Serving => {
+                if plan.probe_grace(&plan.app).is_some() && self.pod.readiness.app_fails_its_probe() {
+                    stop.evidence.add(Clue::ReadinessFailed);
+                }
+            }
+        }
+        self.told.report = None;
+        self.leave_service(State::Stopping(Box::new(stop)));
+    }
+
+    fn leave_service(&mut self, next: State) {
+        // Behind a mesh or the proxy, the agent's probes could pass for traffic.
+        if self.state.is_up() {
+            self.effects.push(Effect::StopProbing);
+        }
+        self.pod.job.change_to(None, &mut self.effects);
+        self.state = next;
+    }
+}
+
+impl Told {
+    /// A report is written once in each phase, and again if the stop turns out to be of another kind.
+    fn report(&mut self, phase: Phase, report: Report, effects: &mut Vec<Effect>) {
+        let is_told = self.report.as_ref().is_some_and(|(told_phase, told)| {
+            *told_phase == phase && told.restart == report.restart && told.unheld == report.unheld
+        });
+        if !is_told {
+            self.report = Some((phase, report.clone()));
+            effects.push(Effect::Report(report));
+        }
+    }
+}

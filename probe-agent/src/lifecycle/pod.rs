@@ -1,0 +1,44 @@
+//! What the lifecycle knows of the pod in every state.
+
+use super::{current_job::CurrentJob, held_hooks::HeldHooks, readiness::Readiness, registration::Registration};
+use crate::Time;
+use lull_plan::Plan;
+use std::sync::Arc;
+
+#[derive(Clone, Debug)]
+pub struct Pod {
+    pub plan: Arc<Plan>,
+    pub readiness: Readiness,
+    pub registration: Registration,
+    pub hooks: HeldHooks,
+    pub job: CurrentJob,
+    /// The pod has been ready or registered at some time, so callers may know of it.
+    pub served: bool,
+    /// The pod has the annotation `lull.dev/out-of-service`.
+    pub out_of_service: bool,
+    /// The process that runs the start's steps in the app's container has come and not been dismissed.
+    pub step_runner_waits: bool,
+    /// A step of the app's latest start that ended badly but keeps no traffic away.
+    pub start_warning: Option<String>,
+}
+
+impl Pod {
+    pub fn new(plan: Arc<Plan>) -> Self {
+        Self {
+            readiness: Readiness::new(&plan),
+            registration: Registration::new(&plan),
+            hooks: HeldHooks::default(),
+            job: CurrentJob::default(),
+            served: false,
+            out_of_service: false,
+            step_runner_waits: false,
+            start_warning: None,
+            plan,
+        }
+    }
+
+    /// Whether the pod's ports listen and its containers pass their probes.
+    pub fn is_healthy(&self, now: Time) -> bool {
+        self.readiness.blockers(&self.plan, now).is_empty()
+    }
+}

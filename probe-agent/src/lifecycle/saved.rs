@@ -1,0 +1,28 @@
+//! What an agent that restarts needs from the one before it. Running pods hold this format.
+
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+
+/// It has no stop in it, because the kubelet never restarts a sidecar in a pod that is ending.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Saved {
+    /// The pod has been ready or registered at some time.
+    pub served: bool,
+    pub start: SavedStart,
+    /// The next agent compares these with what listens, to tell whether the app has restarted too.
+    pub app_listeners: BTreeSet<u64>,
+}
+
+/// How far the app's start has come, so that the next agent repeats no step.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SavedStart {
+    /// The step runner has come.
+    pub announced: bool,
+    pub jobs_done: usize,
+    /// The next job has begun.
+    pub working: bool,
+    pub serving: bool,
+    pub warning: Option<String>,
+}

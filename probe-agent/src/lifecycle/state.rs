@@ -1,0 +1,177 @@
+//! The lifecycle's states, and what each means to the kubelet, the registry, the proxy and people.
+
+use super::{
+    cause::Cause,
+    messages::{Job, Shedding},
+    phase::Phase,
+    pod::Pod,
+    saved::SavedStart,
+    start::{self, Start},
+    stop::{Standing, Stop},
+};
+use crate::{Time, traffic::Watch};
+
+#[derive(Clone, Debug)]
+pub enum State {
+    Starting(Start),
+    Serving,
+    Stopping(Box<Stop>),
+    /// The pod is ending, and the app was drained and released before that was known. If the app
+    /// has in fact restarted since, its hook comes again and begins another stop.
+    Ended(Standing),
+}
+
+impl State {
+    pub fn resume(saved: &SavedStart) -> Self {
+        match *saved {
+            SavedStart { serving: true, .. } => Self::Serving,
+            SavedStart { working: true, jobs_done, .. } => Self::Starting(Start::Working { current: jobs_done }),
+            SavedStart { jobs_done, .. } => Self::Starting(Start::Checking { next: jobs_done }),
+        }
+    }
+
+    /// `None` if what was saved before still holds.
+    pub fn to_save(&self, pod: &Pod) -> Option<SavedStart> {
+        let common = SavedStart {
+            announced: pod.step_runner_waits,
+            warning: pod.start_warning.clone(),
+            ..SavedStart::default()
+        };
+        match self {
+            Self::Starting(start) => {
+                let working = matches!(start, Start::Working { .. });
+                Some(SavedStart { jobs_done: start.jobs_done(), working, ..common })
+            }
+            Self::Serving => Some(SavedStart { jobs_done: start::jobs(&pod.plan).count(), serving: true, ..common }),
+            Self::Stopping(stop) if stop.app_has_gone => Some(common),
+            Self::Stopping(_) | Self::Ended(_) => None,
+        }
+    }
+
+    pub fn phase(&self, pod: &Pod) -> Phase {
+        match self {
+            Self::Starting(start) => start.phase(pod),
+            Self::Serving => Phase::Serving,
+            Self::Stopping(stop) => stop.phase(),
+            Self::Ended(_) => Phase::Released,
+        }
+    }
+
+    /// Whether the app is starting or serving, and so is probed.
+    pub fn is_up(&self) -> bool {
+        matches!(self, Self::Starting(_) | Self::Serving)
+    }
+
+    /// Where the pod stands, for a stop that begins now.
+    pub fn standing(&self, pod: &Pod, now: Time) -> Standing {
+        match self {
+            Self::Starting(_) if pod.served => Standing::Restarting,
+            Self::Starting(_) => Standing::NeverServed,
+            Self::Serving if pod.is_healthy(now) && !pod.out_of_service => Standing::Ready,
+            Self::Serving => Standing::Unready,
+            Self::Stopping(stop) => stop.standing,
+            Self::Ended(standing) => *standing,
+        }
+    }
+
+    /// The job that should be running.
+    pub fn job(&self, pod: &Pod) -> Option<Job> {
+        match self {
+            Self::Starting(start) => start.running_job(&pod.plan),
+            Self::Stopping(stop) => stop.job(),
+            Self::Serving | Self::Ended(_) => None,
+        }
+    }
+
+    /// The registry follows the pod's readiness, once the start's jobs are done.
+    pub fn belongs_in_registry(&self, pod: &Pod, now: Time) -> bool {
+        let has_started = match self {
+            Self::Starting(start) => start.pending_job(&pod.plan).is_none(),
+            Self::Serving => true,
+            Self::Stopping(_) | Self::Ended(_) => false,
+        };
+        has_started && !pod.out_of_service && pod.is_healthy(now)
+    }
+
+    pub fn needs_step_runner(&self, pod: &Pod) -> bool {
+        match self {
+            Self::Starting(start) => start.pending_job(&pod.plan).is_some(),
+            // A runner that comes after the app has gone belongs to the next start.
+            Self::Stopping(stop) => stop.app_has_gone && stop.cause() != Cause::Deletion,
+            Self::Serving | Self::Ended(_) => false,
+        }
+    }
+
+    pub fn watch(&self, pod: &Pod) -> Watch {
+        match self {
+            // Until the kubelet has heard that the pod is ready, its startup probes would pass for traffic.
+            Self::Serving if pod.readiness.kubelet_has_heard() => Watch::Learn,
+            Self::Starting(_) | Self::Serving | Self::Ended(_) => Watch::Off,
+            Self::Stopping(stop) if stop.is_over() => Watch::Off,
+            Self::Stopping(stop) if stop.phase() >= Phase::Draining => Watch::Work,
+            Self::Stopping(_) => Watch::Arrivals,
+        }
+    }
+
+    pub fn blockers(&self, pod: &Pod, now: Time) -> Vec<String> {
+        if !self.is_up() {
+            return vec!["the app is stopping".into()];
+        }
+        let mut blockers = pod.readiness.blockers(&pod.plan, now);
+        if let Self::Starting(start) = self
+            && let Some(step) = start.blocker(pod, now)
+        {
+            blockers.push(step);
+        }
+        if pod.out_of_service {
+            blockers.push("the annotation lull.dev/out-of-service is set".into());
+        }
+        blockers
+    }
+
+    pub fn warnings(&self, pod: &Pod) -> Vec<String> {
+        let mut warnings = Vec::from_iter(pod.start_warning.clone());
+        // During a start, a problem with the registry is among the blockers instead.
+        if let Some(problem) = pod.registration.problem()
+            && !matches!(self, Self::Starting(_))
+        {
+            warnings.push(problem.into());
+        }
+        warnings
+    }
+
+    /// The answer to the kubelet's probe of one container, or with `None` of the agent.
+    pub fn is_ready_for_kubelet(&self, pod: &Pod, container: Option<&str>, now: Time) -> bool {
+        let agent_holds_back = match self {
+            Self::Starting(_) => pod.out_of_service || pod.plan.has_start_steps(),
+            Self::Serving => pod.out_of_service,
+            Self::Stopping(stop) => return stop.keeps_serving(now),
+            Self::Ended(standing) => return pod.plan.shutdown.keep_serving && *standing == Standing::Ready,
+        };
+        if container.is_none() && agent_holds_back {
+            return false;
+        }
+        !pod.readiness.blocks(&pod.plan, container, now)
+    }
+
+    pub fn shedding(&self, pod: &Pod) -> Shedding {
+        let app_was_replaced = match self {
+            Self::Starting(_) => pod.served,
+            Self::Serving => false,
+            Self::Stopping(stop) if stop.phase() >= Phase::Draining => {
+                return Shedding::Firmly { streams: stop.time_to_close_streams() };
+            }
+            Self::Stopping(stop) => pod.served && (stop.app_has_gone || stop.standing == Standing::Restarting),
+            Self::Ended(standing) => *standing != Standing::Ready,
+        };
+        let app_port_is_closed = pod.plan.proxy.iter().any(|port| pod.readiness.is_closed(port.app_port));
+        if app_was_replaced || app_port_is_closed {
+            // Without the proxy, the app's exit would have closed its clients' connections.
+            Shedding::Firmly { streams: None }
+        } else if pod.out_of_service || !self.is_up() {
+            Shedding::Politely
+        } else {
+            Shedding::Off
+        }
+    }
+}

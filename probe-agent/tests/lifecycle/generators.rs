@@ -1,0 +1,201 @@
+//! Arbitrary events and plans. Structs are written out whole, so that a new field must be added here.
+
+use crate::inputs::{seconds, with_steps};
+use lull_agent::{
+    lifecycle::Event,
+    traffic::{Arrivals, Listener, Snapshot, Work},
+};
+use lull_plan::{
+    Action, Container, Limits, Liveness, LogLevel, OwnHook, Plan, Ports, Probe, ProxiedPort, Sample, Shutdown, Silence,
+    Version, WaitEnd,
+};
+use proptest::{
+    collection::{btree_set, vec},
+    option,
+    prelude::*,
+    sample::select,
+    strategy::ValueTree,
+    test_runner::TestRunner,
+};
+use std::{collections::BTreeSet, time::Duration};
+
+pub const PORTS: [u16; 2] = [8080, 9000];
+
+fn any_seconds(most: u64) -> impl Strategy<Value = Duration> + Clone {
+    (0..=most).prop_map(seconds)
+}
+
+fn any_container_name() -> impl Strategy<Value = String> {
+    select(vec!["app".to_owned(), "helper".to_owned(), "stranger".to_owned()])
+}
+
+/// A long one shows whether a report keeps to its size.
+fn any_problem() -> impl Strategy<Value = String> {
+    select(vec!["no".to_owned(), "é".repeat(500)])
+}
+
+fn any_result() -> impl Strategy<Value = Result<(), String>> {
+    option::of(any_problem()).prop_map(|problem| problem.map_or(Ok(()), Err))
+}
+
+fn any_snapshot() -> impl Strategy<Value = Snapshot> {
+    let silence = (option::of(Just("10.0.0.7".to_owned())), any_seconds(3), any_seconds(3))
+        .prop_map(|(caller, seen, needed)| Silence { caller, seen, needed });
+    let blindness = select(vec![WaitEnd::NoSockDiag, WaitEnd::AgentRestarted, WaitEnd::TooManyConnections]);
+    let arrivals =
+        prop_oneof![Just(Arrivals::None), silence.prop_map(Arrivals::Silent), blindness.prop_map(Arrivals::Unseen)];
+    let sockets = || vec(Just("10.0.0.7:40000 to :8080"), 0..3).prop_map(Sample::from_iter);
+    let work = (sockets(), sockets()).prop_map(|(in_flight, stayed_busy)| Work { in_flight, stayed_busy });
+    (arrivals, option::of(work)).prop_map(|(arrivals, work)| Snapshot { arrivals, work })
+}
+
+pub fn any_event() -> impl Strategy<Value = Event> {
+    let listener = (1..4_u64, select(&PORTS)).prop_map(|(id, port)| Listener { id, port });
+    prop_oneof![
+        3 => any_container_name().prop_map(Event::Hook),
+        1 => any_container_name().prop_map(Event::HookLost),
+        1 => Just(Event::PodEnding),
+        1 => Just(Event::Terminated),
+        1 => Just(Event::Hurry),
+        1 => Just(Event::Tick),
+        1 => option::of(any_seconds(60)).prop_map(Event::UnansweredProbe),
+        1 => any::<bool>().prop_map(Event::OutOfService),
+        1 => any::<bool>().prop_map(|new_start| Event::Helper { new_start }),
+        2 => (any::<bool>(), any_result()).prop_map(|(listed, result)| Event::Registry { listed, result }),
+        1 => (0..16_u64, any_problem()).prop_map(|(ticket, problem)| Event::JobStuck { ticket, problem }),
+        4 => (0..16_u64, option::of(any_problem())).prop_map(|(ticket, problem)| Event::JobEnded { ticket, problem }),
+        1 => any_container_name().prop_map(Event::Asked),
+        1 => (any_container_name(), any::<bool>())
+            .prop_map(|(container, succeeded)| Event::OwnHookEnded { container, succeeded }),
+        3 => (any_container_name(), any_seconds(200), any_result())
+            .prop_map(|(container, began, result)| Event::Probed { container, began, result }),
+        2 => option::of(vec(listener, 0..3)).prop_map(Event::Listening),
+        8 => any_snapshot().prop_map(Event::Traffic),
+    ]
+}
+
+fn any_container(name: &'static str, port: u16) -> impl Strategy<Value = Container> {
+    let template = crate::inputs::plan().containers[0].readiness.clone().unwrap();
+    let probe = (1..3_u32, 1..4_u32).prop_map(move |(success_threshold, failure_threshold)| Probe {
+        success_threshold,
+        failure_threshold,
+        ..template.clone()
+    });
+    let own_hooks = vec![OwnHook::Exec(Vec::new()), OwnHook::HttpGet(Default::default()), OwnHook::Sleep(seconds(3))];
+    (any::<[bool; 3]>(), option::of(probe), option::of(1..120_u32), option::of(select(own_hooks))).prop_map(
+        move |([declares, delegated, has_liveness], readiness, probe_grace_seconds, own_hook)| Container {
+            name: name.into(),
+            sidecar: false,
+            ports: if declares { [port].into() } else { BTreeSet::new() },
+            delegated,
+            readiness,
+            liveness: has_liveness.then_some(Liveness { port, period: seconds(10) }),
+            probe_grace_seconds,
+            own_start_hook: own_hook.clone(),
+            own_hook,
+        },
+    )
+}
+
+fn any_ports() -> impl Strategy<Value = Ports> {
+    let some = || btree_set(select(&PORTS), 0..2);
+    (any::<[bool; 3]>(), some(), some()).prop_map(|([restricts, ignores, expects_any], required, expected)| Ports {
+        only: restricts.then(|| PORTS.into()),
+        ignored: if ignores { [PORTS[1]].into() } else { BTreeSet::new() },
+        required,
+        expected,
+        expects_any,
+    })
+}
+
+fn any_shutdown() -> impl Strategy<Value = Shutdown> {
+    let times = |choices: &[u64]| select(choices.to_vec()).prop_map(seconds);
+    let limits = (times(&[0, 20]), times(&[0, 1, 2, 12]), times(&[0, 7, 28]), times(&[0, 9, 18]), times(&[0, 10]))
+        .prop_map(|(leave, min_wait, more, timeout, finish)| Limits {
+            leave,
+            min_wait,
+            max_wait: min_wait + more,
+            timeout,
+            finish,
+        });
+    (limits, times(&[0, 30]), any::<[bool; 3]>()).prop_map(
+        |(limits, exit_timeout, [app_drains, keep_serving, own_hooks_first])| Shutdown {
+            limits,
+            restart_limits: Limits {
+                min_wait: limits.min_wait.min(seconds(10)),
+                max_wait: limits.max_wait.min(seconds(10)),
+                timeout: limits.timeout.min(seconds(5)),
+                ..limits
+            },
+            exit_timeout,
+            app_drains,
+            keep_serving,
+            own_hooks_first,
+        },
+    )
+}
+
+pub fn any_plan() -> impl Strategy<Value = Plan> {
+    let containers = (any_container("app", PORTS[0]), any_container("helper", PORTS[1]));
+    let log_level = option::of(Just(LogLevel::Debug));
+    (containers, any_ports(), any_shutdown(), any::<[bool; 6]>(), log_level).prop_map(
+        |((app, helper), ports, shutdown, choices, log_level)| {
+            let [start_steps, in_container, registry, stop_steps, proxy, native_sidecar] = choices;
+            let mut full = with_steps(Plan::default());
+            if in_container {
+                full.startup.on_ready[0].step = Action::Exec(Vec::new());
+            }
+            let mut containers = vec![app, helper];
+            if native_sidecar {
+                containers.push(Container { name: "mesh".into(), sidecar: true, ..Container::default() });
+            }
+            Plan {
+                version: Version::default(),
+                policy: "any".into(),
+                agent_port: 5855,
+                app: "app".into(),
+                ports,
+                containers,
+                startup: if start_steps { full.startup } else { Default::default() },
+                registry: if registry { full.registry } else { None },
+                stop_steps: if stop_steps { full.stop_steps } else { Default::default() },
+                proxy: if proxy { vec![ProxiedPort { app_port: PORTS[0], ..Default::default() }] } else { Vec::new() },
+                shutdown,
+                own_grace: shutdown.exit_timeout,
+                log_level,
+            }
+        },
+    )
+}
+
+/// A new kind of event fails to compile here, and then fails this test until it is generated.
+#[test]
+fn every_kind_of_event_is_generated() {
+    macro_rules! kinds {
+        ($($pattern:pat),+ $(,)?) => {
+            (|event: &Event| match event { $($pattern => stringify!($pattern)),+ }, [$(stringify!($pattern)),+])
+        };
+    }
+    use Event::*;
+    let (kind_of, every_kind) = kinds![
+        Listening(_),
+        Probed { .. },
+        Asked(_),
+        OutOfService(_),
+        Helper { .. },
+        JobStuck { .. },
+        JobEnded { .. },
+        Registry { .. },
+        Hook(_),
+        HookLost(_),
+        UnansweredProbe(_),
+        OwnHookEnded { .. },
+        PodEnding,
+        Terminated,
+        Hurry,
+        Traffic(_),
+        Tick,
+    ];
+    let events = vec(any_event(), 1000).new_tree(&mut TestRunner::deterministic()).unwrap().current();
+    assert_eq!(events.iter().map(kind_of).collect::<BTreeSet<_>>(), every_kind.into());
+}

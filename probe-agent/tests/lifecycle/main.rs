@@ -1,0 +1,10 @@
+//! The lifecycle, on a clock of the test's own.
+#![cfg(test)]
+
+mod generators;
+mod inputs;
+mod pod;
+mod properties;
+mod restarts;
+mod starts;
+mod stops;
