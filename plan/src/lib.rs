@@ -10,9 +10,10 @@ mod registry;
 mod report;
 mod steps;
 mod tally;
+mod unset;
 mod version;
 
-pub use log_level::LogLevel;
+pub use log_level::{LogLevel, UnknownLogLevel};
 pub use plan::*;
 pub use proxy::*;
 pub use registry::*;
@@ -21,7 +22,4 @@ pub use steps::*;
 pub use tally::*;
 pub use version::{DecodeError, Version};
 
-/// Keeps what is unset out of a document, for `skip_serializing_if`.
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
+use unset::is_default;

@@ -8,7 +8,7 @@ pub const POD_IP_VARIABLE: &str = "LULL_POD_IP";
 
 /// Where the agent and every regular container mount the volume that they share.
 pub const SHARED_DIR: &str = "/.lull";
-/// The hook's file name, beside the agent's binary and in the shared volume.
+/// The hook's file name. The file is beside the agent's binary, and has a copy in the shared volume.
 pub const HOOK_FILE: &str = "lull-hook";
 
 /// The kubelet's readiness probe of the agent. `/kubelet/NAME` answers for the container NAME.
@@ -24,10 +24,10 @@ pub const HOST_IP_VARIABLE: &str = "LULL_HOST_IP";
 
 /// Where the agent alone mounts the pod's annotation and the policy's Secrets.
 pub const FACTS_DIR: &str = "/.lull-facts";
-/// In there, the value of the annotation `lull.dev/out-of-service`.
+/// The file in `FACTS_DIR` that holds the value of the annotation `lull.dev/out-of-service`.
 pub const OUT_OF_SERVICE_FILE: &str = "out-of-service";
 
-/// The hook as a regular container sees it.
+/// The hook's path in a regular container.
 pub fn hook_path() -> String {
     format!("{SHARED_DIR}/{HOOK_FILE}")
 }

@@ -1,4 +1,4 @@
-//! A port whose name the agent has taken over.
+//! A proxied port. The agent's own port takes over its name, so that Services send their traffic to the agent.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,13 +6,13 @@ use serde::{Deserialize, Serialize};
 #[serde(default, rename_all = "camelCase")]
 pub struct ProxiedPort {
     pub name: String,
-    /// The container that had the name.
+    /// The container whose port had the name before the agent took it.
     pub container: String,
     pub app_port: u16,
     pub listen_port: u16,
     pub protocol: Protocol,
     pub client_address: Option<ClientAddress>,
-    /// A final `*` makes one a prefix.
+    /// Paths whose requests are not traffic. One that ends in `*` is a prefix.
     pub ignore_paths: Vec<String>,
 }
 
@@ -32,7 +32,9 @@ pub enum ClientAddress {
 
 impl ProxiedPort {
     pub fn ignores(&self, path: &str) -> bool {
-        let matches = |listed: &String| listed.strip_suffix('*').map_or(listed == path, |stem| path.starts_with(stem));
-        self.ignore_paths.iter().any(matches)
+        self.ignore_paths.iter().any(|ignored| match ignored.strip_suffix('*') {
+            Some(prefix) => path.starts_with(prefix),
+            None => path == ignored,
+        })
     }
 }

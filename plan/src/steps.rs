@@ -105,10 +105,10 @@ pub struct Metric {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Signal {
-    /// As Linux numbers it on x86 and Arm.
+    /// The signal's number on Linux, for x86 and Arm.
     pub number: u8,
     pub target: Target,
-    /// The action lasts until its targets have exited.
+    /// Whether the action lasts until its targets have exited.
     pub wait: bool,
 }
 
@@ -128,7 +128,7 @@ pub struct Secret {
 }
 
 impl Secret {
-    /// Below `names::FACTS_DIR`.
+    /// The path of the key's file, relative to `names::FACTS_DIR`.
     pub fn path(&self) -> String {
         format!("secrets/{}/{}", self.name, self.key)
     }
@@ -137,12 +137,30 @@ impl Secret {
 impl Startup {
     /// Whether a step runs in the app's container, which then needs a postStart hook.
     pub fn runs_in_container(&self) -> bool {
-        self.stages.iter().flat_map(|stage| &stage.checks).any(|check| matches!(check.step, Check::Exec(_)))
-            || self.on_ready.iter().any(|action| !matches!(action.step, Action::Http(_)))
+        let mut checks = self.stages.iter().flat_map(|stage| &stage.checks);
+        checks.any(|check| check.step.runs_in_container())
+            || self.on_ready.iter().any(|action| action.step.runs_in_container())
+    }
+}
+
+impl Action {
+    fn runs_in_container(&self) -> bool {
+        match self {
+            Self::Exec(_) | Self::Signal(_) => true,
+            Self::Http(_) => false,
+        }
     }
 }
 
 impl Check {
+    fn runs_in_container(&self) -> bool {
+        match self {
+            Self::Exec(_) => true,
+            Self::HttpGet(_) | Self::TcpSocket(_) | Self::Grpc(_) | Self::Metric(_) => false,
+        }
+    }
+
+    /// The address that the check connects to, if it is made over the network.
     pub fn address(&self) -> Option<&Address> {
         match self {
             Self::HttpGet(Http { address, .. }) | Self::Grpc(Grpc { address, .. }) | Self::TcpSocket(address) => {

@@ -7,15 +7,15 @@ use std::{collections::BTreeMap, time::Duration};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Tally {
-    /// Since the load began.
+    /// The time since the load began.
     #[serde(with = "millis", rename = "elapsedMs")]
     pub elapsed: Duration,
     pub succeeded: u64,
-    /// Of those, the ones with a 4xx status.
+    /// How many of the requests in `succeeded` had a 4xx status.
     pub rejected: u64,
     pub failed: u64,
     /// How many failed in each way.
     pub failures: BTreeMap<String, u64>,
-    /// The load has stopped, and every request has ended.
+    /// Whether the load has stopped and every request has ended.
     pub finished: bool,
 }

@@ -1,3 +1,5 @@
+//! The version that a plan and a report carry, which is checked before the rest is read.
+
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 /// The format of a plan or a report. It rises only when an older reader would misread one.
