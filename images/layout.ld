@@ -1,6 +1,6 @@
-/* The kernel maps 64 KiB or more round each page that runs. Keeping each optional feature's code
-   together, and apart from the rest, saves a pod that doesn't use it 0.6 MiB resident.
-   Cargo doesn't watch this file. */
+/* When a page of code runs, the kernel maps 64 KiB or more round it. So the code of each optional
+   feature is kept together, apart from the rest. That saves a pod that doesn't use it 0.6 MiB of
+   resident memory. Cargo doesn't relink when this file changes. */
 SECTIONS {
   .text.optional : {
     /* Reading a policy file */

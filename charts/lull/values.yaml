@@ -17,9 +17,13 @@ agent:
   # Requests and limits, where a policy sets none. Empty means fitted to each pod.
   resources: {}
 
-# Fills in what any policy and its presets leave unset, and is all of the policy `default`. It takes
-# ignorePorts, readinessGates, agent.port, and the durations and switches under shutdown.
+# Fills in what any policy and its presets leave unset, and is all of the policy `default`.
+# It takes every field of a policy's spec except `enabled`.
 policyDefaults: {}
+
+# How much the operator and the chart's Jobs log: error, warn, info or debug.
+# The agents have a level of their own: set policyDefaults.agent.logLevel.
+logLevel: info
 
 certificate:
   # Of the webhook's certificate. The operator renews it, with its CA, at half of this.

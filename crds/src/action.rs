@@ -1,3 +1,5 @@
+//! The actions that a start or a stop can take.
+
 use crate::{
     Duration, Request,
     schema::{add_rule, exactly_one_of},
@@ -48,6 +50,8 @@ pub struct Signal {
 }
 
 /// Numbered as Linux does on x86 and Arm.
+// The numbers go into the plan, for an agent on Linux. They are written out because this crate is also
+// built for other systems, whose own numbers differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum SignalName {
@@ -71,5 +75,34 @@ pub enum Target {
 impl Action {
     pub fn timeout(&self) -> time::Duration {
         self.timeout.map_or(time::Duration::from_secs(10), Duration::get)
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::SignalName;
+    use rustix::process::Signal;
+    use serde::Deserialize;
+
+    fn on_linux(name: SignalName) -> Signal {
+        match name {
+            SignalName::SigHup => Signal::HUP,
+            SignalName::SigInt => Signal::INT,
+            SignalName::SigQuit => Signal::QUIT,
+            SignalName::SigKill => Signal::KILL,
+            SignalName::SigUsr1 => Signal::USR1,
+            SignalName::SigUsr2 => Signal::USR2,
+            SignalName::SigTerm => Signal::TERM,
+            SignalName::SigTstp => Signal::TSTP,
+            SignalName::SigWinch => Signal::WINCH,
+        }
+    }
+
+    #[test]
+    fn every_signal_has_linuxs_number() {
+        let schema = schemars::schema_for!(SignalName).to_value();
+        for name in Vec::<SignalName>::deserialize(&schema["enum"]).unwrap() {
+            assert_eq!(name as i32, on_linux(name).as_raw(), "{name:?}");
+        }
     }
 }

@@ -1,9 +1,11 @@
+//! The settings of the sidecar that Lull adds.
+
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, num::NonZeroU16};
 
-/// Below this, container runtimes fail to start it.
+/// With a lower limit, in bytes, container runtimes fail to start the agent.
 const LEAST_MEMORY: f64 = 12.0 * 1024.0 * 1024.0;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -48,22 +50,28 @@ pub struct Resources {
 }
 
 impl Resources {
-    /// What would get every pod refused, or its agent killed. CEL can't afford these rules.
+    /// Refuses amounts that would get every pod refused, or its agent killed.
+    /// The CRD can't state these rules within its budget for CEL.
     pub fn check(&self) -> Result<(), String> {
-        for (name, quantity @ Quantity(text)) in self.requests.iter().chain(&self.limits) {
-            let size = amount(quantity)
-                .filter(|&size| size >= 0.0)
-                .ok_or(format!("{name} is {text:?}: write a quantity such as 10m or 16Mi"))?;
-            if let Some(limit) = self.limits.get(name).filter(|limit| amount(limit).is_some_and(|limit| limit < size)) {
-                return Err(format!("the request for {name} is {text}, above its limit of {}", limit.0));
+        for (name, quantity) in self.requests.iter().chain(&self.limits) {
+            let Quantity(text) = quantity;
+            let Some(size) = amount(quantity).filter(|&size| size >= 0.0) else {
+                return Err(format!("{name} is {text:?}: write a quantity such as 10m or 16Mi"));
+            };
+            if let Some(Quantity(limit)) = self.limit_below(name, size) {
+                return Err(format!("the request for {name} is {text}, above its limit of {limit}"));
             }
         }
-        match self.limits.get("memory") {
-            Some(limit) if amount(limit).is_some_and(|bytes| bytes < LEAST_MEMORY) => {
-                Err(format!("the limit of memory is {}: write at least 12Mi", limit.0))
-            }
-            _ => Ok(()),
+        if let Some(Quantity(limit)) = self.limit_below("memory", LEAST_MEMORY) {
+            return Err(format!("the limit of memory is {limit}: write at least 12Mi"));
         }
+        Ok(())
+    }
+
+    /// The limit for the resource `name`, if it has one that is less than `size`.
+    fn limit_below(&self, name: &str, size: f64) -> Option<&Quantity> {
+        let limit = self.limits.get(name)?;
+        if amount(limit)? < size { Some(limit) } else { None }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -71,16 +79,32 @@ impl Resources {
     }
 }
 
-/// In cores or bytes.
+/// The quantity in cores or bytes, or `None` if it is malformed.
 pub fn amount(Quantity(text): &Quantity) -> Option<f64> {
     let number = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
-    let position =
-        |units: &[&str]| (1..).zip(units).find(|(_, unit)| **unit == &text[number.len()..]).map(|(power, _)| power);
-    let binary = position(&["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]).map(|power| 1024_f64.powi(power));
-    let decimal = position(&["n", "u", "m", "", "k", "M", "G", "T", "P", "E"]).map(|power| 1000_f64.powi(power - 4));
-    Some(number.parse::<f64>().ok()? * binary.or(decimal)?)
+    let factor = match &text[number.len()..] {
+        "n" => 1e-9,
+        "u" => 1e-6,
+        "m" => 1e-3,
+        "" => 1.0,
+        "k" => 1e3,
+        "M" => 1e6,
+        "G" => 1e9,
+        "T" => 1e12,
+        "P" => 1e15,
+        "E" => 1e18,
+        "Ki" => 1024.0,
+        "Mi" => 1024_f64.powi(2),
+        "Gi" => 1024_f64.powi(3),
+        "Ti" => 1024_f64.powi(4),
+        "Pi" => 1024_f64.powi(5),
+        "Ei" => 1024_f64.powi(6),
+        _ => return None,
+    };
+    Some(number.parse::<f64>().ok()? * factor)
 }
 
+/// Reads null as no amounts.
 fn or_empty<'de, D: serde::Deserializer<'de>>(amounts: D) -> Result<BTreeMap<String, Quantity>, D::Error> {
     Option::deserialize(amounts).map(Option::unwrap_or_default)
 }

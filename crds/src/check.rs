@@ -1,3 +1,5 @@
+//! The checks that a start or a stop can wait for.
+
 use crate::{
     Duration, Exec, Port, Request,
     request::HOST,

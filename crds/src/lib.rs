@@ -6,6 +6,7 @@ mod action;
 mod agent;
 mod check;
 mod duration;
+pub mod helm;
 pub mod manifest;
 mod offline;
 mod policy;

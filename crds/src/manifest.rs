@@ -22,13 +22,18 @@ pub enum Unreadable {
 /// Every object of every YAML or JSON document, with lists unpacked and empty fields left out.
 pub fn read(file: impl Read) -> Result<Vec<Value>, Unreadable> {
     let mut bytes = Vec::new();
-    if file.take(LARGEST_FILE + 1).read_to_end(&mut bytes)? as u64 > LARGEST_FILE {
+    file.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > LARGEST_FILE {
         return Err(Unreadable::TooLarge);
     }
-    let (text, _, false) = encoding_rs::UTF_8.decode(&bytes) else { return Err(Unreadable::Encoding) };
+    // A byte-order mark overrides the encoding that is named here.
+    let (text, _encoding, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if is_malformed {
+        return Err(Unreadable::Encoding);
+    }
     // The default budget is below what a large chart renders. The file's size bounds these.
     let budget = serde_saphyr::budget! { max_documents: 100_000, max_nodes: 4_000_000, max_events: 8_000_000 };
-    // A snippet could quote a Secret.
+    // An error's snippet of the file could quote a Secret.
     let options = serde_saphyr::options! { budget: budget, with_snippet: false };
     let documents: Vec<Value> = serde_saphyr::from_str_multiple_with_options(&text, options)
         .map_err(|error| Unreadable::Syntax(error.render_with_formatter(&serde_saphyr::UserMessageFormatter)))?;
@@ -36,34 +41,49 @@ pub fn read(file: impl Read) -> Result<Vec<Value>, Unreadable> {
     let mut objects = Vec::new();
     for (number, mut document) in (1..).zip(documents) {
         drop_nulls(&mut document);
-        unpack(document, &mut objects).ok_or(Unreadable::NoObject(number))?;
+        unpack(document, &mut objects).map_err(|NotAnObject| Unreadable::NoObject(number))?;
     }
     Ok(objects)
 }
 
-fn unpack(mut document: Value, objects: &mut Vec<Value>) -> Option<()> {
-    let (version, kind) = (document["apiVersion"].clone(), document["kind"].as_str().map(str::to_owned));
-    match kind.as_deref().map(|kind| kind.strip_suffix("List").filter(|_| document["spec"].is_null())) {
-        _ if document.is_null() => {}
-        Some(Some(of)) => {
-            for mut item in
-                serde_json::from_value::<Option<Vec<Value>>>(document["items"].take()).ok()?.into_iter().flatten()
-            {
-                // The API server leaves both out of the items of a list of one kind.
-                if let Some(item) = item.as_object_mut().filter(|_| !of.is_empty()) {
-                    item.entry("apiVersion").or_insert(version.clone());
-                    item.entry("kind").or_insert(of.into());
-                }
-                unpack(item, objects)?;
-            }
-        }
-        Some(None) if version.is_string() => objects.push(document),
-        _ => return None,
+struct NotAnObject;
+
+/// Adds the document to `objects`, or its items if it is a list.
+fn unpack(mut document: Value, objects: &mut Vec<Value>) -> Result<(), NotAnObject> {
+    if document.is_null() {
+        return Ok(());
     }
-    Some(())
+    let kind = document["kind"].as_str().ok_or(NotAnObject)?.to_owned();
+    let version = document["apiVersion"].clone();
+    // A custom resource's kind may end in "List" too, but that has a spec.
+    let item_kind = if document["spec"].is_null() { kind.strip_suffix("List") } else { None };
+    let Some(item_kind) = item_kind else {
+        if !version.is_string() {
+            return Err(NotAnObject);
+        }
+        objects.push(document);
+        return Ok(());
+    };
+
+    let items = match document["items"].take() {
+        Value::Array(items) => items,
+        Value::Null => Vec::new(),
+        _ => return Err(NotAnObject),
+    };
+    for mut item in items {
+        // In a list of one kind, such as a PodList, the API server leaves both fields out of the items.
+        if !item_kind.is_empty()
+            && let Some(fields) = item.as_object_mut()
+        {
+            fields.entry("apiVersion").or_insert(version.clone());
+            fields.entry("kind").or_insert(item_kind.into());
+        }
+        unpack(item, objects)?;
+    }
+    Ok(())
 }
 
-/// As the API server does, which takes a field with nothing after it for unset.
+/// Removes every null field, as the API server does. It takes a field with nothing after it for unset.
 pub fn drop_nulls(value: &mut Value) {
     match value {
         Value::Object(members) => {

@@ -1,3 +1,5 @@
+//! A port in a policy: how it is read, and the CRD's rules for it.
+
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use std::{borrow::Cow, fmt};

@@ -1,3 +1,5 @@
+//! The settings of a port whose traffic passes through the agent.
+
 use crate::{Port, schema::add_rule};
 use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
@@ -46,7 +48,7 @@ pub enum ClientAddress {
 }
 
 fn add_rules(schema: &mut Schema) {
-    // What passed through unread could carry a header of the caller's own making.
+    // A connection that passed through unread could carry an X-Forwarded-For that the caller made up.
     add_rule(
         schema,
         "!has(self.clientAddress) || self.clientAddress != 'XForwardedFor' || !has(self.protocol) || self.protocol == 'HTTP'",

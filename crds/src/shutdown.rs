@@ -1,10 +1,12 @@
+//! How a pod stops: its limits, with their defaults, and its steps.
+
 use crate::{Action, Check, Duration, duration::readable};
 use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use std::time;
 
-/// Kept free at the end of the grace period, for the kubelet's own delays.
+/// This much time is kept free at the end of the grace period, for the kubelet's own delays.
 pub const MARGIN: time::Duration = time::Duration::from_secs(5);
 
 const MIN_WAIT: time::Duration = time::Duration::from_secs(2);
@@ -77,11 +79,17 @@ pub enum ExistingHook {
 
 impl Shutdown {
     pub fn min_wait(&self) -> time::Duration {
-        self.min_wait.map_or(MIN_WAIT.min(self.max_wait.map_or(MAX_WAIT, Duration::get)), Duration::get)
+        match self.min_wait {
+            Some(min_wait) => min_wait.get(),
+            None => MIN_WAIT.min(self.max_wait.map_or(MAX_WAIT, Duration::get)),
+        }
     }
 
     pub fn max_wait(&self) -> time::Duration {
-        self.max_wait.map_or(MAX_WAIT.max(self.min_wait()), Duration::get)
+        match self.max_wait {
+            Some(max_wait) => max_wait.get(),
+            None => MAX_WAIT.max(self.min_wait()),
+        }
     }
 
     pub fn timeout(&self) -> time::Duration {
@@ -104,41 +112,49 @@ impl Shutdown {
         self.existing_hook.unwrap_or_default()
     }
 
-    /// A wait that the policy itself left unset is raised to `lag`, and gives way to one that it set.
+    /// Sets both waits of a spec that was filled in from presets and defaults. `own` is what the policy itself
+    /// wrote, which always stands. A wait that it left unset is raised to cover the registry's `lag`.
     pub(crate) fn settle_waits(&mut self, own: &Self, lag: time::Duration) {
-        let min_wait = own.min_wait.map_or(self.min_wait().max(lag), Duration::get);
-        let past_lag = if lag.is_zero() { lag } else { lag + MAX_WAIT };
-        let max_wait = own.max_wait.map_or(self.max_wait().max(past_lag).max(min_wait), Duration::get);
-        (self.min_wait, self.max_wait) = (Some(min_wait.min(max_wait).into()), Some(max_wait.into()));
+        let min_wait = match own.min_wait {
+            Some(min_wait) => min_wait.get(),
+            None => self.min_wait().max(lag),
+        };
+        let max_wait = match own.max_wait {
+            Some(max_wait) => max_wait.get(),
+            None if lag.is_zero() => self.max_wait().max(min_wait),
+            None => self.max_wait().max(min_wait).max(lag + MAX_WAIT),
+        };
+        self.min_wait = Some(min_wait.min(max_wait).into());
+        self.max_wait = Some(max_wait.into());
     }
 
-    /// The rules of `add_rules`, for a policy that the API server did not check.
+    /// Applies the rules of `add_rules`, for a policy that the API server did not check.
     pub(crate) fn check(&self) -> Result<(), &'static str> {
         if self.min_wait() > self.max_wait() {
             return Err(WAITS_CROSSED);
         }
-        match self.deadline {
-            Some(deadline) if deadline.get() < self.min_wait.map_or(MIN_WAIT, Duration::get) + MARGIN => {
-                Err(DEADLINE_TOO_NEAR)
-            }
-            _ => Ok(()),
+        let shortest_stop = self.min_wait.map_or(MIN_WAIT, Duration::get) + MARGIN;
+        if self.deadline.is_some_and(|deadline| deadline.get() < shortest_stop) {
+            return Err(DEADLINE_TOO_NEAR);
         }
+        Ok(())
     }
 }
 
 fn add_rules(schema: &mut Schema) {
-    // A field that can't be read has its own message, and is left out here.
-    let set = |field: &str| format!("has(self.{field}) && {}", readable(&format!("self.{field}")));
-    let (min_wait, max_wait, deadline) = (set("minWait"), set("maxWait"), set("deadline"));
+    // A field that can't be read has a message of its own, so these rules take it for unset.
+    let is_set = |field: &str| format!("has(self.{field}) && {}", readable(&format!("self.{field}")));
+    let has_min_wait = is_set("minWait");
+    let has_max_wait = is_set("maxWait");
+    let has_deadline = is_set("deadline");
+    let min_wait = format!("({has_min_wait} ? duration(self.minWait) : duration('{MIN_WAIT:?}'))");
     let rules = json!([
         {
-            "rule": format!("!({min_wait} && {max_wait}) || duration(self.minWait) <= duration(self.maxWait)"),
+            "rule": format!("!({has_min_wait} && {has_max_wait}) || duration(self.minWait) <= duration(self.maxWait)"),
             "message": WAITS_CROSSED,
         },
         {
-            "rule": format!(
-                "!({deadline}) || duration(self.deadline) >= ({min_wait} ? duration(self.minWait) : duration('{MIN_WAIT:?}')) + duration('{MARGIN:?}')"
-            ),
+            "rule": format!("!({has_deadline}) || duration(self.deadline) >= {min_wait} + duration('{MARGIN:?}')"),
             "message": DEADLINE_TOO_NEAR,
         },
     ]);

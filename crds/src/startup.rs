@@ -1,3 +1,5 @@
+//! What must happen before a pod is ready.
+
 use crate::{Action, Check, Duration, Request};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -1,3 +1,5 @@
+//! A policy's status, which the operator writes.
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

@@ -59,6 +59,11 @@ securityContext:
   capabilities: {drop: [ALL]}
 {{- end }}
 
+{{/* An upgrade with --reuse-values may have no logLevel. */}}
+{{- define "lull.logLevel" -}}
+{name: LULL_LOG_LEVEL, value: {{ .Values.logLevel | default "info" }}}
+{{- end }}
+
 {{/* Takes (list $ PATH). The operator fills in the caBundle, so rendering is repeatable. */}}
 {{- define "lull.webhook" -}}
 {{- $root := first . -}}

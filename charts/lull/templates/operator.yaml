@@ -44,6 +44,7 @@ spec:
             {{- end }}
           env:
             - {name: LULL_POD_NAME, valueFrom: {fieldRef: {apiVersion: v1, fieldPath: metadata.name}}}
+            - {{ include "lull.logLevel" . }}
           ports:
             - {name: webhook, containerPort: 8443}
             - {name: metrics, containerPort: 8080}

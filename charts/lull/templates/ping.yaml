@@ -25,6 +25,8 @@ spec:
         - name: ping
           {{- include "lull.container" . | nindent 10 }}
           args: [ping]
+          env:
+            - {{ include "lull.logLevel" . }}
 ---
 apiVersion: v1
 kind: ServiceAccount

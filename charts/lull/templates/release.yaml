@@ -51,3 +51,5 @@ spec:
         - name: release
           {{- include "lull.container" . | nindent 10 }}
           args: [release-gates]
+          env:
+            - {{ include "lull.logLevel" . }}

@@ -1,0 +1,91 @@
+//! The JSON Schema of the chart's value `policyDefaults`, which is derived from the CRD's schema of a `spec`.
+
+use crate::{definition, duration};
+use serde_json::{Map, Value, json};
+
+/// Lists of which the chart checks only the types. Values files in use may break the CRD's limits on them.
+pub const UNLIMITED_LISTS: [&str; 2] = ["ignorePorts", "readinessGates"];
+
+/// The keywords that mean the same in a CRD and in JSON Schema, and that need no conversion.
+const SHARED_KEYWORDS: [&str; 11] = [
+    "description",
+    "type",
+    "enum",
+    "required",
+    "pattern",
+    "minimum",
+    "maximum",
+    "minLength",
+    "maxLength",
+    "minItems",
+    "maxItems",
+];
+
+/// Helm can't run the CRD's CEL rules, so the operator applies those when it starts.
+pub fn policy_defaults_schema() -> Value {
+    let crd = json!(definition());
+    let mut schema = convert(&crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]);
+    schema["description"] = json!("Generated from crds/ by `make generate`, down to the end of this file.");
+    for list in UNLIMITED_LISTS {
+        let limited = schema["properties"][list].take();
+        schema["properties"][list] = json!({
+            "description": limited["description"],
+            "type": limited["type"],
+            "items": {"type": limited["items"]["type"]},
+        });
+    }
+    // Only a policy itself can be disabled, so a default for this would do nothing.
+    if let Some(fields) = schema["properties"].as_object_mut() {
+        fields.remove("enabled");
+    }
+    schema
+}
+
+fn convert(crd_schema: &Value) -> Value {
+    let mut schema = json!({});
+    for keyword in SHARED_KEYWORDS {
+        if let Some(value) = crd_schema.get(keyword) {
+            schema[keyword] = value.clone();
+        }
+    }
+    if duration::is_described_by(crd_schema) {
+        // The CRD lets a number through only so that a CEL rule can refuse it with advice.
+        schema["type"] = json!("string");
+        schema["pattern"] = json!(duration::SYNTAX);
+    } else if crd_schema["x-kubernetes-int-or-string"] == true {
+        schema["type"] = json!(["string", "integer"]);
+    }
+    for keyword in ["items", "additionalProperties"] {
+        if let Some(member) = crd_schema.get(keyword) {
+            schema[keyword] = convert(member);
+        }
+    }
+    if let Some(fields) = crd_schema["properties"].as_object() {
+        schema["properties"] = convert_fields(fields, &crd_schema["required"]);
+        schema["additionalProperties"] = json!(false);
+    }
+    schema
+}
+
+fn convert_fields(fields: &Map<String, Value>, required: &Value) -> Value {
+    let mut converted = json!({});
+    for (name, field) in fields {
+        converted[name] = convert(field);
+        let is_required = required.as_array().is_some_and(|required| required.contains(&json!(name)));
+        if !is_required {
+            allow_null(&mut converted[name]);
+        }
+    }
+    converted
+}
+
+/// As in a policy, a field with nothing after it is unset.
+fn allow_null(schema: &mut Value) {
+    match &mut schema["type"] {
+        Value::Array(types) => types.push(json!("null")),
+        only_type => *only_type = json!([only_type, "null"]),
+    }
+    if let Some(Value::Array(choices)) = schema.get_mut("enum") {
+        choices.push(Value::Null);
+    }
+}
