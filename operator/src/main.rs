@@ -1,10 +1,9 @@
 use clap::Parser;
-use lull_operator::Command;
+use lull_operator::CommandLine;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
-    // Fails only if a provider is installed already.
+    // This fails only if a provider is installed already, which serves as well.
     drop(rustls::crypto::aws_lc_rs::default_provider().install_default());
-    tracing_subscriber::fmt().json().flatten_event(true).init();
-    Command::parse().run().await
+    CommandLine::parse().run().await
 }

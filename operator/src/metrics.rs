@@ -1,9 +1,9 @@
 //! The operator's metrics. Every label's values are written in the source, so they are bounded.
 
-use crate::controller::drain_event;
 use axum::{
     Router,
     http::{StatusCode, header::CONTENT_TYPE},
+    response::{IntoResponse, Response},
     routing::get,
 };
 use lull_crds::Pods;
@@ -11,7 +11,7 @@ use lull_plan::Report;
 use prometheus_client::{
     encoding::text::encode,
     metrics::{counter::Counter, family::Family, gauge::Gauge, histogram::Histogram},
-    registry::Registry,
+    registry::{Metric, Registry},
 };
 use std::{sync::LazyLock, time::Duration};
 
@@ -22,16 +22,18 @@ const ADMISSION_SECONDS: [f64; 13] =
     [0.00025, 0.0005, 0.001, 0.002, 0.003, 0.004, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, 10.0];
 const PHASE_SECONDS: [f64; 11] = [0.5, 1.0, 2.0, 3.0, 5.0, 10.0, 20.0, 30.0, 60.0, 120.0, 600.0];
 
-type By<M> = Family<[(&'static str, &'static str); 1], M, fn() -> M>;
+/// One metric for each value of its labels, which are pairs of a name and a value.
+type Labelled<M, const LABELS: usize = 1> = Family<[(&'static str, &'static str); LABELS], M, fn() -> M>;
 
 pub struct Metrics {
     registry: Registry,
-    admissions: By<Counter>,
-    admission_seconds: By<Histogram>,
-    drains: By<Counter>,
-    phase_seconds: By<Histogram>,
-    pods: By<Gauge>,
-    writes: By<Counter>,
+    admissions: Labelled<Counter>,
+    admission_seconds: Labelled<Histogram>,
+    drains: Labelled<Counter>,
+    phase_seconds: Labelled<Histogram>,
+    pods: Labelled<Gauge>,
+    writes: Labelled<Counter>,
+    connection_errors: Labelled<Counter, 2>,
     pub kills: Counter,
     pub api_errors: Counter,
     pub leader: Gauge,
@@ -41,44 +43,61 @@ pub struct Metrics {
 impl Metrics {
     fn new() -> Self {
         let mut registry = Registry::with_prefix("lull");
-        macro_rules! add {
-            ($name:literal, $help:literal, $metric:expr) => {{
-                let metric = $metric;
-                registry.register($name, $help, Clone::clone(&metric));
-                metric
-            }};
-        }
         let metrics = Self {
-            admissions: add!("admissions", "Admission reviews, by result", By::default()),
-            admission_seconds: add!(
+            admissions: register(&mut registry, "admissions", "Admission reviews, by result", Labelled::default()),
+            admission_seconds: register(
+                &mut registry,
                 "admission_duration_seconds",
                 "From a review's arrival to its answer",
-                By::new_with_constructor(|| Histogram::new(ADMISSION_SECONDS))
+                Labelled::new_with_constructor(|| Histogram::new(ADMISSION_SECONDS)),
             ),
-            drains: add!("drains", "Stops of pods, by the reason of their Event", By::default()),
-            phase_seconds: add!(
+            drains: register(
+                &mut registry,
+                "drains",
+                "Stops of pods, by the reason of their Event",
+                Labelled::default(),
+            ),
+            phase_seconds: register(
+                &mut registry,
                 "drain_phase_seconds",
                 "Time in each phase of a stop",
-                By::new_with_constructor(|| Histogram::new(PHASE_SECONDS))
+                Labelled::new_with_constructor(|| Histogram::new(PHASE_SECONDS)),
             ),
-            pods: add!("pods", "Pods that opted in, from the leader alone", By::default()),
-            writes: add!("api_writes", "Writes to the API server, but for the Lease", By::default()),
-            kills: add!("kills", "Pods that were killed after they ignored SIGTERM", Counter::default()),
-            api_errors: add!("api_errors", "Calls and watches that failed", Counter::default()),
-            leader: add!("leader", "1 on the replica that holds the Lease", Gauge::default()),
-            certificate_expiry: add!(
+            pods: register(&mut registry, "pods", "Pods that opted in, from the leader alone", Labelled::default()),
+            writes: register(
+                &mut registry,
+                "api_writes",
+                "Writes to the API server, but for the Lease",
+                Labelled::default(),
+            ),
+            connection_errors: register(
+                &mut registry,
+                "connection_errors",
+                "Connections to the operator that failed",
+                Labelled::default(),
+            ),
+            kills: register(
+                &mut registry,
+                "kills",
+                "Pods that were killed after they ignored SIGTERM",
+                Counter::default(),
+            ),
+            api_errors: register(&mut registry, "api_errors", "Calls and watches that failed", Counter::default()),
+            leader: register(&mut registry, "leader", "1 on the replica that holds the Lease", Gauge::default()),
+            certificate_expiry: register(
+                &mut registry,
                 "certificate_expiry_timestamp_seconds",
-                "Of the operator's own certificate, else 0",
-                Gauge::default()
+                "When the operator's own certificate expires, or 0 if it has none",
+                Gauge::default(),
             ),
             registry,
         };
-        // Prometheus sees no increase in a counter that first shows at 1.
-        drain_event::OUTCOMES.iter().for_each(|outcome| drop(metrics.drains.get_or_create(&[("outcome", outcome)])));
-        ["admitted", "refused", "failed"]
-            .iter()
-            .for_each(|result| drop(metrics.admissions.get_or_create(&[("result", result)])));
+        show_at_zero(&metrics.admissions, "result", &["admitted", "refused", "failed"]);
         metrics
+    }
+
+    pub fn declare_drain_outcomes(&self, outcomes: &[&'static str]) {
+        show_at_zero(&self.drains, "outcome", outcomes);
     }
 
     pub fn count_admission(&self, result: &'static str) {
@@ -93,27 +112,54 @@ impl Metrics {
         self.writes.get_or_create(&[("kind", kind)]).inc();
     }
 
+    pub fn connection_errors(&self, server: &'static str, stage: &'static str) -> Counter {
+        self.connection_errors.get_or_create_owned(&[("server", server), ("stage", stage)])
+    }
+
     pub fn count_drain(&self, outcome: &'static str, report: &Report) {
         self.drains.get_or_create(&[("outcome", outcome)]).inc();
-        for (phase, took) in report.phases().into_iter().filter(|_| report.finished) {
+        // An unfinished report doesn't say how long its phases really took.
+        if !report.finished {
+            return;
+        }
+        for (phase, took) in report.phases() {
             self.phase_seconds.get_or_create(&[("phase", phase)]).observe(took.as_secs_f64());
         }
     }
 
-    /// `None` on a replica that doesn't count them.
+    /// `None` removes the series, for a replica that doesn't lead and so doesn't count pods.
     pub fn set_pods(&self, pods: Option<Pods>) {
-        let Some(Pods { protected, stale, missed, skipped }) = pods else { return self.pods.clear() };
+        let Some(Pods { protected, stale, missed, skipped }) = pods else {
+            self.pods.clear();
+            return;
+        };
         for (state, count) in [("protected", protected), ("stale", stale), ("missed", missed), ("skipped", skipped)] {
             self.pods.get_or_create(&[("state", state)]).set(count.into());
         }
     }
 }
 
+/// Returns a handle that shares its value with the registry's.
+fn register<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
+    registry.register(name, help, metric.clone());
+    metric
+}
+
+/// Prometheus sees no increase in a counter that first shows at 1.
+fn show_at_zero(counters: &Labelled<Counter>, label: &'static str, values: &[&'static str]) {
+    for value in values {
+        counters.get_or_create(&[(label, value)]).inc_by(0);
+    }
+}
+
 pub fn routes() -> Router {
-    let page = async || {
-        let mut text = String::new();
-        encode(&mut text, &METRICS.registry).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
-        Ok::<_, StatusCode>(([(CONTENT_TYPE, OPEN_METRICS)], text))
-    };
     Router::new().route("/metrics", get(page))
+}
+
+async fn page() -> Response {
+    let mut text = String::new();
+    match encode(&mut text, &METRICS.registry) {
+        Ok(()) => ([(CONTENT_TYPE, OPEN_METRICS)], text).into_response(),
+        Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+    }
 }

@@ -1,4 +1,4 @@
-//! What a watch says of its objects, cut down to what is needed of each.
+//! A copy in memory of a watch's objects, each cut down to what its reader needs.
 
 use futures::{Stream, StreamExt};
 use kube::{Resource, ResourceExt, runtime::watcher};
@@ -8,15 +8,16 @@ use std::{
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
-/// By namespace, and then by name.
+/// Items by namespace, and then by name. An object with no namespace is under "".
 pub type Items<V> = BTreeMap<String, BTreeMap<String, V>>;
 
 pub struct Mirror<V>(Mutex<State<V>>);
 
 pub struct State<V> {
     pub items: Items<V>,
-    /// Rises with every change, and is 0 until the first listing is complete.
+    /// This rises with every change, and is 0 until the first listing is complete.
     pub revision: u64,
+    /// The listing that is under way. It replaces `items` once it is complete.
     listing: Items<V>,
 }
 
@@ -35,13 +36,49 @@ impl<V: PartialEq> Mirror<V> {
         self.read().revision
     }
 
+    /// Raises the revision though nothing has changed, so that whoever waits for a change looks again.
+    pub fn resync(&self) {
+        let mut state = self.read();
+        let is_listed = state.revision > 0;
+        if is_listed {
+            state.revision += 1;
+        }
+    }
+
     /// Keeps what `project` makes of each object, and passes the objects on as they change or go.
     pub fn follow<K: Resource>(
         &self,
         watch: impl Stream<Item = watcher::Event<K>>,
         project: impl Fn(&K) -> Option<V>,
     ) -> impl Stream<Item = K> {
-        changes(watch.inspect(move |event| self.read().apply(event, &project)))
+        changes(watch.map(move |event| {
+            self.apply(&event, &project);
+            event
+        }))
+    }
+
+    /// Keeps what `project` makes of the event's object. An object that it makes nothing of is left out.
+    pub fn apply<K: Resource>(&self, event: &watcher::Event<K>, project: impl Fn(&K) -> Option<V>) {
+        let mut state = self.read();
+        let has_changed = match event {
+            watcher::Event::Init => {
+                state.listing.clear();
+                false
+            }
+            watcher::Event::InitApply(object) => {
+                set(&mut state.listing, object, project(object));
+                false
+            }
+            watcher::Event::InitDone => {
+                state.items = std::mem::take(&mut state.listing);
+                true
+            }
+            watcher::Event::Apply(object) => set(&mut state.items, object, project(object)),
+            watcher::Event::Delete(object) => set(&mut state.items, object, None),
+        };
+        if has_changed {
+            state.revision += 1;
+        }
     }
 }
 
@@ -49,32 +86,22 @@ impl<V: PartialEq> State<V> {
     pub fn get(&self, namespace: &str, name: &str) -> Option<&V> {
         self.items.get(namespace)?.get(name)
     }
-
-    fn apply<K: Resource>(&mut self, event: &watcher::Event<K>, project: impl Fn(&K) -> Option<V>) {
-        match event {
-            watcher::Event::Init => self.listing = Items::new(),
-            watcher::Event::InitApply(object) => _ = set(&mut self.listing, object, project(object)),
-            watcher::Event::InitDone => {
-                (self.items, self.revision) = (std::mem::take(&mut self.listing), self.revision + 1)
-            }
-            watcher::Event::Apply(object) => self.revision += u64::from(set(&mut self.items, object, project(object))),
-            watcher::Event::Delete(object) => self.revision += u64::from(set(&mut self.items, object, None)),
-        }
-    }
 }
 
-/// Returns whether that was a change.
+/// Stores or removes the object's item, and returns whether that was a change.
 fn set<V: PartialEq>(items: &mut Items<V>, object: &impl Resource, value: Option<V>) -> bool {
-    let (namespace, name) = (object.namespace().unwrap_or_default(), object.name_any());
-    if items.get(&namespace).and_then(|named| named.get(&name)) == value.as_ref() {
+    let namespace = object.namespace().unwrap_or_default();
+    let name = object.name_any();
+    let stored = items.get(&namespace).and_then(|by_name| by_name.get(&name));
+    if stored == value.as_ref() {
         return false;
     }
-    let named = items.entry(namespace.clone()).or_default();
+    let by_name = items.entry(namespace.clone()).or_default();
     match value {
-        Some(value) => named.insert(name, value),
-        None => named.remove(&name),
+        Some(value) => by_name.insert(name, value),
+        None => by_name.remove(&name),
     };
-    if named.is_empty() {
+    if by_name.is_empty() {
         items.remove(&namespace);
     }
     true
@@ -82,12 +109,14 @@ fn set<V: PartialEq>(items: &mut Items<V>, object: &impl Resource, value: Option
 
 /// The objects of a watch as they change or go.
 pub fn changes<K>(watch: impl Stream<Item = watcher::Event<K>>) -> impl Stream<Item = K> {
-    watch.filter_map(|event| {
-        ready(match event {
-            watcher::Event::InitApply(object) | watcher::Event::Apply(object) | watcher::Event::Delete(object) => {
-                Some(object)
-            }
-            watcher::Event::Init | watcher::Event::InitDone => None,
-        })
-    })
+    watch.filter_map(|event| ready(object_of(event)))
+}
+
+pub fn object_of<K>(event: watcher::Event<K>) -> Option<K> {
+    match event {
+        watcher::Event::InitApply(object) | watcher::Event::Apply(object) | watcher::Event::Delete(object) => {
+            Some(object)
+        }
+        watcher::Event::Init | watcher::Event::InitDone => None,
+    }
 }

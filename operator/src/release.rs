@@ -3,10 +3,7 @@
 
 use crate::{
     api,
-    controller::{
-        gate,
-        injected::{InjectedPod, set_gate},
-    },
+    controller::{gate, gate_write::GateWrite, injected_pod::InjectedPod, outbox::Write},
     names::INJECTED,
 };
 use backon::Retryable;
@@ -14,34 +11,42 @@ use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use kube::{Api, Client, api::ListParams};
 use std::time::Duration;
 
-/// Longer than an admission that was under way takes to become a pod.
-const QUIET: Duration = Duration::from_secs(3);
+/// This is longer than an admission that was under way takes to become a pod.
+const LATE_POD_WAIT: Duration = Duration::from_secs(3);
+const PAUSE_BETWEEN_PASSES: Duration = Duration::from_millis(300);
+const LISTING_RETRIES: usize = 10;
 
+/// Returns once two passes in a row have found no shut gate. A write that fails is made again by the next pass.
 pub async fn open_gates(client: Client) -> anyhow::Result<()> {
-    let mut quiet_passes = 0;
-    while quiet_passes < 2 {
-        let opened = (|| pass(&client)).retry(api::backoff().with_max_times(10)).await?;
-        tracing::info!(opened, "opened the gates that were shut");
-        quiet_passes = if opened == 0 { quiet_passes + 1 } else { 0 };
-        tokio::time::sleep(if quiet_passes == 1 { QUIET } else { QUIET / 10 }).await;
+    let mut last_pass_found_none = false;
+    loop {
+        let pass = || open_shut_gates(&client);
+        let shut = pass.retry(api::backoff().with_max_times(LISTING_RETRIES)).await?;
+        tracing::info!(shut, "looked for gates that are shut, and wrote to each");
+        if shut == 0 && last_pass_found_none {
+            return Ok(());
+        }
+        last_pass_found_none = shut == 0;
+        tokio::time::sleep(if last_pass_found_none { LATE_POD_WAIT } else { PAUSE_BETWEEN_PASSES }).await;
     }
-    Ok(())
 }
 
-async fn pass(client: &Client) -> kube::Result<usize> {
-    let (pods, mut opened) = (Api::<InjectedPod>::all(client.clone()), 0);
-    let mut page = ListParams::default().labels(INJECTED).limit(100);
+/// Returns how many gates were shut.
+async fn open_shut_gates(client: &Client) -> kube::Result<usize> {
+    let pods = Api::<InjectedPod>::all(client.clone());
+    let mut page = ListParams::default().labels(INJECTED).limit(api::PAGE_SIZE);
+    let mut shut = 0;
     loop {
         let listed = api::call(pods.list(&page)).await?;
         for pod in &listed.items {
             if let Some(condition) = gate::release(pod, Time(Timestamp::now())) {
-                set_gate(client, pod, condition).await;
-                opened += 1;
+                GateWrite::new(pod, &condition).send(client).await;
+                shut += 1;
             }
         }
-        match listed.metadata.continue_.filter(|token| !token.is_empty()) {
-            Some(token) => page = page.continue_token(&token),
-            None => return Ok(opened),
+        match listed.metadata.continue_ {
+            Some(token) if !token.is_empty() => page = page.continue_token(&token),
+            _ => return Ok(shut),
         }
     }
 }

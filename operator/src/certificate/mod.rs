@@ -1,6 +1,6 @@
-//! The webhook's certificate: kept in a Secret that all replicas share, and trusted through the webhook
-//! configuration's `caBundle`. Any replica may write either, tied to the version that it read, since a
-//! webhook must not wait for an election.
+//! The webhook's certificate. It is kept in a Secret that all replicas share, and trusted through the webhook
+//! configuration's `caBundle`. A webhook must not wait for an election, so any replica may write either one.
+//! Each write is tied to the version that the replica read.
 
 mod rotation;
 
@@ -19,31 +19,39 @@ use kube::{
     runtime::watcher,
 };
 use rotation::{CERTIFICATE, Files, KEY, Rotation};
-use serde_json::{Value, json};
+use serde_json::json;
 use std::time::{Duration, SystemTime};
 use tokio::time::Instant;
 
+/// The certificate is checked at least this often, and at least `CHECKS_PER_LIFETIME` times in its life.
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const CHECKS_PER_LIFETIME: u32 = 30;
 
 pub struct Certificate {
     secrets: Api<Secret>,
     configurations: Api<MutatingWebhookConfiguration>,
-    /// Of the Service and the webhook configuration, and of the Secret unless that is another's.
+    /// The name of the Service, of the webhook configuration, and of the operator's own Secret.
     name: String,
-    /// Another controller fills this Secret and the `caBundle`.
-    external: Option<String>,
+    /// If this is set, another controller fills the Secret of this name and the `caBundle`.
+    external_secret: Option<String>,
     rotation: Rotation,
-    /// The bundle that is in place, and since when this replica has known that.
-    trusted: Option<(ByteString, Instant)>,
+    trusted: Option<TrustedBundle>,
+}
+
+/// The `caBundle` that is in place.
+struct TrustedBundle {
+    bundle: ByteString,
+    /// When this replica first knew that it was in place.
+    since: Instant,
 }
 
 impl Certificate {
-    pub fn new(client: &Client, name: &str, lifetime: Duration, external: Option<String>) -> Self {
+    pub fn new(client: &Client, name: &str, lifetime: Duration, external_secret: Option<String>) -> Self {
         Self {
             secrets: Api::default_namespaced(client.clone()),
             configurations: Api::all(client.clone()),
             name: name.into(),
-            external,
+            external_secret,
             rotation: Rotation { host: format!("{name}.{}.svc", client.default_namespace()), lifetime },
             trusted: None,
         }
@@ -55,78 +63,99 @@ impl Certificate {
         loop {
             match self.reconcile().await {
                 Ok(config) => return config,
-                Err(error) => api::failed("certificate", &error),
+                Err(error) => api::note_failure("certificate", &error),
             }
             tokio::time::sleep(delays.next().unwrap_or_default()).await;
         }
     }
 
-    /// Rotates it, and keeps `served` and the `caBundle` in step with the Secret.
+    /// Rotates the certificate for ever, and keeps `served` and the `caBundle` in step with the Secret.
     pub async fn maintain(&mut self, served: &RustlsConfig) {
         let named = |name: &str| watcher::Config::default().fields(&format!("metadata.name={name}"));
         let secret = changes(api::watch(self.secrets.clone(), named(self.secret_name()))).map(drop);
         let configuration = changes(api::watch(self.configurations.clone(), named(&self.name))).map(drop);
         let mut changes = std::pin::pin!(stream::select(secret, configuration));
+        let pause = (self.rotation.lifetime / CHECKS_PER_LIFETIME).min(LONGEST_PAUSE);
         loop {
-            drop(tokio::time::timeout((self.rotation.lifetime / 30).min(LONGEST_PAUSE), changes.next()).await);
-            served.reload_from_config(self.establish().await.get_inner());
+            tokio::select! {
+                _ = changes.next() => tracing::debug!("the Secret or the webhook configuration has changed"),
+                () = tokio::time::sleep(pause) => {}
+            }
+            let current = self.establish().await;
+            served.reload_from_config(current.get_inner());
         }
     }
 
     fn secret_name(&self) -> &str {
-        self.external.as_ref().unwrap_or(&self.name)
+        self.external_secret.as_ref().unwrap_or(&self.name)
     }
 
+    /// Brings the Secret and the `caBundle` up to date, and returns what to serve.
     async fn reconcile(&mut self) -> anyhow::Result<RustlsConfig> {
         let secret = api::call(self.secrets.get(self.secret_name())).await.context("reading the Secret")?;
         let stored = Files(secret.data.unwrap_or_default());
-        let load = |files: &Files| RustlsConfig::from_pem(files.get(CERTIFICATE), files.get(KEY));
         let loaded = load(&stored).await;
-        if self.external.is_some() {
+        if self.external_secret.is_some() {
+            // The loader's error could quote the key, so it is left out.
             return loaded.ok().context("the Secret has no usable tls.crt and tls.key");
         }
 
-        let trusted = self.trusted.take().filter(|(bundle, _)| *bundle == stored.bundle());
-        let trusted_for = trusted.as_ref().map_or(Duration::ZERO, |(_, since)| since.elapsed());
+        // If a step below fails, the bundle's state is unknown, and its time starts again.
+        let trusted = self.trusted.take().filter(|trusted| trusted.bundle == stored.bundle());
+        let trusted_for = trusted.as_ref().map_or(Duration::ZERO, |trusted| trusted.since.elapsed());
         let files = self.rotation.next(&stored, loaded.is_ok(), trusted_for, SystemTime::UNIX_EPOCH.elapsed()?)?;
         if files != stored {
-            let data: Value = stored
-                .0
-                .keys()
-                .chain(files.0.keys())
-                .map(|name| (name.clone(), files.0.get(name).map(|file| json!(file))))
-                .collect();
-            let patch =
-                Patch::Merge(json!({"metadata": {"resourceVersion": secret.metadata.resource_version}, "data": data}));
-            METRICS.count_write("certificate");
-            api::call(self.secrets.patch(&self.name, &PatchParams::default(), &patch)).await.context("storing it")?;
+            self.store(&files, &stored, secret.metadata.resource_version).await.context("storing it")?;
             tracing::info!(expires = files.expires(), "renewed the webhook's certificates");
         }
-        let was_in_place = self.trust(&files.bundle()).await.context("setting the caBundle")?;
-        let trusted = trusted.filter(|(bundle, _)| was_in_place && *bundle == files.bundle());
-        self.trusted = trusted.or_else(|| Some((files.bundle(), Instant::now())));
+
+        let bundle = files.bundle();
+        let was_in_place = self.set_ca_bundle(&bundle).await.context("setting the caBundle")?;
+        let since = match trusted {
+            Some(trusted) if was_in_place && trusted.bundle == bundle => trusted.since,
+            _ => Instant::now(),
+        };
+        self.trusted = Some(TrustedBundle { bundle, since });
         METRICS.certificate_expiry.set(files.expires().unwrap_or(0).cast_signed());
         Ok(load(&files).await?)
     }
 
-    /// Returns whether the bundle was there already.
-    async fn trust(&self, bundle: &ByteString) -> kube::Result<bool> {
+    async fn store(&self, files: &Files, replaced: &Files, resource_version: Option<String>) -> kube::Result<()> {
+        // In a merge patch, null removes a file.
+        let mut data = serde_json::Map::new();
+        for name in replaced.0.keys() {
+            data.insert(name.clone(), json!(null));
+        }
+        for (name, file) in &files.0 {
+            data.insert(name.clone(), json!(file));
+        }
+        let patch = Patch::Merge(json!({"metadata": {"resourceVersion": resource_version}, "data": data}));
+        METRICS.count_write("certificate");
+        api::call(self.secrets.patch(&self.name, &PatchParams::default(), &patch)).await?;
+        Ok(())
+    }
+
+    /// Returns whether every webhook had this bundle already.
+    async fn set_ca_bundle(&self, bundle: &ByteString) -> kube::Result<bool> {
         let configuration = api::call(self.configurations.get(&self.name)).await?;
-        let stale = configuration
-            .webhooks
-            .iter()
-            .flatten()
-            .filter(|webhook| webhook.client_config.ca_bundle.as_ref() != Some(bundle));
-        let webhooks: Vec<_> =
-            stale.map(|webhook| json!({"name": webhook.name, "clientConfig": {"caBundle": bundle}})).collect();
-        if webhooks.is_empty() {
+        let mut updates = Vec::new();
+        for webhook in configuration.webhooks.unwrap_or_default() {
+            if webhook.client_config.ca_bundle.as_ref() != Some(bundle) {
+                updates.push(json!({"name": webhook.name, "clientConfig": {"caBundle": bundle}}));
+            }
+        }
+        if updates.is_empty() {
             return Ok(true);
         }
+        tracing::debug!(webhooks = updates.len(), "setting the caBundle");
         let patch =
-            json!({"metadata": {"resourceVersion": configuration.metadata.resource_version}, "webhooks": webhooks});
+            json!({"metadata": {"resourceVersion": configuration.metadata.resource_version}, "webhooks": updates});
         METRICS.count_write("certificate");
-        api::call(self.configurations.patch(&self.name, &PatchParams::default(), &Patch::Strategic(patch)))
-            .await
-            .map(|_| false)
+        api::call(self.configurations.patch(&self.name, &PatchParams::default(), &Patch::Strategic(patch))).await?;
+        Ok(false)
     }
+}
+
+async fn load(files: &Files) -> std::io::Result<RustlsConfig> {
+    RustlsConfig::from_pem(files.get(CERTIFICATE), files.get(KEY)).await
 }

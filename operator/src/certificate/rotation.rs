@@ -1,4 +1,4 @@
-//! What the Secret should hold. A new CA is trusted for a while before its certificate is served, and
+//! Decides what the Secret should hold. A new CA is trusted for a while before its certificate is served, and
 //! the old one for long after, so no replica and no API server is ever out of step.
 
 use k8s_openapi::ByteString;
@@ -11,14 +11,17 @@ use std::{collections::BTreeMap, time::Duration};
 pub const CERTIFICATE: &str = "tls.crt";
 pub const KEY: &str = "tls.key";
 const CA: &str = "ca.crt";
-/// In seconds since the Unix epoch.
+/// This file gives the certificate's expiry, in seconds since the Unix epoch.
 const EXPIRES: &str = "expires";
-const NEXT: &str = "next.";
+/// The prefix of the staged files, whose CA is trusted and whose certificate is not served yet.
+const STAGED: &str = "next.";
 const PREVIOUS_CA: &str = "previous.ca.crt";
-/// For API servers whose clocks are behind.
+/// A certificate is valid from this long ago, for API servers whose clocks are behind.
 const BACKDATED: Duration = Duration::from_secs(3600);
+/// Every API server has a new `caBundle` within this time.
 const LONGEST_SETTLING: Duration = Duration::from_secs(600);
 
+/// The Secret's data, by file name.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Files(pub BTreeMap<String, ByteString>);
 
@@ -28,25 +31,48 @@ pub struct Rotation {
 }
 
 impl Files {
+    /// A missing file reads as empty.
     pub fn get(&self, name: &str) -> Vec<u8> {
         self.0.get(name).map(|file| file.0.clone()).unwrap_or_default()
     }
 
+    /// The CAs to trust: the previous one, the current one and the staged one.
     pub fn bundle(&self) -> ByteString {
-        ByteString([PREVIOUS_CA, CA, &format!("{NEXT}{CA}")].map(|name| self.get(name)).concat())
+        ByteString([PREVIOUS_CA, CA, &format!("{STAGED}{CA}")].map(|name| self.get(name)).concat())
     }
 
     pub fn expires(&self) -> Option<u64> {
         String::from_utf8(self.get(EXPIRES)).ok()?.parse().ok()
     }
 
-    fn has_next(&self) -> bool {
-        self.0.contains_key(&format!("{NEXT}{KEY}"))
+    fn has_staged(&self) -> bool {
+        self.0.contains_key(&format!("{STAGED}{KEY}"))
+    }
+
+    fn with_staged(&self, issued: Self) -> Self {
+        let mut files = self.clone();
+        for (name, file) in issued.0 {
+            files.0.insert(format!("{STAGED}{name}"), file);
+        }
+        files
+    }
+
+    /// Makes the staged files the current ones. Of the rest, only the current CA is kept.
+    fn promoted(&self) -> Self {
+        let mut files = Self::default();
+        for (name, file) in &self.0 {
+            if let Some(name) = name.strip_prefix(STAGED) {
+                files.0.insert(name.into(), file.clone());
+            }
+        }
+        files.0.insert(PREVIOUS_CA.into(), ByteString(self.get(CA)));
+        files
     }
 }
 
 impl Rotation {
     /// `usable` is whether the certificate and its key load. `trusted_for` is how long the bundle has been in place.
+    /// `now` is the time since the Unix epoch.
     pub fn next(
         &self,
         files: &Files,
@@ -54,42 +80,53 @@ impl Rotation {
         trusted_for: Duration,
         now: Duration,
     ) -> Result<Files, rcgen::Error> {
-        let left = files.expires().map(|expires| Duration::from_secs(expires).saturating_sub(now));
-        if !usable || files.get(CA).is_empty() || left == Some(Duration::ZERO) {
-            return self.issue("", now).map(Files);
+        let time_left = files.expires().map(|expires| Duration::from_secs(expires).saturating_sub(now));
+        let has_expired = time_left == Some(Duration::ZERO);
+        if !usable || files.get(CA).is_empty() || has_expired {
+            return self.issue(now);
         }
-        let mut next = files.clone();
-        if files.has_next() && trusted_for >= (self.lifetime / 6).min(LONGEST_SETTLING) {
-            let staged =
-                files.0.iter().filter_map(|(name, file)| Some((name.strip_prefix(NEXT)?.into(), file.clone())));
-            next = Files(staged.chain([(PREVIOUS_CA.into(), ByteString(files.get(CA)))]).collect());
-        } else if !files.has_next() && left.is_none_or(|left| left < self.lifetime / 2 || left > self.lifetime * 2) {
-            next.0.extend(self.issue(NEXT, now)?);
+        if files.has_staged() {
+            let has_settled = trusted_for >= (self.lifetime / 6).min(LONGEST_SETTLING);
+            return Ok(if has_settled { files.promoted() } else { files.clone() });
         }
-        Ok(next)
+        // A certificate with far too long left was issued before the lifetime was lowered.
+        let is_due = time_left.is_none_or(|left| left < self.lifetime / 2 || left > self.lifetime * 2);
+        if is_due {
+            return Ok(files.with_staged(self.issue(now)?));
+        }
+        Ok(files.clone())
     }
 
-    /// The CA's key signs this one certificate and is thrown away.
-    fn issue(&self, prefix: &str, now: Duration) -> Result<BTreeMap<String, ByteString>, rcgen::Error> {
-        let (epoch, expires) = (date_time_ymd(1970, 1, 1), (now + self.lifetime).as_secs());
-        let mut ca = CertificateParams::default();
-        (ca.not_before, ca.not_after) = (epoch + now.saturating_sub(BACKDATED), epoch + Duration::from_secs(expires));
-        let mut server = CertificateParams::new([self.host.clone()])?;
-        (server.not_before, server.not_after) = (ca.not_before, ca.not_after);
+    /// Makes a CA and a certificate. The CA's key signs this one certificate and is thrown away.
+    fn issue(&self, now: Duration) -> Result<Files, rcgen::Error> {
+        let epoch = date_time_ymd(1970, 1, 1);
+        let expires = (now + self.lifetime).as_secs();
+        let not_before = epoch + now.saturating_sub(BACKDATED);
+        let not_after = epoch + Duration::from_secs(expires);
 
+        let mut ca = CertificateParams::default();
+        ca.not_before = not_before;
+        ca.not_after = not_after;
         ca.distinguished_name.push(DnType::CommonName, format!("Lull webhook CA {}", now.as_millis()));
         ca.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         ca.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-        let (ca, key) = (CertifiedIssuer::self_signed(ca, KeyPair::generate()?)?, KeyPair::generate()?);
+        let issuer = CertifiedIssuer::self_signed(ca, KeyPair::generate()?)?;
+
+        let mut server = CertificateParams::new([self.host.clone()])?;
+        server.not_before = not_before;
+        server.not_after = not_after;
         server.distinguished_name.push(DnType::CommonName, "Lull webhook");
         server.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+        let key = KeyPair::generate()?;
+        let certificate = server.signed_by(&key, &issuer)?;
+
         let files = [
-            (CA, ca.pem()),
-            (CERTIFICATE, server.signed_by(&key, &ca)?.pem()),
+            (CA, issuer.pem()),
+            (CERTIFICATE, certificate.pem()),
             (KEY, key.serialize_pem()),
             (EXPIRES, expires.to_string()),
         ];
-        Ok(files.into_iter().map(|(name, text)| (format!("{prefix}{name}"), ByteString(text.into()))).collect())
+        Ok(Files(files.into_iter().map(|(name, text)| (name.into(), ByteString(text.into()))).collect()))
     }
 }
 
@@ -97,25 +134,29 @@ impl Rotation {
 mod tests {
     use super::*;
 
+    fn trusts(trusting: &Files, served: &Files) -> bool {
+        let bundle = String::from_utf8(trusting.bundle().0).unwrap();
+        bundle.contains(str::from_utf8(&served.get(CA)).unwrap())
+    }
+
     #[test]
     fn each_ca_is_trusted_well_before_and_after_its_certificate_is_served_and_none_expires() {
         let rotation = Rotation { host: "lull".into(), lifetime: Duration::from_secs(60) };
-        let (mut history, mut trusted_since) =
-            (vec![rotation.next(&Files::default(), false, Duration::ZERO, Duration::ZERO).unwrap()], 0);
+        let mut history = vec![rotation.next(&Files::default(), false, Duration::ZERO, Duration::ZERO).unwrap()];
+        let mut trusted_since = 0;
         for second in 1..200 {
             let last = history.last().unwrap();
-            let files = rotation
-                .next(last, true, Duration::from_secs(second - trusted_since), Duration::from_secs(second))
-                .unwrap();
+            let trusted_for = Duration::from_secs(second - trusted_since);
+            let files = rotation.next(last, true, trusted_for, Duration::from_secs(second)).unwrap();
             assert!(files.expires().unwrap() > second + 15);
-            trusted_since = if files.bundle() == last.bundle() { trusted_since } else { second };
+            if files.bundle() != last.bundle() {
+                trusted_since = second;
+            }
             history.push(files);
         }
-        for near in history.windows(10) {
-            let trusts = |bundle: &Files, served: &Files| {
-                String::from_utf8(bundle.bundle().0).unwrap().contains(str::from_utf8(&served.get(CA)).unwrap())
-            };
-            assert!(trusts(&near[0], &near[9]) && trusts(&near[9], &near[0]));
+        for ten_seconds in history.windows(10) {
+            assert!(trusts(&ten_seconds[0], &ten_seconds[9]));
+            assert!(trusts(&ten_seconds[9], &ten_seconds[0]));
         }
         history.dedup_by_key(|files| files.get(CERTIFICATE));
         assert_eq!(history.len(), 7);

@@ -1,17 +1,24 @@
-//! Events that are told once, however many replicas see their cause.
+//! Kubernetes Events. Each is named after its object and its reason, so the API server holds one
+//! at a time, however many replicas see its cause and however often they tell of it.
 
+use super::outbox::Write;
+use crate::api::{self, Outcome};
 use k8s_openapi::{
     api::{core::v1::ObjectReference, events::v1::Event},
     apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
     jiff::Timestamp,
 };
-use kube::{Api, Client, api::PostParams};
-use std::{collections::HashSet, sync::Mutex};
+use kube::{Api, Client, ResourceExt, api::PostParams};
+use std::{cell::RefCell, collections::HashMap, time::Duration};
+use tokio::time::Instant;
 
+/// A lasting warning is sent again this often. The API server turns it away until the last Event has expired,
+/// which takes an hour by default.
+pub const REPEAT_PAUSE: Duration = Duration::from_secs(10 * 60);
+/// The API server's limit, in bytes.
 const LONGEST_NOTE: usize = 1024;
-/// Past this the memory starts again, and the API server turns the repeats away.
-const REMEMBERED: usize = 50_000;
 
+/// What an Event says.
 #[derive(Debug, PartialEq)]
 pub struct Notice {
     pub warning: bool,
@@ -19,27 +26,54 @@ pub struct Notice {
     pub note: String,
 }
 
+/// Tells of causes that last. A controller may call `tell` whenever it sees one, and must look again from time to time.
 pub struct Events {
     client: Client,
-    told: Mutex<HashSet<String>>,
+    /// When each Event was last sent, by its name.
+    sent: RefCell<HashMap<String, Instant>>,
 }
 
 impl Events {
     pub fn new(client: &Client) -> Self {
-        Self { client: client.clone(), told: Mutex::default() }
+        Self { client: client.clone(), sent: RefCell::default() }
     }
 
+    /// Whether `tell` would pass over this warning, as it was sent a short while ago.
     pub fn has_told(&self, uid: &str, reason: &str) -> bool {
-        self.told.lock().is_ok_and(|told| told.contains(&name(uid, reason)))
+        self.sent.borrow().contains_key(&event_name(uid, reason))
     }
 
+    pub fn has_told_any(&self) -> bool {
+        !self.sent.borrow().is_empty()
+    }
+
+    /// A warning that the API server refuses is sent again when it is due, like any other.
     pub async fn tell(&self, regarding: ObjectReference, notice: Notice) {
-        let (Some(namespace), Some(uid)) = (&regarding.namespace, &regarding.uid) else { return };
-        let name = name(uid, notice.reason);
-        if !self.is_news(&name) {
+        let Some(event) = EventWrite::new(regarding, &notice) else { return };
+        if self.sent.borrow().contains_key(&event.name()) {
             return;
         }
-        let api = Api::<Event>::namespaced(self.client.clone(), namespace);
+        self.sent.borrow_mut().insert(event.name(), Instant::now());
+        event.send(&self.client).await;
+    }
+
+    /// Lets `tell` repeat the warnings that were sent at least `REPEAT_PAUSE` ago.
+    pub fn forget_due(&self) {
+        self.sent.borrow_mut().retain(|_, sent| sent.elapsed() < REPEAT_PAUSE);
+    }
+}
+
+/// The creation of one Event.
+pub struct EventWrite {
+    namespace: String,
+    event: Event,
+}
+
+impl EventWrite {
+    /// Returns `None` for a reference that lacks its namespace or its UID.
+    pub fn new(regarding: ObjectReference, notice: &Notice) -> Option<Self> {
+        let namespace = regarding.namespace.clone()?;
+        let name = event_name(regarding.uid.as_ref()?, notice.reason);
         let event = Event {
             metadata: ObjectMeta { name: Some(name), ..ObjectMeta::default() },
             type_: Some(if notice.warning { "Warning" } else { "Normal" }.into()),
@@ -52,20 +86,28 @@ impl Events {
             regarding: Some(ObjectReference { resource_version: None, ..regarding }),
             ..Event::default()
         };
-        let params = PostParams::default();
-        crate::api::write("event", || api.create(&params, &event)).await;
+        Some(Self { namespace, event })
     }
 
-    fn is_news(&self, name: &str) -> bool {
-        self.told.lock().map_or(true, |mut told| {
-            if told.len() >= REMEMBERED {
-                told.clear();
-            }
-            told.insert(name.into())
-        })
+    pub fn name(&self) -> String {
+        self.event.name_any()
     }
 }
 
-fn name(uid: &str, reason: &str) -> String {
+impl Write for EventWrite {
+    /// Refused Events outlive their pods, and would otherwise fill the operator's memory.
+    const GIVE_UP_AFTER: Option<Duration> = Some(Duration::from_secs(10 * 60));
+
+    async fn send(&self, client: &Client) -> Outcome {
+        let events = Api::<Event>::namespaced(client.clone(), &self.namespace);
+        let params = PostParams::default();
+        let outcome = api::write("event", || events.create(&params, &self.event)).await;
+        let object = self.event.regarding.as_ref().and_then(|regarding| regarding.name.as_deref());
+        tracing::debug!(namespace = self.namespace, object, reason = self.event.reason, ?outcome, "sent an Event");
+        outcome
+    }
+}
+
+fn event_name(uid: &str, reason: &str) -> String {
     format!("lull.{uid}.{}", reason.to_lowercase())
 }

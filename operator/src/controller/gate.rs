@@ -1,39 +1,50 @@
-//! The value of `lull.dev/ready`: whether the pod's agent is ready.
+//! Decides the value of the readiness gate `lull.dev/ready`, which says whether the pod's agent is ready.
 
-use super::injected::InjectedPod;
+use super::injected_pod::InjectedPod;
 use k8s_openapi::{api::core::v1::PodCondition, apimachinery::pkg::apis::meta::v1::Time};
 use lull_crds::READY_GATE;
 
-const READY: &str = "AgentReady";
-const NOT_READY: &str = "AgentNotReady";
-const RELEASED: &str = "LullRemoved";
+struct GateValue {
+    is_open: bool,
+    reason: &'static str,
+    message: &'static str,
+}
 
-/// The condition to write, if the pod's differs.
+const READY: GateValue = GateValue { is_open: true, reason: "AgentReady", message: "the agent is ready" };
+const NOT_READY: GateValue =
+    GateValue { is_open: false, reason: "AgentNotReady", message: "the agent is not ready: its /status says why" };
+const RELEASED: GateValue =
+    GateValue { is_open: true, reason: "LullRemoved", message: "Lull was uninstalled, so its gate stays open" };
+
+/// The condition to write, if the pod's gate doesn't match its agent's readiness.
 pub fn change(pod: &InjectedPod, now: Time) -> Option<PodCondition> {
-    match pod.agent().is_some_and(|agent| agent.ready) {
-        true => set(pod, true, READY, "the agent is ready", now),
-        false => set(pod, false, NOT_READY, "the agent is not ready: its /status says why", now),
-    }
+    let agent_is_ready = pod.agent().is_some_and(|agent| agent.ready);
+    let wanted = if agent_is_ready { READY } else { NOT_READY };
+    change_to(wanted, pod, now)
 }
 
+/// The condition to write after an uninstall, if the pod's gate is shut.
 pub fn release(pod: &InjectedPod, now: Time) -> Option<PodCondition> {
-    set(pod, true, RELEASED, "Lull was uninstalled, so its gate stays open", now)
+    change_to(RELEASED, pod, now)
 }
 
-fn set(pod: &InjectedPod, open: bool, reason: &str, message: &str, now: Time) -> Option<PodCondition> {
+fn change_to(wanted: GateValue, pod: &InjectedPod, now: Time) -> Option<PodCondition> {
     let has_gate = pod.spec.readiness_gates.iter().any(|gate| gate.condition_type == READY_GATE);
     // After deletion the kubelet no longer reads gates.
     if !has_gate || pod.metadata.deletion_timestamp.is_some() {
         return None;
     }
+    // An absent condition counts as shut, so a pod that starts costs one write.
     let is_open =
         pod.status.conditions.iter().any(|condition| condition.type_ == READY_GATE && condition.status == "True");
-    // An absent condition counts as false, so a pod that starts costs one write.
-    (open != is_open).then(|| PodCondition {
+    if is_open == wanted.is_open {
+        return None;
+    }
+    Some(PodCondition {
         type_: READY_GATE.into(),
-        status: if open { "True" } else { "False" }.into(),
-        reason: Some(reason.into()),
-        message: Some(message.into()),
+        status: if wanted.is_open { "True" } else { "False" }.into(),
+        reason: Some(wanted.reason.into()),
+        message: Some(wanted.message.into()),
         last_transition_time: Some(now),
         ..PodCondition::default()
     })
@@ -46,7 +57,7 @@ mod tests {
     use serde_json::{Value, json};
 
     fn pod(agent_ready: bool, gate: Option<&str>) -> Value {
-        let conditions: Vec<_> = gate.iter().map(|status| json!({"type": READY_GATE, "status": status})).collect();
+        let conditions = gate.map_or(json!([]), |status| json!([{"type": READY_GATE, "status": status}]));
         json!({
             "spec": {"readinessGates": [{"conditionType": READY_GATE}]},
             "status": {"conditions": conditions, "initContainerStatuses": [{"name": "lull-agent", "ready": agent_ready}]},

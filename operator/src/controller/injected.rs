@@ -1,101 +1,87 @@
 //! Follows injected pods: sets their gate and tells of their drains. It reads only the pod, so
 //! neither depends on the policy still being there.
 
-use super::{CONCURRENCY, drain_event, events::Events, gate, survey::Survey};
-use crate::{api, metrics::METRICS, names::INJECTED, standing::Marks};
+use super::{
+    drain_ledger::{DrainLedger, News, Subject},
+    events::EventWrite,
+    gate,
+    gate_write::GateWrite,
+    injected_pod::InjectedPod,
+    outbox::Outbox,
+    survey::Survey,
+};
+use crate::{
+    api::{self, CONCURRENCY},
+    metrics::METRICS,
+    mirror::object_of,
+    names::INJECTED,
+    standing::Marks,
+};
 use futures::StreamExt;
-use k8s_openapi::{
-    api::core::v1::{ContainerStatus, Pod, PodCondition, PodReadinessGate},
-    apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time},
-    jiff::Timestamp,
-};
-use kube::{
-    Api, Client, Resource, ResourceExt,
-    api::{Patch, PatchParams},
-    runtime::watcher,
-};
-use lull_plan::{Report, names::AGENT_CONTAINER};
-use serde::Deserialize;
-use serde_json::json;
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
+use kube::{Api, Client, Resource, ResourceExt, runtime::watcher};
+use std::cell::RefCell;
 
-/// No more of a pod than is needed here.
-#[derive(Clone, Debug, Default, Deserialize, Resource)]
-#[resource(inherit = Pod)]
-#[serde(default)]
-pub struct InjectedPod {
-    pub metadata: ObjectMeta,
-    pub spec: Spec,
-    pub status: Status,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Spec {
-    pub readiness_gates: Vec<PodReadinessGate>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Status {
-    pub phase: String,
-    pub conditions: Vec<PodCondition>,
-    pub container_statuses: Vec<ContainerStatus>,
-    pub init_container_statuses: Vec<ContainerStatus>,
-}
-
-impl InjectedPod {
-    pub fn agent(&self) -> Option<&ContainerStatus> {
-        self.status.init_container_statuses.iter().find(|status| status.name == AGENT_CONTAINER)
-    }
-
-    fn report(&self) -> Option<Report> {
-        let message = self.agent()?.state.as_ref()?.terminated.as_ref()?.message.as_ref()?;
-        // The runtime leaves messages of its own there too.
-        Report::decode(message).ok()
-    }
-}
-
-pub(super) async fn watch(client: &Client, events: &Events, survey: &Survey) {
+pub async fn watch(client: &Client, survey: &Survey) {
+    let controller =
+        Controller { survey, ledger: RefCell::default(), gates: Outbox::new(client), events: Outbox::new(client) };
     let pods = api::watch(Api::<InjectedPod>::all(client.clone()), watcher::Config::default().labels(INJECTED));
-    let running = |pod: &InjectedPod| {
-        pod.metadata.deletion_timestamp.is_none() && !["Succeeded", "Failed"].contains(&pod.status.phase.as_str())
-    };
-    survey
-        .injected
-        .follow(pods, |pod| running(pod).then(|| Marks::of(&pod.metadata)))
-        .for_each_concurrent(CONCURRENCY, async |pod| {
-            if let Some(condition) = gate::change(&pod, Time(Timestamp::now())) {
-                set_gate(client, &pod, condition).await;
-            }
-            if let Some(report) = pod.report() {
-                tell_of_drain(&pod, &report, events, survey).await;
-            }
-        })
-        .await;
+    tokio::join!(
+        pods.for_each_concurrent(CONCURRENCY, |change| controller.handle(change)),
+        controller.gates.retry_refused(),
+        controller.events.retry_refused(),
+    );
 }
 
-async fn tell_of_drain(pod: &InjectedPod, report: &Report, events: &Events, survey: &Survey) {
-    let (notice, uid) = (drain_event::notice(report), pod.uid().unwrap_or_default());
-    if !events.has_told(&uid, notice.reason) {
-        METRICS.count_drain(notice.reason, report);
-        survey.note_drain(&pod.metadata, &notice);
-        events.tell(pod.object_ref(&()), notice).await;
-    }
-    let killed = drain_event::killed(report, &pod.status.container_statuses);
-    if let Some(notice) = killed.filter(|notice| !events.has_told(&uid, notice.reason)) {
-        METRICS.kills.inc();
-        events.tell(pod.object_ref(&()), notice).await;
-    }
+struct Controller<'a> {
+    survey: &'a Survey,
+    ledger: RefCell<DrainLedger>,
+    gates: Outbox<GateWrite>,
+    events: Outbox<EventWrite>,
 }
 
-/// If the pod has changed meanwhile this is refused, and the change brings a new decision.
-pub async fn set_gate(client: &Client, pod: &InjectedPod, condition: PodCondition) {
-    let pods = Api::<InjectedPod>::namespaced(client.clone(), &pod.namespace().unwrap_or_default());
-    // A plain merge patch would replace every condition.
-    let patch = Patch::Strategic(json!({
-        "metadata": {"uid": pod.metadata.uid, "resourceVersion": pod.metadata.resource_version},
-        "status": {"conditions": [condition]},
-    }));
-    let (name, params) = (pod.name_any(), PatchParams::default());
-    api::write("gate", || pods.patch_status(&name, &params, &patch)).await;
+impl Controller<'_> {
+    /// Several calls overlap, but they begin in the watch's order. So every decision is made before the first wait.
+    async fn handle(&self, change: watcher::Event<InjectedPod>) {
+        self.survey.injected.apply(&change, |pod| pod.is_live().then(|| Marks::of(&pod.metadata)));
+        let news = self.ledger.borrow_mut().observe(&change, Timestamp::now());
+        let Some(pod) = object_of(change) else { return };
+        self.set_gate(&pod).await;
+        for item in news {
+            self.tell(&pod, item).await;
+        }
+    }
+
+    async fn set_gate(&self, pod: &InjectedPod) {
+        let uid = pod.uid().unwrap_or_default();
+        let Some(condition) = gate::change(pod, Time(Timestamp::now())) else {
+            self.gates.cancel(&uid);
+            return;
+        };
+        tracing::debug!(namespace = pod.namespace(), pod = pod.name_any(), to = condition.status, "a gate must change");
+        self.gates.send(uid, GateWrite::new(pod, &condition)).await;
+    }
+
+    async fn tell(&self, pod: &InjectedPod, news: News) {
+        let Some(event) = EventWrite::new(pod.object_ref(&()), &news.notice) else { return };
+        let outcome = self.events.send(event.name(), event).await;
+        if !news.is_ours_to_count(outcome) {
+            tracing::debug!(
+                namespace = pod.namespace(),
+                pod = pod.name_any(),
+                reason = news.notice.reason,
+                "left a stop uncounted, since another leader may have counted it"
+            );
+            return;
+        }
+        match &news.subject {
+            Subject::Drain(report) => {
+                METRICS.count_drain(news.notice.reason, report);
+                self.survey.note_drain(&pod.metadata, &news.notice);
+            }
+            Subject::Kill => {
+                METRICS.kills.inc();
+            }
+        }
+    }
 }

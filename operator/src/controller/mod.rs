@@ -2,25 +2,19 @@
 
 mod bypass;
 pub mod drain_event;
+mod drain_ledger;
 mod events;
 pub(crate) mod gate;
-pub(crate) mod injected;
+pub(crate) mod gate_write;
+mod injected;
+pub(crate) mod injected_pod;
+pub(crate) mod outbox;
 mod policy_status;
+mod run;
 mod survey;
+#[cfg(test)]
+mod tests;
 mod uncopied;
 
-use crate::{catalog::Catalog, resolve::Settings};
-use kube::Client;
-
-/// Objects whose writes may be under way at once, in each controller.
-const CONCURRENCY: usize = 32;
-
-pub(crate) async fn run(client: &Client, catalog: &Catalog, settings: &Settings) {
-    let (events, survey) = (events::Events::new(client), survey::Survey::default());
-    tokio::join!(
-        injected::watch(client, &events, &survey),
-        survey.run(client, &events, catalog, settings),
-        uncopied::watch(client, &events),
-        bypass::watch(client, &events),
-    );
-}
+use crate::api::CONCURRENCY;
+pub(crate) use run::run;

@@ -1,0 +1,142 @@
+//! Decides which drains are news. A pod can keep its report for days, as a Job's pod does, and every
+//! listing shows that report again, to this leader and to the next.
+
+use super::{drain_event, events::Notice, injected_pod::InjectedPod};
+use crate::api::Outcome;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use kube::{ResourceExt, runtime::watcher::Event};
+use lull_plan::Report;
+use std::collections::HashMap;
+
+/// A report in a listing is passed over once it is this old. Until then its Event, which lives for an hour by
+/// default, shows whether an earlier leader told of it.
+const OLDEST_NEWS: SignedDuration = SignedDuration::from_mins(30);
+
+/// Something to tell of a pod, unless another leader has.
+pub struct News {
+    pub subject: Subject,
+    pub notice: Notice,
+    source: Source,
+}
+
+pub enum Subject {
+    Drain(Box<Report>),
+    /// A container was killed after the drain.
+    Kill,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Source {
+    /// This leader saw the report arrive.
+    Watch,
+    /// The report was there already.
+    Listing,
+}
+
+impl News {
+    /// Whether this leader counts the news in its metrics, given what became of its Event.
+    /// Only one leader can create that Event, so nothing is counted twice.
+    pub fn is_ours_to_count(&self, event: Outcome) -> bool {
+        match event {
+            Outcome::Written => true,
+            Outcome::Conflict => false,
+            // With no Event to go by, the leader that saw it happen counts it.
+            Outcome::Gone | Outcome::Refused => self.source == Source::Watch,
+        }
+    }
+}
+
+/// The reasons that have been dealt with, by the UID of their pod.
+type Handled = HashMap<String, Vec<&'static str>>;
+
+#[derive(Default)]
+pub struct DrainLedger {
+    handled: Handled,
+    /// During a listing, the pods that it has not shown yet. Those that it never shows have gone.
+    unlisted: Handled,
+}
+
+impl DrainLedger {
+    pub fn observe(&mut self, event: &Event<InjectedPod>, now: Timestamp) -> Vec<News> {
+        match event {
+            Event::Init => {
+                self.unlisted.extend(self.handled.drain());
+                Vec::new()
+            }
+            Event::InitApply(pod) => {
+                if let Some((uid, reasons)) = self.unlisted.remove_entry(&uid(pod)) {
+                    self.handled.insert(uid, reasons);
+                }
+                let news = self.take_news(pod, Source::Listing);
+                let is_old = pod.agent_exit_time().is_some_and(|exit| now.duration_since(exit) > OLDEST_NEWS);
+                if is_old { Vec::new() } else { news }
+            }
+            Event::InitDone => {
+                self.unlisted.clear();
+                Vec::new()
+            }
+            Event::Apply(pod) => self.take_news(pod, Source::Watch),
+            Event::Delete(pod) => {
+                let news = self.take_news(pod, Source::Watch);
+                self.handled.remove(&uid(pod));
+                news
+            }
+        }
+    }
+
+    /// Returns what has not been dealt with for this pod, and marks it as dealt with.
+    fn take_news(&mut self, pod: &InjectedPod, source: Source) -> Vec<News> {
+        let Some(report) = pod.report() else { return Vec::new() };
+        let kill = drain_event::killed(&report, &pod.status.container_statuses);
+        let notice = drain_event::notice(&report);
+        let mut news = vec![News { subject: Subject::Drain(Box::new(report)), notice, source }];
+        if let Some(notice) = kill {
+            news.push(News { subject: Subject::Kill, notice, source });
+        }
+
+        let handled = self.handled.entry(uid(pod)).or_default();
+        news.retain(|item| !handled.contains(&item.notice.reason));
+        handled.extend(news.iter().map(|item| item.notice.reason));
+        news
+    }
+}
+
+fn uid(pod: &InjectedPod) -> String {
+    pod.uid().unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    fn drained(uid: &str) -> InjectedPod {
+        let exit = json!({"exitCode": 0, "message": r#"{"version": 1, "finished": true}"#});
+        let status = json!({"initContainerStatuses": [{"name": "lull-agent", "state": {"terminated": exit}}]});
+        serde_json::from_value(json!({"metadata": {"uid": uid}, "status": status})).unwrap()
+    }
+
+    #[test]
+    fn a_pod_is_remembered_through_listings_and_forgotten_once_it_has_gone() {
+        let mut ledger = DrainLedger::default();
+        for (step, (event, expected_news)) in [
+            (Event::Apply(drained("stays")), 1),
+            (Event::Apply(drained("vanishes")), 1),
+            (Event::Apply(drained("deleted")), 1),
+            (Event::Delete(drained("deleted")), 0),
+            // The first listing breaks off.
+            (Event::Init, 0),
+            (Event::Init, 0),
+            (Event::InitApply(drained("stays")), 0),
+            (Event::InitDone, 0),
+            (Event::Apply(drained("stays")), 0),
+            (Event::Delete(drained("brief")), 1),
+        ]
+        .into_iter()
+        .enumerate()
+        {
+            assert_eq!(ledger.observe(&event, Timestamp::UNIX_EPOCH).len(), expected_news, "step {step}");
+        }
+        assert_eq!(ledger.handled.keys().chain(ledger.unlisted.keys()).collect::<Vec<_>>(), ["stays"]);
+    }
+}

@@ -1,0 +1,70 @@
+//! A warning whose cause lasts must outlive its Event.
+
+use super::{
+    api_server::{ApiServer, EVENT_LIFETIME},
+    leader::{MINUTE, injected_pod, lead},
+};
+use crate::names::{POLICY, PROXIED};
+use http::StatusCode;
+use serde_json::json;
+use tokio::time::sleep;
+
+/// Long enough for an Event to expire and be created again.
+const PAST_EXPIRY: std::time::Duration = EVENT_LIFETIME.saturating_add(MINUTE.saturating_mul(11));
+
+fn cluster_with_each_cause() -> ApiServer {
+    let server = ApiServer::default();
+    let mut proxied = injected_pod("proxied", false);
+    proxied["metadata"]["labels"][PROXIED] = json!("true");
+    proxied["metadata"]["labels"]["app"] = json!("web");
+    proxied["metadata"]["annotations"] = json!({PROXIED: "http=8080"});
+    server.apply("pods", proxied);
+    let by_number = json!({"selector": {"app": "web"}, "ports": [{"port": 80, "targetPort": 8080}]});
+    server.apply("services", json!({"metadata": {"name": "bypassing"}, "spec": by_number}));
+    server.apply("pods", json!({"metadata": {"name": "missed", "annotations": {POLICY: "default"}}}));
+    server.apply(
+        "deployments",
+        json!({"metadata": {"name": "uncopied", "annotations": {POLICY: "default"}}, "spec": {}}),
+    );
+    server
+}
+
+fn events(server: &ApiServer) -> [usize; 3] {
+    ["ProxyBypassed", "NotInjected", "PolicyNotCopied"].map(|reason| server.events(reason))
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_warning_is_told_again_after_its_event_expires_until_its_cause_goes() {
+    let server = cluster_with_each_cause();
+    lead(&server, async {
+        sleep(MINUTE).await;
+        assert_eq!(events(&server), [1, 1, 1]);
+        sleep(PAST_EXPIRY).await;
+        assert_eq!(events(&server), [2, 2, 2]);
+        assert!(server.writes() <= 3 * 8, "{} writes", server.writes());
+
+        server.delete("services", "bypassing");
+        server.delete("pods", "missed");
+        server.apply("deployments", json!({"metadata": {"name": "uncopied"}, "spec": {}}));
+        sleep(PAST_EXPIRY).await;
+        assert_eq!(events(&server), [2, 2, 2]);
+
+        let listings = server.listings("deployments");
+        sleep(PAST_EXPIRY).await;
+        assert_eq!(server.listings("deployments"), listings, "with nothing to warn of, no workload is listed again");
+    })
+    .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refused_warning_is_told_once_the_refusal_ends() {
+    let server = cluster_with_each_cause();
+    server.refuse_writes("/events", StatusCode::FORBIDDEN);
+    lead(&server, async {
+        sleep(MINUTE).await;
+        server.accept_writes();
+        sleep(11 * MINUTE).await;
+        assert_eq!(events(&server), [1, 1, 1]);
+    })
+    .await;
+}

@@ -1,0 +1,142 @@
+//! One replica of the operator: its flags, and the tasks that it runs until SIGTERM.
+
+use crate::{
+    api,
+    catalog::Catalog,
+    certificate::Certificate,
+    controller::{self, drain_event},
+    leader,
+    metrics::{self, METRICS},
+    resolve::Settings,
+    server, settings,
+    webhook::{self, MissingPolicy, Webhook},
+};
+use axum_server::Handle;
+use kube::Client;
+use std::{net::SocketAddr, ops::RangeInclusive, sync::Arc, time::Duration};
+use tokio::{
+    signal::unix::{Signal, SignalKind, signal},
+    sync::watch,
+};
+
+/// After SIGTERM, how long API servers may go on calling a replica that has left its Service.
+const LINGER: Duration = Duration::from_secs(8);
+/// After that, how long the reviews that are under way have to finish.
+const FINISH_LIMIT: Duration = Duration::from_secs(8);
+const CERTIFICATE_LIFETIMES: RangeInclusive<Duration> =
+    Duration::from_secs(30)..=Duration::from_secs(10 * 366 * 86_400);
+
+#[derive(clap::Args)]
+pub struct Run {
+    /// The name of the webhook's Service, Secret and configuration, and of the Lease.
+    #[arg(long)]
+    name: String,
+    /// This replica's name in the Lease.
+    #[arg(long, env = "LULL_POD_NAME")]
+    identity: String,
+    /// The agent's image and the fleet's defaults, as JSON.
+    #[arg(long, value_parser = settings::parse)]
+    settings: Settings,
+    /// What becomes of a pod whose policy is missing or unreadable.
+    #[arg(long, default_value = "Refuse")]
+    missing_policy: MissingPolicy,
+    /// How long each certificate and its CA are valid.
+    #[arg(long, default_value = "8760h", value_parser = parse_lifetime)]
+    certificate_lifetime: Duration,
+    /// Serve the certificate in this Secret, and leave it and the caBundle to another controller.
+    #[arg(long)]
+    external_secret: Option<String>,
+    /// The HTTPS port of the webhook and of /readyz.
+    #[arg(long, default_value_t = 8443)]
+    port: u16,
+    /// The HTTP port of /metrics.
+    #[arg(long, default_value_t = 8080)]
+    metrics_port: u16,
+}
+
+fn parse_lifetime(text: &str) -> anyhow::Result<Duration> {
+    let lifetime = humantime::parse_duration(text)?;
+    anyhow::ensure!(CERTIFICATE_LIFETIMES.contains(&lifetime), "write from 30s to 10 years");
+    Ok(lifetime)
+}
+
+impl Run {
+    pub(crate) async fn run(self) -> anyhow::Result<()> {
+        let replica = Arc::new(self);
+        let sigterm = signal(SignalKind::terminate())?;
+        let client = api::client()?;
+        let catalog = Arc::<Catalog>::default();
+        let (stop, stopping) = watch::channel(false);
+        let webhook_server = Handle::new();
+
+        METRICS.declare_drain_outcomes(&drain_event::OUTCOMES);
+        let metrics_listener = server::listen(replica.metrics_port)?;
+        let controllers = replica.clone().run_controllers(catalog.clone(), stopping.clone());
+
+        let result = tokio::select! {
+            result = replica.serve_webhook(&client, catalog.clone(), stopping, webhook_server.clone()) => result,
+            result = server::serve_http("metrics", metrics_listener, metrics::routes()) => result,
+            () = catalog.follow(&client) => Ok(()),
+            () = stop_on_signal(sigterm, &stop, &webhook_server) => Ok(()),
+            // The controllers end well as soon as a stop begins, while the webhook must go on.
+            Err(error) = controllers => Err(error),
+        };
+        stop.send_replace(true);
+        result
+    }
+
+    async fn serve_webhook(
+        &self,
+        client: &Client,
+        catalog: Arc<Catalog>,
+        stopping: watch::Receiver<bool>,
+        handle: Handle<SocketAddr>,
+    ) -> anyhow::Result<()> {
+        let mut certificate =
+            Certificate::new(client, &self.name, self.certificate_lifetime, self.external_secret.clone());
+        let tls = certificate.establish().await;
+        let webhook = Webhook::new(client.clone(), catalog, self.settings.clone(), self.missing_policy);
+        let routes = webhook::routes(webhook, stopping);
+        let listener = server::listen(self.port)?;
+        tracing::info!(port = self.port, "serving the webhook");
+        tokio::select! {
+            result = server::serve_https("webhook", listener, routes, tls.clone(), handle) => result,
+            () = certificate.maintain(&tls) => Ok(()),
+        }
+    }
+
+    /// The controllers have a thread of their own, where a listing of thousands of pods can't delay an admission.
+    async fn run_controllers(
+        self: Arc<Self>,
+        catalog: Arc<Catalog>,
+        stopping: watch::Receiver<bool>,
+    ) -> anyhow::Result<()> {
+        let thread = tokio::task::spawn_blocking(move || {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+            runtime.block_on(self.control_while_leading(&catalog, stopping))
+        });
+        thread.await?
+    }
+
+    async fn control_while_leading(
+        &self,
+        catalog: &Catalog,
+        mut stopping: watch::Receiver<bool>,
+    ) -> anyhow::Result<()> {
+        let client = api::client()?;
+        let controllers = async || controller::run(&client, catalog, &self.settings).await;
+        let stop = stopping.wait_for(|is_stopping| *is_stopping);
+        leader::lead(api::client_with_timeout()?, &self.name, &self.identity, controllers, stop).await;
+        Ok(())
+    }
+}
+
+/// Returns only if the webhook's server has not ended by itself in the time that it was given.
+async fn stop_on_signal(mut sigterm: Signal, stop: &watch::Sender<bool>, webhook_server: &Handle<SocketAddr>) {
+    sigterm.recv().await;
+    tracing::debug!("received SIGTERM, and will answer for {LINGER:?} more");
+    stop.send_replace(true);
+    tokio::time::sleep(LINGER).await;
+    webhook_server.graceful_shutdown(None);
+    tokio::time::sleep(FINISH_LIMIT).await;
+}
