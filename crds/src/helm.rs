@@ -89,3 +89,36 @@ fn allow_null(schema: &mut Value) {
         choices.push(Value::Null);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn field(path: &str) -> Value {
+        let mut field =
+            path.split('.').fold(policy_defaults_schema(), |mut object, name| object["properties"][name].take());
+        field.as_object_mut().unwrap().remove("description");
+        field
+    }
+
+    #[test]
+    fn the_lists_that_values_files_already_set_have_no_limit_but_their_types() {
+        assert_eq!(field("ignorePorts"), json!({"type": ["array", "null"], "items": {"type": ["string", "integer"]}}));
+        assert_eq!(field("readinessGates"), json!({"type": ["array", "null"], "items": {"type": "string"}}));
+    }
+
+    #[test]
+    fn a_duration_needs_its_unit_though_helm_runs_no_cel() {
+        let timeout = field("shutdown.timeout");
+        assert_eq!(timeout["type"], json!(["string", "null"]));
+        let pattern = regex::Regex::new(timeout["pattern"].as_str().unwrap()).unwrap();
+        assert_eq!(["1m30s", "1.5s", "500ms", "30"].map(|text| pattern.is_match(text)), [true, true, true, false]);
+    }
+
+    #[test]
+    fn only_an_optional_field_may_be_null_and_none_may_be_unknown() {
+        assert_eq!(field("shutdown.existingHook")["enum"], json!(["Before", "After", null]));
+        assert_eq!(field("registry.consul.address")["type"], "string");
+        assert_eq!(field("registry.consul")["additionalProperties"], false);
+    }
+}
