@@ -1,8 +1,8 @@
 //! The command line.
 
-use crate::{load::Load, run::Run, sidecar::Sidecar};
+use crate::{load::Load, logging::Logging, run::Run, sidecar::Sidecar};
 
-/// As for `docker run`, so that it can be told from the app's own codes.
+/// The exit code of the agent's own failures. As with `docker run`, it can be told from the app's codes.
 const OWN_FAILURE: u8 = 125;
 
 /// Gives an app a graceful start and stop. Without a command it is the sidecar that Lull's operator adds to a pod.
@@ -13,6 +13,9 @@ pub struct Options {
     command: Option<Command>,
     #[command(flatten, next_help_heading = "As a sidecar")]
     sidecar: Option<Sidecar>,
+    // This is outside `Sidecar`, or its variable would make clap ask `lull-agent run` for a plan.
+    #[command(flatten)]
+    logging: Logging,
 }
 
 #[derive(clap::Subcommand)]
@@ -28,16 +31,9 @@ impl Options {
     /// Returns the exit code.
     pub async fn run(self) -> u8 {
         let ended = match (self.command, self.sidecar) {
-            (Some(Command::Run(run)), _) => {
-                // Standard output is the app's.
-                tracing_subscriber::fmt().with_writer(std::io::stderr).log_internal_errors(false).init();
-                run.run().await
-            }
+            (Some(Command::Run(run)), _) => run.run().await,
             (Some(Command::Load(load)), _) => load.run().await.map(|()| 0),
-            (None, Some(sidecar)) => {
-                tracing_subscriber::fmt().json().flatten_event(true).init();
-                sidecar.run().await.map(|()| 0)
-            }
+            (None, Some(sidecar)) => sidecar.run(self.logging).await.map(|()| 0),
             (None, None) => Err(anyhow::anyhow!("write lull-agent run -- COMMAND, or see --help")),
         };
         ended.unwrap_or_else(|error| {

@@ -6,9 +6,11 @@ use std::{fs, path::PathBuf};
 
 #[derive(Clone)]
 pub struct Facts {
+    /// The volume with the annotation and the Secrets.
     pub dir: PathBuf,
     /// The pod's name and namespace, which tell it from any other.
     pub instance: String,
+    /// The node's address, or empty.
     pub host_ip: String,
 }
 
@@ -18,14 +20,14 @@ impl Facts {
             .is_ok_and(|value| value.trim().eq_ignore_ascii_case("true"))
     }
 
-    /// Without the line end that a Secret made from a file has.
+    /// Returns the value without the line end that a Secret has if it was made from a file.
     pub fn secret(&self, secret: &Secret) -> anyhow::Result<String> {
         let value = fs::read_to_string(self.dir.join(secret.path()))
             .with_context(|| format!("reading {} of Secret {}", secret.key, secret.name))?;
         Ok(value.trim_end_matches(['\r', '\n']).into())
     }
 
-    pub fn secrets(&self, (one, other): &(Secret, Secret)) -> anyhow::Result<(String, String)> {
+    pub fn secret_pair(&self, (one, other): &(Secret, Secret)) -> anyhow::Result<(String, String)> {
         Ok((self.secret(one)?, self.secret(other)?))
     }
 }

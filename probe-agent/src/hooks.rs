@@ -1,11 +1,13 @@
 //! The agent's side of the hooks' socket. Only the pod's own containers can reach it.
 
 use crate::{
-    agent::Handle,
+    inbox::Handle,
     lifecycle::Event,
-    protocol,
-    steps::{SOME_BODY, Tools, runner::Errand, within},
+    net::within,
+    socket_errors::SocketErrors,
+    steps::{PendingOrder, PodAccess, STATUS_ONLY_BODY},
 };
+use lull_hook_core::protocol::{self, Greeting, OrderId, Outcome};
 use lull_plan::{Container, OwnHook, Plan};
 use std::{collections::HashMap, io, sync::Arc, time::Duration};
 use tokio::{
@@ -17,111 +19,182 @@ use tokio::{
     sync::{mpsc, oneshot},
 };
 
-/// More than a hook ever says in a line.
+/// This is more than a hook ever says in a line.
 const LONGEST_LINE: u64 = 4096;
 
-type Outcomes = HashMap<u64, oneshot::Sender<Result<(), String>>>;
+#[derive(Debug, thiserror::Error)]
+enum HookError {
+    #[error("the hook ended before its release, as when its container dies")]
+    EndedEarly,
+    #[error("the caller began with {0:?}, which is no hook's greeting")]
+    UnknownGreeting(String),
+    #[error("the plan has no container {0:?}")]
+    UnknownContainer(String),
+    #[error("the agent is ending")]
+    AgentEnding,
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
 
-struct Hook {
+pub async fn serve(listener: UnixListener, plan: Arc<Plan>, pod: PodAccess, agent: Handle, errors: SocketErrors) {
+    let server = Arc::new(Server { plan, pod, agent, errors });
+    loop {
+        match listener.accept().await {
+            Ok((stream, _)) => {
+                let server = server.clone();
+                tokio::spawn(async move {
+                    if let Err(error) = server.serve_connection(Connection::new(stream)).await {
+                        server.errors.connection_failed(error);
+                    }
+                });
+            }
+            Err(error) => server.errors.accept_failed(error).await,
+        }
+    }
+}
+
+struct Server {
+    plan: Arc<Plan>,
+    pod: PodAccess,
+    agent: Handle,
+    errors: SocketErrors,
+}
+
+impl Server {
+    async fn serve_connection(&self, mut connection: Connection) -> Result<(), HookError> {
+        let line = connection.read_line().await?;
+        match Greeting::decode(&line).ok_or(HookError::UnknownGreeting(line))? {
+            Greeting::PodEnding => {
+                self.agent.tell(Event::PodEnding).await;
+                return Ok(());
+            }
+            Greeting::Start => self.hold_step_runner(&mut connection, true).await?,
+            Greeting::Resume => self.hold_step_runner(&mut connection, false).await?,
+            Greeting::Hold(name) => {
+                let container = self.plan.container(&name).ok_or(HookError::UnknownContainer(name))?;
+                self.hold_hook(&mut connection, container).await?;
+            }
+        }
+        Ok(connection.writer.write_all(format!("{}\n", protocol::RELEASE).as_bytes()).await?)
+    }
+
+    async fn hold_step_runner(&self, connection: &mut Connection, new_start: bool) -> Result<(), HookError> {
+        let released = self.agent.hold_step_runner(new_start).await;
+        connection.relay_until(released, Some(self.pod.orders.take_over())).await
+    }
+
+    async fn hold_hook(&self, connection: &mut Connection, container: &Container) -> Result<(), HookError> {
+        // The policy's steps run in the app's container only.
+        let orders = (container.name == self.plan.app).then(|| self.pod.orders.take_over());
+        let released = self.agent.hold_hook(container.name.clone()).await;
+
+        let own_hooks_first = self.plan.shutdown.own_hooks_first;
+        let exec_outcome = connection.expect_outcome(protocol::OWN_HOOK);
+        let own_hook_first = async {
+            if own_hooks_first && container.runs_own_hook() {
+                self.follow_own_hook(container, exec_outcome).await;
+            }
+            std::future::pending().await
+        };
+        let held = tokio::select! {
+            held = connection.relay_until(released, orders) => held,
+            never = own_hook_first => never,
+        };
+        if held.is_err() {
+            self.agent.hook_closed(container.name.clone()).await;
+        } else if !own_hooks_first {
+            self.call_http_hook(container, self.plan.own_grace).await;
+        }
+        held
+    }
+
+    /// Tells the lifecycle how a container's own hook ended. `lull-hook` runs an `exec` hook, and
+    /// the agent makes the request of an `httpGet` hook.
+    async fn follow_own_hook(&self, container: &Container, exec_outcome: oneshot::Receiver<Outcome>) {
+        let succeeded = match container.own_hook {
+            Some(OwnHook::Exec(_)) => {
+                let Ok(outcome) = exec_outcome.await else { return };
+                log_own_hook(container, outcome.map_err(anyhow::Error::new))
+            }
+            Some(OwnHook::HttpGet(_)) => self.call_http_hook(container, self.plan.shutdown.limits.leave).await,
+            Some(OwnHook::Sleep(_)) | None => true,
+        };
+        self.agent.tell(Event::OwnHookEnded { container: container.name.clone(), succeeded }).await;
+    }
+
+    /// Makes the request of the container's `httpGet` hook, if it has one. Returns false if that failed.
+    async fn call_http_hook(&self, container: &Container, limit: Duration) -> bool {
+        let Some(OwnHook::HttpGet(http)) = &container.own_hook else { return true };
+        // As for the kubelet, any status will do.
+        let call = async { self.pod.send(&self.pod.request(http)?, STATUS_ONLY_BODY).await.map(drop) };
+        log_own_hook(container, within(limit, call).await)
+    }
+}
+
+/// Logs why a container's own hook failed, and returns whether it succeeded.
+fn log_own_hook(container: &Container, result: anyhow::Result<()>) -> bool {
+    if let Err(failure) = &result {
+        tracing::warn!(container = container.name, "its own preStop hook failed: {failure:#}");
+    }
+    result.is_ok()
+}
+
+/// The connection of one hook or step runner.
+struct Connection {
     lines: Lines<BufReader<Take<OwnedReadHalf>>>,
     writer: OwnedWriteHalf,
+    last_order: OrderId,
+    /// Where each outcome that has yet to come must go.
+    expected: HashMap<OrderId, oneshot::Sender<Outcome>>,
 }
 
-pub async fn serve(listener: UnixListener, plan: Arc<Plan>, tools: Tools, agent: Handle) {
-    loop {
-        let Ok((stream, _)) = listener.accept().await else {
-            tokio::time::sleep(Duration::from_millis(100)).await;
-            continue;
-        };
-        let (plan, tools, agent) = (plan.clone(), tools.clone(), agent.clone());
-        tokio::spawn(async move {
-            if let Err(error) = converse(stream, &plan, &tools, &agent).await {
-                tracing::info!("a hook has gone: {error}");
-            }
-        });
+impl Connection {
+    fn new(stream: UnixStream) -> Self {
+        let (reader, writer) = stream.into_split();
+        let lines = BufReader::new(reader.take(LONGEST_LINE)).lines();
+        Self { lines, writer, last_order: protocol::OWN_HOOK, expected: HashMap::new() }
     }
-}
 
-async fn converse(stream: UnixStream, plan: &Plan, tools: &Tools, agent: &Handle) -> io::Result<()> {
-    let (reader, writer) = stream.into_split();
-    let mut hook = Hook { lines: BufReader::new(reader.take(LONGEST_LINE)).lines(), writer };
-    let greeting = hook.lines.next_line().await?.unwrap_or_default();
-    match greeting.split_once(' ').unwrap_or((&greeting, "")) {
-        (protocol::POD_ENDING, _) => {
-            agent.tell(Event::PodEnding).await;
-            return Ok(());
-        }
-        (verb @ (protocol::START | protocol::RESUME), _) => {
-            let released = agent.hold(Event::Helper { new_start: verb == protocol::START }).await;
-            hook.until(released, Some(tools.runner.attach()), Outcomes::new()).await?;
-        }
-        (protocol::HOLD, name) if let Some(container) = plan.container(name) => {
-            hold(&mut hook, container, plan, tools, agent).await?
-        }
-        _ => return Err(io::Error::other(format!("it said {greeting:?}"))),
+    fn expect_outcome(&mut self, id: OrderId) -> oneshot::Receiver<Outcome> {
+        let (reply, outcome) = oneshot::channel();
+        self.expected.insert(id, reply);
+        outcome
     }
-    hook.writer.write_all(format!("{}\n", protocol::RELEASE).as_bytes()).await
-}
 
-async fn hold(hook: &mut Hook, container: &Container, plan: &Plan, tools: &Tools, agent: &Handle) -> io::Result<()> {
-    let errands = (container.name == plan.app).then(|| tools.runner.attach());
-    let released = agent.hold(Event::Hook(container.name.clone())).await;
-    let (outcome, ran) = oneshot::channel();
-    let own_hook_first = async {
-        if plan.shutdown.own_hooks_first && container.runs_own_hook() {
-            let succeeded = match container.own_hook {
-                Some(OwnHook::Exec(_)) => ran.await == Ok(Ok(())),
-                _ => call_own_hook(container, plan.shutdown.limits.leave, tools).await,
-            };
-            agent.tell(Event::OwnHookEnded { container: container.name.clone(), succeeded }).await;
-        }
-        std::future::pending().await
-    };
-    tokio::select! {
-        released = hook.until(released, errands, [(protocol::OWN_HOOK, outcome)].into()) => released?,
-        () = own_hook_first => {}
-    }
-    if !plan.shutdown.own_hooks_first {
-        call_own_hook(container, plan.own_grace, tools).await;
-    }
-    Ok(())
-}
-
-/// Makes the request of an `httpGet` hook. As for the kubelet, any status will do.
-async fn call_own_hook(container: &Container, limit: Duration, tools: &Tools) -> bool {
-    let Some(OwnHook::HttpGet(http)) = &container.own_hook else { return true };
-    let called = within(limit, async { tools.send(&tools.request(http)?, SOME_BODY).await }).await;
-    called
-        .inspect_err(|failure| tracing::warn!(container = container.name, "its own preStop hook failed: {failure:#}"))
-        .is_ok()
-}
-
-impl Hook {
-    /// Passes errands on and their outcomes back, until the release or the end of the hook.
-    async fn until(
+    /// Passes orders to the hook and their outcomes back, until the release or the end of the hook.
+    async fn relay_until(
         &mut self,
         mut released: oneshot::Receiver<()>,
-        mut errands: Option<mpsc::Receiver<Errand>>,
-        mut outcomes: Outcomes,
-    ) -> io::Result<()> {
-        let mut id = protocol::OWN_HOOK;
+        mut orders: Option<mpsc::Receiver<PendingOrder>>,
+    ) -> Result<(), HookError> {
         loop {
-            self.lines.get_mut().get_mut().set_limit(LONGEST_LINE);
             tokio::select! {
-                released = &mut released => return released.map_err(io::Error::other),
-                Some(Errand { order, limit, outcome }) = async { errands.as_mut()?.recv().await } => {
-                    id += 1;
-                    outcomes.retain(|_, outcome| !outcome.is_closed());
-                    outcomes.insert(id, outcome);
-                    self.writer.write_all(order.encode(id, limit).as_bytes()).await?;
-                }
-                line = self.lines.next_line() => {
-                    let line = line?.ok_or_else(|| io::Error::other("its container ended before the release"))?;
-                    if let Some((id, outcome)) = protocol::decode_outcome(&line) {
-                        drop(outcomes.remove(&id).map(|waiting| waiting.send(outcome)));
-                    }
-                }
+                released = &mut released => return released.map_err(|_| HookError::AgentEnding),
+                Some(order) = async { orders.as_mut()?.recv().await } => self.send_order(order).await?,
+                line = self.read_line() => self.pass_outcome_on(&line?),
             }
         }
+    }
+
+    async fn send_order(&mut self, PendingOrder { order, limit, reply }: PendingOrder) -> io::Result<()> {
+        self.last_order += 1;
+        self.expected.retain(|_, reply| !reply.is_closed());
+        self.expected.insert(self.last_order, reply);
+        self.writer.write_all(order.encode(self.last_order, limit).as_bytes()).await
+    }
+
+    fn pass_outcome_on(&mut self, line: &str) {
+        if let Some((id, outcome)) = protocol::decode_outcome(line)
+            && let Some(reply) = self.expected.remove(&id)
+        {
+            // The step may have given up meanwhile.
+            drop(reply.send(outcome));
+        }
+    }
+
+    async fn read_line(&mut self) -> Result<String, HookError> {
+        // The limit is renewed for each line.
+        self.lines.get_mut().get_mut().set_limit(LONGEST_LINE);
+        self.lines.next_line().await?.ok_or(HookError::EndedEarly)
     }
 }

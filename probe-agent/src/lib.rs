@@ -1,34 +1,35 @@
-//! Lull's agent. `lifecycle` and `traffic` decide, with no I/O and no clock; `agent` is the loop
-//! that feeds them, and the rest connects that loop to the pod.
+//! Lull's agent.
+//!
+//! `lifecycle`, `traffic` and `readiness_probes` decide, with no I/O and no clock. `agent` is the
+//! loop that feeds them and carries out what they decide. The adapters (`server`, `hooks`, `steps`
+//! and `registry`) connect that loop to the pod, and know it only by the messages in `inbox`.
 
 mod agent;
+mod backoff;
+mod blocking;
 mod command;
 mod facts;
 mod files;
 mod hooks;
+mod inbox;
 mod kernel;
 pub mod lifecycle;
 mod load;
+mod logging;
 mod net;
 mod observer;
-#[path = "hook/orders.rs"]
-mod orders;
-#[path = "hook/processes.rs"]
-mod processes;
-#[expect(dead_code, reason = "the hook uses the other half")]
-#[path = "hook/protocol.rs"]
-mod protocol;
 mod proxy;
-mod questions;
+mod readiness_probes;
 mod registry;
 mod run;
 mod server;
 mod sidecar;
+mod socket_errors;
 mod status;
 mod steps;
+mod time;
 pub mod traffic;
 
 pub use command::Options;
-
-/// A moment, as the time since the agent started.
-pub type Time = std::time::Duration;
+use lull_hook_core::processes;
+pub use time::Time;

@@ -1,11 +1,8 @@
 //! `lull-agent load`: steady requests that are never retried, for `kubectl lull verify`.
 
-use crate::{
-    net::{Client, Dialer, OwnSockets, Request, Trust},
-    steps::within,
-};
+use crate::net::{Client, Dialer, OwnSockets, Request, Trust, within};
 use anyhow::ensure;
-use http::{HeaderMap, HeaderName, HeaderValue, Method};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use lull_plan::Tally;
 use std::{net::Ipv4Addr, time::Duration};
 use tokio::{
@@ -15,10 +12,12 @@ use tokio::{
 };
 
 const REQUEST_LIMIT: Duration = Duration::from_secs(60);
+/// How long the load waits for a first answer before it begins to count.
 const FIRST_ANSWER: Duration = Duration::from_secs(10);
 /// A longer answer is taken for whole.
-const BODY_READ: usize = 1024 * 1024;
+const BODY_LIMIT: usize = 1024 * 1024;
 const MOST_IN_FLIGHT: usize = 2000;
+/// Failures of any further kind are counted together.
 const KINDS_OF_FAILURE: usize = 16;
 
 #[derive(clap::Args)]
@@ -51,33 +50,36 @@ impl Load {
         let headers: HeaderMap = self.header.into_iter().collect();
         let request =
             Request { method: Method::GET, url: self.url, headers, body: Default::default(), trust: Trust::Anyone };
-        // A new Service takes a moment to reach DNS and kube-proxy. If it never does, the tally says how.
-        let reach = async {
-            while Client::new(&dialer).send(&request, 0).await.is_err() {
-                tokio::time::sleep(Duration::from_millis(250)).await;
-            }
-        };
-        drop(tokio::time::timeout(FIRST_ANSWER, reach).await);
-        let (mut pace, mut telling) = (interval(Duration::from_secs(1) / self.rate), interval(Duration::from_secs(1)));
-        pace.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        wait_until_reachable(&dialer, &request).await;
 
-        let (began, mut tally, mut sending) = (Instant::now(), Tally::default(), true);
-        let (mut idle, mut requests) = (Vec::new(), JoinSet::new());
-        while sending || !requests.is_empty() {
+        let mut next_request = interval(Duration::from_secs(1) / self.rate);
+        next_request.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut next_tally = interval(Duration::from_secs(1));
+        let began = Instant::now();
+        let mut tally = Tally::default();
+        let mut is_sending = true;
+        let mut idle_clients = Vec::new();
+        let mut in_flight = JoinSet::new();
+        while is_sending || !in_flight.is_empty() {
             tokio::select! {
-                _ = terminate.recv() => sending = false,
-                _ = pace.tick(), if sending && requests.len() < MOST_IN_FLIGHT => {
-                    requests.spawn(send(idle.pop().unwrap_or_else(|| Client::new(&dialer)), request.clone()));
+                _ = terminate.recv() => is_sending = false,
+                _ = next_request.tick(), if is_sending && in_flight.len() < MOST_IN_FLIGHT => {
+                    let client = idle_clients.pop().unwrap_or_else(|| Client::new(&dialer));
+                    in_flight.spawn(send(client, request.clone()));
                 }
-                Some(Ok(outcome)) = requests.join_next() => {
-                    count(&mut tally, outcome.as_ref().err());
-                    if let Ok((client, rejected)) = outcome {
-                        tally.rejected += u64::from(rejected);
-                        idle.extend(self.keep_alive.then_some(client));
+                Some(Ok(outcome)) = in_flight.join_next() => match outcome {
+                    Ok((client, status)) => {
+                        count_answer(&mut tally, status);
+                        if self.keep_alive {
+                            idle_clients.push(client);
+                        }
                     }
-                }
-                _ = telling.tick() => {
-                    sending &= began.elapsed().as_secs() < self.seconds.into();
+                    Err(failure) => count_failure(&mut tally, &failure),
+                },
+                _ = next_tally.tick() => {
+                    if began.elapsed().as_secs() >= self.seconds.into() {
+                        is_sending = false;
+                    }
                     println!("{}", serde_json::to_string(&Tally { elapsed: began.elapsed(), ..tally.clone() })?);
                 }
             }
@@ -87,16 +89,35 @@ impl Load {
     }
 }
 
-/// A 4xx is an answer like any other: the app was there to give it. Returns whether it was one.
-async fn send(mut client: Client, request: Request) -> anyhow::Result<(Client, bool)> {
-    let status = within(REQUEST_LIMIT, client.send(&request, BODY_READ)).await?.status();
-    ensure!(!status.is_server_error(), "HTTP status {}", status.as_u16());
-    Ok((client, status.is_client_error()))
+/// A new Service takes a moment to reach DNS and kube-proxy. If it never does, the tally says why.
+async fn wait_until_reachable(dialer: &Dialer, request: &Request) {
+    let reach = async {
+        while Client::new(dialer).send(request, 0).await.is_err() {
+            tokio::time::sleep(Duration::from_millis(250)).await;
+        }
+    };
+    drop(tokio::time::timeout(FIRST_ANSWER, reach).await);
 }
 
-fn count(tally: &mut Tally, failure: Option<&anyhow::Error>) {
-    let Some(failure) = failure.map(|failure| format!("{failure:#}")) else { return tally.succeeded += 1 };
+/// Gives the client back with the answer's status, so that its connection can be used again.
+async fn send(mut client: Client, request: Request) -> anyhow::Result<(Client, StatusCode)> {
+    let status = within(REQUEST_LIMIT, client.send(&request, BODY_LIMIT)).await?.status();
+    ensure!(!status.is_server_error(), "HTTP status {}", status.as_u16());
+    Ok((client, status))
+}
+
+/// A 4xx counts as a success too, because the app was there to give it.
+fn count_answer(tally: &mut Tally, status: StatusCode) {
+    tally.succeeded += 1;
+    if status.is_client_error() {
+        tally.rejected += 1;
+    }
+}
+
+fn count_failure(tally: &mut Tally, failure: &anyhow::Error) {
+    let failure = format!("{failure:#}");
     let has_room = tally.failures.len() < KINDS_OF_FAILURE || tally.failures.contains_key(&failure);
-    *tally.failures.entry(if has_room { failure } else { "others".into() }).or_default() += 1;
+    let kind = if has_room { failure } else { "others".into() };
+    *tally.failures.entry(kind).or_default() += 1;
     tally.failed += 1;
 }

@@ -2,8 +2,9 @@ use clap::Parser;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
-    // For the ZooKeeper client. It fails only if a provider is installed already.
+    // The ZooKeeper client needs a default provider. Installing fails only if there is one already.
     drop(rustls::crypto::aws_lc_rs::default_provider().install_default());
-    // Not by returning, which would wait for any step that still runs.
-    std::process::exit(lull_agent::Options::parse().run().await.into())
+    let code = lull_agent::Options::parse().run().await;
+    // Returning from `main` would wait for any blocking task that still runs.
+    std::process::exit(code.into())
 }

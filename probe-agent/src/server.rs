@@ -1,10 +1,19 @@
 //! The agent's HTTP port. Nothing that it serves can start or end a drain.
 
-use crate::{agent::Handle, net::OwnSockets, status::Status};
+use crate::{
+    inbox::Handle,
+    net::OwnSockets,
+    readiness_probes::{Answer, Asker, Subject},
+    socket_errors::SocketErrors,
+    status::Status,
+};
 use axum::{
     Extension, Json, Router,
     extract::{Path, State},
-    http::{StatusCode, header::CONTENT_TYPE},
+    http::{
+        StatusCode,
+        header::{CONTENT_TYPE, USER_AGENT},
+    },
     response::IntoResponse,
     routing::get,
 };
@@ -14,8 +23,9 @@ use hyper_util::{
 };
 use lull_plan::names::{KUBELET_PATH, LIVENESS_PATH};
 use serde_json::json;
-use std::{collections::VecDeque, net::IpAddr, time::Duration};
-use tokio::{net::TcpListener, task::AbortHandle};
+use std::{collections::VecDeque, net::SocketAddr, time::Duration};
+use tokio::net::TcpListener;
+use tokio_util::task::AbortOnDropHandle;
 use tonic_health::pb::{
     HealthCheckRequest, HealthCheckResponse,
     health_check_response::ServingStatus,
@@ -23,61 +33,84 @@ use tonic_health::pb::{
 };
 use tower::ServiceExt;
 
-/// One more closes the oldest, so that idle callers can't lock the kubelet out.
+/// One connection more than this closes the oldest, so that idle callers can't lock the kubelet out.
 const MOST_CONNECTIONS: usize = 128;
+const MOST_STREAMS: u32 = 8;
 const LARGEST_HEAD: usize = 16 * 1024;
 const HEAD_TIMEOUT: Duration = Duration::from_secs(10);
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-pub async fn serve(listener: TcpListener, own: OwnSockets, agent: Handle) {
-    let routes: Router = Router::new()
-        .route("/readyz", get(readyz))
-        .route(LIVENESS_PATH, get(livez))
-        .route("/status", get(async |State(agent): State<Handle>| status(&agent).await.map(Json)))
-        .route("/metrics", get(metrics))
-        .route(KUBELET_PATH, get(async |agent, peer| kubelet(agent, peer, None).await))
-        .route(
-            &format!("{KUBELET_PATH}/{{container}}"),
-            get(async |agent, peer, Path(name)| kubelet(agent, peer, Some(name)).await),
-        )
-        .route_service(
-            "/grpc.health.v1.Health/Check",
-            HealthServer::new(agent.clone()).max_decoding_message_size(LARGEST_HEAD),
-        )
-        .with_state(agent);
+pub async fn serve(listener: TcpListener, own: OwnSockets, agent: Handle, errors: SocketErrors) {
+    let routes = routes(agent);
     let mut http = hyper_util::server::conn::auto::Builder::new(TokioExecutor::new());
-    http.http2().max_concurrent_streams(8);
+    http.http2().max_concurrent_streams(MOST_STREAMS);
     http.http1().timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(LARGEST_HEAD);
 
-    let mut connections = VecDeque::<AbortHandle>::new();
+    let mut connections = VecDeque::<AbortOnDropHandle<()>>::new();
     loop {
-        let Ok((stream, peer)) = listener.accept().await else {
-            tokio::time::sleep(Duration::from_millis(100)).await;
-            continue;
+        let (stream, peer) = match listener.accept().await {
+            Ok(accepted) => accepted,
+            Err(error) => {
+                errors.accept_failed(error).await;
+                continue;
+            }
         };
         own.count_open();
         connections.retain(|connection| !connection.is_finished());
         if connections.len() == MOST_CONNECTIONS {
-            connections.pop_front().inspect(AbortHandle::abort);
+            connections.pop_front();
+            errors.connection_failed("it was the oldest of too many, and was closed");
         }
-        let service = routes.clone().map_request(move |mut request: http::Request<_>| {
-            request.extensions_mut().insert(peer.ip().to_canonical());
-            request
-        });
-        connections.push_back(
-            tokio::spawn(http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(service)).into_owned())
-                .abort_handle(),
-        );
+
+        let service = routes.clone().map_request(move |request| with_asker(request, peer));
+        let serving = http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(service)).into_owned();
+        let errors = errors.clone();
+        connections.push_back(AbortOnDropHandle::new(tokio::spawn(async move {
+            if let Err(error) = serving.await
+                && !is_idle_timeout(&*error)
+            {
+                errors.connection_failed(format_args!("{peer}: {error}"));
+            }
+        })));
     }
+}
+
+/// Closing a connection that is kept idle, as a scraper's is between scrapes, is no failure.
+fn is_idle_timeout(error: &(dyn std::error::Error + 'static)) -> bool {
+    error.downcast_ref::<hyper::Error>().is_some_and(hyper::Error::is_timeout)
+}
+
+fn routes(agent: Handle) -> Router {
+    let grpc_health = HealthServer::new(agent.clone()).max_decoding_message_size(LARGEST_HEAD);
+    Router::new()
+        .route("/readyz", get(readyz))
+        .route(LIVENESS_PATH, get(livez))
+        .route("/status", get(status_page))
+        .route("/metrics", get(metrics))
+        .route(KUBELET_PATH, get(agent_readiness))
+        .route(&format!("{KUBELET_PATH}/{{container}}"), get(container_readiness))
+        .route_service("/grpc.health.v1.Health/Check", grpc_health)
+        .with_state(agent)
+}
+
+/// Notes on the request who has sent it, for the handlers of readiness probes.
+fn with_asker<Body>(mut request: http::Request<Body>, peer: SocketAddr) -> http::Request<Body> {
+    let user_agent = request.headers().get(USER_AGENT).map(|value| value.as_bytes());
+    let asker = Asker::new(peer.ip().to_canonical(), user_agent.unwrap_or_default());
+    request.extensions_mut().insert(asker);
+    request
 }
 
 async fn status(agent: &Handle) -> Result<Status, StatusCode> {
     agent.status().await.ok_or(StatusCode::SERVICE_UNAVAILABLE)
 }
 
+async fn status_page(State(agent): State<Handle>) -> Result<impl IntoResponse, StatusCode> {
+    status(&agent).await.map(Json)
+}
+
 async fn readyz(State(agent): State<Handle>) -> Result<impl IntoResponse, StatusCode> {
-    let status = status(&agent).await?;
-    let (code, word) = match status {
+    let (code, word) = match status(&agent).await? {
         Status { ready: true, .. } => (StatusCode::OK, "UP"),
         Status { out_of_service: true, .. } => (StatusCode::SERVICE_UNAVAILABLE, "OUT_OF_SERVICE"),
         _ => (StatusCode::SERVICE_UNAVAILABLE, "DOWN"),
@@ -87,7 +120,8 @@ async fn readyz(State(agent): State<Handle>) -> Result<impl IntoResponse, Status
 
 /// Passes only if the agent's loop answers.
 async fn livez(State(agent): State<Handle>) -> Result<impl IntoResponse, StatusCode> {
-    status(&agent).await.map(|_| Json(json!({"status": "UP"})))
+    status(&agent).await?;
+    Ok(Json(json!({"status": "UP"})))
 }
 
 async fn metrics(State(agent): State<Handle>) -> Result<impl IntoResponse, StatusCode> {
@@ -95,16 +129,27 @@ async fn metrics(State(agent): State<Handle>) -> Result<impl IntoResponse, Statu
     Ok(([(CONTENT_TYPE, OPEN_METRICS)], text))
 }
 
-async fn kubelet(
-    State(agent): State<Handle>,
-    Extension(peer): Extension<IpAddr>,
-    container: Option<String>,
-) -> StatusCode {
-    if agent.ask(peer, container).await.is_ok() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }
+async fn agent_readiness(State(agent): State<Handle>, Extension(asker): Extension<Asker>) -> StatusCode {
+    status_code(&agent.ask(asker, Subject::Agent).await)
 }
 
-/// The agent's own readiness once more. The kubelet puts a gRPC error's message in its Event, which
-/// is how a blocker reaches `kubectl describe pod`.
+async fn container_readiness(
+    State(agent): State<Handle>,
+    Extension(asker): Extension<Asker>,
+    Path(container): Path<String>,
+) -> StatusCode {
+    status_code(&agent.ask(asker, Subject::Container(container)).await)
+}
+
+fn status_code(answer: &Answer) -> StatusCode {
+    match answer {
+        Answer::Ready => StatusCode::OK,
+        Answer::NotReady(_) => StatusCode::SERVICE_UNAVAILABLE,
+    }
+}
+
+/// Serves the agent's own readiness over gRPC too. The kubelet puts a gRPC error's message in its
+/// Event, which is how a blocker reaches `kubectl describe pod`.
 #[tonic::async_trait]
 impl Health for Handle {
     type WatchStream = futures::stream::Empty<Result<HealthCheckResponse, tonic::Status>>;
@@ -113,9 +158,11 @@ impl Health for Handle {
         &self,
         request: tonic::Request<HealthCheckRequest>,
     ) -> Result<tonic::Response<HealthCheckResponse>, tonic::Status> {
-        let peer = *request.extensions().get().ok_or_else(|| tonic::Status::internal("no peer"))?;
-        self.ask(peer, None).await.map_err(tonic::Status::failed_precondition)?;
-        Ok(tonic::Response::new(HealthCheckResponse { status: ServingStatus::Serving.into() }))
+        let asker = *request.extensions().get::<Asker>().ok_or_else(|| tonic::Status::internal("no peer"))?;
+        match self.ask(asker, Subject::Agent).await {
+            Answer::Ready => Ok(tonic::Response::new(HealthCheckResponse { status: ServingStatus::Serving.into() })),
+            Answer::NotReady(reason) => Err(tonic::Status::failed_precondition(reason)),
+        }
     }
 
     async fn watch(

@@ -4,16 +4,15 @@ use crate::{
     agent::{Agent, Home},
     facts::Facts,
     files::Files,
-    hooks,
-    net::{Dialer, OwnSockets},
-    steps::{Tools, runner::Runner},
+    logging::Logging,
+    steps::PodAccess,
 };
 use anyhow::Context;
 use lull_plan::{Plan, names::*};
 use std::{net::IpAddr, path::PathBuf, sync::Arc};
 use tokio::signal::unix::{SignalKind, signal};
 
-/// The operator sets all of this.
+/// The operator sets all of these options.
 #[derive(clap::Args)]
 pub struct Sidecar {
     /// The plan, as JSON.
@@ -43,30 +42,24 @@ pub struct Sidecar {
 }
 
 impl Sidecar {
-    pub async fn run(self) -> anyhow::Result<()> {
-        // First, because PID 1 ignores a signal that it has no handler for.
+    pub async fn run(self, logging: Logging) -> anyhow::Result<()> {
+        // The handler comes first, because PID 1 ignores a signal that it has no handler for.
         let mut terminate = signal(SignalKind::terminate())?;
+        // The hook comes next, so that it holds the containers even if nothing else works.
         let files = Files { shared: self.shared_dir, termination_log: self.termination_log };
-        // Next, so that the hooks hold even if nothing else works.
         files.install_hook()?;
-        let plan = Arc::new(Plan::decode(&self.plan).context("the plan can't be read")?);
+        let plan = Plan::decode(&self.plan).context("the plan can't be read")?;
+        logging.start_for_sidecar(plan.log_level);
 
-        let hooks = files.listen_for_hooks()?;
-        let dialer = Dialer { pod_ip: self.pod_ip, own: OwnSockets::default() };
         let facts = Facts {
             dir: self.facts_dir,
             instance: format!("{}.{}", self.pod_name, self.pod_namespace),
             host_ip: self.host_ip,
         };
-        let tools = Tools { dialer, facts, runner: Runner::default() };
-        let agent = Agent::start(plan.clone(), tools.clone(), Home::Pod(files))?;
-        let proxy = agent.proxy.clone();
-        tokio::spawn(hooks::serve(hooks, plan, tools, agent.handle.clone()));
+        let agent = Agent::start(Arc::new(plan), PodAccess::new(self.pod_ip, facts), Home::Pod(files))?;
+        let proxy = agent.proxy();
         // The kubelet signals a sidecar once the regular containers have ended, or time is up.
-        tokio::select! {
-            () = agent.run() => {}
-            _ = terminate.recv() => {}
-        }
+        agent.run_until(terminate.recv()).await;
         if let Some(proxy) = proxy {
             proxy.finish().await;
         }

@@ -1,11 +1,11 @@
 //! What the agent says of itself, in /status and /metrics.
 
-use crate::{lifecycle::Phase, proxy::Counts};
+use crate::{lifecycle::Phase, observer::Observer, proxy::Counts, socket_errors::ErrorCounts, traffic::Arrivals};
 use lull_plan::{Report, Silence, WaitEnd};
 use prometheus_client::{
     encoding::text::encode,
     metrics::{
-        counter::ConstCounter,
+        counter::{ConstCounter, Counter},
         family::Family,
         gauge::{ConstGauge, Gauge},
     },
@@ -25,6 +25,7 @@ pub struct Status {
     pub traffic: TrafficStatus,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub proxy: Option<Counts>,
+    pub socket_errors: SocketErrorCounts,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_stop: Option<Report>,
 }
@@ -34,7 +35,7 @@ pub struct Status {
 pub struct TrafficStatus {
     pub open_connections: usize,
     pub arrivals_seen: u64,
-    /// Of the caller that a stop would wait the longest for.
+    /// The silence of the caller that a stop would wait the longest for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub silence: Option<Silence>,
     /// Why a stop would wait the full `maxWait`.
@@ -42,18 +43,52 @@ pub struct TrafficStatus {
     pub unseen: Option<WaitEnd>,
 }
 
-impl Status {
-    pub fn metrics(&self) -> Result<String, std::fmt::Error> {
-        use Phase::*;
-        let phases = Family::<[(&str, String); 1], Gauge>::default();
-        for phase in [Checking, Warming, Registering, Serving, Leaving, Waiting, Draining, Finishing, Released] {
-            phases.get_or_create(&[("phase", format!("{phase:?}"))]).set((phase == self.phase).into());
+#[derive(Debug, Serialize)]
+pub struct SocketErrorCounts {
+    pub port: ErrorCounts,
+    pub hooks: ErrorCounts,
+}
+
+impl TrafficStatus {
+    pub fn of(observer: &Observer) -> Self {
+        let (silence, unseen) = match observer.outlook().arrivals {
+            Arrivals::None => (None, None),
+            Arrivals::Silent(silence) => (Some(silence), None),
+            Arrivals::Unseen(reason) => (None, Some(reason)),
+        };
+        let traffic = &observer.traffic;
+        Self { open_connections: traffic.open_connections(), arrivals_seen: traffic.arrivals_seen, silence, unseen }
+    }
+}
+
+impl SocketErrorCounts {
+    fn series(&self) -> Family<[(&'static str, &'static str); 2], Counter> {
+        let series = Family::<_, Counter>::default();
+        for (socket, counts) in [("port", self.port), ("hooks", self.hooks)] {
+            series.get_or_create(&[("socket", socket), ("kind", "accept")]).inc_by(counts.accept);
+            series.get_or_create(&[("socket", socket), ("kind", "connection")]).inc_by(counts.connection);
         }
+        series
+    }
+}
+
+fn phase_series(current: Phase) -> Family<[(&'static str, String); 1], Gauge> {
+    use Phase::*;
+    let series = Family::<_, Gauge>::default();
+    for phase in [Checking, Warming, Registering, Serving, Leaving, Waiting, Draining, Finishing, Released] {
+        series.get_or_create(&[("phase", format!("{phase:?}"))]).set(i64::from(phase == current));
+    }
+    series
+}
+
+impl Status {
+    /// The status in the OpenMetrics text format.
+    pub fn metrics(&self) -> Result<String, std::fmt::Error> {
         let traffic = &self.traffic;
         let needed = traffic.silence.as_ref().map_or(0.0, |silence| silence.needed.as_secs_f64());
 
         let mut registry = Registry::with_prefix("lull_agent");
-        registry.register("phase", "1 for the lifecycle's current phase", phases);
+        registry.register("phase", "1 for the lifecycle's current phase", phase_series(self.phase));
         registry.register("ready", "1 while /readyz passes", ConstGauge::new(i64::from(self.ready)));
         registry.register(
             "open_connections",
@@ -80,6 +115,11 @@ impl Status {
             "warnings",
             "Problems that keep no traffic away, which /status names",
             ConstGauge::new(self.warnings.len() as u64),
+        );
+        registry.register(
+            "socket_errors",
+            "Failed accepts and connections on the agent's port and the hooks' socket",
+            self.socket_errors.series(),
         );
         if let Some(counts) = &self.proxy {
             counts.register(registry.sub_registry_with_prefix("proxy"));

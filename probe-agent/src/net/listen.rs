@@ -1,13 +1,15 @@
+//! Opens a listening port.
+
 use socket2::SockRef;
 use std::{
     io,
     net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener},
 };
 
-/// Asked for; the pod's `somaxconn` has the last word.
+/// The kernel lowers this to the pod's `somaxconn`.
 const BACKLOG: i32 = 4096;
 
-/// On every address of the pod, ready to be handed to any runtime.
+/// Listens on every address of the pod. The listener is non-blocking, so any runtime can take it.
 pub fn listen(port: u16) -> io::Result<TcpListener> {
     let any = [SocketAddr::from((Ipv6Addr::UNSPECIFIED, port)), SocketAddr::from((Ipv4Addr::UNSPECIFIED, port))];
     let listener = TcpListener::bind(&any[..])?;

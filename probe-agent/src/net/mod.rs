@@ -2,10 +2,14 @@
 
 mod dial;
 mod http;
+mod limit;
 mod listen;
+mod own_sockets;
 mod tls;
 
-pub use dial::{Claim, Dialer, OwnSockets, Refused};
+pub use dial::{Dialer, Refused};
 pub use http::{Client, Request};
+pub use limit::within;
 pub use listen::listen;
+pub use own_sockets::{Claim, OwnSockets};
 pub use tls::{Pem, Trust};

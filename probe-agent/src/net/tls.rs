@@ -12,16 +12,16 @@ use tokio_rustls::{TlsConnector, client::TlsStream};
 
 #[derive(Clone)]
 pub enum Trust {
-    /// As the kubelet's probes do.
+    /// Any certificate is accepted, as by the kubelet's probes.
     Anyone,
     Verified(Pem),
 }
 
 #[derive(Clone, Default)]
 pub struct Pem {
-    /// `None` is the public roots.
+    /// The roots to trust. `None` stands for the public ones.
     pub ca: Option<String>,
-    /// Our own certificate and its key.
+    /// The agent's own certificate and its key.
     pub identity: Option<(String, String)>,
 }
 
@@ -36,8 +36,8 @@ pub async fn connect(trust: &Trust, host: &str, stream: TcpStream) -> anyhow::Re
         Trust::Verified(Pem { ca, identity }) => {
             let config = config.with_root_certificates(roots(ca.as_deref())?);
             match identity {
-                // The parser's own message could quote the key.
                 Some((certificate, key)) => {
+                    // The parser's own error is dropped, because it could quote the key.
                     let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).ok().context("tls.key is no PEM key")?;
                     config.with_client_auth_cert(certificates(certificate, "tls.certificate")?, key)?
                 }
@@ -45,21 +45,25 @@ pub async fn connect(trust: &Trust, host: &str, stream: TcpStream) -> anyhow::Re
             }
         }
     };
-    Ok(TlsConnector::from(Arc::new(config)).connect(ServerName::try_from(host.to_owned())?, stream).await?)
+    let server_name = ServerName::try_from(host.to_owned())?;
+    Ok(TlsConnector::from(Arc::new(config)).connect(server_name, stream).await?)
 }
 
 fn roots(ca: Option<&str>) -> anyhow::Result<RootCertStore> {
     let Some(ca) = ca else { return Ok(webpki_roots::TLS_SERVER_ROOTS.iter().cloned().collect()) };
     let mut roots = RootCertStore::empty();
-    certificates(ca, "tls.ca")?.into_iter().try_for_each(|certificate| roots.add(certificate))?;
+    for certificate in certificates(ca, "tls.ca")? {
+        roots.add(certificate)?;
+    }
     Ok(roots)
 }
 
 fn certificates(pem: &str, field: &str) -> anyhow::Result<Vec<CertificateDer<'static>>> {
     let read: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pem.as_bytes()).collect();
-    read.ok()
-        .filter(|certificates| !certificates.is_empty())
-        .with_context(|| format!("{field} holds no PEM certificate"))
+    match read {
+        Ok(certificates) if !certificates.is_empty() => Ok(certificates),
+        _ => anyhow::bail!("{field} holds no PEM certificate"),
+    }
 }
 
 #[derive(Debug)]

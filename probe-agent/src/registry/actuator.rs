@@ -1,8 +1,8 @@
 //! A Spring Cloud app that registers itself, told through its `serviceregistry` endpoint. Deleting
 //! its entry would not do: it would register again.
 
-use super::{Registry, rest};
-use crate::steps::Tools;
+use super::{interface::Registry, rest};
+use crate::steps::PodAccess;
 use anyhow::Context;
 use http::Method;
 use lull_plan::{Access, Http};
@@ -12,15 +12,16 @@ use std::time::Duration;
 pub struct Actuator {
     pub endpoint: Http,
     pub access: Access,
-    pub tools: Tools,
+    pub pod: PodAccess,
 }
 
 impl Actuator {
+    /// Sets the status, or with `None` reads it.
     async fn call(&self, status: Option<&str>) -> anyhow::Result<String> {
-        let mut request = self.tools.request(&self.endpoint)?;
+        let mut request = self.pod.request(&self.endpoint)?;
         request.method = if status.is_some() { Method::POST } else { Method::GET };
-        let answer =
-            rest::send(request, status.map(|status| json!({"status": status})), &self.access, &self.tools).await?;
+        let body = status.map(|status| json!({"status": status}));
+        let answer = rest::send(request, body, &self.access, &self.pod).await?;
         let path = &self.endpoint.path;
         answer.with_context(|| {
             format!("{path} is not there: add serviceregistry to management.endpoints.web.exposure.include")
@@ -30,7 +31,7 @@ impl Actuator {
 
 impl Registry for Actuator {
     const NAME: &str = "actuator";
-    /// A registry that restarts gets the app's first status again.
+    /// The status is checked again and again, because the app gives a registry that restarts its initial one.
     const HEARTBEAT: Duration = Duration::from_secs(10);
 
     async fn enter(&mut self) -> anyhow::Result<()> {

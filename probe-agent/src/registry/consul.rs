@@ -1,8 +1,8 @@
 //! Consul, through one of its agents, with a TTL check. An unready pod is removed and not marked
 //! critical, because Spring's callers don't filter on health.
 
-use super::{Registry, rest::Rest};
-use crate::steps::Tools;
+use super::{interface::Registry, rest::Rest};
+use crate::steps::PodAccess;
 use anyhow::Context;
 use http::Method;
 use lull_plan::Entry;
@@ -15,8 +15,8 @@ pub struct Consul {
 }
 
 impl Consul {
-    pub fn new(entry: Entry, tools: Tools) -> Self {
-        Self { id: tools.facts.instance.clone(), rest: Rest::new(entry, tools) }
+    pub fn new(entry: Entry, pod: PodAccess) -> Self {
+        Self { id: pod.facts.instance.clone(), rest: Rest::new(entry, pod) }
     }
 
     async fn call(&mut self, method: Method, path: &[&str], body: Option<Value>) -> anyhow::Result<Option<String>> {
@@ -33,16 +33,15 @@ impl Registry for Consul {
         let service = json!({
             "ID": self.id,
             "Name": entry.service,
-            "Address": self.rest.tools.dialer.pod_ip,
+            "Address": self.rest.pod.dialer.pod_ip,
             "Port": entry.port,
             "Tags": entry.tags,
             "Meta": entry.metadata,
             "Check": {"CheckID": self.id, "Name": "Lull", "TTL": "30s", "Status": "passing", "DeregisterCriticalServiceAfter": "1m"},
         });
-        self.call(Method::PUT, &["service", "register"], Some(service))
-            .await?
-            .map(drop)
-            .context("HTTP status 404: is the address Consul's?")
+        let registered = self.call(Method::PUT, &["service", "register"], Some(service)).await?;
+        registered.context("HTTP status 404: is the address Consul's?")?;
+        Ok(())
     }
 
     async fn leave(&mut self) -> anyhow::Result<()> {
@@ -55,12 +54,15 @@ impl Registry for Consul {
         };
         // An earlier pod of this name may have left an entry with its own address.
         let address = serde_json::from_str::<Value>(&service)?["Address"].take();
-        Ok(address == json!(self.rest.tools.dialer.pod_ip))
+        Ok(address == json!(self.rest.pod.dialer.pod_ip))
     }
 
     async fn renew(&mut self) -> anyhow::Result<bool> {
-        // Asked first, because older versions answer a pass of an unknown check with 500.
-        Ok(self.is_listed().await?
-            && self.call(Method::PUT, &["check", "pass", &self.id.clone()], None).await?.is_some())
+        // The entry is read first, because older versions answer a pass of an unknown check with 500.
+        if !self.is_listed().await? {
+            return Ok(false);
+        }
+        let passed = self.call(Method::PUT, &["check", "pass", &self.id.clone()], None).await?;
+        Ok(passed.is_some())
     }
 }

@@ -1,7 +1,7 @@
 //! A Dubbo provider that registers itself, told through its QoS port.
 
-use super::Registry;
-use crate::steps::Tools;
+use super::interface::Registry;
+use crate::steps::PodAccess;
 use anyhow::ensure;
 use lull_plan::{Address, Http};
 use std::time::Duration;
@@ -10,15 +10,15 @@ const LARGEST_ANSWER: usize = 1024 * 1024;
 
 pub struct Dubbo {
     pub port: u16,
-    pub tools: Tools,
+    pub pod: PodAccess,
 }
 
 impl Dubbo {
     async fn command(&self, name: &str) -> anyhow::Result<String> {
         // QoS takes commands only from localhost.
         let address = Address { host: Some("127.0.0.1".into()), port: self.port };
-        let request = self.tools.request(&Http { address, path: name.into(), ..Http::default() })?;
-        let response = self.tools.send(&request, LARGEST_ANSWER).await?;
+        let request = self.pod.request(&Http { address, path: name.into(), ..Http::default() })?;
+        let response = self.pod.send(&request, LARGEST_ANSWER).await?;
         ensure!(response.status().is_success(), "the QoS command {name}: HTTP status {}", response.status().as_u16());
         Ok(String::from_utf8_lossy(response.body()).into())
     }
@@ -38,6 +38,7 @@ impl Registry for Dubbo {
 
     /// `ls` marks a published service `zookeeper-I(Y)`, or in Dubbo 2 just `Y`.
     async fn is_listed(&mut self) -> anyhow::Result<bool> {
-        Ok(self.command("ls").await?.split('|').map(str::trim).any(|cell| cell == "Y" || cell.contains("(Y)")))
+        let table = self.command("ls").await?;
+        Ok(table.split('|').map(str::trim).any(|cell| cell == "Y" || cell.contains("(Y)")))
     }
 }

@@ -1,7 +1,7 @@
 //! Eureka's REST interface.
 
-use super::{Registry, rest::Rest};
-use crate::steps::Tools;
+use super::{interface::Registry, rest::Rest};
+use crate::steps::PodAccess;
 use anyhow::Context;
 use http::Method;
 use lull_plan::Entry;
@@ -15,22 +15,23 @@ pub struct Eureka {
 }
 
 impl Eureka {
-    pub fn new(entry: Entry, tools: Tools) -> Self {
-        Self { app: entry.service.to_uppercase(), id: tools.facts.instance.clone(), rest: Rest::new(entry, tools) }
+    pub fn new(entry: Entry, pod: PodAccess) -> Self {
+        Self { app: entry.service.to_uppercase(), id: pod.facts.instance.clone(), rest: Rest::new(entry, pod) }
     }
 
-    async fn instance(&mut self, method: Method) -> anyhow::Result<Option<String>> {
+    async fn call_instance(&mut self, method: Method) -> anyhow::Result<Option<String>> {
         self.rest.call(method, &["apps", &self.app, &self.id], None, None).await
     }
 }
 
 impl Registry for Eureka {
     const NAME: &str = "eureka";
-    /// The server's self-preservation counts on this.
+    /// The server assumes this period when it decides whether too many heartbeats are missing.
     const HEARTBEAT: Duration = Duration::from_secs(30);
 
     async fn enter(&mut self) -> anyhow::Result<()> {
-        let (entry, ip) = (&self.rest.entry, self.rest.tools.dialer.pod_ip);
+        let entry = &self.rest.entry;
+        let ip = self.rest.pod.dialer.pod_ip;
         let instance = json!({"instance": {
             "instanceId": self.id,
             "app": self.app,
@@ -47,7 +48,7 @@ impl Registry for Eureka {
         }});
         let registered = self.rest.call(Method::POST, &["apps", &self.app], None, Some(instance)).await?;
         registered.context("HTTP status 404: does the address end in /eureka?")?;
-        // An override outlives a registration. Clearing it without a value would leave UNKNOWN.
+        // A status override that someone has set outlives a registration. Clearing it without a value would leave UNKNOWN.
         if !self.is_listed().await? {
             self.rest.call(Method::DELETE, &["apps", &self.app, &self.id, "status"], Some("value=UP"), None).await?;
         }
@@ -55,17 +56,17 @@ impl Registry for Eureka {
     }
 
     async fn leave(&mut self) -> anyhow::Result<()> {
-        self.instance(Method::DELETE).await.map(drop)
+        self.call_instance(Method::DELETE).await.map(drop)
     }
 
     async fn is_listed(&mut self) -> anyhow::Result<bool> {
-        let Some(answer) = self.instance(Method::GET).await? else { return Ok(false) };
+        let Some(answer) = self.call_instance(Method::GET).await? else { return Ok(false) };
         let instance = &serde_json::from_str::<Value>(&answer)?["instance"];
-        Ok(instance["status"] == "UP" && instance["ipAddr"] == json!(self.rest.tools.dialer.pod_ip))
+        Ok(instance["status"] == "UP" && instance["ipAddr"] == json!(self.rest.pod.dialer.pod_ip))
     }
 
-    /// A heartbeat leaves alone an override that someone has set since.
+    /// This only sends a heartbeat, which leaves alone a status override that someone has set since.
     async fn renew(&mut self) -> anyhow::Result<bool> {
-        Ok(self.instance(Method::PUT).await?.is_some())
+        Ok(self.call_instance(Method::PUT).await?.is_some())
     }
 }

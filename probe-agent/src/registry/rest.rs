@@ -1,12 +1,11 @@
 //! Calls to a registry over HTTP, with its credentials.
 
+use super::access::{address, authorization, pem};
 use crate::{
-    facts::Facts,
-    net::{Pem, Request, Trust},
-    steps::Tools,
+    net::{Request, Trust},
+    steps::PodAccess,
 };
 use anyhow::{Context, bail};
-use base64::{Engine, prelude::BASE64_STANDARD};
 use http::{
     HeaderMap, HeaderValue, Method, StatusCode,
     header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE},
@@ -19,22 +18,9 @@ const LARGEST_ANSWER: usize = 1024 * 1024;
 
 pub struct Rest {
     pub entry: Entry,
-    pub tools: Tools,
+    pub pod: PodAccess,
     /// Which of several servers to call. One that doesn't answer is passed over.
     server: usize,
-}
-
-pub fn address(entry: &Entry, facts: &Facts) -> String {
-    let host = if facts.host_ip.contains(':') { format!("[{}]", facts.host_ip) } else { facts.host_ip.clone() };
-    entry.address.replace("$(HOST_IP)", &host).replace(' ', "")
-}
-
-pub fn pem(access: &Access, facts: &Facts) -> anyhow::Result<Pem> {
-    let Some(tls) = &access.tls else { return Ok(Pem::default()) };
-    Ok(Pem {
-        ca: tls.ca.as_ref().map(|ca| facts.secret(ca)).transpose()?,
-        identity: tls.identity.as_ref().map(|both| facts.secrets(both)).transpose()?,
-    })
 }
 
 /// Returns `None` for 404. An error never quotes the answer, which could echo a credential.
@@ -42,19 +28,9 @@ pub async fn send(
     mut request: Request,
     body: Option<Value>,
     access: &Access,
-    tools: &Tools,
+    pod: &PodAccess,
 ) -> anyhow::Result<Option<String>> {
-    let authorization = match (&access.token, &access.login) {
-        (Some(token), _) => Some(format!("Bearer {}", tools.facts.secret(token)?)),
-        (None, Some(login)) => Some(
-            tools
-                .facts
-                .secrets(login)
-                .map(|(user, password)| format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}"))))?,
-        ),
-        (None, None) => None,
-    };
-    if let Some(authorization) = authorization {
+    if let Some(authorization) = authorization(access, &pod.facts)? {
         request.headers.insert(AUTHORIZATION, authorization.try_into().context("the token")?);
     }
     let json = HeaderValue::from_static("application/json");
@@ -63,7 +39,7 @@ pub async fn send(
         request.body = body.to_string().into();
     }
     request.headers.insert(ACCEPT, json);
-    let response = tools.send(&request, LARGEST_ANSWER).await?;
+    let response = pod.send(&request, LARGEST_ANSWER).await?;
     match response.status() {
         StatusCode::NOT_FOUND => Ok(None),
         status if status.is_success() => Ok(Some(String::from_utf8_lossy(response.body()).into())),
@@ -72,11 +48,11 @@ pub async fn send(
 }
 
 impl Rest {
-    pub fn new(entry: Entry, tools: Tools) -> Self {
-        Self { entry, tools, server: 0 }
+    pub fn new(entry: Entry, pod: PodAccess) -> Self {
+        Self { entry, pod, server: 0 }
     }
 
-    /// Each of `path` stays one segment, whatever it holds.
+    /// Returns `None` for 404. Each element of `path` stays one segment of the URL, whatever it holds.
     pub async fn call(
         &mut self,
         method: Method,
@@ -84,18 +60,19 @@ impl Rest {
         query: Option<&str>,
         body: Option<Value>,
     ) -> anyhow::Result<Option<String>> {
-        let address = address(&self.entry, &self.tools.facts);
+        let address = address(&self.entry, &self.pod.facts);
         let servers: Vec<&str> = address.split(',').collect();
         let server = self.server % servers.len();
         let mut url = Url::parse(servers[server]).context("the address is no URL")?;
         url.path_segments_mut().ok().context("the address is no URL")?.pop_if_empty().extend(path);
         url.set_query(query);
-        let trust = Trust::Verified(pem(&self.entry.access, &self.tools.facts)?);
+        let trust = Trust::Verified(pem(&self.entry.access, &self.pod.facts)?);
         let request = Request { method, url, headers: HeaderMap::new(), body: Default::default(), trust };
 
-        // Moved on first, since a call that times out is dropped here.
+        // The next server is chosen before the call and given up on success, because a call that
+        // times out is dropped and never gets past the `await`.
         self.server = server + 1;
-        let answer = send(request, body, &self.entry.access, &self.tools).await?;
+        let answer = send(request, body, &self.entry.access, &self.pod).await?;
         self.server = server;
         Ok(answer)
     }

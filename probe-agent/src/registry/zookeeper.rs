@@ -1,7 +1,7 @@
 //! An ephemeral node in Curator's format, with the payload that Spring Cloud expects.
 
-use super::{Registry, rest};
-use crate::steps::Tools;
+use super::{access, interface::Registry};
+use crate::{net::Pem, steps::PodAccess};
 use anyhow::Context;
 use lull_plan::Entry;
 use serde_json::json;
@@ -12,56 +12,62 @@ const SESSION_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Zookeeper {
     entry: Entry,
-    tools: Tools,
+    pod: PodAccess,
     servers: String,
     folder: String,
     session: Option<Client>,
 }
 
 impl Zookeeper {
-    pub fn new(entry: Entry, tools: Tools) -> Self {
-        let address = rest::address(&entry, &tools.facts);
+    pub fn new(entry: Entry, pod: PodAccess) -> Self {
+        let address = access::address(&entry, &pod.facts);
         let (servers, root) = address.split_once('/').unwrap_or((&address, "services"));
-        Self { servers: servers.into(), folder: format!("/{root}/{}", entry.service), entry, tools, session: None }
+        Self { servers: servers.into(), folder: format!("/{root}/{}", entry.service), entry, pod, session: None }
     }
 
     fn node(&self) -> String {
-        format!("{}/{}", self.folder, self.tools.facts.instance)
+        format!("{}/{}", self.folder, self.pod.facts.instance)
     }
 
+    /// Returns the session, after opening one if there is none that lives.
     async fn session(&mut self) -> anyhow::Result<Client> {
         if let Some(session) = self.session.as_ref().filter(|session| !session.state().is_terminated()) {
             return Ok(session.clone());
         }
-        let (access, facts) = (&self.entry.access, &self.tools.facts);
+        let session = self.connect().await?;
+        self.session = Some(session.clone());
+        Ok(session)
+    }
+
+    async fn connect(&self) -> anyhow::Result<Client> {
+        let access = &self.entry.access;
         let mut connector = Client::connector().with_session_timeout(SESSION_TIMEOUT).with_fail_eagerly();
         if let Some(login) = &access.login {
-            let (user, password) = facts.secrets(login)?;
+            let (user, password) = self.pod.facts.secret_pair(login)?;
             connector = connector.with_auth("digest", format!("{user}:{password}").as_bytes());
         }
-        let session = if access.tls.is_some() {
-            let pem = rest::pem(access, facts)?;
-            let mut tls = TlsOptions::new()
-                .with_pem_ca(&pem.ca.unwrap_or_default())
-                .ok()
-                .context("tls.ca holds no PEM certificate")?;
-            if let Some((certificate, key)) = &pem.identity {
-                tls = tls
-                    .with_pem_identity(certificate, key)
-                    .ok()
-                    .context("tls.certificate and tls.key are no PEM pair")?;
-            }
+        let connected = if access.tls.is_some() {
+            let tls = tls_options(access::pem(access, &self.pod.facts)?)?;
             connector.with_tls(tls).secure_connect(&self.servers).await
         } else {
             connector.connect(&self.servers).await
         };
-        Ok(self.session.insert(session.with_context(|| format!("connecting to {}", self.servers))?).clone())
+        connected.with_context(|| format!("connecting to {}", self.servers))
     }
 
-    /// The session that owns our node, if there is one.
+    /// The ID of the session that owns the pod's node, if the node exists.
     async fn owner(&mut self) -> anyhow::Result<Option<i64>> {
-        Ok(self.session().await?.check_stat(&self.node()).await?.map(|stat| stat.ephemeral_owner))
+        let stat = self.session().await?.check_stat(&self.node()).await?;
+        Ok(stat.map(|stat| stat.ephemeral_owner))
     }
+}
+
+/// The parser's own errors are dropped, because they could quote the key.
+fn tls_options(pem: Pem) -> anyhow::Result<TlsOptions> {
+    let ca = pem.ca.unwrap_or_default();
+    let tls = TlsOptions::new().with_pem_ca(&ca).ok().context("tls.ca holds no PEM certificate")?;
+    let Some((certificate, key)) = &pem.identity else { return Ok(tls) };
+    tls.with_pem_identity(certificate, key).ok().context("tls.certificate and tls.key are no PEM pair")
 }
 
 impl Registry for Zookeeper {
@@ -69,14 +75,13 @@ impl Registry for Zookeeper {
     const HEARTBEAT: Duration = Duration::from_secs(5);
 
     async fn enter(&mut self) -> anyhow::Result<()> {
-        let (Entry { service, port, metadata, access, .. }, id) =
-            (self.entry.clone(), self.tools.facts.instance.clone());
-        let mut metadata = metadata;
+        let Entry { service, port, mut metadata, access, .. } = self.entry.clone();
+        let id = &self.pod.facts.instance;
         metadata.insert("instance_status".into(), "UP".into());
         let instance = json!({
             "name": service,
             "id": id,
-            "address": self.tools.dialer.pod_ip,
+            "address": self.pod.dialer.pod_ip,
             "port": port,
             "sslPort": null,
             "payload": {"@class": "org.springframework.cloud.zookeeper.discovery.ZookeeperInstance", "id": id, "name": service, "metadata": metadata},
@@ -88,9 +93,10 @@ impl Registry for Zookeeper {
         let guarded = [Acl::new(Permission::ALL, AuthId::authed()), Acl::new(Permission::READ, AuthId::anyone())];
         let acls = || if access.login.is_some() { Acls::new(&guarded) } else { Acls::anyone_all() };
 
-        let (session, node) = (self.session().await?, self.node());
+        let session = self.session().await?;
+        let node = self.node();
         session.mkdir(&self.folder, &CreateMode::Persistent.with_acls(acls())).await?;
-        // In one step, so that callers never miss a node that an earlier session has left.
+        // A node that an earlier session has left is replaced in one transaction, so that callers never miss it.
         let mut writes = session.new_multi_writer();
         if session.check_stat(&node).await?.is_some() {
             writes.add_delete(&node, None)?;
@@ -111,7 +117,7 @@ impl Registry for Zookeeper {
         Ok(self.owner().await?.is_some())
     }
 
-    /// A node of an earlier session will go with it.
+    /// A node of an earlier session doesn't count, because it will go when that session expires.
     async fn renew(&mut self) -> anyhow::Result<bool> {
         let owner = self.owner().await?;
         Ok(owner.is_some() && owner == self.session.as_ref().map(|session| session.session_id().0))

@@ -5,14 +5,28 @@ use lull_crds::{GracefulPolicySpec, Port, check_policy, manifest};
 use lull_plan::Plan;
 use lull_resolve::{Decision, Facts, Policy, resolve};
 use serde_json::{Value, json};
-use std::{fs::File, path::Path};
+use std::{fs::File, num::NonZeroU16, path::Path};
 
-/// The whole stop fits in the 10 s after which Docker kills.
+/// Stands for one of a container's ports.
+#[derive(Clone)]
+pub struct AppPort {
+    pub name: Option<String>,
+    pub number: u16,
+}
+
+pub struct Planned {
+    pub plan: Plan,
+    /// They are not logged at once, because the plan may set the log's level.
+    pub warnings: Vec<String>,
+}
+
+/// The policy for when there is no file. Its whole stop fits in the 10 s after which Docker kills.
 pub fn built_in() -> anyhow::Result<Policy> {
     let spec = json!({"shutdown": {"maxWait": "4s", "timeout": "4s", "exitTimeout": "1500ms"}});
     Ok(Policy { name: "built-in".into(), spec: GracefulPolicySpec::parse(&spec)? })
 }
 
+/// Reads the policy named `wanted`, or else the file's only one.
 pub fn read(path: &Path, wanted: Option<&str>) -> anyhow::Result<Policy> {
     let objects = manifest::read(File::open(path)?)?;
     let name = |policy: &Value| policy["metadata"]["name"].as_str().unwrap_or_default().to_owned();
@@ -28,37 +42,39 @@ pub fn read(path: &Path, wanted: Option<&str>) -> anyhow::Result<Policy> {
     }
 }
 
-/// `None` under `enabled: false`. `ports` are the app's, each with any name.
-pub fn plan(
-    mut policy: Policy,
-    ports: &[(Option<String>, u16)],
-    agent_port: Option<u16>,
-) -> anyhow::Result<Option<Plan>> {
+/// Returns `None` for a policy with `enabled: false`.
+pub fn plan(mut policy: Policy, ports: &[AppPort], agent_port: Option<u16>) -> anyhow::Result<Option<Planned>> {
+    let pod = serde_json::from_value(stand_in_pod(&policy.spec, ports))?;
+    policy.spec.container = None;
+    if let Some(port) = agent_port.and_then(NonZeroU16::new) {
+        policy.spec.agent.get_or_insert_default().port = Some(port);
+    }
+    let decision = resolve(&policy, &pod, &Facts::default())
+        .context("it doesn't fit the command, whose ports are those of --port [NAME=]NUMBER")?;
+    let Decision::Inject(injection) = decision else { return Ok(None) };
+
+    let mut plan = injection.plan;
+    // The flag may ask for port 0, which has the kernel choose. A policy can't.
+    if let Some(port) = agent_port {
+        plan.agent_port = port;
+    }
+    plan.ports.expects_any = plan.ports.expected.is_empty() && plan.ports.required.is_empty();
+    // No kubelet will ask about a container.
+    for container in &mut plan.containers {
+        container.delegated = false;
+    }
+    Ok(Some(Planned { plan, warnings: injection.warnings }))
+}
+
+/// A pod whose one container stands for the command.
+fn stand_in_pod(spec: &GracefulPolicySpec, ports: &[AppPort]) -> Value {
     let mut ports = ports.to_vec();
-    // In a pod the proxy needs a port's name, to take it over. Here it only listens.
-    for proxy in policy.spec.proxy.iter().flatten() {
+    // In a pod the proxy needs a port's name, to take it over. Here it only listens, so any name will do.
+    for proxy in spec.proxy.iter().flatten() {
         if let Port::Number(number) = proxy.port {
-            ports.push((Some(format!("port-{number}")), number));
+            ports.push(AppPort { name: Some(format!("port-{number}")), number });
         }
     }
-    let declared: Vec<Value> =
-        ports.iter().map(|(name, number)| json!({"name": name, "containerPort": number})).collect();
-    let pod = json!({"spec": {"terminationGracePeriodSeconds": 0, "containers": [{"name": "app", "ports": declared}]}});
-    policy.spec.container = None;
-    let agent = policy.spec.agent.get_or_insert_default();
-    agent.port = agent_port.and_then(std::num::NonZeroU16::new).or(agent.port);
-
-    let decision = resolve(&policy, &serde_json::from_value(pod)?, &Facts::default());
-    let Decision::Inject(injection) =
-        decision.context("it doesn't fit the command, whose ports are those of --port [NAME=]NUMBER")?
-    else {
-        return Ok(None);
-    };
-    injection.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-    // A policy can't ask for port 0, which has the kernel choose.
-    let mut plan = Plan { agent_port: agent_port.unwrap_or(injection.plan.agent_port), ..injection.plan };
-    plan.ports.expects_any = plan.ports.expected.is_empty() && plan.ports.required.is_empty();
-    // No kubelet will ask.
-    plan.containers.iter_mut().for_each(|container| container.delegated = false);
-    Ok(Some(plan))
+    let ports: Vec<Value> = ports.iter().map(|port| json!({"name": port.name, "containerPort": port.number})).collect();
+    json!({"spec": {"terminationGracePeriodSeconds": 0, "containers": [{"name": "app", "ports": ports}]}})
 }

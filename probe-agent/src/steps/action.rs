@@ -1,38 +1,48 @@
 //! Actions: a request by the agent, or a command or a signal in the app's container.
 
-use super::{SOME_BODY, Tools, describe, passes, within};
-use crate::{
-    net::{Pem, Trust},
-    protocol::{Order, Target},
+use super::{
+    http::{STATUS_ONLY_BODY, check_status, describe},
+    pod_access::PodAccess,
 };
+use crate::net::{Pem, Trust, within};
 use anyhow::Context;
+use lull_hook_core::protocol::{Order, Target};
 use lull_plan::{Action, Http, Signal, Timed};
 
-pub async fn run(Timed { step, timeout }: &Timed<Action>, tools: &Tools) -> anyhow::Result<()> {
-    match step {
-        Action::Http(http) => within(*timeout, request(http, tools)).await.with_context(|| describe(http)),
-        Action::Exec(command) => {
-            let ran = within(*timeout, tools.runner.run(Order::Exec(command.clone()), *timeout)).await;
-            ran.with_context(|| command.first().cloned().unwrap_or_default())
+pub async fn run(action: &Timed<Action>, pod: &PodAccess) -> anyhow::Result<()> {
+    let limit = action.timeout;
+    let attempt = async {
+        match &action.step {
+            Action::Http(http) => request(http, pod).await,
+            Action::Exec(command) => pod.orders.run(Order::Exec(command.clone()), limit).await,
+            Action::Signal(signal) => pod.orders.run(signal_order(signal), limit).await,
         }
-        Action::Signal(Signal { number, target, wait }) => {
-            let target = match target {
-                lull_plan::Target::Main => Target::Main,
-                lull_plan::Target::Children => Target::Children,
-                lull_plan::Target::Named(name) => Target::Named(name.clone()),
-            };
-            let sent =
-                within(*timeout, tools.runner.run(Order::Signal { number: *number, target, wait: *wait }, *timeout))
-                    .await;
-            sent.with_context(|| format!("signal {number}"))
-        }
+    };
+    within(limit, attempt).await.with_context(|| name(&action.step))
+}
+
+fn name(action: &Action) -> String {
+    match action {
+        Action::Http(http) => describe(http),
+        Action::Exec(command) => command.first().cloned().unwrap_or_default(),
+        Action::Signal(signal) => format!("signal {}", signal.number),
     }
 }
 
-async fn request(http: &Http, tools: &Tools) -> anyhow::Result<()> {
-    let mut request = tools.request(http)?;
+fn signal_order(signal: &Signal) -> Order {
+    let target = match &signal.target {
+        lull_plan::Target::Main => Target::Main,
+        lull_plan::Target::Children => Target::Children,
+        lull_plan::Target::Named(name) => Target::Named(name.clone()),
+    };
+    Order::Signal { number: signal.number, target, wait: signal.wait }
+}
+
+async fn request(http: &Http, pod: &PodAccess) -> anyhow::Result<()> {
+    let mut request = pod.request(http)?;
+    // Only the pod itself is trusted without a valid certificate.
     if http.address.host.is_some() {
         request.trust = Trust::Verified(Pem::default());
     }
-    passes(tools.send(&request, SOME_BODY).await?.status())
+    check_status(pod.send(&request, STATUS_ONLY_BODY).await?.status())
 }

@@ -1,33 +1,34 @@
 //! Runs one container's readiness probe on its schedule.
 
-use super::{Tools, check};
-use crate::{agent::Handle, lifecycle::Event, net::Refused};
+use super::{check, pod_access::PodAccess};
+use crate::{backoff::doubling, inbox::Handle, lifecycle::Event, net::Refused};
+use backon::BackoffBuilder;
 use lull_plan::Probe;
 use std::time::Duration;
+use tokio::time::{Instant, sleep, sleep_until};
 
 /// Until a probe first passes it is tried sooner than its period, as the kubelet may do too.
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 
-pub async fn probe_forever(container: String, probe: Probe, delayed: bool, tools: Tools, agent: Handle) {
+pub async fn probe_forever(container: String, probe: Probe, delayed: bool, pod: PodAccess, agent: Handle) {
     if delayed {
-        tokio::time::sleep(probe.initial_delay).await;
+        sleep(probe.initial_delay).await;
     }
     let mut pause = FIRST_PAUSE;
+    let mut longer_pauses = doubling(2 * FIRST_PAUSE, probe.period).build();
     loop {
-        let (began, clock) = (agent.now(), tokio::time::Instant::now());
-        let result = check::run(&probe.check, probe.timeout, &tools).await;
-        pause = match &result {
-            Ok(()) => probe.period,
-            Err(failure) if failure.is::<Refused>() => pause,
-            Err(_) => (pause * 2).min(probe.period),
-        };
-        agent
-            .tell(Event::Probed {
-                container: container.clone(),
-                began,
-                result: result.map_err(|failure| format!("{failure:#}")),
-            })
-            .await;
-        tokio::time::sleep_until(clock + pause).await;
+        let began = agent.now();
+        let began_at = Instant::now();
+        let result = check::run(&probe.check, probe.timeout, &pod).await;
+        match &result {
+            Ok(()) => pause = probe.period,
+            // The app has not seen this try, so the next need not come any later.
+            Err(failure) if failure.is::<Refused>() => {}
+            // A pause never shrinks, so a probe that has passed once keeps its period.
+            Err(_) => pause = longer_pauses.next().unwrap_or(probe.period).max(pause),
+        }
+        let result = result.map_err(|failure| format!("{failure:#}"));
+        agent.tell(Event::Probed { container: container.clone(), began, result }).await;
+        sleep_until(began_at + pause).await;
     }
 }

@@ -2,14 +2,16 @@
 
 use std::time::Duration;
 
-/// A round that beats the best by less than this is no improvement.
+/// A round is an improvement only if its median is below this share of the best so far.
 const IMPROVEMENT: f64 = 0.9;
 /// A JIT compiler works in bursts, with plateaus between them.
 const STEADY_ROUNDS: u32 = 3;
 
 #[derive(Default)]
 pub struct Settling {
+    /// The median of the last round that was an improvement.
     best: Option<Duration>,
+    /// How many rounds have passed since then.
     steady: u32,
 }
 
@@ -21,7 +23,8 @@ impl Settling {
         if self.best.is_some_and(|best| median >= best.mul_f64(IMPROVEMENT)) {
             self.steady += 1;
         } else {
-            (self.best, self.steady) = (Some(median), 0);
+            self.best = Some(median);
+            self.steady = 0;
         }
         self.steady >= STEADY_ROUNDS
     }

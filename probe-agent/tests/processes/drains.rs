@@ -1,7 +1,8 @@
 //! Drains, hooks and probes, with no proxy.
 
-use crate::pod::{HOOK, NEVER, Pod, plan};
+use crate::pod::{HOOK, NEVER, Pod, plan, until};
 use lull_plan::{Address, Check, Http, Probe, WaitEnd};
+use rustix::process::Signal;
 use std::{
     io::{BufRead, BufReader, Read, Write},
     net::{TcpListener, TcpStream},
@@ -14,9 +15,11 @@ use tempfile::TempDir;
 const REQUEST: &[u8] = b"GET /a-request-of-the-usual-size HTTP/1.1\r\nHost: app\r\n\r\n";
 const RESPONSE: &[u8] = b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\nServer: test\r\n\r\n";
 
-/// The client's end and the app's.
+/// Returns the client's end and the app's.
 fn connect(app: &TcpListener, host: &str) -> (TcpStream, TcpStream) {
-    (TcpStream::connect((host, app.local_addr().unwrap().port())).unwrap(), app.accept().unwrap().0)
+    let client = TcpStream::connect((host, app.local_addr().unwrap().port())).unwrap();
+    let (server, _) = app.accept().unwrap();
+    (client, server)
 }
 
 fn pass(bytes: &[u8], mut from: &TcpStream, mut to: &TcpStream) {
@@ -61,11 +64,14 @@ fn requests_over_ipv6_mapped_ipv4_and_half_closed_connections_are_all_seen_and_n
     plan.shutdown.limits.timeout = Duration::from_secs(1);
     let pod = Pod::ready(&plan);
     let connections = ["::1", "127.0.0.1", "127.0.0.1"].map(|host| connect(&app, host));
-    connections.iter().for_each(|(client, server)| pass(REQUEST, client, server));
+    for (client, server) in &connections {
+        pass(REQUEST, client, server);
+    }
     connections[2].0.shutdown(std::net::Shutdown::Write).unwrap();
 
     assert!(pod.delete(NEVER, NEVER).succeeds());
-    let (mut named, port) = (pod.report().cut_off.first, app.local_addr().unwrap().port());
+    let mut named = pod.report().cut_off.first;
+    let port = app.local_addr().unwrap().port();
     let mut expected = connections.each_ref().map(|(client, _)| format!("{} to :{port}", client.local_addr().unwrap()));
     named.sort();
     expected.sort();
@@ -96,18 +102,34 @@ fn connections_too_brief_for_any_listing_keep_the_wait_going() {
 
 #[test]
 fn the_hook_holds_by_itself_for_a_dead_agent_and_gives_up_on_a_hung_one() {
-    for (signal, fallback, limit) in [("KILL", "800ms", NEVER), ("STOP", NEVER, "800ms")] {
+    for (signal, fallback, limit) in [(Signal::KILL, "800ms", NEVER), (Signal::STOP, NEVER, "800ms")] {
         let pod = Pod::ready(&plan(&TcpListener::bind("127.0.0.1:0").unwrap()));
-        assert!(
-            Command::new("sh")
-                .args(["-c", &format!("kill -{signal} {}", pod.agent.0.id())])
-                .status()
-                .unwrap()
-                .success()
-        );
+        pod.agent.signal(signal);
         let began = Instant::now();
-        assert!(pod.delete(fallback, limit).succeeds() && began.elapsed() >= Duration::from_millis(800), "{signal}");
+        assert!(pod.delete(fallback, limit).succeeds() && began.elapsed() >= Duration::from_millis(800), "{signal:?}");
     }
+}
+
+#[test]
+fn a_stop_whose_hook_is_killed_ends_and_is_reported_as_a_deletion_when_the_agent_gets_sigterm() {
+    let app = TcpListener::bind("127.0.0.1:0").unwrap();
+    let mut plan = plan(&app);
+    plan.shutdown.restart_limits.timeout = Duration::ZERO;
+    let mut pod = Pod::ready(&plan);
+    let (client, server) = connect(&app, "127.0.0.1");
+    pass(REQUEST, &client, &server);
+
+    // The agent's own hook never comes.
+    let hook = pod.hold(NEVER, NEVER);
+    pod.wait_for("/status", r#""phase":"Draining""#);
+    hook.signal(Signal::KILL);
+    pod.wait_for("/status", r#""restart":true,"finished":true"#);
+    assert!(!pod.report().finished);
+
+    pod.agent.signal(Signal::TERM);
+    assert!(until(|| pod.agent.0.try_wait().unwrap()).success());
+    let report = pod.report();
+    assert!(report.finished && !report.restart, "{report:?}");
 }
 
 #[test]
@@ -127,7 +149,8 @@ fn with_no_agent_the_hook_still_runs_the_containers_own_with_its_arguments_intac
 #[test]
 fn an_http_probe_sends_its_headers_and_follows_redirects_only_on_the_same_host() {
     let app = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (mut plan, address) = (plan(&app), Address { host: None, port: app.local_addr().unwrap().port() });
+    let mut plan = plan(&app);
+    let address = Address { host: None, port: app.local_addr().unwrap().port() };
     let headers = [("Host", "web.example"), ("Accept", "")].map(|(name, value)| (name.into(), value.into())).into();
     plan.containers[0].readiness = Some(Probe {
         check: Check::HttpGet(Http { address, path: "a b?q=$(X)".into(), headers, ..Http::default() }),

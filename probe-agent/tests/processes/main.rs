@@ -1,7 +1,10 @@
 //! The real agent and hook, on the real kernel, over loopback. The test is the app and the kubelet.
 #![cfg(test)]
 
+mod diagnosis;
 mod drains;
+mod hook;
+mod kubelet;
 mod pod;
 mod proxied;
 mod proxy_http1;

@@ -1,18 +1,23 @@
 //! An agent and its hook, as a pod would run them.
 
 use lull_plan::{Container, Limits, Plan, Ports, Report, Shutdown};
+use rustix::process::{Pid, Signal, kill_process};
 use std::{
     io::{BufRead, BufReader, Read, Write},
     net::{TcpListener, TcpStream},
+    path::Path,
     process::{Child, Command, Stdio},
+    sync::{Arc, Mutex},
     thread::sleep,
     time::{Duration, Instant},
 };
 use tempfile::TempDir;
 
 pub const HOOK: &str = env!("CARGO_BIN_EXE_lull-hook");
+/// A time for the hook that no test lasts.
 pub const NEVER: &str = "600000ms";
 
+/// A child that is killed when this is dropped.
 pub struct Process(pub Child);
 
 impl Drop for Process {
@@ -26,6 +31,10 @@ impl Process {
         self.0.try_wait().unwrap().is_none()
     }
 
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.0), signal).unwrap();
+    }
+
     pub fn succeeds(mut self) -> bool {
         until(|| self.0.try_wait().unwrap()).success()
     }
@@ -36,8 +45,10 @@ pub struct Pod {
     pub port: u16,
     pub proxy_port: u16,
     dir: TempDir,
+    log: Arc<Mutex<String>>,
 }
 
+/// Tries again until the attempt gives something, and panics after a minute.
 pub fn until<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
     let began = Instant::now();
     loop {
@@ -49,7 +60,7 @@ pub fn until<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
     }
 }
 
-/// Waits for traffic for one second at most, and for work as good as forever.
+/// A plan whose stop waits one second at most for traffic to end, and ten minutes for requests in flight.
 pub fn plan(app: &TcpListener) -> Plan {
     let limits = Limits { max_wait: Duration::from_secs(1), timeout: Duration::from_secs(600), ..Limits::default() };
     Plan {
@@ -61,24 +72,57 @@ pub fn plan(app: &TcpListener) -> Plan {
     }
 }
 
+/// The agent's command line, with its log piped and all its files in `dir`.
+pub fn sidecar(plan: &Plan, dir: &Path) -> Command {
+    let mut agent = Command::new(env!("CARGO_BIN_EXE_lull-agent"));
+    agent.args(["--plan", &plan.encode().unwrap(), "--pod-ip", "127.0.0.1"]);
+    agent.arg("--shared-dir").arg(dir).arg("--facts-dir").arg(dir).arg("--termination-log").arg(dir.join("report"));
+    agent.env_remove("LULL_LOG_LEVEL").stdout(Stdio::piped());
+    agent
+}
+
 impl Pod {
     /// The plan's port is 0, so the kernel picks one and the agent logs it.
     pub fn start(plan: &Plan) -> Self {
         let dir = TempDir::new().unwrap();
-        let mut agent = Command::new(env!("CARGO_BIN_EXE_lull-agent"));
-        agent.args(["--plan", &plan.encode().unwrap(), "--pod-ip", "127.0.0.1"]).arg("--shared-dir").arg(dir.path());
-        let mut agent = Process(
-            agent.arg("--termination-log").arg(dir.path().join("report")).stdout(Stdio::piped()).spawn().unwrap(),
-        );
-        let mut log = BufReader::new(agent.0.stdout.take().unwrap()).lines().map_while(Result::ok);
+        let mut agent = Process(sidecar(plan, dir.path()).spawn().unwrap());
+        let mut lines = BufReader::new(agent.0.stdout.take().unwrap()).lines().map_while(Result::ok);
         let mut number_after = |word: &str| {
-            let rest = log.find_map(|line| Some(line.split_once(word)?.1.to_owned())).unwrap();
+            let rest = lines.find_map(|line| Some(line.split_once(word)?.1.to_owned())).unwrap();
             rest.split(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse().ok()).unwrap()
         };
         let port = number_after("port");
         let proxy_port = if plan.proxy.is_empty() { 0 } else { number_after("listen_ports") };
-        std::thread::spawn(|| log.for_each(|line| println!("{line}")));
-        Self { agent, port, proxy_port, dir }
+
+        let log = Arc::<Mutex<String>>::default();
+        let collected = log.clone();
+        std::thread::spawn(move || {
+            for line in lines {
+                println!("{line}");
+                collected.lock().unwrap().push_str(&format!("{line}\n"));
+            }
+        });
+        Self { agent, port, proxy_port, dir, log }
+    }
+
+    /// Stands for both the shared volume and the volume of facts.
+    pub fn dir(&self) -> &Path {
+        self.dir.path()
+    }
+
+    /// What the agent has logged since it named its ports.
+    pub fn log(&self) -> String {
+        self.log.lock().unwrap().clone()
+    }
+
+    /// Runs the agent's own preStop hook.
+    pub fn announce_deletion(&self) {
+        assert!(Command::new(HOOK).arg("pod-ending").arg(self.dir()).status().unwrap().success());
+    }
+
+    /// Starts the app's preStop hook.
+    pub fn hold(&self, fallback: &str, limit: &str) -> Process {
+        Process(Command::new(self.dir().join("lull-hook")).args(["hold", "app", fallback, limit]).spawn().unwrap())
     }
 
     pub fn ready(plan: &Plan) -> Self {
@@ -90,7 +134,7 @@ impl Pod {
     pub fn ask(&self, head: &str) -> String {
         let mut stream = TcpStream::connect(("127.0.0.1", self.port)).unwrap();
         let mut response = String::new();
-        // A refusal may cut either short.
+        // The agent may close the connection during either call, if it refuses the request.
         drop(stream.write_all(format!("{head}\r\nConnection: close\r\n\r\n").as_bytes()));
         drop(stream.read_to_string(&mut response));
         response
@@ -100,9 +144,10 @@ impl Pod {
         until(|| Some(self.ask(&format!("GET {path} HTTP/1.1"))).filter(|response| response.contains(text)))
     }
 
+    /// Runs both hooks of a deletion, and returns the app's.
     pub fn delete(&self, fallback: &str, limit: &str) -> Process {
-        assert!(Command::new(HOOK).arg("pod-ending").arg(self.dir.path()).status().unwrap().success());
-        Process(Command::new(self.dir.path().join("lull-hook")).args(["hold", "app", fallback, limit]).spawn().unwrap())
+        self.announce_deletion();
+        self.hold(fallback, limit)
     }
 
     pub fn report(&self) -> Report {

@@ -1,6 +1,7 @@
 //! `lull-agent run` round real processes. Its app is this test program, started again as a server.
 
 use crate::pod::{Process, until};
+use rustix::process::{Pid, Signal, kill_process_group};
 use std::{
     fs,
     io::{BufRead, BufReader, Read, Write},
@@ -17,7 +18,7 @@ const PATIENT: &str = "shutdown: {minWait: 0s, maxWait: 1s, timeout: 10m}";
 
 /// Answers each connection once the file `answer` exists. It dies of SIGTERM.
 #[test]
-#[ignore = "no test: the others run it as their app"]
+#[ignore = "it is no test: the tests run it as their app"]
 fn app() {
     std::env::var("APP").unwrap();
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -46,21 +47,23 @@ fn command(dir: &TempDir, file: &str, options: &[&str], script: &str) -> Command
     let mut command = Command::new("env");
     command.args(["--default-signal", AGENT]);
     command.args(["run", "--agent-port=0", "--policy=policy.yaml"]).args(options).args(["--", "sh", "-c", script]);
+    command.env_remove("LULL_LOG_LEVEL");
     command.current_dir(dir).env("APP", std::env::current_exe().unwrap()).stdin(Stdio::null()).process_group(0);
     command
 }
 
 impl Wrapped {
     fn start(spec: &str, options: &[&str], script: &str) -> Self {
-        let (dir, (lines, log)) = (TempDir::new().unwrap(), mpsc::channel());
+        let dir = TempDir::new().unwrap();
+        let (lines, log) = mpsc::channel();
         let mut process =
             Process(command(&dir, &policy(spec), options, script).stderr(Stdio::piped()).spawn().unwrap());
         let errors = BufReader::new(process.0.stderr.take().unwrap()).lines().map_while(Result::ok);
         std::thread::spawn(move || {
-            errors.for_each(|line| {
+            for line in errors {
                 println!("{line}");
                 drop(lines.send(line));
-            })
+            }
         });
         let mut wrapped = Self { process, dir, log, port: 0 };
         wrapped.port = wrapped.logged("port=").rsplit('=').next().unwrap().parse().unwrap();
@@ -76,8 +79,10 @@ impl Wrapped {
     }
 
     fn page(&self, path: &str) -> String {
-        let (mut stream, mut page) = (TcpStream::connect(("127.0.0.1", self.port)).unwrap(), String::new());
-        write!(stream, "GET {path} HTTP/1.0\r\n\r\n").and_then(|()| stream.read_to_string(&mut page)).unwrap();
+        let mut stream = TcpStream::connect(("127.0.0.1", self.port)).unwrap();
+        write!(stream, "GET {path} HTTP/1.0\r\n\r\n").unwrap();
+        let mut page = String::new();
+        stream.read_to_string(&mut page).unwrap();
         page
     }
 
@@ -89,15 +94,9 @@ impl Wrapped {
         stream
     }
 
-    /// To its whole group, as a terminal does.
-    fn signal(&self, name: &str) {
-        assert!(
-            Command::new("kill")
-                .args(["-s", name, "--", &format!("-{}", self.process.0.id())])
-                .status()
-                .unwrap()
-                .success()
-        );
+    /// Signals the wrapper's whole process group, as a terminal does.
+    fn signal(&self, signal: Signal) {
+        kill_process_group(Pid::from_child(&self.process.0), signal).unwrap();
     }
 
     fn code(&mut self) -> Option<i32> {
@@ -114,10 +113,10 @@ fn answer(mut stream: TcpStream) -> String {
 #[test]
 fn a_request_is_drained_before_the_server_is_ended_however_it_was_started() {
     for (script, options, signal) in [
-        (format!("exec {SERVER}"), &[][..], "TERM"),
-        (format!("exec {SERVER}"), &[], "INT"),
-        (format!("{SERVER}; true"), &[], "TERM"),
-        (format!("(sleep 0.1; exit 3) & {SERVER} &"), &["--forking"], "TERM"),
+        (format!("exec {SERVER}"), &[][..], Signal::TERM),
+        (format!("exec {SERVER}"), &[], Signal::INT),
+        (format!("{SERVER}; true"), &[], Signal::TERM),
+        (format!("(sleep 0.1; exit 3) & {SERVER} &"), &["--forking"], Signal::TERM),
     ] {
         let mut wrapped = Wrapped::start(PATIENT, options, &script);
         let request = wrapped.ask();
@@ -138,9 +137,9 @@ fn a_second_signal_skips_the_wait_but_no_step() {
         &format!("exec {SERVER}"),
     );
     let request = wrapped.ask();
-    wrapped.signal("TERM");
+    wrapped.signal(Signal::TERM);
     wrapped.logged("Draining");
-    wrapped.signal("INT");
+    wrapped.signal(Signal::INT);
     assert_eq!((answer(request).as_str(), wrapped.code()), ("", Some(143)));
     assert_eq!(wrapped.file("step"), "ran\n");
 }
@@ -149,8 +148,14 @@ fn a_second_signal_skips_the_wait_but_no_step() {
 fn a_third_signal_kills() {
     let mut wrapped = Wrapped::start("shutdown: {exitTimeout: 10m}", &[], "trap '' TERM; echo up >up; sleep 600");
     wrapped.file("up");
-    // Signals of one kind that come together are one.
-    let ended = until(|| wrapped.process.0.try_wait().unwrap().or_else(|| (wrapped.signal("TERM"), None).1));
+    // The kernel merges signals of one kind that come together, so three may not be enough.
+    let ended = until(|| {
+        let ended = wrapped.process.0.try_wait().unwrap();
+        if ended.is_none() {
+            wrapped.signal(Signal::TERM);
+        }
+        ended
+    });
     assert_eq!(ended.code(), Some(137));
 }
 
@@ -176,7 +181,7 @@ fn another_programs_port_is_neither_traffic_nor_a_sign_that_the_app_is_up() {
     wrapped.logged("Serving");
     let mut unanswered = TcpStream::connect(other.local_addr().unwrap()).unwrap();
     unanswered.write_all(b"ask").unwrap();
-    wrapped.signal("TERM");
+    wrapped.signal(Signal::TERM);
     assert!(wrapped.logged("stopped").contains("NoTraffic") && wrapped.code() == Some(143));
 }
 
@@ -185,11 +190,11 @@ fn other_signals_are_passed_on_and_an_app_that_ignores_sigterm_is_killed() {
     let script = r#"for name in HUP USR1 WINCH; do trap "echo $name >$name" $name; done; trap '' TERM; echo up >up; while :; do sleep 0.05; done"#;
     let mut wrapped = Wrapped::start("shutdown: {maxWait: 0s, timeout: 0s, exitTimeout: 1s}", &[], script);
     wrapped.file("up");
-    for name in ["HUP", "USR1", "WINCH"] {
-        wrapped.signal(name);
+    for (name, signal) in [("HUP", Signal::HUP), ("USR1", Signal::USR1), ("WINCH", Signal::WINCH)] {
+        wrapped.signal(signal);
         assert_eq!(wrapped.file(name).trim(), name);
     }
-    wrapped.signal("TERM");
+    wrapped.signal(Signal::TERM);
     assert_eq!(wrapped.code(), Some(137));
 }
 
@@ -206,7 +211,7 @@ fn steps_run_beside_the_app_and_a_signal_reaches_no_other_process_of_that_name()
     let mut wrapped =
         Wrapped::start(&spec, &[], &format!("{SERVER} & sleep 600; code=$?; kill $!; exit $((code - 100))"));
     wrapped.logged("Serving");
-    wrapped.signal("TERM");
+    wrapped.signal(Signal::TERM);
     assert_eq!((wrapped.code(), wrapped.file("notes").as_str()), (Some(37), "ready\nstop\nlast\n"));
     assert!(bystander.is_running());
 }

@@ -11,12 +11,13 @@ pub async fn check(request: &Grpc, dialer: &Dialer) -> anyhow::Result<()> {
     let (stream, _claim) = dialer.connect(&request.address).await?;
     let (mut sender, connection) =
         hyper::client::conn::http2::handshake(TokioExecutor::new(), TokioIo::new(stream)).await.context("HTTP/2")?;
-    // It ends when the sender is dropped.
+    // The connection's task ends when the sender is dropped.
     tokio::spawn(connection);
 
     let mut client = HealthClient::with_origin(tower::service_fn(move |request| sender.send_request(request)), origin);
     let answer = client.check(HealthCheckRequest { service: request.service.clone() }).await;
-    match answer.map_err(|status| anyhow!("gRPC status {:?}", status.code()))?.into_inner().status() {
+    let response = answer.map_err(|status| anyhow!("gRPC status {:?}", status.code()))?;
+    match response.into_inner().status() {
         ServingStatus::Serving => Ok(()),
         other => Err(anyhow!("the service is {}", other.as_str_name())),
     }

@@ -1,15 +1,15 @@
 //! `metric`: series in Prometheus's text format, against their bounds.
 
-use crate::steps::{Tools, passes};
+use crate::steps::{http::check_status, pod_access::PodAccess};
 use anyhow::{Context, ensure};
 use lull_plan::Metric;
 use std::collections::BTreeMap;
 
 const LARGEST_PAGE: usize = 8 * 1024 * 1024;
 
-pub async fn check(metric: &Metric, tools: &Tools) -> anyhow::Result<()> {
-    let response = tools.send(&tools.request(&metric.source)?, LARGEST_PAGE).await?;
-    passes(response.status())?;
+pub async fn check(metric: &Metric, pod: &PodAccess) -> anyhow::Result<()> {
+    let response = pod.send(&pod.request(&metric.source)?, LARGEST_PAGE).await?;
+    check_status(response.status())?;
     ensure!(response.body().len() <= LARGEST_PAGE, "the page is larger than 8 MiB");
     judge(metric, &String::from_utf8_lossy(response.body()))
 }
@@ -17,41 +17,55 @@ pub async fn check(metric: &Metric, tools: &Tools) -> anyhow::Result<()> {
 /// A missing series fails: taken for 0, a misspelt name would pass for an idle app.
 fn judge(metric: &Metric, page: &str) -> anyhow::Result<()> {
     let series = page.lines().filter_map(|line| sample(line.trim_start().strip_prefix(&metric.name)?));
-    let matching = series.filter(|(labels, _)| {
-        metric.labels.iter().all(|(name, value)| labels.get(name.as_str()).map_or("", String::as_str) == value)
-    });
-    let sum = matching.map(|(_, value)| value).reduce(|sum, value| sum + value).context("no such series")?;
+    let values = series.filter(|(labels, _)| has_labels_of(metric, labels)).map(|(_, value)| value);
+    let sum = values.reduce(|sum, value| sum + value).context("no such series")?;
     ensure!(metric.at_least.is_none_or(|least| sum >= least), "it is {sum}, below its bound");
     ensure!(metric.at_most.is_none_or(|most| sum <= most), "it is {sum}, above its bound");
     Ok(())
 }
 
-/// What follows a metric's name on a line: its labels and its value.
+/// As in Prometheus, a label that is missing equals one that is empty.
+fn has_labels_of(metric: &Metric, labels: &BTreeMap<&str, String>) -> bool {
+    metric.labels.iter().all(|(name, wanted)| labels.get(name.as_str()).map_or("", String::as_str) == wanted)
+}
+
+/// Parses what follows a metric's name on a line: its labels and its value.
 fn sample(line: &str) -> Option<(BTreeMap<&str, String>, f64)> {
     let mut labels = BTreeMap::new();
     let Some(mut rest) = line.trim_start().strip_prefix('{') else {
-        return Some((labels, number(line.strip_prefix(char::is_whitespace)?)?));
+        // Without a space here, the line is of another metric with a longer name.
+        let value = line.strip_prefix(char::is_whitespace)?;
+        return Some((labels, number(value)?));
     };
     loop {
         rest = rest.trim_start_matches([',', ' ']);
         if let Some(value) = rest.strip_prefix('}') {
             return Some((labels, number(value)?));
         }
-        let (name, quoted) = rest.split_once('=')?;
-        let mut characters = quoted.trim_start().strip_prefix('"')?.chars();
-        let mut value = String::new();
-        loop {
-            value.push(match characters.next()? {
-                '"' => break,
-                '\\' => characters.next().map(|escaped| if escaped == 'n' { '\n' } else { escaped })?,
-                plain => plain,
-            });
-        }
+        let (name, after_name) = rest.split_once('=')?;
+        let (value, after_value) = quoted(after_name.trim_start())?;
         labels.insert(name.trim(), value);
-        rest = characters.as_str();
+        rest = after_value;
     }
 }
 
+/// Parses the quoted string that `text` begins with. Returns it unescaped, and what follows it.
+fn quoted(text: &str) -> Option<(String, &str)> {
+    let mut characters = text.strip_prefix('"')?.chars();
+    let mut value = String::new();
+    loop {
+        match characters.next()? {
+            '"' => return Some((value, characters.as_str())),
+            '\\' => match characters.next()? {
+                'n' => value.push('\n'),
+                escaped => value.push(escaped),
+            },
+            plain => value.push(plain),
+        }
+    }
+}
+
+/// A timestamp may follow the value.
 fn number(text: &str) -> Option<f64> {
     text.split_whitespace().next()?.parse().ok()
 }

@@ -1,0 +1,182 @@
+//! What the hook and the agent say over their unix socket, one line for each message.
+//!
+//! The hook opens with a [`Greeting`]. The agent then sends any number of [`Order`]s, each of which
+//! the hook answers with an [`Outcome`], and at last [`RELEASE`]. Both programs come from one
+//! image, so the protocol needs no version.
+
+use std::{error::Error, fmt, time::Duration};
+
+/// The socket's name in the shared volume.
+pub const SOCKET_FILE: &str = "agent.sock";
+/// The agent's last line: the hook may exit.
+pub const RELEASE: &str = "release";
+/// The ID under which a hook tells how its container's own hook ended. Orders count from 1.
+pub const OWN_HOOK: OrderId = 0;
+
+/// Pairs an outcome with its order, within one connection.
+pub type OrderId = u64;
+
+/// The first line of a connection, which says who is calling.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Greeting {
+    /// The preStop hook of the regular container with this name.
+    Hold(String),
+    /// The agent's own preStop hook.
+    PodEnding,
+    /// The step runner: the process that the app's postStart hook leaves to run the start's steps.
+    Start,
+    /// The step runner again, calling an agent that has restarted.
+    Resume,
+}
+
+/// Something that the agent wants done in the hook's container.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Order {
+    Exec(Vec<String>),
+    /// With `wait`, the order ends only when the processes have exited.
+    Signal {
+        number: u8,
+        target: Target,
+        wait: bool,
+    },
+}
+
+/// The processes that a signal is for.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Target {
+    Main,
+    Children,
+    Named(String),
+}
+
+/// How an order ended.
+pub type Outcome = Result<(), Problem>;
+
+/// Why an order failed, in words for people.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Problem(String);
+
+impl Problem {
+    pub fn new(reason: &impl fmt::Display) -> Self {
+        Self(reason.to_string().replace('\n', " "))
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl Error for Problem {}
+
+impl Greeting {
+    pub fn encode(&self) -> String {
+        match self {
+            Self::Hold(container) => format!("hold {container}\n"),
+            Self::PodEnding => "pod-ending\n".into(),
+            Self::Start => "start\n".into(),
+            Self::Resume => "resume\n".into(),
+        }
+    }
+
+    pub fn decode(line: &str) -> Option<Self> {
+        match line {
+            "pod-ending" => Some(Self::PodEnding),
+            "start" => Some(Self::Start),
+            "resume" => Some(Self::Resume),
+            _ => line.strip_prefix("hold ").map(|container| Self::Hold(container.into())),
+        }
+    }
+}
+
+impl Order {
+    pub fn encode(&self, id: OrderId, limit: Duration) -> String {
+        let order = match self {
+            Self::Exec(command) => {
+                let words: String = command.iter().map(|word| format!(" {}", hex(word))).collect();
+                format!("exec{words}")
+            }
+            Self::Signal { number, target, wait } => format!("signal {number} {wait} {}", target.encode()),
+        };
+        format!("{id} {} {order}\n", limit.as_millis())
+    }
+
+    /// Returns the order with its ID and its time limit.
+    pub fn decode(line: &str) -> Option<(OrderId, Duration, Self)> {
+        let words: Vec<&str> = line.split(' ').collect();
+        let [id, limit, order @ ..] = &words[..] else { return None };
+        let order = match order {
+            ["exec", command @ ..] => Self::Exec(command.iter().map(|word| unhex(word)).collect::<Option<_>>()?),
+            ["signal", number, wait, target @ ..] => {
+                Self::Signal { number: number.parse().ok()?, target: Target::decode(target)?, wait: wait.parse().ok()? }
+            }
+            _ => return None,
+        };
+        Some((id.parse().ok()?, Duration::from_millis(limit.parse().ok()?), order))
+    }
+}
+
+impl Target {
+    fn encode(&self) -> String {
+        match self {
+            Self::Main => "main".into(),
+            Self::Children => "children".into(),
+            Self::Named(name) => format!("named {}", hex(name)),
+        }
+    }
+
+    fn decode(words: &[&str]) -> Option<Self> {
+        match words {
+            ["main"] => Some(Self::Main),
+            ["children"] => Some(Self::Children),
+            ["named", name] => unhex(name).map(Self::Named),
+            _ => None,
+        }
+    }
+}
+
+pub fn encode_outcome(id: OrderId, outcome: &Outcome) -> String {
+    match outcome {
+        Ok(()) => format!("{id} \n"),
+        Err(problem) => format!("{id} {problem}\n"),
+    }
+}
+
+pub fn decode_outcome(line: &str) -> Option<(OrderId, Outcome)> {
+    let (id, problem) = line.split_once(' ')?;
+    let outcome = if problem.is_empty() { Ok(()) } else { Err(Problem(problem.into())) };
+    Some((id.parse().ok()?, outcome))
+}
+
+/// A user's text may hold spaces and line ends, so it travels in hexadecimal.
+fn hex(text: &str) -> String {
+    text.bytes().map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn unhex(hex: &str) -> Option<String> {
+    let bytes = (0..hex.len()).step_by(2).map(|at| u8::from_str_radix(hex.get(at..at + 2)?, 16).ok());
+    String::from_utf8(bytes.collect::<Option<_>>()?).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_greeting_reads_back() {
+        for greeting in [Greeting::Hold("app".into()), Greeting::PodEnding, Greeting::Start, Greeting::Resume] {
+            assert_eq!(Greeting::decode(greeting.encode().trim_end()), Some(greeting));
+        }
+    }
+
+    #[test]
+    fn fuzz_any_text_stays_one_word_of_one_line_and_no_line_panics() {
+        lull_fuzz::fuzz_text(&["1 500 exec 6c73 2d6c", "2 0 signal 15 true named 61", "3 no such process"], |text| {
+            drop((Greeting::decode(text), Order::decode(text), decode_outcome(text)));
+            let order = Order::Exec(vec![text.into(), String::new()]);
+            let line = order.encode(1, Duration::ZERO);
+            assert_eq!(line.lines().map(Order::decode).collect::<Vec<_>>(), [Some((1, Duration::ZERO, order))]);
+        });
+    }
+}

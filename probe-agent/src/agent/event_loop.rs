@@ -1,0 +1,315 @@
+//! The loop itself: messages and ticks become the lifecycle's events, and its effects are carried out.
+
+use super::{
+    journal::Journal,
+    tasks::Tasks,
+    waiters::{Waiter, Waiters},
+};
+use crate::{
+    facts::Facts,
+    files::Files,
+    hooks,
+    inbox::{self, Handle, Message},
+    kernel::ownership::Ownership,
+    lifecycle::{Effect, Event, Lifecycle, Phase, Saved},
+    net,
+    observer::Observer,
+    proxy::Proxy,
+    readiness_probes::{Answer, Asker, ReadinessProbes, Subject},
+    server,
+    socket_errors::SocketErrors,
+    status::{SocketErrorCounts, Status, TrafficStatus},
+    steps::PodAccess,
+};
+use anyhow::Context;
+use lull_plan::{Plan, Report};
+use std::{pin::pin, sync::Arc, time::Duration};
+use tokio::{
+    net::TcpListener,
+    sync::{mpsc, oneshot},
+    time::Instant,
+};
+
+/// This is just off a second, so that it never falls in step with the kubelet's probes.
+const SERVING_TICK: Duration = Duration::from_millis(970);
+const CHECKING_TICK: Duration = Duration::from_millis(250);
+const STOPPING_TICK: Duration = Duration::from_millis(100);
+
+/// Where the agent runs.
+pub enum Home {
+    /// The agent is a sidecar, and every socket in its network namespace is the pod's.
+    Pod(Files),
+    /// The app is the agent's child, on a network that others may share.
+    Host,
+}
+
+pub struct Agent {
+    plan: Arc<Plan>,
+    /// `None` outside a pod, where nothing outlives the agent to read them.
+    files: Option<Files>,
+    facts: Facts,
+    handle: Handle,
+    inbox: mpsc::Receiver<Message>,
+    lifecycle: Lifecycle,
+    observer: Observer,
+    proxy: Option<Proxy>,
+    tasks: Tasks,
+    waiters: Waiters,
+    readiness_probes: ReadinessProbes,
+    journal: Journal,
+    port_errors: SocketErrors,
+    hook_errors: SocketErrors,
+    next_tick: Instant,
+    listeners_seen_at: Option<Instant>,
+    last_stop: Option<Report>,
+}
+
+impl Agent {
+    /// Opens the agent's port, the proxy's ports and the hooks' socket. Nothing is answered until `run_until`.
+    pub fn start(plan: Arc<Plan>, pod: PodAccess, home: Home) -> anyhow::Result<Self> {
+        let (files, ownership) = match home {
+            Home::Pod(files) => (Some(files), None),
+            Home::Host => (None, Some(Ownership::default())),
+        };
+        let hook_socket = files.as_ref().map(Files::listen_for_hooks).transpose()?;
+        let port = net::listen(plan.agent_port)
+            .and_then(TcpListener::from_std)
+            .with_context(|| format!("can't listen on port {}: set spec.agent.port", plan.agent_port))?;
+        tracing::info!(policy = plan.policy, port = port.local_addr()?.port());
+
+        let origin = Instant::now();
+        let proxy = Proxy::start(&plan.proxy, &pod.dialer, origin)?;
+        let saved = files.as_ref().and_then(Files::load);
+        let has_served = saved.as_ref().is_some_and(|saved| saved.served);
+        let own_sockets = pod.dialer.own.clone();
+        let observer = Observer::new(plan.clone(), has_served, own_sockets.clone(), proxy.clone(), ownership, origin);
+        let (lifecycle, first_effects) = Lifecycle::start(plan.clone(), saved);
+        let (handle, inbox) = inbox::channel(origin);
+
+        let port_errors = SocketErrors::new("the agent's port");
+        tokio::spawn(server::serve(port, own_sockets, handle.clone(), port_errors.clone()));
+        let hook_errors = SocketErrors::new("the hooks' socket");
+        if let Some(socket) = hook_socket {
+            tokio::spawn(hooks::serve(socket, plan.clone(), pod.clone(), handle.clone(), hook_errors.clone()));
+        }
+
+        let mut agent = Self {
+            facts: pod.facts.clone(),
+            tasks: Tasks::new(plan.clone(), pod, handle.clone()),
+            plan,
+            files,
+            handle,
+            inbox,
+            lifecycle,
+            observer,
+            proxy,
+            waiters: Waiters::default(),
+            readiness_probes: ReadinessProbes::default(),
+            journal: Journal::default(),
+            port_errors,
+            hook_errors,
+            next_tick: origin,
+            listeners_seen_at: None,
+            last_stop: None,
+        };
+        for effect in first_effects {
+            agent.carry_out(effect);
+        }
+        Ok(agent)
+    }
+
+    pub fn handle(&self) -> Handle {
+        self.handle.clone()
+    }
+
+    pub fn proxy(&self) -> Option<Proxy> {
+        self.proxy.clone()
+    }
+
+    /// Runs until `terminated` resolves, and then has the lifecycle write its last report.
+    pub async fn run_until(mut self, terminated: impl Future) {
+        // The first tick precedes the registry's task, so that an agent that restarts doesn't take
+        // the pod out of its registry for a moment.
+        self.tick();
+        self.tasks.start_registry();
+
+        let mut terminated = pin!(terminated);
+        loop {
+            tokio::select! {
+                biased;
+                _ = &mut terminated => break,
+                () = tokio::time::sleep_until(self.next_tick) => self.tick(),
+                Some(message) = self.inbox.recv() => self.receive(message),
+                () = self.observer.hear_close() => {}
+            }
+            self.answer_probes();
+        }
+
+        // What came before the signal belongs in the last report.
+        while let Ok(message) = self.inbox.try_recv() {
+            self.receive(message);
+        }
+        self.step(Event::Terminated);
+    }
+
+    fn tick(&mut self) {
+        // While the pod serves, the kubelet's probe of a container has usually caused a look already.
+        let has_just_looked = self.listeners_seen_at.is_some_and(|at| at.elapsed() < SERVING_TICK);
+        if self.lifecycle.phase() != Phase::Serving || !has_just_looked {
+            self.look_at_listeners();
+        }
+        self.step(Event::OutOfService(self.facts.is_out_of_service()));
+
+        let event = self.observer.look().map_or(Event::Tick, Event::Traffic);
+        // The next tick is set before the step, whose effects may bring it forward.
+        self.next_tick = Instant::now() + tick_period(self.lifecycle.phase());
+        self.step(event);
+        self.journal.explain_wait(&self.lifecycle, self.handle.now());
+    }
+
+    fn look_at_listeners(&mut self) {
+        self.listeners_seen_at = Some(Instant::now());
+        let listeners = self.observer.listeners();
+        self.step(Event::Listening(listeners));
+    }
+
+    fn receive(&mut self, message: Message) {
+        match message {
+            Message::Event(event) => self.step(event),
+            Message::Hook { container, release } => {
+                self.hold(Waiter::Hook(container.clone()), release, Event::Hook(container));
+            }
+            Message::StepRunner { new_start, release } => {
+                self.hold(Waiter::StepRunner, release, Event::Helper { new_start });
+            }
+            Message::HookClosed { container } => self.hook_closed(container),
+            Message::Ask { asker, subject, reply } => self.take_probe(asker, subject, reply),
+            Message::Status { reply } => drop(reply.send(self.status())),
+        }
+    }
+
+    fn hold(&mut self, waiter: Waiter, release: oneshot::Sender<()>, arrival: Event) {
+        self.waiters.add(waiter, release);
+        // The lifecycle must see the end of an earlier process before it hears from this one.
+        self.look_at_listeners();
+        self.step(arrival);
+    }
+
+    /// A hook is lost only if it has not been released meanwhile, and no second run of it still waits.
+    fn hook_closed(&mut self, container: String) {
+        let hook = Waiter::Hook(container.clone());
+        let was_held = self.waiters.contains(&hook);
+        self.waiters.forget_closed(&hook);
+        if was_held && !self.waiters.contains(&hook) {
+            self.step(Event::HookLost(container));
+        }
+    }
+
+    fn take_probe(&mut self, asker: Asker, subject: Subject, reply: oneshot::Sender<Answer>) {
+        if let Subject::Container(name) = &subject {
+            if self.plan.container(name).is_none() {
+                drop(reply.send(Answer::NotReady("no such container".into())));
+                return;
+            }
+            // The container may have restarted since the last tick, and must not pass on its old probes.
+            self.look_at_listeners();
+        }
+        self.readiness_probes.ask(asker, subject, reply, self.handle.now());
+    }
+
+    fn answer_probes(&mut self) {
+        let now = self.handle.now();
+        let lifecycle = &self.lifecycle;
+        let verdict = |subject: &Subject| {
+            if lifecycle.is_ready_for_kubelet(subject.container(), now) {
+                return Answer::Ready;
+            }
+            match subject {
+                Subject::Agent => Answer::NotReady(lifecycle.blockers(now).join("; ")),
+                // Only the agent's own probe can carry a reason.
+                Subject::Container(_) => Answer::NotReady(String::new()),
+            }
+        };
+        for (subject, address) in self.readiness_probes.answer(verdict, lifecycle.has_served(), now) {
+            match subject {
+                // The kubelet always probes the agent. Of some containers only other clients ever ask.
+                Subject::Agent => self.observer.traffic.kubelet_is_at(address),
+                Subject::Container(name) => self.step(Event::Asked(name)),
+            }
+        }
+    }
+
+    fn step(&mut self, event: Event) {
+        let now = self.handle.now();
+        for effect in self.lifecycle.step(event, now) {
+            self.carry_out(effect);
+        }
+        if let Some(proxy) = &self.proxy {
+            proxy.shed(self.lifecycle.shedding());
+        }
+        self.journal.note_state(&self.lifecycle, now);
+    }
+
+    fn carry_out(&mut self, effect: Effect) {
+        match effect {
+            Effect::Probe { container, delayed } => self.tasks.start_probing(container, delayed),
+            Effect::StopProbing => self.tasks.stop_probing(),
+            Effect::Run(job) => self.tasks.replace_job(job),
+            Effect::List(listed) => self.tasks.set_listed(listed),
+            Effect::Watch(watch) => {
+                self.observer.set_watch(watch);
+                self.next_tick = Instant::now();
+            }
+            Effect::Dismiss => self.waiters.release(&Waiter::StepRunner),
+            Effect::Release(container) => self.waiters.release(&Waiter::Hook(container)),
+            Effect::Save(saved) => self.save(&saved),
+            Effect::Report(report) => self.report(report),
+        }
+    }
+
+    fn save(&self, saved: &Saved) {
+        if let Some(files) = &self.files
+            && let Err(error) = files.save(saved)
+        {
+            tracing::warn!("can't save the agent's state: {error}");
+        }
+    }
+
+    fn report(&mut self, report: Report) {
+        if report.finished {
+            tracing::info!(report = %serde_json::json!(report), "stopped");
+        }
+        // The termination message is read when the agent ends, and must not tell of an old restart.
+        if !report.restart
+            && let Some(files) = &self.files
+            && let Err(error) = files.write_report(&report)
+        {
+            tracing::warn!("can't write the report: {error}");
+        }
+        self.last_stop = Some(report);
+    }
+
+    fn status(&self) -> Status {
+        let blockers = self.lifecycle.blockers(self.handle.now());
+        Status {
+            policy: self.plan.policy.clone(),
+            phase: self.lifecycle.phase(),
+            ready: blockers.is_empty(),
+            out_of_service: self.lifecycle.is_out_of_service(),
+            blockers,
+            warnings: self.lifecycle.warnings(),
+            traffic: TrafficStatus::of(&self.observer),
+            proxy: self.proxy.as_ref().map(|proxy| proxy.ledger.counts()),
+            socket_errors: SocketErrorCounts { port: self.port_errors.counts(), hooks: self.hook_errors.counts() },
+            last_stop: self.last_stop.clone(),
+        }
+    }
+}
+
+fn tick_period(phase: Phase) -> Duration {
+    match phase {
+        Phase::Checking => CHECKING_TICK,
+        Phase::Warming | Phase::Registering | Phase::Serving => SERVING_TICK,
+        Phase::Leaving | Phase::Waiting | Phase::Draining | Phase::Finishing | Phase::Released => STOPPING_TICK,
+    }
+}

@@ -1,0 +1,61 @@
+//! The tasks that the lifecycle starts and stops: the probers, the current job, and the registry's.
+
+use crate::{
+    inbox::Handle,
+    lifecycle::{Job, Ticket},
+    registry,
+    steps::{PodAccess, jobs, prober},
+};
+use lull_plan::Plan;
+use std::{collections::HashMap, sync::Arc};
+use tokio::sync::watch;
+use tokio_util::task::AbortOnDropHandle;
+
+pub struct Tasks {
+    plan: Arc<Plan>,
+    pod: PodAccess,
+    agent: Handle,
+    /// By the name of their container.
+    probers: HashMap<String, AbortOnDropHandle<()>>,
+    job: Option<AbortOnDropHandle<()>>,
+    /// Whether the pod should be in its registry, once the lifecycle has said so.
+    listed: watch::Sender<Option<bool>>,
+}
+
+impl Tasks {
+    pub fn new(plan: Arc<Plan>, pod: PodAccess, agent: Handle) -> Self {
+        Self { plan, pod, agent, probers: HashMap::new(), job: None, listed: watch::Sender::default() }
+    }
+
+    /// Starts the container's readiness probe afresh, if it has one.
+    pub fn start_probing(&mut self, container: String, delayed: bool) {
+        let Some(probe) = self.plan.container(&container).and_then(|planned| planned.readiness.clone()) else {
+            return;
+        };
+        let probing = prober::probe_forever(container.clone(), probe, delayed, self.pod.clone(), self.agent.clone());
+        self.probers.insert(container, AbortOnDropHandle::new(tokio::spawn(probing)));
+    }
+
+    pub fn stop_probing(&mut self) {
+        self.probers.clear();
+    }
+
+    /// Aborts the job that runs, and starts this one in its place.
+    pub fn replace_job(&mut self, job: Option<(Ticket, Job)>) {
+        self.job = job.map(|(ticket, job)| {
+            let running = jobs::run(ticket, job, self.plan.clone(), self.pod.clone(), self.agent.clone());
+            AbortOnDropHandle::new(tokio::spawn(running))
+        });
+    }
+
+    /// Starts the task that makes the registry follow `set_listed`, if the plan has a registry.
+    pub fn start_registry(&self) {
+        if let Some(kind) = self.plan.registry.clone() {
+            tokio::spawn(registry::run(kind, self.pod.clone(), self.listed.subscribe(), self.agent.clone()));
+        }
+    }
+
+    pub fn set_listed(&self, listed: bool) {
+        self.listed.send_replace(Some(listed));
+    }
+}

@@ -1,0 +1,70 @@
+//! The hook's command line. The operator writes it into pods, so its words never change.
+
+use std::{ffi::OsString, path::Path, time::Duration};
+
+pub const USAGE: &str = "usage: lull-hook hold CONTAINER FALLBACKms LIMITms [--before|--after COMMAND...]
+       lull-hook start [COMMAND...]
+       lull-hook pod-ending DIR";
+/// The argument with which the postStart hook starts itself again, as the step runner.
+pub const STEP_RUNNER: &str = "help-start";
+
+pub enum Invocation<'a> {
+    /// A regular container's preStop hook.
+    Hold(Hold<'a>),
+    /// The agent's own preStop hook.
+    PodEnding { shared_dir: &'a Path },
+    /// The app's postStart hook. `own_hook` is empty if the container has none.
+    Start { own_hook: &'a [OsString] },
+    /// The process that the postStart hook leaves, to run the start's steps.
+    StepRunner,
+}
+
+pub struct Hold<'a> {
+    pub container: &'a str,
+    /// How long to hold without an agent.
+    pub fallback: Duration,
+    /// The longest to hold at all.
+    pub limit: Duration,
+    /// The container's own hook, if that runs before the drain. Otherwise it is empty.
+    pub before: &'a [OsString],
+    /// The container's own hook, if that runs after the drain. Otherwise it is empty.
+    pub after: &'a [OsString],
+}
+
+impl<'a> Invocation<'a> {
+    pub fn parse(arguments: &'a [OsString]) -> Option<Self> {
+        let (verb, rest) = arguments.split_first()?;
+        match (verb.to_str()?, rest) {
+            ("hold", _) => Hold::parse(rest).map(Self::Hold),
+            ("pod-ending", [shared_dir]) => Some(Self::PodEnding { shared_dir: Path::new(shared_dir) }),
+            ("start", own_hook) => Some(Self::Start { own_hook }),
+            (STEP_RUNNER, []) => Some(Self::StepRunner),
+            _ => None,
+        }
+    }
+}
+
+impl<'a> Hold<'a> {
+    fn parse(arguments: &'a [OsString]) -> Option<Self> {
+        let [container, fallback, limit, rest @ ..] = arguments else { return None };
+        let mut hold = Self {
+            container: container.to_str()?,
+            fallback: parse_millis(fallback)?,
+            limit: parse_millis(limit)?,
+            before: &[],
+            after: &[],
+        };
+        match rest {
+            [] => {}
+            [when, own_hook @ ..] if when == "--before" => hold.before = own_hook,
+            [when, own_hook @ ..] if when == "--after" => hold.after = own_hook,
+            _ => return None,
+        }
+        Some(hold)
+    }
+}
+
+fn parse_millis(text: &OsString) -> Option<Duration> {
+    let millis = text.to_str()?.strip_suffix("ms")?.parse().ok()?;
+    Some(Duration::from_millis(millis))
+}

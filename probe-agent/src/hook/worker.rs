@@ -1,0 +1,112 @@
+//! Carries out the agent's orders and the container's own hook side by side, on one thread.
+
+use lull_hook_core::{
+    orders::{POLL, Running},
+    processes::Scope,
+    protocol::{OWN_HOOK, Order, OrderId, Outcome, RELEASE, encode_outcome},
+};
+use std::{
+    ffi::OsString,
+    io::{self, BufRead, BufReader, ErrorKind, Write},
+    os::unix::net::UnixStream,
+    thread,
+    time::{Duration, Instant},
+};
+
+/// How a connection to the agent ended.
+#[derive(PartialEq)]
+pub enum Parting {
+    Released,
+    AgentGone,
+}
+
+#[derive(Default)]
+pub struct Worker {
+    running: Vec<(OrderId, Running)>,
+    /// The orders of an agent that has gone. They still have to be reaped, or killed at their limits.
+    abandoned: Vec<Running>,
+}
+
+impl Worker {
+    pub fn start_own_hook(&mut self, words: &[OsString], limit: Duration) {
+        self.running.push((OWN_HOOK, Running::command(words, limit)));
+    }
+
+    /// Carries out the agent's orders and tells it their outcomes, until the connection ends.
+    pub fn obey(&mut self, agent: &UnixStream) -> Parting {
+        if self.obey_until_released(agent).is_ok() {
+            return Parting::Released;
+        }
+        // The next agent counts its orders from 1 again, and must not hear of these.
+        let orders = self.running.extract_if(.., |(id, _)| *id != OWN_HOOK);
+        self.abandoned.extend(orders.map(|(_, order)| order));
+        Parting::AgentGone
+    }
+
+    /// For when there is no agent. A failure goes to standard error, as there is nobody else to tell.
+    pub fn wait_for_own_hook(&mut self) {
+        while !self.running.is_empty() {
+            for (_, outcome) in self.take_outcomes() {
+                if let Err(problem) = outcome {
+                    // `eprintln` would panic if the output were closed, and so end the hold.
+                    drop(writeln!(io::stderr(), "lull-hook: the container's own hook failed: {problem}"));
+                }
+            }
+            thread::sleep(POLL);
+        }
+    }
+
+    /// Sleeps, but keeps abandoned orders to their limits meanwhile.
+    pub fn pause(&mut self, length: Duration) {
+        let began = Instant::now();
+        while !self.abandoned.is_empty() && began.elapsed() < length {
+            self.poll_abandoned();
+            thread::sleep(POLL);
+        }
+        thread::sleep(length.saturating_sub(began.elapsed()));
+    }
+
+    fn obey_until_released(&mut self, mut agent: &UnixStream) -> io::Result<()> {
+        let mut reader = BufReader::new(agent);
+        // A read that times out leaves the start of its line in here.
+        let mut line = Vec::new();
+        loop {
+            for (id, outcome) in self.take_outcomes() {
+                // An agent that has closed the connection may have sent the release first, so the read decides.
+                drop(agent.write_all(encode_outcome(id, &outcome).as_bytes()));
+            }
+            let is_idle = self.running.is_empty() && self.abandoned.is_empty();
+            agent.set_read_timeout(if is_idle { None } else { Some(POLL) })?;
+            match reader.read_until(b'\n', &mut line) {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => continue,
+                read => read?,
+            };
+
+            let text = String::from_utf8_lossy(line.strip_suffix(b"\n").ok_or(ErrorKind::UnexpectedEof)?);
+            if text == RELEASE {
+                return Ok(());
+            }
+            if let Some((id, limit, order)) = Order::decode(&text) {
+                self.running.push((id, Running::order(&order, limit, Scope::container)));
+            }
+            line.clear();
+        }
+    }
+
+    /// Polls everything that runs, and returns the outcomes of what has ended.
+    fn take_outcomes(&mut self) -> Vec<(OrderId, Outcome)> {
+        self.poll_abandoned();
+        let mut outcomes = Vec::new();
+        for (id, mut running) in std::mem::take(&mut self.running) {
+            match running.poll() {
+                Some(outcome) => outcomes.push((id, outcome)),
+                None => self.running.push((id, running)),
+            }
+        }
+        outcomes
+    }
+
+    fn poll_abandoned(&mut self) {
+        self.abandoned.retain_mut(|order| order.poll().is_none());
+    }
+}
