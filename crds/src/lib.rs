@@ -7,6 +7,7 @@ mod agent;
 mod check;
 mod duration;
 pub mod helm;
+mod layers;
 pub mod manifest;
 mod offline;
 mod policy;
@@ -29,7 +30,7 @@ pub use policy::{GracefulPolicy, GracefulPolicySpec, InvalidPolicy, LARGEST_SPEC
 pub use port::Port;
 pub use presets::Preset;
 pub use proxy::{ClientAddress, Protocol, Proxy};
-pub use registry::{Access, Actuator, Dubbo, Entry, Registry, Tls};
+pub use registry::{Access, Actuator, Dubbo, Entry, Registry, RegistryKind, Tls};
 pub use request::{Header, Method, Request, Scheme, SecretKeyRef};
 pub use shutdown::{ExistingHook, MARGIN, Shutdown};
 pub use startup::{Stage, Startup, Warmup};

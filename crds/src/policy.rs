@@ -1,4 +1,16 @@
-use crate::{Agent, GracefulPolicyStatus, Port, Preset, Proxy, Registry, Shutdown, Startup, presets};
+//! A policy's spec: how it is read, checked and expanded, and the CRD that describes it.
+
+use crate::{
+    agent::{Agent, Resources},
+    layers,
+    port::Port,
+    presets::Preset,
+    proxy::Proxy,
+    registry::Registry,
+    shutdown::Shutdown,
+    startup::Startup,
+    status::GracefulPolicyStatus,
+};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray, ValidationRule,
 };
@@ -9,7 +21,8 @@ use serde::{Deserialize, Serialize};
 /// The readiness gate that the operator sets.
 pub const READY_GATE: &str = "lull.dev/ready";
 
-/// In bytes of JSON. Every replica of the operator keeps every policy.
+/// The most bytes of JSON that a spec may have. There is a limit because every replica of the operator
+/// keeps every policy in memory.
 pub const LARGEST_SPEC: usize = 64 * 1024;
 
 const QUALIFIED_NAME: &str = r"^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$";
@@ -103,19 +116,17 @@ impl GracefulPolicySpec {
         Ok(spec)
     }
 
-    /// The rules that the CRD can't state, and the webhook applies.
+    /// Checks the rules that the CRD's schema can't state. The webhook applies them.
     pub fn check_past_schema(spec: &serde_json::Value) -> Result<(), InvalidPolicy> {
-        let resources = crate::Resources::deserialize(&spec["agent"]["resources"]).unwrap_or_default();
+        let resources = Resources::deserialize(&spec["agent"]["resources"]).unwrap_or_default();
         resources.check().map_err(|problem| InvalidPolicy { field: "spec.agent.resources".into(), problem })?;
-        match spec.to_string().len() {
-            size if size > LARGEST_SPEC => Err(InvalidPolicy {
-                field: "spec".into(),
-                problem: format!(
-                    "it is {size} bytes as JSON, and the limit is {LARGEST_SPEC}: shorten its bodies and commands"
-                ),
-            }),
-            _ => Ok(()),
+        let size = spec.to_string().len();
+        if size > LARGEST_SPEC {
+            let problem =
+                format!("it is {size} bytes as JSON, and the limit is {LARGEST_SPEC}: shorten its bodies and commands");
+            return Err(InvalidPolicy { field: "spec".into(), problem });
         }
+        Ok(())
     }
 
     fn parse_fields(spec: &serde_json::Value) -> Result<Self, InvalidPolicy> {
@@ -126,9 +137,15 @@ impl GracefulPolicySpec {
         Ok(spec.unwrap_or_default())
     }
 
-    /// Filled in from its presets and then from `defaults`, with its unset waits raised to its registry's lag.
+    /// This spec filled in from its presets and then from `defaults`, with its unset waits raised to its
+    /// registry's lag.
     pub fn expanded(&self, defaults: &Self) -> Result<Self, InvalidPolicy> {
-        let mut expanded = Self::parse_fields(&presets::expand(self, defaults))?;
+        let mut layers = Vec::new();
+        for spec in [self, defaults] {
+            layers.push(serde_json::json!(spec));
+            layers.extend(spec.presets.iter().flatten().map(|preset| preset.spec()));
+        }
+        let mut expanded = Self::parse_fields(&layers::merge(layers))?;
         let mut shutdown = expanded.shutdown();
         let lag = expanded.registry.as_ref().map(Registry::caller_lag);
         shutdown.settle_waits(&self.shutdown(), lag.unwrap_or_default());
@@ -158,8 +175,8 @@ pub fn definition() -> CustomResourceDefinition {
     let mut crd = GracefulPolicy::crd();
     // Deleting the CRD would delete every policy with it.
     crd.metadata.annotations = Some([("helm.sh/resource-policy".into(), "keep".into())].into());
-    for root in crd.spec.versions.iter_mut().filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut())
-    {
+    let schemas = crd.spec.versions.iter_mut().filter_map(|version| version.schema.as_mut());
+    for root in schemas.filter_map(|schema| schema.open_api_v3_schema.as_mut()) {
         // `spec:` with nothing under it reaches the API server as no spec at all.
         root.required = None;
         drop_nulls(root);
@@ -174,10 +191,13 @@ pub fn definition() -> CustomResourceDefinition {
     crd
 }
 
-/// The API server then takes a field with nothing after it for unset, and offers no "null" as a choice.
-/// An object may still be null, since server-side apply makes it so when its last field is removed.
+/// Makes fields non-nullable, so that the API server takes a field with nothing after it for unset, and
+/// offers no "null" as a choice. An object may still be null, since server-side apply makes it so when
+/// its last field is removed.
 fn drop_nulls(schema: &mut JSONSchemaProps) {
-    schema.enum_.iter_mut().for_each(|choices| choices.retain(|choice| !choice.0.is_null()));
+    if let Some(choices) = &mut schema.enum_ {
+        choices.retain(|choice| !choice.0.is_null());
+    }
     if let Some(JSONSchemaPropsOrArray::Schema(item)) = &mut schema.items {
         drop_nulls(item);
     }

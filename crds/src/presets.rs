@@ -1,9 +1,8 @@
-//! Presets are data: each is a policy's `spec`, in presets/.
+//! Presets are data: each is a policy's `spec`, in a file under presets/.
 
-use crate::GracefulPolicySpec;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -25,27 +24,9 @@ impl Preset {
             Self::AwsAlb => include_str!("../presets/aws-alb.yaml"),
         }
     }
-}
 
-pub fn expand(spec: &GracefulPolicySpec, defaults: &GracefulPolicySpec) -> Value {
-    let mut expanded = Value::Null;
-    for layer in [spec, defaults] {
-        fill(&mut expanded, json!(layer));
+    pub(crate) fn spec(self) -> Value {
         // A test reads every preset, so none fails here.
-        for preset in layer.presets.iter().flatten().filter_map(|preset| serde_saphyr::from_str(preset.yaml()).ok()) {
-            fill(&mut expanded, preset);
-        }
-    }
-    expanded
-}
-
-/// A list that is set stays as it is, even an empty one.
-fn fill(own: &mut Value, preset: Value) {
-    match (own, preset) {
-        (Value::Object(own), Value::Object(preset)) => {
-            preset.into_iter().for_each(|(key, value)| fill(own.entry(key).or_insert(Value::Null), value));
-        }
-        (own @ Value::Null, preset) => *own = preset,
-        _ => {}
+        serde_saphyr::from_str(self.yaml()).unwrap_or_default()
     }
 }

@@ -1,5 +1,9 @@
+//! The `registry` of a policy.
+
 use crate::{
-    Duration, Port, Scheme, SecretKeyRef,
+    duration::Duration,
+    port::Port,
+    request::{Scheme, SecretKeyRef},
     schema::{add_rule, both_or_neither, exactly_one_of},
 };
 use schemars::{JsonSchema, Schema};
@@ -110,55 +114,90 @@ pub struct Dubbo {
     pub port: Option<Port>,
 }
 
+/// The one kind that a `Registry` sets. Match on it without `_`, so that a new kind doesn't compile until it is handled.
+#[derive(Clone, Copy, Debug)]
+pub enum RegistryKind<'a> {
+    Consul(&'a Entry),
+    Eureka(&'a Entry),
+    Zookeeper(&'a Entry),
+    Actuator(&'a Actuator),
+    Dubbo(&'a Dubbo),
+}
+
+/// How long Spring's load balancer caches an entry.
+const SPRING_LAG: time::Duration = time::Duration::from_secs(35);
+/// Spring's cache lies behind those of the Eureka client and the Eureka server.
+const EUREKA_LAG: time::Duration = time::Duration::from_secs(95);
+const DUBBO_LAG: time::Duration = time::Duration::from_secs(5);
+
 impl Registry {
+    /// `None` if the policy sets no kind that this release knows.
+    pub fn kind(&self) -> Option<RegistryKind<'_>> {
+        self.kind_fields().into_iter().find_map(|(_, kind)| kind)
+    }
+
     pub fn caller_lag(&self) -> time::Duration {
-        let known = match self {
-            // Spring's load balancer cache.
-            Self { consul: Some(_), .. } | Self { zookeeper: Some(_), .. } => 35,
-            Self { dubbo: Some(_), .. } => 5,
-            // That cache, behind the Eureka client's and the Eureka server's.
-            _ => 95,
+        let usual = match self.kind() {
+            Some(RegistryKind::Consul(_) | RegistryKind::Zookeeper(_)) => SPRING_LAG,
+            // Where the registry is unknown, the longest lag is the safe one.
+            Some(RegistryKind::Eureka(_) | RegistryKind::Actuator(_)) | None => EUREKA_LAG,
+            Some(RegistryKind::Dubbo(_)) => DUBBO_LAG,
         };
-        self.caller_lag.map_or(time::Duration::from_secs(known), Duration::get)
+        self.caller_lag.map_or(usual, Duration::get)
+    }
+
+    /// The name and value of each field that selects a kind. A new field doesn't compile until it is named here.
+    fn kind_fields(&self) -> [(&'static str, Option<RegistryKind<'_>>); 5] {
+        let Self { consul, eureka, zookeeper, actuator, dubbo, caller_lag: _ } = self;
+        [
+            ("consul", consul.as_ref().map(RegistryKind::Consul)),
+            ("eureka", eureka.as_ref().map(RegistryKind::Eureka)),
+            ("zookeeper", zookeeper.as_ref().map(RegistryKind::Zookeeper)),
+            ("actuator", actuator.as_ref().map(RegistryKind::Actuator)),
+            ("dubbo", dubbo.as_ref().map(RegistryKind::Dubbo)),
+        ]
     }
 }
 
 fn add_registry_rules(schema: &mut Schema) {
-    exactly_one_of(schema, &["consul", "eureka", "zookeeper", "actuator", "dubbo"]);
-    let mut of = |kinds: &[&str], rule: &str, message: &str| {
+    exactly_one_of(schema, &Registry::default().kind_fields().map(|(name, _)| name));
+    // In a rule, `it` stands for the field of each of the kinds in turn.
+    let mut require = |kinds: &[&str], rule: &str, message: &str| {
         for kind in kinds {
-            add_rule(
-                schema,
-                &format!("!has(self.{kind}) || {}", rule.replace("it.", &format!("self.{kind}."))),
-                &format!("{kind}: {message}"),
-            );
+            let rule = rule.replace("it.", &format!("self.{kind}."));
+            add_rule(schema, &format!("!has(self.{kind}) || {rule}"), &format!("{kind}: {message}"));
         }
     };
-    let logins = ["consul", "eureka", "zookeeper", "actuator"];
-    of(&logins, "has(it.username) == has(it.password)", "write both username and password, or neither");
-    of(&logins, "!(has(it.token) && has(it.username))", "write a token or a username, not both");
-    of(
-        &logins[..3],
+    let with_address = ["consul", "eureka", "zookeeper"];
+    let with_login = ["consul", "eureka", "zookeeper", "actuator"];
+    require(&with_login, "has(it.username) == has(it.password)", "write both username and password, or neither");
+    require(&with_login, "!(has(it.token) && has(it.username))", "write a token or a username, not both");
+    require(
+        &with_address,
         "!it.address.contains('@')",
         "an address shows in the pod's spec: put credentials in username and password",
     );
-    of(&["consul"], "it.address.matches('^https?://[^, ]+$')", "write address as one URL, such as http://consul:8500");
-    of(
+    require(
+        &["consul"],
+        "it.address.matches('^https?://[^, ]+$')",
+        "write address as one URL, such as http://consul:8500",
+    );
+    require(
         &["eureka"],
         "it.address.matches('^https?://[^, ]+(, ?https?://[^, ]+)*$')",
         "write address as URLs, such as http://eureka:8761/eureka",
     );
-    of(
+    require(
         &["consul", "eureka"],
         "!has(it.tls) || !it.address.contains('http://')",
         "with tls, the address must begin with https://",
     );
-    of(
+    require(
         &["zookeeper"],
         "it.address.matches('^[^/]+:[0-9]+(/[^/]+)*$')",
         "write address as host:port, such as zookeeper:2181",
     );
-    of(&["zookeeper"], "!has(it.tls) || has(it.tls.ca)", "write tls.ca");
-    of(&["zookeeper"], "!has(it.token)", "write username and password in place of token");
-    of(&["eureka", "zookeeper"], "!has(it.tags)", "only consul has tags: write metadata");
+    require(&["zookeeper"], "!has(it.tls) || has(it.tls.ca)", "write tls.ca");
+    require(&["zookeeper"], "!has(it.token)", "write username and password in place of token");
+    require(&["eureka", "zookeeper"], "!has(it.tags)", "only consul has tags: write metadata");
 }

@@ -1,6 +1,6 @@
 //! The service registry that a pod is listed in.
 
-use crate::{Http, Secret};
+use crate::steps::{Http, Secret};
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, time::Duration};
 
@@ -13,18 +13,25 @@ pub enum Registry {
     Consul(Entry),
     Eureka(Entry),
     Zookeeper(Entry),
-    /// The endpoint that tells a Spring Cloud app, and the credentials for it.
+    /// The endpoint through which the agent sets a Spring Cloud app's status, and the credentials for it.
     Actuator(Http, Access),
-    /// The QoS port.
+    /// The QoS port, through which the agent takes a Dubbo provider online and offline.
     Dubbo(u16),
 }
 
 impl Registry {
-    /// `None` where the app registers itself.
+    /// The entry that the agent keeps in the registry, or `None` where the app registers itself.
     pub fn entry(&self) -> Option<&Entry> {
         match self {
             Self::Consul(entry) | Self::Eureka(entry) | Self::Zookeeper(entry) => Some(entry),
-            Self::Actuator(..) | Self::Dubbo(_) => None,
+            Self::Actuator(_, _) | Self::Dubbo(_) => None,
+        }
+    }
+
+    pub fn entry_mut(&mut self) -> Option<&mut Entry> {
+        match self {
+            Self::Consul(entry) | Self::Eureka(entry) | Self::Zookeeper(entry) => Some(entry),
+            Self::Actuator(_, _) | Self::Dubbo(_) => None,
         }
     }
 }
@@ -33,7 +40,7 @@ impl Registry {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Entry {
-    /// Of the registry. `$(HOST_IP)` in it stands for the node's address.
+    /// The registry's address. `$(HOST_IP)` in it stands for the node's address.
     pub address: String,
     pub service: String,
     pub port: u16,
@@ -54,7 +61,7 @@ pub struct Access {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Tls {
-    /// `None` is the public roots.
+    /// The CA to trust. `None` stands for the public roots.
     pub ca: Option<Secret>,
     /// A client certificate and its key.
     pub identity: Option<(Secret, Secret)>,
