@@ -5,9 +5,9 @@ use lull_crds::GracefulPolicySpec;
 use lull_operator::{
     inject::inject,
     pod::Pod,
-    resolve::{Decision, Facts, Policy, resolve},
+    resolve::{Decision, Facts, Policy, Settings, resolve},
 };
-use lull_plan::Plan;
+use lull_plan::{LogLevel, Plan};
 use proptest::{
     prelude::*,
     sample::select,
@@ -318,6 +318,94 @@ fn presets_and_registries_raise_only_the_waits_that_are_unset() {
     }
 }
 
+/// A plain pod, admitted under a policy and the chart's `policyDefaults`.
+fn admit_with_defaults(spec: &Value, defaults: &Value) -> Value {
+    let settings = Settings { policy_defaults: GracefulPolicySpec::parse(defaults).unwrap(), ..Settings::default() };
+    admit_with(spec, &pod(&json!({}), &json!({})), &Facts { settings, ..Facts::default() }).unwrap()
+}
+
+#[test]
+fn a_registry_comes_whole_from_the_policy_or_else_from_the_fleets_defaults() {
+    let fleets = json!({"address": "http://fleet", "service": "s", "token": {"name": "fleet", "key": "token"}});
+    let defaults = json!({"registry": {"consul": fleets, "callerLag": "9s"}});
+    let own = json!({"address": "http://own", "service": "s"});
+    let without_defaults = |spec: &Value| plan(&admit_with_defaults(spec, &json!({})));
+    for registry in [json!({"eureka": own}), json!({"dubbo": {}}), json!({"consul": own})] {
+        let spec = json!({"registry": registry});
+        assert_eq!(plan(&admit_with_defaults(&spec, &defaults)), without_defaults(&spec), "{spec}");
+    }
+    assert_eq!(plan(&admit_with_defaults(&json!({}), &defaults)), without_defaults(&defaults));
+}
+
+#[test]
+fn a_policys_resources_are_not_mixed_with_those_of_the_fleets_defaults() {
+    let own = json!({"requests": {"memory": "128Mi"}});
+    let defaults = json!({"agent": {"port": 6000, "resources": {"limits": {"memory": "32Mi"}}}});
+    let pod = admit_with_defaults(&json!({"agent": {"resources": own}}), &defaults);
+    assert_eq!(agent(&pod)["resources"], own);
+    assert_eq!(plan(&pod).agent_port, 6000);
+}
+
+#[test]
+fn the_fleets_defaults_disable_a_policy_that_does_not_enable_itself() {
+    for (spec, is_skipped) in [(json!({}), true), (json!({"enabled": true}), false)] {
+        let pod = admit_with_defaults(&spec, &json!({"enabled": false}));
+        assert_eq!(pod["metadata"]["annotations"]["lull.dev/skipped"].is_string(), is_skipped, "{spec}");
+    }
+}
+
+#[test]
+fn the_agents_log_level_is_the_policys_else_the_fleets() {
+    let level = |level: &str| json!({"agent": {"logLevel": level}});
+    for (spec, defaults, expected) in [
+        (level("error"), json!({}), LogLevel::Error),
+        (level("warn"), json!({}), LogLevel::Warn),
+        (level("info"), level("debug"), LogLevel::Info),
+        (json!({"agent": {"port": 6000}}), level("debug"), LogLevel::Debug),
+    ] {
+        assert_eq!(plan(&admit_with_defaults(&spec, &defaults)).log_level, Some(expected), "{spec} {defaults}");
+    }
+}
+
+#[test]
+fn an_unset_log_level_leaves_no_trace_in_the_plan() {
+    let encoded = |spec: Value| -> Value {
+        let pod = admit_with_defaults(&spec, &json!({}));
+        serde_json::from_str(agent(&pod)["env"][0]["value"].as_str().unwrap()).unwrap()
+    };
+    let mut set = encoded(json!({"agent": {"logLevel": "debug"}}));
+    assert_eq!(set.as_object_mut().unwrap().remove("logLevel"), Some(json!("debug")));
+    assert_eq!(encoded(json!({})), set);
+}
+
+#[test]
+fn a_second_pass_keeps_the_probes_that_a_mesh_has_rewritten_and_adopts_the_meshs_container() {
+    let probes =
+        json!({"readinessProbe": {"httpGet": {"port": "http"}}, "livenessProbe": {"tcpSocket": {"port": 9090}}});
+    let first = admit(&json!({}), &pod(&probes, &json!({}))).unwrap();
+    let rewritten = json!({"httpGet": {"port": 15020, "path": "/app-health"}, "terminationGracePeriodSeconds": 50});
+    let mut meshed = first.clone();
+    meshed["spec"]["containers"][0]["readinessProbe"] = rewritten.clone();
+    meshed["spec"]["containers"][0]["livenessProbe"] = rewritten;
+    meshed["spec"]["containers"].as_array_mut().unwrap().push(json!({"name": "istio-proxy"}));
+
+    let second = admit(&json!({}), &meshed).unwrap();
+    assert_eq!(second["spec"]["containers"][0], meshed["spec"]["containers"][0]);
+    assert_eq!(plan(&second).containers[0], plan(&first).containers[0]);
+    assert_eq!(second["spec"]["containers"][1]["lifecycle"]["preStop"]["exec"]["command"][1], "hold");
+}
+
+#[test]
+fn the_apps_own_start_hook_outlasts_a_copy_under_a_policy_without_start_steps() {
+    let with_step = json!({"startup": {"onReady": [{"exec": {"command": ["x"]}}]}});
+    let own_hook = json!({"lifecycle": {"postStart": {"exec": {"command": ["init"]}}}});
+    let first = admit(&with_step, &pod(&own_hook, &json!({}))).unwrap();
+    let copy = admit(&json!({}), &first).unwrap();
+    let last = admit(&with_step, &copy).unwrap();
+    let command = &last["spec"]["containers"][0]["lifecycle"]["postStart"]["exec"]["command"];
+    assert_eq!(*command, json!(["/.lull/lull-hook", "start", "init"]));
+}
+
 /// An object that takes one of each list of alternatives, where null leaves the field out.
 fn any_object(fields: Vec<(&'static str, Value)>) -> impl Strategy<Value = Value> {
     let choices: Vec<_> =
@@ -438,7 +526,7 @@ proptest! {
     #[test]
     fn injection_keeps_every_field_that_it_does_not_own(policy in any_policy(), pod in any_pod()) {
         const OWNED: [&str; 5] = [
- "/spec/containers/*/lifecycle/postStart/",
+            "/spec/containers/*/lifecycle/postStart/",
             "/spec/terminationGracePeriodSeconds",
             "/spec/containers/*/lifecycle/preStop/",
             "/spec/containers/*/readinessProbe/",

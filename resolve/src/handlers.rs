@@ -1,65 +1,105 @@
-//! Reads a container's probes and preStop hook into the plan.
+//! Reads a container's probes and hooks, and tells which of them the agent can take over.
 
-use super::{Refusal, mesh};
-use crate::pod;
+use crate::{mesh, pod};
 use lull_crds::Port;
-use lull_plan::{Address, Check, Container, Grpc, Http, Liveness, OwnHook, Probe, names::hook_path};
+use lull_plan::{Address, Check, Grpc, Http, Liveness, OwnHook, Probe};
 use serde::Deserialize;
 use serde_json::Value;
 use std::time::Duration;
 
-/// Returns `None` if the container's own hook would be lost.
-pub fn plan_container(
-    container: &pod::Container,
-    sidecar: bool,
-    earlier: Option<&Container>,
-    host_network: bool,
-) -> Option<Container> {
-    let mut planned = earlier.cloned().unwrap_or_else(|| with_probes(container, host_network));
-    planned.sidecar = sidecar;
-    planned.ports = container.tcp_ports().map(|(_, number)| number).collect();
-
-    let hook = &container.lifecycle["preStop"];
-    if !sidecar && hook["exec"]["command"][0] != hook_path() {
-        // The kubelet has never run a `tcpSocket` hook.
-        let runs = !hook.is_null() && hook["tcpSocket"].is_null();
-        planned.own_hook = if runs { Some(own_hook(hook, container)?) } else { None };
-    }
-    Some(planned)
+/// A container's own probes and hooks.
+pub struct Handlers {
+    pub readiness: Readiness,
+    pub liveness: Option<Liveness>,
+    pub probed_by: ProbedBy,
+    /// The postStart hook.
+    pub start_hook: Hook,
+    /// The preStop hook.
+    pub stop_hook: Hook,
 }
 
-/// The postStart hook that Lull's has to run for the app.
-pub fn own_start_hook(app: &pod::Container, planned: &Container) -> Result<Option<OwnHook>, Refusal> {
-    match &app.lifecycle["postStart"] {
-        Value::Null => Ok(None),
-        hook if hook["exec"]["command"][0] == hook_path() => Ok(planned.own_start_hook.clone()),
-        hook => {
-            own_hook(hook, app).filter(|hook| matches!(hook, OwnHook::Exec(_))).map(Some).ok_or(Refusal::OwnStartHook)
+/// What becomes of a container's readiness probe.
+pub enum Readiness {
+    /// The agent runs this probe, and the kubelet asks the agent for the result.
+    RunByAgent(Box<Probe>),
+    /// There is no probe to run, but the kubelet asks the agent all the same.
+    AnsweredByAgent,
+    /// The container has no readiness probe, and may be given one that asks the agent.
+    Absent,
+    /// Whatever the container has stays with the kubelet.
+    LeftAlone,
+}
+
+/// Who learns from a readiness or startup probe that the container listens.
+#[derive(Clone, Copy)]
+pub enum ProbedBy {
+    Nobody,
+    Kubelet,
+    Agent,
+}
+
+pub enum Hook {
+    Absent,
+    Supported(OwnHook),
+    /// Lull can't run this hook on the container's behalf.
+    Unsupported,
+}
+
+impl Handlers {
+    pub fn read(container: &pod::Container, host_network: bool) -> Self {
+        let repeatable = |raw: &Value| repeatable_probe(raw, container, host_network);
+        let readiness = match repeatable(&container.readiness_probe) {
+            Some(probe) => Readiness::RunByAgent(Box::new(probe)),
+            None if !container.readiness_probe.is_null() => Readiness::LeftAlone,
+            // The kubelet's first readiness probe then tells the agent that the startup probes are over.
+            None if repeatable(&container.startup_probe).is_some() => Readiness::AnsweredByAgent,
+            None => Readiness::Absent,
+        };
+        let probed_by = if matches!(readiness, Readiness::RunByAgent(_)) {
+            ProbedBy::Agent
+        } else if container.readiness_probe.is_null() && container.startup_probe.is_null() {
+            ProbedBy::Nobody
+        } else {
+            ProbedBy::Kubelet
+        };
+        let liveness = repeatable(&container.liveness_probe)
+            .and_then(|probe| Some(Liveness { port: probe.port()?, period: probe.period }));
+
+        let start_hook = Hook::read(&container.lifecycle["postStart"], container);
+        let pre_stop = &container.lifecycle["preStop"];
+        // The kubelet has never run a `tcpSocket` hook, so there is nothing to keep of one.
+        let stop_hook = if pre_stop["tcpSocket"].is_null() { Hook::read(pre_stop, container) } else { Hook::Absent };
+        Self { readiness, liveness, probed_by, start_hook, stop_hook }
+    }
+}
+
+impl Hook {
+    fn read(raw: &Value, container: &pod::Container) -> Self {
+        if raw.is_null() {
+            return Self::Absent;
         }
+        own_hook(raw, container).map_or(Self::Unsupported, Self::Supported)
     }
 }
 
-fn with_probes(container: &pod::Container, host_network: bool) -> Container {
-    // A probe of another host means what it does from the node, which the agent can't repeat.
-    let of_pod = |raw: &Value| {
-        probe(raw, container)
-            .filter(|probe| host_network || probe.check.address().is_some_and(|address| address.host.is_none()))
-    };
-    let of_pod = |raw: &Value| of_pod(raw).filter(|_| !mesh::is_proxy(container));
-    let readiness = of_pod(&container.readiness_probe);
-    // The kubelet's first question then tells the agent that the startup probes are over.
-    let only_startup = container.readiness_probe.is_null() && of_pod(&container.startup_probe).is_some();
-    Container {
-        name: container.name.clone(),
-        delegated: readiness.is_some() || only_startup,
-        readiness,
-        liveness: of_pod(&container.liveness_probe)
-            .and_then(|probe| Some(Liveness { port: probe.port()?, period: probe.period })),
-        ..Container::default()
+impl From<Option<OwnHook>> for Hook {
+    fn from(hook: Option<OwnHook>) -> Self {
+        hook.map_or(Self::Absent, Self::Supported)
     }
 }
 
-/// The network handlers, whole: one with a field that we don't know stays with the kubelet.
+/// The probe, if the agent can repeat it with the same meaning.
+fn repeatable_probe(raw: &Value, container: &pod::Container, host_network: bool) -> Option<Probe> {
+    if mesh::is_proxy(&container.name) {
+        return None;
+    }
+    let probe = probe(raw, container)?;
+    // The kubelet probes another host from the node's network, where the agent is only under `hostNetwork`.
+    let probes_the_pod = probe.check.address().is_some_and(|address| address.host.is_none());
+    (probes_the_pod || host_network).then_some(probe)
+}
+
+/// A probe over the network. An `exec` probe, or one with an unknown field, fails to parse and so stays with the kubelet.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct RawProbe {
@@ -124,15 +164,15 @@ fn probe(raw: &Value, container: &pod::Container) -> Option<Probe> {
         _ => return None,
     };
     // Kubernetes reads 0 as unset.
-    let or = |value: Option<u32>, default: u32| value.filter(|&value| value > 0).unwrap_or(default);
-    let seconds = |value: Option<u32>, default: u32| Duration::from_secs(or(value, default).into());
+    let or_default = |value: Option<u32>, default: u32| value.filter(|&value| value > 0).unwrap_or(default);
+    let seconds = |value: Option<u32>, default: u32| Duration::from_secs(or_default(value, default).into());
     Some(Probe {
         check,
         initial_delay: seconds(raw.initial_delay_seconds, 0),
         period: seconds(raw.period_seconds, 10),
         timeout: seconds(raw.timeout_seconds, 1),
-        success_threshold: or(raw.success_threshold, 1),
-        failure_threshold: or(raw.failure_threshold, 3),
+        success_threshold: or_default(raw.success_threshold, 1),
+        failure_threshold: or_default(raw.failure_threshold, 3),
     })
 }
 

@@ -41,7 +41,7 @@ pub struct Volume {
     pub name: String,
 }
 
-/// Handlers stay raw, so that a field from a later Kubernetes is noticed and not dropped.
+/// Probes and hooks stay raw JSON, so that a field from a later Kubernetes is noticed and not dropped.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Container {
@@ -62,7 +62,8 @@ impl Spec {
         let sidecars = self.init_containers.iter().filter(|container| {
             container.restart_policy.as_deref() == Some("Always") && container.name != AGENT_CONTAINER
         });
-        self.containers.iter().map(|container| (container, false)).chain(sidecars.map(|container| (container, true)))
+        let regular = self.containers.iter().map(|container| (container, false));
+        regular.chain(sidecars.map(|container| (container, true)))
     }
 
     /// Every container but the agent.
@@ -72,13 +73,17 @@ impl Spec {
 }
 
 impl Container {
-    /// Its declared TCP ports, with their names.
+    /// The name and number of each TCP port that the container declares.
     pub fn tcp_ports(&self) -> impl Iterator<Item = (Option<&str>, u16)> {
-        let tcp = self.ports.iter().filter(|port| port.protocol.as_deref().is_none_or(|protocol| protocol == "TCP"));
+        let tcp = self.ports.iter().filter(|port| is_tcp(port));
         tcp.filter_map(|port| Some((port.name.as_deref(), u16::try_from(port.container_port).ok()?)))
     }
 
     pub fn port_named(&self, name: &str) -> Option<u16> {
         self.tcp_ports().find(|(declared, _)| *declared == Some(name)).map(|(_, number)| number)
     }
+}
+
+pub(crate) fn is_tcp(port: &ContainerPort) -> bool {
+    port.protocol.as_deref().is_none_or(|protocol| protocol == "TCP")
 }

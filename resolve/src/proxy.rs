@@ -1,46 +1,33 @@
 //! Which ports the proxy takes over, and where it listens.
 
-use super::{Facts, Refusal};
-use crate::pod::{Container, Pod, Spec};
+use crate::{
+    facts::{FIRST_MINOR_VERSION, Facts},
+    model::{DeclaredPort, PodModel},
+    ports,
+    refusal::Refusal,
+};
 use lull_crds::{GracefulPolicySpec, Port};
-use lull_plan::{ClientAddress, Plan, Protocol, ProxiedPort};
+use lull_plan::{ClientAddress, Protocol, ProxiedPort};
 use std::collections::BTreeSet;
-
-/// Before it, an EndpointSlice doesn't find a port's name on a sidecar.
-pub const FIRST_MINOR_VERSION: u32 = 33;
-
-/// From the API server's `/version`, where some providers write "33+".
-pub fn minor_version(minor: &str) -> Option<u32> {
-    minor.trim_end_matches('+').parse().ok()
-}
-
-/// The pod as it was before an earlier pass took names from its ports.
-pub fn with_names_back(pod: &Pod, earlier: Option<&Plan>) -> Pod {
-    let mut pod = pod.clone();
-    for taken in earlier.iter().flat_map(|plan| &plan.proxy) {
-        let containers = pod.spec.containers.iter_mut().chain(&mut pod.spec.init_containers);
-        let ports = containers.filter(|container| container.name == taken.container).flat_map(|own| &mut own.ports);
-        let mut unnamed =
-            ports.filter(|port| port.name.is_none() && port.protocol.as_deref().is_none_or(|it| it == "TCP"));
-        if let Some(port) = unnamed.find(|port| port.container_port == i32::from(taken.app_port)) {
-            port.name = Some(taken.name.clone());
-        }
-    }
-    pod
-}
 
 /// `taken` is every port that the pod uses, and the agent's.
 pub fn plan(
     policy: &GracefulPolicySpec,
-    spec: &Spec,
+    pod: &PodModel,
     facts: &Facts,
     agent_port: u16,
     mut taken: BTreeSet<u16>,
 ) -> Result<Vec<ProxiedPort>, Refusal> {
     let wanted = policy.proxy.as_deref().unwrap_or_default();
-    if let Some(minor) = facts.minor_version.filter(|&minor| minor < FIRST_MINOR_VERSION && !wanted.is_empty()) {
+    if wanted.is_empty() {
+        return Ok(Vec::new());
+    }
+    if let Some(minor) = facts.minor_version
+        && minor < FIRST_MINOR_VERSION
+    {
         return Err(Refusal::ProxyNeedsNewerCluster(minor));
     }
+    // The ports that the policy sets are reserved first, so that none of them is chosen for another entry.
     for port in wanted.iter().filter_map(|proxy| proxy.listen_port).map(u16::from) {
         if !taken.insert(port) {
             return Err(Refusal::ListenPortTaken(port));
@@ -49,45 +36,60 @@ pub fn plan(
 
     let mut planned: Vec<ProxiedPort> = Vec::new();
     for proxy in wanted {
-        let (container, name, app_port) = find(&proxy.port, spec)?;
+        let (name, declared) = find_named(&proxy.port, pod)?;
         if planned.iter().any(|other| other.name == name) {
             return Err(Refusal::ProxiedTwice(name.into()));
         }
         let listen_port = match proxy.listen_port {
             Some(port) => port.get(),
-            None if spec.host_network => return Err(Refusal::NoListenPort),
-            None => (agent_port..=u16::MAX).find(|&port| taken.insert(port)).ok_or(Refusal::NoFreePort)?,
+            None if pod.host_network => return Err(Refusal::NoListenPort),
+            None => ports::first_free(agent_port, &taken)?,
         };
-        let client_address = proxy.client_address.map(|way| match way {
-            lull_crds::ClientAddress::XForwardedFor => ClientAddress::XForwardedFor,
-            lull_crds::ClientAddress::ProxyProtocol => ClientAddress::ProxyProtocol,
+        taken.insert(listen_port);
+        planned.push(ProxiedPort {
+            name: name.into(),
+            container: declared.owner.into(),
+            app_port: declared.number,
+            listen_port,
+            protocol: protocol(proxy),
+            client_address: proxy.client_address.map(client_address),
+            ignore_paths: proxy.ignore_paths.clone().unwrap_or_default(),
         });
-        let protocol = match proxy.protocol {
-            _ if client_address == Some(ClientAddress::XForwardedFor) => Protocol::Http,
-            Some(lull_crds::Protocol::Http) => Protocol::Http,
-            Some(lull_crds::Protocol::Tcp) => Protocol::Tcp,
-            Some(lull_crds::Protocol::Auto) | None => Protocol::Auto,
-        };
-        let (name, container) = (name.into(), container.name.clone());
-        let ignore_paths = proxy.ignore_paths.clone().unwrap_or_default();
-        planned.push(ProxiedPort { name, container, app_port, listen_port, protocol, client_address, ignore_paths });
     }
     Ok(planned)
 }
 
-fn find<'a>(port: &Port, spec: &'a Spec) -> Result<(&'a Container, &'a str, u16), Refusal> {
-    let named = || {
-        spec.running().flat_map(|(container, _)| {
-            container.tcp_ports().filter_map(move |(name, number)| Some((container, name?, number)))
-        })
+/// Finds a declared port and its name, which it must have for the proxy to take it over.
+fn find_named<'a>(port: &Port, pod: &PodModel<'a>) -> Result<(&'a str, DeclaredPort<'a>), Refusal> {
+    let named = || pod.declared_ports().filter_map(|declared| Some((declared.name?, *declared)));
+    let (name, declared) = match port {
+        Port::Name(wanted) => named().find(|(name, _)| name == wanted).ok_or(Refusal::NoSuchPort(wanted.clone()))?,
+        Port::Number(wanted) => {
+            named().find(|(_, declared)| declared.number == *wanted).ok_or(Refusal::UnnamedPort(*wanted))?
+        }
     };
-    let found = match port {
-        Port::Name(wanted) => named().find(|(_, name, _)| name == wanted).ok_or(Refusal::NoSuchPort(wanted.clone())),
-        Port::Number(wanted) => named().find(|(.., number)| number == wanted).ok_or(Refusal::UnnamedPort(*wanted)),
-    }?;
-    // A Service would find the other one first.
-    if named().filter(|(_, name, _)| *name == found.1).count() > 1 {
-        return Err(Refusal::AmbiguousPort(found.1.into()));
+    // A Service would find another container's port of that name before the agent's.
+    if named().filter(|(other, _)| *other == name).count() > 1 {
+        return Err(Refusal::AmbiguousPort(name.into()));
     }
-    Ok(found)
+    Ok((name, declared))
+}
+
+fn protocol(proxy: &lull_crds::Proxy) -> Protocol {
+    // A connection that passed through unread could carry a header of the caller's own making.
+    if proxy.client_address == Some(lull_crds::ClientAddress::XForwardedFor) {
+        return Protocol::Http;
+    }
+    match proxy.protocol {
+        Some(lull_crds::Protocol::Http) => Protocol::Http,
+        Some(lull_crds::Protocol::Tcp) => Protocol::Tcp,
+        Some(lull_crds::Protocol::Auto) | None => Protocol::Auto,
+    }
+}
+
+fn client_address(way: lull_crds::ClientAddress) -> ClientAddress {
+    match way {
+        lull_crds::ClientAddress::XForwardedFor => ClientAddress::XForwardedFor,
+        lull_crds::ClientAddress::ProxyProtocol => ClientAddress::ProxyProtocol,
+    }
 }

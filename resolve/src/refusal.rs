@@ -1,7 +1,10 @@
 //! Why a policy does not fit a pod, each with what to change.
 
-use super::{LARGEST_PLAN, proxy::FIRST_MINOR_VERSION};
+use crate::facts::FIRST_MINOR_VERSION;
 use lull_plan::DecodeError;
+
+/// The most bytes that a plan may have: half of what Linux allows in one environment variable.
+pub const LARGEST_PLAN: usize = 64 * 1024;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {

@@ -1,81 +1,139 @@
-//! The agent's requests and limits when the policy sets none. They keep the pod's QoS class and
-//! get it past the same quotas and LimitRanges as before.
+//! The agent's requests and limits. Unless they are set, they are fitted to the pod, so that it
+//! keeps its QoS class and gets past the same quotas and LimitRanges as before.
 
-use crate::pod::{Container, Spec};
+use crate::{
+    facts::Facts,
+    pod::{Container, Spec},
+};
 use k8s_openapi::{api::core::v1::LimitRangeItem, apimachinery::pkg::api::resource::Quantity};
-use lull_crds::Resources;
+use lull_crds::{GracefulPolicySpec, Resources};
 use std::collections::BTreeMap;
 
 type Amounts = Option<BTreeMap<String, Quantity>>;
 
 const MIB: f64 = 1024.0 * 1024.0;
 
-struct Kind {
-    name: &'static str,
+/// What the agent needs of one resource, in cores or bytes.
+struct Need {
+    resource: &'static str,
     request: f64,
     limit: f64,
-    /// A CPU limit only slows a drain, so there is none unless the pod's containers have them.
+    /// Whether the limit is set even if the pod's own containers have none. A CPU limit would only slow a drain.
     always_limited: bool,
     format: fn(f64) -> String,
 }
 
-const KINDS: [Kind; 2] = [
-    Kind { name: "cpu", request: 0.01, limit: 0.1, always_limited: false, format: millicores },
-    Kind { name: "memory", request: 16.0 * MIB, limit: 64.0 * MIB, always_limited: true, format: bytes },
-];
+const CPU: Need = Need { resource: "cpu", request: 0.01, limit: 0.1, always_limited: false, format: millicores };
+const MEMORY: Need =
+    Need { resource: "memory", request: 16.0 * MIB, limit: 64.0 * MIB, always_limited: true, format: bytes };
 
-/// In the data path, it must be neither throttled nor killed.
-const KINDS_WITH_PROXY: [Kind; 2] =
-    [Kind { request: 0.05, limit: 0.5, ..KINDS[0] }, Kind { request: 32.0 * MIB, limit: 256.0 * MIB, ..KINDS[1] }];
+const NEEDS: [Need; 2] = [CPU, MEMORY];
+/// With the proxy, traffic passes through the agent, which must then be neither throttled nor killed.
+const NEEDS_WITH_PROXY: [Need; 2] =
+    [Need { request: 0.05, limit: 0.5, ..CPU }, Need { request: 32.0 * MIB, limit: 256.0 * MIB, ..MEMORY }];
 
-pub fn fit(spec: &Spec, limit_ranges: &[LimitRangeItem], proxies: bool) -> Resources {
+/// The policy's resources, else the chart's, else ones that are fitted to the pod.
+pub fn of_agent(policy: &GracefulPolicySpec, spec: &Spec, facts: &Facts, has_proxy: bool) -> Resources {
+    if let Some(resources) = policy.agent().resources {
+        return resources;
+    }
+    if !facts.settings.agent_resources.is_empty() {
+        return facts.settings.agent_resources.clone();
+    }
+    fit(spec, &facts.limit_ranges, if has_proxy { &NEEDS_WITH_PROXY } else { &NEEDS })
+}
+
+fn fit(spec: &Spec, limit_ranges: &[LimitRangeItem], needs: &[Need]) -> Resources {
     let mut resources = Resources::default();
-    let each = |holds: fn(Option<f64>, Option<f64>) -> bool| {
-        spec.own_containers()
-            .all(|container| KINDS.iter().all(|kind| holds(request(container, kind), limit(container, kind))))
-    };
-    let best_effort = each(|request, limit| request.is_none() && limit.is_none());
-    let guaranteed = each(|request, limit| limit.is_some() && request.is_none_or(|_| request == limit));
-    // With resources of its own, the pod shares them among all its containers.
-    if best_effort || spec.resources.as_ref().is_some_and(|own| own.requests.is_some() || own.limits.is_some()) {
+    let qos = Qos::of(spec);
+    // A pod with resources of its own shares them among all its containers.
+    let has_pod_resources = spec.resources.as_ref().is_some_and(|own| own.requests.is_some() || own.limits.is_some());
+    if qos == Qos::BestEffort || has_pod_resources {
         return resources;
     }
 
-    for kind in if proxies { &KINDS_WITH_PROXY } else { &KINDS } {
-        let bounds = |bound: fn(&LimitRangeItem) -> &Amounts| {
-            limit_ranges
-                .iter()
-                .filter(|item| item.type_ == "Container")
-                .filter_map(move |item| amount(bound(item), kind))
+    for need in needs {
+        let bounds = Bounds::of(limit_ranges, need);
+        let agent_limit = need.limit.max(bounds.least).min(bounds.most);
+        let agent_request = if qos == Qos::Guaranteed {
+            agent_limit
+        } else {
+            // The small addition keeps rounding from crossing the bound on the ratio.
+            let least_for_ratio = agent_limit / bounds.most_limit_to_request + need.request / 10.0;
+            need.request.max(bounds.least).max(least_for_ratio).min(agent_limit)
         };
-        let least = bounds(|item| &item.min).fold(0.0, f64::max);
-        let most = bounds(|item| &item.max).fold(f64::INFINITY, f64::min);
-        let ratio = bounds(|item| &item.max_limit_request_ratio).fold(f64::INFINITY, f64::min);
-        let agent_limit = kind.limit.max(least).min(most);
-        // A little above the ratio's bound, which rounding must not cross.
-        let for_ratio = agent_limit / ratio + kind.request / 10.0;
-        let agent_request =
-            if guaranteed { agent_limit } else { kind.request.max(least).max(for_ratio).min(agent_limit) };
 
-        resources.requests.insert(kind.name.into(), Quantity((kind.format)(agent_request)));
-        if kind.always_limited || spec.own_containers().all(|container| limit(container, kind).is_some()) {
-            resources.limits.insert(kind.name.into(), Quantity((kind.format)(agent_limit)));
+        resources.requests.insert(need.resource.into(), Quantity((need.format)(agent_request)));
+        if need.always_limited || spec.own_containers().all(|container| limit(container, need).is_some()) {
+            resources.limits.insert(need.resource.into(), Quantity((need.format)(agent_limit)));
         }
     }
     resources
 }
 
-fn request(container: &Container, kind: &Kind) -> Option<f64> {
-    amount(&container.resources.requests, kind)
+/// Kubernetes' quality-of-service class of a pod.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Qos {
+    BestEffort,
+    Burstable,
+    Guaranteed,
 }
 
-fn limit(container: &Container, kind: &Kind) -> Option<f64> {
-    amount(&container.resources.limits, kind)
+impl Qos {
+    fn of(spec: &Spec) -> Self {
+        let mut is_best_effort = true;
+        let mut is_guaranteed = true;
+        for container in spec.own_containers() {
+            for need in &NEEDS {
+                let limit = limit(container, need);
+                // Kubernetes takes the limit for a request that is left out.
+                let request = request(container, need).or(limit);
+                is_best_effort &= request.is_none();
+                is_guaranteed &= limit.is_some() && request == limit;
+            }
+        }
+        if is_best_effort {
+            Self::BestEffort
+        } else if is_guaranteed {
+            Self::Guaranteed
+        } else {
+            Self::Burstable
+        }
+    }
+}
+
+/// The tightest bounds that a namespace's LimitRanges set on one resource of a container.
+struct Bounds {
+    least: f64,
+    most: f64,
+    most_limit_to_request: f64,
+}
+
+impl Bounds {
+    fn of(limit_ranges: &[LimitRangeItem], need: &Need) -> Self {
+        let values = |field: fn(&LimitRangeItem) -> &Amounts| {
+            let for_containers = limit_ranges.iter().filter(|item| item.type_ == "Container");
+            for_containers.filter_map(move |item| amount(field(item), need))
+        };
+        Self {
+            least: values(|item| &item.min).fold(0.0, f64::max),
+            most: values(|item| &item.max).fold(f64::INFINITY, f64::min),
+            most_limit_to_request: values(|item| &item.max_limit_request_ratio).fold(f64::INFINITY, f64::min),
+        }
+    }
+}
+
+fn request(container: &Container, need: &Need) -> Option<f64> {
+    amount(&container.resources.requests, need)
+}
+
+fn limit(container: &Container, need: &Need) -> Option<f64> {
+    amount(&container.resources.limits, need)
 }
 
 /// Kubernetes treats an amount of zero as none.
-fn amount(amounts: &Amounts, kind: &Kind) -> Option<f64> {
-    lull_crds::amount(amounts.as_ref()?.get(kind.name)?).filter(|&amount| amount > 0.0)
+fn amount(amounts: &Amounts, need: &Need) -> Option<f64> {
+    lull_crds::amount(amounts.as_ref()?.get(need.resource)?).filter(|&amount| amount > 0.0)
 }
 
 fn millicores(cores: f64) -> String {
@@ -89,12 +147,50 @@ fn bytes(bytes: f64) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use serde_json::{Value, json};
 
+    fn spec(containers: Value) -> Spec {
+        serde_json::from_value(json!({"containers": containers})).unwrap()
+    }
+
+    /// Any text stands in turn for the app's request and for each bound of a LimitRange.
     #[test]
-    fn fuzz_an_amount_is_none_or_above_zero() {
-        lull_fuzz::fuzz_text(&["100m", "1.5Gi", "1e9", "12E", ".5k"], |text| {
-            let read = amount(&Some([("cpu".into(), Quantity(text.into()))].into()), &KINDS[0]);
-            assert!(read.is_none_or(|amount| amount > 0.0));
+    fn fuzz_the_agents_resources_are_valid_and_keep_the_pods_qos_class() {
+        let mut bounded = 0;
+        lull_fuzz::fuzz_text(&["100m", "1.5Gi", "1e9", "12E", ".5k", "2", "0"], |text| {
+            let memory = json!({"memory": text});
+            let requests = json!({"cpu": "1", "memory": text});
+            let app = json!({"resources": {"requests": requests, "limits": {"cpu": "1", "memory": "1.5Gi"}}});
+            let pod = spec(json!([app]));
+            let unbounded = fit(&pod, &[], &NEEDS);
+            assert_eq!(Qos::of(&spec(json!([app, {"resources": unbounded}]))), Qos::of(&pod));
+
+            let value = lull_crds::amount(&Quantity(text.into()));
+            // No container at all could meet a minimum that overflows.
+            if value.is_some_and(f64::is_infinite) {
+                return;
+            }
+            for bound in ["min", "max", "maxLimitRequestRatio"] {
+                let range = serde_json::from_value(json!({"type": "Container", bound: memory})).unwrap();
+                let fitted = fit(&pod, &[range], &NEEDS);
+                // The API server must be able to read what is written, and refuses a request above its limit.
+                let request = lull_crds::amount(&fitted.requests["memory"]).unwrap();
+                let limit = lull_crds::amount(&fitted.limits["memory"]).unwrap();
+                assert!(0.0 <= request && request <= limit, "{bound}: {fitted:?}");
+
+                let Some(value) = value.filter(|&value| value >= 1.0) else {
+                    continue;
+                };
+                // Amounts are written in whole bytes.
+                let is_within = match bound {
+                    "min" => request >= value.floor(),
+                    "max" => limit <= value.ceil(),
+                    _ => limit / request <= value,
+                };
+                assert!(is_within, "{bound}: {fitted:?}");
+                bounded += u32::from(fitted != unbounded);
+            }
         });
+        assert!(bounded > 0, "no input made a LimitRange matter");
     }
 }

@@ -1,9 +1,10 @@
-//! Turns a policy's checks, actions and registry into the plan's: port names become numbers, and
+//! Turns a policy's checks, actions and registry into the plan's. Port names become numbers, and
 //! the Secrets that the agent must mount are noted on the way.
+//!
+//! Checks and actions are destructured in full, so that a new kind doesn't compile until it is handled here.
 
-use super::{Refusal, ports};
-use crate::pod::{Container, Spec};
-use lull_crds::{self as policy, GracefulPolicySpec, Port, Scheme, SecretKeyRef};
+use crate::{model::PodModel, ports, refusal::Refusal};
+use lull_crds::{self as policy, GracefulPolicySpec, Port, RegistryKind, Scheme, SecretKeyRef};
 use lull_plan::{
     Access, Action, Address, Check, Entry, Grpc, Http, Metric, Registry, Secret, Signal, Stage, Startup, StopSteps,
     Target, Timed, Tls, Warmup,
@@ -14,25 +15,22 @@ const DUBBO_QOS_PORT: u16 = 22222;
 
 pub struct Steps<'a> {
     policy: &'a GracefulPolicySpec,
-    pod: &'a Spec,
-    app: &'a Container,
+    pod: &'a PodModel<'a>,
+    /// The Secrets that the steps resolved so far refer to.
     pub secrets: BTreeSet<Secret>,
 }
 
 type Resolved<T> = Result<T, Refusal>;
 
 impl<'a> Steps<'a> {
-    pub fn new(policy: &'a GracefulPolicySpec, pod: &'a Spec, app: &'a Container) -> Self {
-        Self { policy, pod, app, secrets: BTreeSet::new() }
+    pub fn new(policy: &'a GracefulPolicySpec, pod: &'a PodModel<'a>) -> Self {
+        Self { policy, pod, secrets: BTreeSet::new() }
     }
 
     pub fn startup(&mut self) -> Resolved<Startup> {
         let Some(startup) = &self.policy.startup else { return Ok(Startup::default()) };
-        let stage = |steps: &mut Self, stage: &policy::Stage| {
-            Ok(Stage { name: stage.name.clone(), checks: steps.each(&stage.checks, Self::check)? })
-        };
         Ok(Startup {
-            stages: self.each(startup.stages.iter().flatten(), stage)?,
+            stages: self.each(startup.stages.iter().flatten(), Self::stage)?,
             warmup: startup.warmup.as_ref().map(|warmup| self.warmup(warmup)).transpose()?,
             on_ready: self.each(startup.on_ready.iter().flatten(), Self::action)?,
         })
@@ -49,23 +47,22 @@ impl<'a> Steps<'a> {
 
     pub fn registry(&mut self) -> Resolved<Option<Registry>> {
         let Some(registry) = &self.policy.registry else { return Ok(None) };
-        Ok(Some(match registry {
-            policy::Registry { consul: Some(entry), .. } => Registry::Consul(self.entry(entry)?),
-            policy::Registry { eureka: Some(entry), .. } => Registry::Eureka(self.entry(entry)?),
-            policy::Registry { zookeeper: Some(entry), .. } => Registry::Zookeeper(self.entry(entry)?),
-            policy::Registry { actuator: Some(actuator), .. } => {
-                let (port, path, scheme) = (actuator.port.clone(), actuator.path.clone(), actuator.scheme);
-                let endpoint = self.http(
-                    &policy::Request { port, path, scheme, ..policy::Request::default() },
-                    "/actuator/serviceregistry",
-                )?;
-                Registry::Actuator(endpoint, self.access(&actuator.access, None))
-            }
-            policy::Registry { dubbo: Some(dubbo), .. } => {
-                Registry::Dubbo(self.port(dubbo.port.as_ref().or(Some(&Port::Number(DUBBO_QOS_PORT))))?)
-            }
-            _ => return Err(Refusal::NoKind("spec.registry")),
-        }))
+        let planned = match registry.kind().ok_or(Refusal::NoKind("spec.registry"))? {
+            RegistryKind::Consul(entry) => Registry::Consul(self.entry(entry)?),
+            RegistryKind::Eureka(entry) => Registry::Eureka(self.entry(entry)?),
+            RegistryKind::Zookeeper(entry) => Registry::Zookeeper(self.entry(entry)?),
+            RegistryKind::Actuator(actuator) => self.actuator(actuator)?,
+            RegistryKind::Dubbo(policy::Dubbo { port: Some(port) }) => Registry::Dubbo(self.port(Some(port))?),
+            RegistryKind::Dubbo(policy::Dubbo { port: None }) => Registry::Dubbo(DUBBO_QOS_PORT),
+        };
+        Ok(Some(planned))
+    }
+
+    fn actuator(&mut self, actuator: &policy::Actuator) -> Resolved<Registry> {
+        let policy::Actuator { port, path, scheme, access } = actuator.clone();
+        let request = policy::Request { port, path, scheme, ..policy::Request::default() };
+        let endpoint = self.http(&request, "/actuator/serviceregistry")?;
+        Ok(Registry::Actuator(endpoint, self.access(&access, None)))
     }
 
     fn each<'b, T: 'b, U>(
@@ -74,6 +71,10 @@ impl<'a> Steps<'a> {
         resolve: impl Fn(&mut Self, &T) -> Resolved<U>,
     ) -> Resolved<Vec<U>> {
         items.into_iter().map(|item| resolve(self, item)).collect()
+    }
+
+    fn stage(&mut self, stage: &policy::Stage) -> Resolved<Stage> {
+        Ok(Stage { name: stage.name.clone(), checks: self.each(&stage.checks, Self::check)? })
     }
 
     fn warmup(&mut self, warmup: &policy::Warmup) -> Resolved<Warmup> {
@@ -86,53 +87,61 @@ impl<'a> Steps<'a> {
     }
 
     fn check(&mut self, check: &policy::Check) -> Resolved<Timed<Check>> {
-        let address = |at: &policy::TcpSocket| self.address(&at.host, &at.port);
-        let step = match check {
-            policy::Check { http_get: Some(request), .. } => Check::HttpGet(self.http(request, "/")?),
-            policy::Check { tcp_socket: Some(at), .. } => Check::TcpSocket(address(at)?),
-            policy::Check { grpc: Some(grpc), .. } => Check::Grpc(Grpc {
-                address: address(&grpc.address)?,
-                service: grpc.service.clone().unwrap_or_default(),
-            }),
-            policy::Check { exec: Some(exec), .. } => Check::Exec(exec.command.clone()),
-            policy::Check { metric: Some(metric), .. } => Check::Metric(Metric {
-                source: self.http(&metric.source, "/metrics")?,
-                name: metric.name.clone(),
-                labels: metric.labels.clone().unwrap_or_default(),
-                at_least: metric.at_least,
-                at_most: metric.at_most,
-            }),
-            _ => return Err(Refusal::NoKind("a check")),
+        let policy::Check { http_get, tcp_socket, grpc, exec, metric, timeout: _ } = check;
+        let step = if let Some(request) = http_get {
+            Check::HttpGet(self.http(request, "/")?)
+        } else if let Some(socket) = tcp_socket {
+            Check::TcpSocket(self.address(&socket.host, &socket.port)?)
+        } else if let Some(grpc) = grpc {
+            let address = self.address(&grpc.address.host, &grpc.address.port)?;
+            Check::Grpc(Grpc { address, service: grpc.service.clone().unwrap_or_default() })
+        } else if let Some(exec) = exec {
+            Check::Exec(exec.command.clone())
+        } else if let Some(metric) = metric {
+            Check::Metric(self.metric(metric)?)
+        } else {
+            return Err(Refusal::NoKind("a check"));
         };
         Ok(Timed { step, timeout: check.timeout() })
     }
 
+    fn metric(&mut self, metric: &policy::Metric) -> Resolved<Metric> {
+        Ok(Metric {
+            source: self.http(&metric.source, "/metrics")?,
+            name: metric.name.clone(),
+            labels: metric.labels.clone().unwrap_or_default(),
+            at_least: metric.at_least,
+            at_most: metric.at_most,
+        })
+    }
+
     fn action(&mut self, action: &policy::Action) -> Resolved<Timed<Action>> {
-        let step = match action {
-            policy::Action { http: Some(request), .. } => Action::Http(self.http(
-                &policy::Request { method: request.method.or(Some(policy::Method::Post)), ..request.clone() },
-                "/",
-            )?),
-            policy::Action { exec: Some(exec), .. } => Action::Exec(exec.command.clone()),
-            policy::Action { signal: Some(signal), .. } => Action::Signal(self.signal(signal)?),
-            _ => return Err(Refusal::NoKind("an action")),
+        let policy::Action { http, exec, signal, timeout: _ } = action;
+        let step = if let Some(request) = http {
+            let method = request.method.unwrap_or(policy::Method::Post);
+            Action::Http(self.http(&policy::Request { method: Some(method), ..request.clone() }, "/")?)
+        } else if let Some(exec) = exec {
+            Action::Exec(exec.command.clone())
+        } else if let Some(signal) = signal {
+            Action::Signal(self.signal(signal)?)
+        } else {
+            return Err(Refusal::NoKind("an action"));
         };
         Ok(Timed { step, timeout: action.timeout() })
     }
 
     fn signal(&self, signal: &policy::Signal) -> Resolved<Signal> {
+        if self.pod.host_pid {
+            return Err(Refusal::SignalOutsideApp("hostPID, where it could reach the node's processes"));
+        }
+        if self.pod.share_process_namespace && signal.process.is_none() {
+            let setting = "shareProcessNamespace, where PID 1 is not the app's: name a process";
+            return Err(Refusal::SignalOutsideApp(setting));
+        }
         let target = match (&signal.process, signal.target) {
-            _ if self.pod.host_pid => {
-                return Err(Refusal::SignalOutsideApp("hostPID, where it could reach the node's processes"));
-            }
             (Some(name), _) => Target::Named(name.clone()),
-            _ if self.pod.share_process_namespace => {
-                return Err(Refusal::SignalOutsideApp(
-                    "shareProcessNamespace, where PID 1 is not the app's: name a process",
-                ));
-            }
             (None, Some(policy::Target::Children)) => Target::Children,
-            (None, _) => Target::Main,
+            (None, Some(policy::Target::Main) | None) => Target::Main,
         };
         Ok(Signal { number: signal.name as u8, target, wait: signal.wait.unwrap_or(false) })
     }
@@ -191,15 +200,15 @@ impl<'a> Steps<'a> {
         }
     }
 
-    fn port(&self, port: Option<&Port>) -> Resolved<u16> {
-        if let Some(port) = port.or_else(|| self.policy.ports.iter().flatten().next()) {
-            return ports::numbers(port, self.pod)
-                .first()
-                .copied()
-                .ok_or_else(|| Refusal::NoSuchPort(port.to_string()));
+    /// A port that is left out is the first in `spec.ports`, else the app's first that is not ignored.
+    fn port(&self, written: Option<&Port>) -> Resolved<u16> {
+        let first_listed = self.policy.ports.iter().flatten().next();
+        if let Some(port) = written.or(first_listed) {
+            let numbers = self.pod.port_numbers(port);
+            return numbers.first().copied().ok_or_else(|| Refusal::NoSuchPort(port.to_string()));
         }
-        let ignored: Vec<u16> =
-            self.policy.ignore_ports.iter().flatten().flat_map(|port| ports::numbers(port, self.pod)).collect();
-        self.app.tcp_ports().map(|(_, port)| port).find(|port| !ignored.contains(port)).ok_or(Refusal::NoDefaultPort)
+        let ignored = ports::numbers(&self.policy.ignore_ports, self.pod);
+        let mut of_app = self.pod.app.ports.iter().map(|port| port.number);
+        of_app.find(|number| !ignored.contains(number)).ok_or(Refusal::NoDefaultPort)
     }
 }

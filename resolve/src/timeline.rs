@@ -4,8 +4,8 @@ use lull_crds::{ExistingHook, MARGIN};
 use lull_plan::{Action, Container, Limits, Shutdown, StopSteps, Timed};
 use std::time::Duration;
 
-/// An app that failed its liveness probe is probably hung, so its waits are short. The first has to
-/// cover the kubelet's probe of the agent and kube-proxy's sync.
+/// An app that failed its liveness probe is probably hung, so its limits are short. The wait must
+/// still cover the kubelet's next probe of the agent, and kube-proxy's sync.
 const RESTART_WAIT: Duration = Duration::from_secs(10);
 const RESTART_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -13,7 +13,7 @@ pub struct Timeline {
     pub shutdown: Shutdown,
     pub grace: Duration,
     pub restart_grace: Duration,
-    pub warning: Option<String>,
+    pub warnings: Vec<String>,
 }
 
 impl Timeline {
@@ -22,30 +22,34 @@ impl Timeline {
         own_grace: Duration,
         containers: &[Container],
         steps: &StopSteps,
-        registered: bool,
+        has_registry: bool,
     ) -> Self {
-        let min_wait = containers.iter().map(Container::sleep).fold(policy.min_wait(), Duration::max);
         let own_hooks_first = policy.existing_hook() == ExistingHook::Before;
-        let hooks_lead = own_hooks_first && containers.iter().any(Container::runs_own_hook);
-        let mut exit_timeout = policy.exit_timeout().max(own_grace);
-        let total = |actions: &[Timed<Action>]| actions.iter().map(|action| action.timeout).sum::<Duration>();
-        let first_steps =
-            total(&steps.on_stop) + if registered { lull_plan::DEREGISTRATION_LIMIT } else { Duration::ZERO };
-        let mut limits = Limits {
+        let mut leave = total_timeout(&steps.on_stop);
+        if has_registry {
+            leave += lull_plan::DEREGISTRATION_LIMIT;
+        }
+        if own_hooks_first && containers.iter().any(Container::runs_own_hook) {
             // Without Lull a hook could take the whole of the pod's grace period.
-            leave: if hooks_lead { own_grace.max(first_steps) } else { first_steps },
+            leave = leave.max(own_grace);
+        }
+        // A container's own `sleep` hook becomes a floor for the wait.
+        let min_wait = containers.iter().map(Container::sleep).fold(policy.min_wait(), Duration::max);
+        let mut exit_timeout = policy.exit_timeout().max(own_grace);
+        let mut limits = Limits {
+            leave,
             min_wait,
             max_wait: policy.max_wait().max(min_wait),
             timeout: policy.timeout(),
-            finish: total(&steps.before_exit),
+            finish: total_timeout(&steps.before_exit),
         };
 
-        let mut warning = None;
+        let mut warnings = Vec::new();
         if let Some(deadline) = policy.deadline.map(lull_crds::Duration::get) {
             let room = deadline.saturating_sub(MARGIN);
             limits.min_wait = limits.min_wait.min(room);
             if room < exit_timeout + limits.min_wait {
-                warning = Some(format!(
+                warnings.push(format!(
                     "a deadline of {deadline:?} leaves only minWait to drain, as {exit_timeout:?} are kept for the app's exit: \
                      lower exitTimeout and the pod's terminationGracePeriodSeconds"
                 ));
@@ -72,9 +76,13 @@ impl Timeline {
                 keep_serving: policy.keep_serving(),
                 own_hooks_first,
             },
-            warning,
+            warnings,
         }
     }
+}
+
+fn total_timeout(actions: &[Timed<Action>]) -> Duration {
+    actions.iter().map(|action| action.timeout).sum()
 }
 
 /// Shrinks all that lies above `min_wait` by one factor, until the hold fits in `room`.
@@ -82,7 +90,8 @@ fn shrink(limits: Limits, room: Duration) -> Limits {
     if limits.hold() <= room {
         return limits;
     }
-    let (spare, wanted) = ((room - limits.min_wait).as_millis(), (limits.hold() - limits.min_wait).as_millis());
+    let spare = (room - limits.min_wait).as_millis();
+    let wanted = (limits.hold() - limits.min_wait).as_millis();
     let scale = |limit: Duration| {
         let millis = (limit.as_millis() * spare).checked_div(wanted).unwrap_or(0);
         Duration::from_millis(u64::try_from(millis).unwrap_or(0))

@@ -1,0 +1,139 @@
+//! The first stage: undoes an earlier injection, so that no later stage needs to know of one.
+//!
+//! A pod passes the webhook again after another webhook has changed it, and a pod may be a copy of
+//! an injected one. By then its probes and hooks are Lull's or a mesh's, and only the plan in its
+//! agent's container says what they were.
+
+use crate::{
+    handlers::{Handlers, Hook, ProbedBy, Readiness},
+    names::{FACTS_VOLUME, VOLUME},
+    pod::{Container, Metadata, Pod, Spec, is_tcp},
+    refusal::Refusal,
+};
+use lull_plan::{
+    Plan, ProxiedPort,
+    names::{AGENT_CONTAINER, PLAN_VARIABLE, hook_path},
+};
+use serde_json::Value;
+use std::{collections::BTreeSet, time::Duration};
+
+/// The grace period, in seconds, that Kubernetes gives a pod that sets none.
+const DEFAULT_GRACE: i64 = 30;
+
+/// A pod as its author wrote it.
+pub struct OriginalPod {
+    pub metadata: Metadata,
+    /// Read probes and hooks from `handlers`, and not from here.
+    pub spec: Spec,
+    /// The probes and hooks of each container of `spec.running()`, in that order.
+    pub handlers: Vec<Handlers>,
+    pub grace: Duration,
+    /// The port that the agent must use, if the pod leaves no choice.
+    pub fixed_agent_port: Option<u16>,
+}
+
+/// The plan that a pod already has, if it has one.
+pub struct EarlierInjection(Option<Plan>);
+
+impl EarlierInjection {
+    /// Refuses a pod that uses one of Lull's names for something of its own.
+    pub fn find(pod: &Pod) -> Result<Self, Refusal> {
+        let is_agent = |container: &&Container| container.name == AGENT_CONTAINER;
+        let agent = pod.spec.init_containers.iter().find(is_agent);
+        let variable = agent.and_then(|agent| agent.env.iter().find(|variable| variable.name == PLAN_VARIABLE));
+        if let Some(json) = variable.and_then(|variable| variable.value.as_deref()) {
+            return Ok(Self(Some(Plan::decode(json)?)));
+        }
+        if agent.is_some() || pod.spec.containers.iter().any(|container| is_agent(&container)) {
+            return Err(Refusal::NameTaken("container", AGENT_CONTAINER));
+        }
+        for name in [VOLUME, FACTS_VOLUME] {
+            if pod.spec.volumes.iter().any(|volume| volume.name == name) {
+                return Err(Refusal::NameTaken("volume", name));
+            }
+        }
+        Ok(Self(None))
+    }
+
+    pub fn undo(&self, pod: &Pod) -> OriginalPod {
+        let Pod { metadata, mut spec } = pod.clone();
+        for port in self.proxied_ports() {
+            restore_port_name(&mut spec, port);
+        }
+        let handlers = spec.running().map(|(container, _)| self.own_handlers(container, spec.host_network)).collect();
+        let (grace, fixed_agent_port) = match &self.0 {
+            // The pod's probes already ask the agent at its port, so that can't change.
+            Some(plan) => (plan.own_grace, Some(plan.agent_port)),
+            None => (grace_period(&spec), None),
+        };
+        OriginalPod { metadata, spec, handlers, grace, fixed_agent_port }
+    }
+
+    /// Lull's postStart hook stays in a container even when the new plan has no use for it. The new
+    /// plan must then still record the hook that it replaced, or that could never be undone.
+    pub fn keep_start_hooks(&self, plan: &mut Plan) {
+        for container in &mut plan.containers {
+            let gets_new_hook = container.name == plan.app && plan.startup.runs_in_container();
+            if !gets_new_hook && let Some(recorded) = self.recorded(&container.name) {
+                container.own_start_hook = recorded.own_start_hook.clone();
+            }
+        }
+    }
+
+    pub fn unseen_containers(&self, pod: &Pod) -> BTreeSet<String> {
+        let names = pod.spec.running().map(|(container, _)| container.name.clone());
+        names.filter(|name| self.recorded(name).is_none()).collect()
+    }
+
+    pub fn proxied_ports(&self) -> &[ProxiedPort] {
+        self.0.as_ref().map_or(&[], |plan| &plan.proxy)
+    }
+
+    fn recorded(&self, container: &str) -> Option<&lull_plan::Container> {
+        self.0.as_ref()?.container(container)
+    }
+
+    fn own_handlers(&self, container: &Container, host_network: bool) -> Handlers {
+        let mut handlers = Handlers::read(container, host_network);
+        let recorded = self.recorded(&container.name);
+        if let Some(recorded) = recorded {
+            handlers.liveness = recorded.liveness;
+            handlers.readiness = match &recorded.readiness {
+                Some(probe) => Readiness::RunByAgent(Box::new(probe.clone())),
+                None if recorded.delegated => Readiness::AnsweredByAgent,
+                None => Readiness::LeftAlone,
+            };
+        }
+        if let Some(plan) = &self.0 {
+            // A plan expects ports only of an app that no probe shows to be listening.
+            handlers.probed_by = if plan.ports.expected.is_empty() { ProbedBy::Agent } else { ProbedBy::Nobody };
+        }
+        if is_lulls(&container.lifecycle["preStop"]) {
+            handlers.stop_hook = Hook::from(recorded.and_then(|recorded| recorded.own_hook.clone()));
+        }
+        if is_lulls(&container.lifecycle["postStart"]) {
+            handlers.start_hook = Hook::from(recorded.and_then(|recorded| recorded.own_start_hook.clone()));
+        }
+        handlers
+    }
+}
+
+fn is_lulls(hook: &Value) -> bool {
+    hook["exec"]["command"][0] == hook_path()
+}
+
+/// Gives a port back the name that the proxy took from it.
+fn restore_port_name(spec: &mut Spec, proxied: &ProxiedPort) {
+    let containers = spec.containers.iter_mut().chain(&mut spec.init_containers);
+    let owners = containers.filter(|container| container.name == proxied.container);
+    let mut unnamed = owners.flat_map(|owner| &mut owner.ports).filter(|port| port.name.is_none() && is_tcp(port));
+    if let Some(port) = unnamed.find(|port| port.container_port == i32::from(proxied.app_port)) {
+        port.name = Some(proxied.name.clone());
+    }
+}
+
+fn grace_period(spec: &Spec) -> Duration {
+    let seconds = spec.termination_grace_period_seconds.unwrap_or(DEFAULT_GRACE);
+    // The API server holds any 64-bit value, and the timeline's sums must not overflow.
+    Duration::from_secs(seconds.clamp(0, i32::MAX.into()).unsigned_abs())
+}

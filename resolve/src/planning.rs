@@ -1,0 +1,167 @@
+//! The third stage: applies an expanded policy to a pod's model, which gives the agent's plan.
+
+use crate::{
+    decision::NotInjected,
+    facts::Facts,
+    handlers::{Hook, ProbedBy, Readiness},
+    model::{PodModel, Role, RunningContainer},
+    ports, proxy,
+    refusal::Refusal,
+    skip::Skip,
+    steps::Steps,
+    timeline::Timeline,
+};
+use lull_crds::GracefulPolicySpec;
+use lull_plan::{
+    Container, Entry, LogLevel, OwnHook, Plan, Ports, Probe, ProxiedPort, Registry, Secret, Startup, Version,
+};
+use std::{collections::BTreeSet, time::Duration};
+
+/// A plan, and what the pod needs in order to run it.
+pub struct Planned {
+    pub plan: Plan,
+    pub secrets: BTreeSet<Secret>,
+    pub grace: Duration,
+    pub restart_grace: Duration,
+    pub warnings: Vec<String>,
+}
+
+pub fn plan(
+    policy_name: &str,
+    policy: &GracefulPolicySpec,
+    pod: &PodModel,
+    facts: &Facts,
+) -> Result<Planned, NotInjected> {
+    let mut containers = pod.containers.iter().map(plan_container).collect::<Result<Vec<_>, _>>()?;
+
+    let mut steps = Steps::new(policy, pod);
+    let startup = steps.startup()?;
+    let mut registry = steps.registry()?;
+    let stop_steps = steps.stop_steps()?;
+
+    let mut taken = ports::taken(policy, pod);
+    let agent_port = ports::agent_port(policy, pod, &taken)?;
+    taken.insert(agent_port);
+    let proxy = proxy::plan(policy, pod, facts, agent_port, taken)?;
+    let mut ports = ports::traffic_ports(policy, pod, agent_port, &proxy)?;
+    if must_see_app_listen(pod, &startup) {
+        ports.expected = ports::expected(&pod.app, &ports);
+    }
+    if let Some(entry) = registry.as_mut().and_then(Registry::entry_mut) {
+        ports.required.insert(entry.port);
+        register_the_proxy(entry, &proxy);
+    }
+
+    if let Some(app) = containers.iter_mut().find(|container| container.name == pod.app.name) {
+        plan_app_start(app, &pod.app, &ports, &startup)?;
+    }
+    if pod.host_network && ports.only.as_ref().is_none_or(BTreeSet::is_empty) {
+        return Err(Skip::HostNetworkWithoutPorts.into());
+    }
+
+    let timeline = Timeline::new(&policy.shutdown(), pod.grace, &containers, &stop_steps, registry.is_some());
+    let mut warnings = timeline.warnings;
+    warnings.extend(containers.iter().filter_map(redundant_sleep_warning));
+
+    let plan = Plan {
+        version: Version::default(),
+        policy: policy_name.into(),
+        agent_port,
+        app: pod.app.name.into(),
+        ports,
+        containers,
+        startup,
+        registry,
+        stop_steps,
+        proxy,
+        shutdown: timeline.shutdown,
+        own_grace: pod.grace,
+        log_level: policy.agent().log_level.map(log_level),
+    };
+    Ok(Planned { plan, secrets: steps.secrets, grace: timeline.grace, restart_grace: timeline.restart_grace, warnings })
+}
+
+/// Skips the pod if the container's own preStop hook would be lost.
+fn plan_container(container: &RunningContainer) -> Result<Container, Skip> {
+    let sidecar = container.role == Role::NativeSidecar;
+    let own_hook = match &container.handlers.stop_hook {
+        // A native sidecar gets no hook of Lull's, so the kubelet still runs its own.
+        _ if sidecar => None,
+        Hook::Absent => None,
+        Hook::Supported(hook) => Some(hook.clone()),
+        Hook::Unsupported => return Err(Skip::UnsupportedStopHook { container: container.name.into() }),
+    };
+    let (delegated, readiness) = match &container.handlers.readiness {
+        Readiness::RunByAgent(probe) => (true, Some(Probe::clone(probe))),
+        Readiness::AnsweredByAgent => (true, None),
+        Readiness::Absent | Readiness::LeftAlone => (false, None),
+    };
+    Ok(Container {
+        name: container.name.into(),
+        sidecar,
+        ports: container.ports.iter().map(|port| port.number).collect(),
+        delegated,
+        readiness,
+        liveness: container.handlers.liveness,
+        probe_grace_seconds: None,
+        own_hook,
+        own_start_hook: None,
+    })
+}
+
+/// Whether the agent has to watch the app's ports, because no probe shows it that the app listens.
+fn must_see_app_listen(pod: &PodModel, startup: &Startup) -> bool {
+    match pod.app.handlers.probed_by {
+        ProbedBy::Nobody => true,
+        // The kubelet's probe keeps the pod unready, but it doesn't tell the agent when to run start steps.
+        ProbedBy::Kubelet => *startup != Startup::default(),
+        ProbedBy::Agent => false,
+    }
+}
+
+/// Callers that find a proxied port in the registry must go through the proxy too.
+fn register_the_proxy(entry: &mut Entry, proxy: &[ProxiedPort]) {
+    if let Some(proxied) = proxy.iter().find(|proxied| proxied.app_port == entry.port) {
+        entry.port = proxied.listen_port;
+    }
+}
+
+fn plan_app_start(
+    planned: &mut Container,
+    app: &RunningContainer,
+    ports: &Ports,
+    startup: &Startup,
+) -> Result<(), Refusal> {
+    let waits_for_a_port = !ports.expected.is_empty() || !ports.required.is_empty();
+    if waits_for_a_port && matches!(app.handlers.readiness, Readiness::Absent) {
+        planned.delegated = true;
+    }
+    // Lull's postStart hook takes the place of the app's, and can run that only if it is a command.
+    if startup.runs_in_container() {
+        planned.own_start_hook = match &app.handlers.start_hook {
+            Hook::Absent => None,
+            Hook::Supported(hook @ OwnHook::Exec(_)) => Some(hook.clone()),
+            Hook::Supported(OwnHook::HttpGet(_) | OwnHook::Sleep(_)) | Hook::Unsupported => {
+                return Err(Refusal::OwnStartHook);
+            }
+        };
+    }
+    Ok(())
+}
+
+fn redundant_sleep_warning(container: &Container) -> Option<String> {
+    let Some(OwnHook::Exec(command)) = &container.own_hook else { return None };
+    let mut words = command.iter().flat_map(|argument| argument.split_whitespace());
+    let sleeps = words.any(|word| word == "sleep" || word.ends_with("/sleep"));
+    let name = &container.name;
+    sleeps.then(|| format!("the preStop hook of container {name} sleeps, which adds to the drain: it can go"))
+}
+
+fn log_level(level: lull_crds::LogLevel) -> LogLevel {
+    match level {
+        lull_crds::LogLevel::Error => LogLevel::Error,
+        lull_crds::LogLevel::Warn => LogLevel::Warn,
+        lull_crds::LogLevel::Info => LogLevel::Info,
+        lull_crds::LogLevel::Debug => LogLevel::Debug,
+    }
+}

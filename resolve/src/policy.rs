@@ -1,0 +1,27 @@
+//! A policy as it is stored, and what it means once its presets and the fleet's defaults are filled in.
+
+use crate::settings::Settings;
+use lull_crds::{GracefulPolicySpec, InvalidPolicy};
+
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    pub name: String,
+    /// The spec as its author wrote it. Decisions read the expanded one.
+    pub spec: GracefulPolicySpec,
+}
+
+impl Policy {
+    pub(crate) fn expanded(&self, settings: &Settings) -> Result<GracefulPolicySpec, InvalidPolicy> {
+        self.spec.expanded(&settings.policy_defaults)
+    }
+
+    /// Whether every pod that names this policy is skipped.
+    pub fn is_disabled(&self, settings: &Settings) -> bool {
+        self.expanded(settings).is_ok_and(|spec| !spec.enabled())
+    }
+
+    /// Whether a decision under this policy depends on `Facts::minor_version`.
+    pub fn needs_minor_version(&self, settings: &Settings) -> bool {
+        self.expanded(settings).is_ok_and(|spec| spec.proxy.is_some_and(|ports| !ports.is_empty()))
+    }
+}

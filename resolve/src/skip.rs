@@ -1,0 +1,15 @@
+//! Why a pod that has opted in is admitted without the agent.
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Skip {
+    #[error("GracefulPolicy {policy:?} has enabled: false")]
+    Disabled { policy: String },
+    #[error("the agent runs only on Linux")]
+    NotLinux,
+    #[error("the kubelet runs a static pod from its file, which Lull can't change")]
+    StaticPod,
+    #[error("container {container} has a preStop hook that Lull can't run for it")]
+    UnsupportedStopHook { container: String },
+    #[error("under hostNetwork only declared ports are the pod's, and it has none: declare one, or set spec.ports")]
+    HostNetworkWithoutPorts,
+}
