@@ -1,4 +1,4 @@
-//! Edits of raw objects. Typed ones would drop the fields that this release doesn't know.
+//! Edits Kubernetes objects as raw JSON. Typed objects would drop the fields that this release doesn't know.
 
 use serde_json::{Map, Value};
 
@@ -21,6 +21,7 @@ pub fn push_unique(list: &mut Value, key: &str, item: Value) {
     }
 }
 
+/// Removes a member, if `object` is there and is an object.
 pub fn remove(object: Option<&mut Value>, key: &str) {
     if let Some(Value::Object(members)) = object {
         members.remove(key);

@@ -1,5 +1,7 @@
-//! Lull's operator. `resolve`, `inject`, `opt_in` and `standing` decide; the rest carries that to the cluster.
+//! Lull's operator. `opt_in`, `admit`, `resolve`, `inject` and `standing` make decisions, with no I/O.
+//! The other modules carry those to the cluster.
 
+pub mod admit;
 mod api;
 mod catalog;
 mod certificate;
@@ -18,6 +20,7 @@ mod release;
 mod replica;
 mod server;
 mod settings;
+pub mod skip_code;
 pub mod standing;
 mod webhook;
 

@@ -15,8 +15,12 @@ pub const INJECTED: &str = "lull.dev/injected";
 pub const REVISION: &str = "lull.dev/revision";
 /// On the webhook's configuration, the chart's settings as JSON, for `kubectl lull`.
 pub const SETTINGS: &str = "lull.dev/settings";
-/// On a pod that opted in and was left alone, the reason.
+/// On the webhook's configuration, the chart's `webhook.missingPolicy`, for `kubectl lull`.
+pub const MISSING_POLICY: &str = "lull.dev/missing-policy";
+/// On a pod that opted in and was left alone, the reason in words.
 pub const SKIPPED: &str = "lull.dev/skipped";
+/// On such a pod, the reason as a `SkipCode`.
+pub const SKIP_REASON: &str = "lull.dev/skip-reason";
 /// Marks the dry run that shows that the webhook answers: a label on the way in, an annotation back.
 pub const PING: &str = "lull.dev/ping";
 /// On a running pod, `"true"` takes it out of its Services and its registry.

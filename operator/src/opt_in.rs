@@ -3,15 +3,16 @@
 use crate::{
     json::{at, remove},
     names::{DEFAULT_POLICY, NO_POLICY, POLICY, POLICY_COPIED},
-    resolve::Policy,
 };
 use lull_crds::{GracefulPolicySpec, InvalidPolicy};
+use lull_resolve::Policy;
 use serde_json::Value;
 
 const TEMPLATE_ANNOTATIONS: &str = "/spec/template/metadata/annotations";
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const LONGEST_NAME: usize = 253;
 
+/// Why the policy that a pod names can't be used.
 #[derive(Debug, thiserror::Error)]
 pub enum Unusable {
     #[error("{POLICY} is {0:?}, which can't be a policy's name: write the name of a GracefulPolicy, default or none")]
@@ -22,20 +23,29 @@ pub enum Unusable {
     Unreadable { name: String, problem: InvalidPolicy },
 }
 
+/// The name of the policy that a pod has opted in to, from its annotation or its namespace's label.
 pub fn policy_name<'a>(on_pod: Option<&'a String>, on_namespace: Option<&'a String>) -> Option<&'a str> {
     on_pod.or(on_namespace).map(String::as_str).filter(|name| *name != NO_POLICY)
 }
 
-/// The name is a user's text, and goes into a URL.
-pub fn check_name(name: &str) -> Result<(), Unusable> {
-    let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-' || c == '.';
-    let fits = name.len() <= LONGEST_NAME && name.starts_with(|c: char| c.is_ascii_alphanumeric());
-    (fits && name.chars().all(allowed))
-        .then_some(())
-        .ok_or_else(|| Unusable::BadName(name.chars().take(LONGEST_NAME).collect()))
+/// The network and DNS that the operator needs must never wait for the operator, so kube-system can't
+/// opt in as a whole. The chart's `namespaceSelector` says the same.
+pub fn namespace_can_opt_in(namespace: &str) -> bool {
+    namespace != "kube-system"
 }
 
-/// `stored` is the spec of the policy of that name, if there is one.
+/// A name must be checked, because it is a user's text and goes into a URL.
+pub fn check_name(name: &str) -> Result<(), Unusable> {
+    let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-' || c == '.';
+    let starts_well = name.starts_with(|c: char| c.is_ascii_alphanumeric());
+    if name.len() <= LONGEST_NAME && starts_well && name.chars().all(allowed) {
+        Ok(())
+    } else {
+        Err(Unusable::BadName(name.chars().take(LONGEST_NAME).collect()))
+    }
+}
+
+/// The policy that a name stands for. `stored` is the spec of the policy of that name, if there is one.
 pub fn usable(
     namespace: &str,
     name: &str,
@@ -54,10 +64,12 @@ pub fn usable(
 pub fn with_copy(workload: &Value) -> Value {
     let mut workload = workload.clone();
     let wanted = workload["metadata"]["annotations"].get(POLICY).cloned();
-    let own = template_has_own(&workload);
+    let has_own = template_has_own(&workload);
     remove(workload.pointer_mut(TEMPLATE_ANNOTATIONS), POLICY_COPIED);
+    if has_own {
+        return workload;
+    }
     match wanted {
-        _ if own => {}
         Some(name) => {
             let annotations = at(&mut workload, &["spec", "template", "metadata", "annotations"]);
             *at(annotations, &[POLICY]) = name.clone();
@@ -68,29 +80,28 @@ pub fn with_copy(workload: &Value) -> Value {
     workload
 }
 
-/// Whether the template's annotation is its author's. One who moves the annotation from the
-/// workload to the template changes no value there, so only what they applied can tell.
-fn template_has_own(workload: &Value) -> bool {
-    let Some(annotations) =
-        workload.pointer(TEMPLATE_ANNOTATIONS).filter(|annotations| annotations.get(POLICY).is_some())
-    else {
-        return false;
-    };
-    let written_alone = |set: Option<&Value>, prefix: &str| {
-        set.is_some_and(|set| {
-            set.get(format!("{prefix}{POLICY}")).is_some() && set.get(format!("{prefix}{POLICY_COPIED}")).is_none()
-        })
-    };
-    let last_applied: Option<Value> =
-        workload["metadata"]["annotations"][LAST_APPLIED].as_str().and_then(|json| serde_json::from_str(json).ok());
-    let mut appliers = workload["metadata"]["managedFields"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter(|manager| manager["operation"] == "Apply");
+/// Whether the template's annotation was written by the workload's author, and is not Lull's copy.
+pub(crate) fn template_has_own(workload: &Value) -> bool {
+    let Some(annotations) = workload.pointer(TEMPLATE_ANNOTATIONS) else { return false };
+    let Some(name) = annotations.get(POLICY) else { return false };
+    // An author who moves the annotation from the workload to the template changes no value there,
+    // so only the record of what they applied can tell.
+    *name != annotations[POLICY_COPIED] || was_applied_by_client(workload) || was_applied_on_server(workload)
+}
 
-    annotations[POLICY] != annotations[POLICY_COPIED]
-        || written_alone(last_applied.as_ref().and_then(|applied| applied.pointer(TEMPLATE_ANNOTATIONS)), "")
-        || appliers
-            .any(|manager| written_alone(manager.pointer("/fieldsV1/f:spec/f:template/f:metadata/f:annotations"), "f:"))
+/// Whether the last `kubectl apply` set the template's annotation, and not the mark of a copy.
+fn was_applied_by_client(workload: &Value) -> bool {
+    let Some(json) = workload["metadata"]["annotations"][LAST_APPLIED].as_str() else { return false };
+    let applied: Value = serde_json::from_str(json).unwrap_or_default();
+    let Some(annotations) = applied.pointer(TEMPLATE_ANNOTATIONS) else { return false };
+    annotations.get(POLICY).is_some() && annotations.get(POLICY_COPIED).is_none()
+}
+
+/// Whether a server-side apply owns the template's annotation, and not the mark of a copy.
+fn was_applied_on_server(workload: &Value) -> bool {
+    let managers = workload["metadata"]["managedFields"].as_array().into_iter().flatten();
+    managers
+        .filter(|manager| manager["operation"] == "Apply")
+        .filter_map(|manager| manager.pointer("/fieldsV1/f:spec/f:template/f:metadata/f:annotations"))
+        .any(|owned| owned.get(format!("f:{POLICY}")).is_some() && owned.get(format!("f:{POLICY_COPIED}")).is_none())
 }

@@ -1,22 +1,24 @@
 //! Whether a pod is protected, stale, missed or skipped. A policy's status and `kubectl lull` both say so.
 
 use crate::{
-    names::{DEFAULT_POLICY, INJECTED, POLICY, REVISION, SKIPPED},
+    names::{DEFAULT_POLICY, INJECTED, POLICY, REVISION, SKIP_REASON, SKIPPED},
     opt_in::policy_name,
-    resolve::Revision,
+    skip_code::{SkipCode, uncoded_message_is_due_to_policy},
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use lull_crds::Pods;
+use lull_resolve::Revision;
 use serde::Serialize;
 
 /// What Lull has written on a pod, and what the pod asks for.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Marks {
+    /// The policy in the pod's own annotation.
     named: Option<String>,
     injected: bool,
     revision: Option<Revision>,
-    /// For what the pod is, and not for the state that its policy was in.
-    skipped: bool,
+    /// The pod was skipped for what it is, and not for the state of its policy, so replacing it would not help.
+    cannot_be_injected: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -24,28 +26,35 @@ pub enum Standing {
     Protected,
     /// Protected, but not as a new pod would be.
     Stale,
+    /// The pod has opted in and lacks the agent.
     Missed,
+    /// The pod lacks the agent, and so would its replacement.
     Skipped,
 }
 
 impl Marks {
     pub fn of(pod: &ObjectMeta) -> Self {
         let annotation = |key: &str| pod.annotations.as_ref()?.get(key);
+        let cannot_be_injected = match (annotation(SKIP_REASON), annotation(SKIPPED)) {
+            (Some(code), _) => !SkipCode::parse(code).is_some_and(SkipCode::is_due_to_policy),
+            (None, Some(message)) => !uncoded_message_is_due_to_policy(message),
+            (None, None) => false,
+        };
         Self {
             named: annotation(POLICY).cloned(),
             injected: pod.labels.as_ref().is_some_and(|labels| labels.contains_key(INJECTED)),
             revision: annotation(REVISION).and_then(|text| Revision::parse(text)),
-            skipped: annotation(SKIPPED)
-                .is_some_and(|reason| !reason.starts_with("GracefulPolicy") && !reason.starts_with(POLICY)),
+            cannot_be_injected,
         }
     }
 
+    /// The name of the policy that the pod was injected from.
     pub fn injected_from(&self) -> Option<&str> {
         self.revision.as_ref().map(|revision| revision.policy.as_str())
     }
 
-    /// With the policy that the pod counts under, or `None` if it has nothing to do with Lull.
-    /// `is_current` is whether a pod would get that revision of that policy now.
+    /// The policy that the pod counts under and its standing, or `None` if it has nothing to do with Lull.
+    /// `is_current` tells whether a pod would get that revision of that policy now.
     pub fn standing<'a>(
         &'a self,
         on_namespace: Option<&'a String>,
@@ -54,33 +63,36 @@ impl Marks {
     ) -> Option<(&'a str, Standing)> {
         let wanted = policy_name(self.named.as_ref(), on_namespace);
         if !self.injected {
-            return Some((
-                wanted?,
-                if self.skipped || is_disabled(wanted?) { Standing::Skipped } else { Standing::Missed },
-            ));
+            let wanted = wanted?;
+            let is_skipped = self.cannot_be_injected || is_disabled(wanted);
+            return Some((wanted, if is_skipped { Standing::Skipped } else { Standing::Missed }));
         }
-        let current = self.revision.as_ref().is_some_and(|had| Some(had.policy.as_str()) == wanted && is_current(had));
-        Some((
-            wanted.or(self.injected_from()).unwrap_or(DEFAULT_POLICY),
-            if current { Standing::Protected } else { Standing::Stale },
-        ))
+        let policy = wanted.or(self.injected_from()).unwrap_or(DEFAULT_POLICY);
+        let is_up_to_date = self.injected_from() == wanted && self.revision.as_ref().is_some_and(is_current);
+        Some((policy, if is_up_to_date { Standing::Protected } else { Standing::Stale }))
     }
 }
 
 impl Standing {
     pub fn count_in(self, pods: &mut Pods) {
-        pods.protected += u32::from(matches!(self, Self::Protected | Self::Stale));
-        pods.stale += u32::from(self == Self::Stale);
-        pods.missed += u32::from(self == Self::Missed);
-        pods.skipped += u32::from(self == Self::Skipped);
+        match self {
+            Self::Protected => pods.protected += 1,
+            Self::Stale => {
+                pods.protected += 1;
+                pods.stale += 1;
+            }
+            Self::Missed => pods.missed += 1,
+            Self::Skipped => pods.skipped += 1,
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::{Standing::*, *};
-    use crate::opt_in::Unusable;
     use serde_json::json;
+
+    const MISSING_IN_0_1_0: &str = r#"GracefulPolicy "a" does not exist in namespace n"#;
 
     #[test]
     fn a_pod_counts_under_the_policy_that_it_asks_for_now() {
@@ -89,11 +101,10 @@ mod tests {
             (json!({POLICY: "none"}), Some("far"), None),
             (json!({}), Some("far"), Some(("far", Missed))),
             (json!({POLICY: "a", SKIPPED: "why"}), Some("far"), Some(("a", Skipped))),
-            (
-                json!({POLICY: "a", SKIPPED: Unusable::Missing { name: "a".into(), namespace: "n".into() }.to_string()}),
-                None,
-                Some(("a", Missed)),
-            ),
+            (json!({POLICY: "a", SKIPPED: MISSING_IN_0_1_0}), None, Some(("a", Missed))),
+            (json!({POLICY: "a", SKIPPED: "other words", SKIP_REASON: "PolicyMissing"}), None, Some(("a", Missed))),
+            (json!({POLICY: "a", SKIPPED: MISSING_IN_0_1_0, SKIP_REASON: "NotLinux"}), None, Some(("a", Skipped))),
+            (json!({POLICY: "a", SKIPPED: "why", SKIP_REASON: "FromALaterRelease"}), None, Some(("a", Skipped))),
             (json!({POLICY: "off"}), None, Some(("off", Skipped))),
             (json!({POLICY: "a", REVISION: "a/1/1"}), None, Some(("a", Protected))),
             (json!({POLICY: "a", REVISION: "a/2/1"}), None, Some(("a", Stale))),

@@ -3,40 +3,46 @@
 use crate::catalog::StoredPolicy;
 use lull_crds::{Condition, GracefulPolicyStatus, LastDrain, Pods};
 
-/// The status to merge in, if the stored one differs.
+/// The status to merge in, or `None` if the stored one says the same.
 pub fn change(
     policy: &StoredPolicy,
     pods: Pods,
     last_drain: Option<LastDrain>,
     now: &str,
 ) -> Option<GracefulPolicyStatus> {
-    let replace = |count: u32, what: &str| {
-        (count > 0).then(|| format!("Pods {what}: {count}. Replace them, as with kubectl rollout restart."))
-    };
-    let conditions = [
-        ("Ready", "Accepted", "Unreadable", policy.spec.as_ref().err().map(ToString::to_string)),
-        ("Protected", "NoneMissed", "PodsMissed", replace(pods.missed, "that opted in and were not injected")),
-        ("UpToDate", "NoneStale", "PodsStale", replace(pods.stale, "with an older policy or agent")),
-    ];
-    let conditions = conditions.map(|(kind, good, bad, problem)| {
-        let (status, reason) = if problem.is_none() { ("True", good) } else { ("False", bad) };
-        let same = policy.status.conditions.iter().flatten().find(|old| old.kind == kind && old.status == status);
+    // Each condition is true unless it has a problem, which becomes its message.
+    let condition = |kind: &str, reason_if_true: &str, reason_if_false: &str, problem: Option<String>| {
+        let (status, reason) = if problem.is_none() { ("True", reason_if_true) } else { ("False", reason_if_false) };
+        let unchanged = policy.status.conditions.iter().flatten().find(|old| old.kind == kind && old.status == status);
         Condition {
             kind: kind.into(),
             status: status.into(),
             reason: reason.into(),
             message: problem.unwrap_or_default(),
             observed_generation: policy.generation,
-            last_transition_time: same.map_or(now, |old| &old.last_transition_time).into(),
+            last_transition_time: unchanged.map_or(now, |old| &old.last_transition_time).into(),
         }
-    });
+    };
+    let unreadable = policy.spec.as_ref().err().map(ToString::to_string);
+    let missed = advice_to_replace(pods.missed, "that opted in and were not injected");
+    let stale = advice_to_replace(pods.stale, "with an older policy or agent");
     let status = GracefulPolicyStatus {
         observed_generation: policy.generation,
-        conditions: Some(conditions.into()),
+        conditions: Some(vec![
+            condition("Ready", "Accepted", "Unreadable", unreadable),
+            condition("Protected", "NoneMissed", "PodsMissed", missed),
+            condition("UpToDate", "NoneStale", "PodsStale", stale),
+        ]),
         pods: Some(pods),
         last_drain,
     };
-    (status != GracefulPolicyStatus { last_drain: None, ..policy.status.clone() }).then_some(status)
+    // A merge without a drain leaves the stored one in place, so the stored one is no difference.
+    let stored = GracefulPolicyStatus { last_drain: None, ..policy.status.clone() };
+    (status != stored).then_some(status)
+}
+
+fn advice_to_replace(count: u32, which: &str) -> Option<String> {
+    (count > 0).then(|| format!("Pods {which}: {count}. Replace them, as with kubectl rollout restart."))
 }
 
 #[cfg(test)]

@@ -3,47 +3,62 @@
 use crate::{
     json::{at, remove},
     names::PROXIED,
-    resolve::Injection,
 };
 use lull_plan::{Plan, ProxiedPort, names::AGENT_CONTAINER};
+use lull_resolve::Injection;
 use serde_json::{Value, json};
 
 /// Where a container can name one of its own ports.
 const HANDLERS: [&str; 5] =
     ["/readinessProbe", "/livenessProbe", "/startupProbe", "/lifecycle/postStart", "/lifecycle/preStop"];
 
+/// Records on the pod which of its ports are proxied.
 pub fn mark(metadata: &mut Value, plan: &Plan) {
+    if plan.proxy.is_empty() {
+        remove(metadata.get_mut("labels"), PROXIED);
+        remove(metadata.get_mut("annotations"), PROXIED);
+        return;
+    }
     let ports: Vec<String> = plan.proxy.iter().map(|port| format!("{}={}", port.name, port.app_port)).collect();
-    for (kind, value) in [("labels", "true".into()), ("annotations", ports.join(","))] {
-        if ports.is_empty() {
-            remove(metadata.get_mut(kind), PROXIED);
-        } else {
-            *at(metadata, &[kind, PROXIED]) = json!(value);
+    *at(metadata, &["labels", PROXIED]) = json!("true");
+    *at(metadata, &["annotations", PROXIED]) = json!(ports.join(","));
+}
+
+/// Takes the names of a container's proxied ports, and gives back those that are no longer proxied.
+pub fn move_port_names(container: &mut Value, container_name: &str, injection: &Injection) {
+    let proxied = &injection.plan.proxy;
+    for port in injection.proxied_before.iter().filter(|port| port.container == container_name) {
+        if proxied.iter().all(|kept| kept.name != port.name) {
+            give_name_back(container, port);
         }
+    }
+    for port in proxied.iter().filter(|port| port.container == container_name) {
+        take_name(container, port);
     }
 }
 
-pub fn take_names(container: &mut Value, name: &str, injection: &Injection) {
-    let own = |port: &&ProxiedPort| port.container == name;
-    let (before, now) = (&injection.proxied_before, &injection.plan.proxy);
-    for freed in before.iter().filter(own).filter(|port| now.iter().all(|kept| kept.name != port.name)) {
-        let is_it = |port: &&mut Value| {
-            port["containerPort"] == freed.app_port && port["name"].is_null() && port["protocol"] != "UDP"
-        };
-        if let Some(Value::Object(port)) = ports(container).find(is_it) {
-            port.insert("name".into(), json!(freed.name));
-        }
+fn give_name_back(container: &mut Value, freed: &ProxiedPort) {
+    let mut unnamed = ports(container).filter(|port| port["name"].is_null() && port["protocol"] != "UDP");
+    if let Some(Value::Object(port)) = unnamed.find(|port| port["containerPort"] == freed.app_port) {
+        port.insert("name".into(), json!(freed.name));
     }
-    for taken in now.iter().filter(own) {
-        remove(ports(container).find(|port| port["name"] == taken.name), "name");
-        for pointer in HANDLERS.iter().flat_map(|at| ["httpGet", "tcpSocket"].map(|kind| format!("{at}/{kind}/port"))) {
-            if let Some(port) = container.pointer_mut(&pointer).filter(|port| **port == taken.name) {
-                *port = json!(taken.app_port);
+}
+
+/// Probes and hooks that use the name get the number, so that they still reach the app.
+fn take_name(container: &mut Value, proxied: &ProxiedPort) {
+    remove(ports(container).find(|port| port["name"] == proxied.name), "name");
+    for handler in HANDLERS {
+        for kind in ["httpGet", "tcpSocket"] {
+            if let Some(port) = container.pointer_mut(&format!("{handler}/{kind}/port"))
+                && *port == proxied.name
+            {
+                *port = json!(proxied.app_port);
             }
         }
     }
 }
 
+/// The ports that the agent's container declares: its own, and the proxy's under the names that it took.
 pub fn agent_ports(plan: &Plan) -> Value {
     let proxied = plan.proxy.iter().map(|port| (port.name.as_str(), port.listen_port));
     let ports = [(AGENT_CONTAINER, plan.agent_port)].into_iter().chain(proxied);

@@ -4,52 +4,52 @@ use super::proxy::agent_ports;
 use crate::{
     json::{at, push_unique},
     names::OUT_OF_SERVICE,
-    resolve::{FACTS_VOLUME, Facts, Injection, VOLUME},
 };
 use lull_plan::{Plan, names::*};
+use lull_resolve::{FACTS_VOLUME, Facts, Injection, VOLUME};
 use serde_json::{Value, json};
 
 const NON_ROOT_UID: u32 = 65532;
 const TOKEN_DIR: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
-/// Adds it last, so that the pod's own init containers run as they did. One that is there already
-/// gets only the new plan, since a mesh may have changed the rest.
+/// Adds the agent last, so that the pod's own init containers run as they did. An agent that is there
+/// already gets only the new plan, since a mesh may have changed the rest.
 pub fn add(spec: &mut Value, injection: &Injection, facts: &Facts) {
     let agent = container(spec, injection, facts);
     let plan = json!({"name": PLAN_VARIABLE, "value": injection.encoded_plan});
-    if let Some(agent) = member(at(spec, &["initContainers"]), agent) {
-        if let Some(variable) = member(at(agent, &["env"]), plan.clone()) {
+    if let Some(agent) = find_or_add(at(spec, &["initContainers"]), agent) {
+        if let Some(variable) = find_or_add(at(agent, &["env"]), plan.clone()) {
             *variable = plan;
         }
         if injection.proxied_before != injection.plan.proxy {
             *at(agent, &["ports"]) = agent_ports(&injection.plan);
         }
     }
-    if let Some(volume) = member(at(spec, &["volumes"]), json!({"name": FACTS_VOLUME})) {
+    if let Some(volume) = find_or_add(at(spec, &["volumes"]), json!({"name": FACTS_VOLUME})) {
         *at(volume, &["projected", "sources"]) = fact_sources(injection);
     }
 }
 
-/// The member of a list that has the name of `new`, which is added if there is none.
-fn member(list: &mut Value, new: Value) -> Option<&mut Value> {
+/// The member of a list that has the same name as `new`. If there is none, `new` is added.
+fn find_or_add(list: &mut Value, new: Value) -> Option<&mut Value> {
     let name = new["name"].clone();
     push_unique(list, "name", new);
     list.as_array_mut()?.iter_mut().find(|member| member["name"] == name)
 }
 
-/// A readiness probe that asks the agent about a container, or about itself. The agent has applied
-/// the app's thresholds, and holds back a repeated no: each one is an Event, and a pod gets few.
-pub fn ask(plan: &Plan, container: Option<&str>) -> Value {
-    let mut probe = json!({"periodSeconds": 1, "timeoutSeconds": KUBELET_TIMEOUT.as_secs(), "failureThreshold": 1});
-    match container {
-        // Only of a gRPC probe does the kubelet put the reason for a failure in its Event.
-        None if plan.has_start_steps() => *at(&mut probe, &["grpc"]) = json!({"port": plan.agent_port}),
-        None => *at(&mut probe, &["httpGet"]) = json!({"path": KUBELET_PATH, "port": plan.agent_port}),
-        Some(name) => {
-            *at(&mut probe, &["httpGet"]) = json!({"path": format!("{KUBELET_PATH}/{name}"), "port": plan.agent_port})
-        }
-    }
-    probe
+/// A readiness probe that asks the agent about a container, or about itself if `container` is `None`.
+///
+/// One failure counts, because the agent has already applied the app's thresholds. The timeout is long
+/// because the agent delays a repeated failure: each one makes an Event, and the kubelet sends few for a pod.
+pub fn readiness_probe(plan: &Plan, container: Option<&str>) -> Value {
+    let port = plan.agent_port;
+    let (kind, handler) = match container {
+        // The kubelet puts the reason for a failure in its Event only for a gRPC probe.
+        None if plan.has_start_steps() => ("grpc", json!({"port": port})),
+        None => ("httpGet", json!({"path": KUBELET_PATH, "port": port})),
+        Some(name) => ("httpGet", json!({"path": format!("{KUBELET_PATH}/{name}"), "port": port})),
+    };
+    json!({"periodSeconds": 1, "timeoutSeconds": KUBELET_TIMEOUT.as_secs(), "failureThreshold": 1, kind: handler})
 }
 
 fn container(spec: &Value, injection: &Injection, facts: &Facts) -> Value {
@@ -69,7 +69,7 @@ fn container(spec: &Value, injection: &Injection, facts: &Facts) -> Value {
             from_pod(POD_NAMESPACE_VARIABLE, "metadata.namespace"),
         ],
         "ports": agent_ports(plan),
-        "readinessProbe": ask(plan, None),
+        "readinessProbe": readiness_probe(plan, None),
         "livenessProbe": {"httpGet": alive, "periodSeconds": 20, "timeoutSeconds": 10, "terminationGracePeriodSeconds": 5},
         "lifecycle": {"preStop": {"exec": {"command": [format!("/{HOOK_FILE}"), "pod-ending", SHARED_DIR]}}},
         "resources": injection.resources,
@@ -81,7 +81,7 @@ fn container(spec: &Value, injection: &Injection, facts: &Facts) -> Value {
             {"name": VOLUME, "mountPath": TOKEN_DIR, "readOnly": true},
         ],
     });
-    // The app's postStart hook is a file that the agent has to put there first.
+    // The app's postStart hook runs a file that the agent puts in the shared volume, so the app must wait for that.
     if plan.startup.runs_in_container() {
         *at(&mut agent, &["startupProbe"]) =
             json!({"httpGet": alive, "periodSeconds": 1, "timeoutSeconds": 10, "failureThreshold": 120});
@@ -89,20 +89,18 @@ fn container(spec: &Value, injection: &Injection, facts: &Facts) -> Value {
     agent
 }
 
+/// What the facts volume holds: the out-of-service annotation and the policy's Secrets.
 fn fact_sources(injection: &Injection) -> Value {
     let annotation = json!({"apiVersion": "v1", "fieldPath": format!("metadata.annotations['{OUT_OF_SERVICE}']")});
-    let secrets = injection
-        .secrets
-        .iter()
-        .map(|secret| json!({"secret": {"name": secret.name, "items": [{"key": secret.key, "path": secret.path()}]}}));
-    [json!({"downwardAPI": {"items": [{"path": OUT_OF_SERVICE_FILE, "fieldRef": annotation}]}})]
-        .into_iter()
-        .chain(secrets)
-        .collect()
+    let mut sources = vec![json!({"downwardAPI": {"items": [{"path": OUT_OF_SERVICE_FILE, "fieldRef": annotation}]}})];
+    for secret in &injection.secrets {
+        sources.push(json!({"secret": {"name": secret.name, "items": [{"key": secret.key, "path": secret.path()}]}}));
+    }
+    Value::Array(sources)
 }
 
-/// Passes restricted Pod Security. It fixes no UID, which OpenShift would reject, unless the
-/// pod's own is root.
+/// A context that passes restricted Pod Security. OpenShift would reject a fixed UID, so one is set
+/// only if the pod's own is root.
 fn security_context(of_pod: &Value) -> Value {
     let mut context = json!({
         "runAsNonRoot": true,

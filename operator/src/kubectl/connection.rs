@@ -1,14 +1,19 @@
 //! kubectl's flags for reaching a cluster, and reading from it.
 
 use anyhow::Context;
-use http::HeaderValue;
-use k8s_openapi::api::admissionregistration::v1::MutatingWebhookConfiguration;
+use clap::ValueEnum;
+use http::{HeaderName, HeaderValue};
+use k8s_openapi::api::{admissionregistration::v1::MutatingWebhookConfiguration, core::v1::Pod};
 use kube::{
     Api, Client, Config, ResourceExt,
     api::{ApiResource, DynamicObject, ListParams},
     config::{KubeConfigOptions, Kubeconfig},
 };
-use lull_operator::{names::SETTINGS, resolve::Settings};
+use lull_operator::{
+    admit::MissingPolicy,
+    names::{MISSING_POLICY, SETTINGS},
+    resolve::Settings,
+};
 use serde_json::{Value, json};
 use std::{path::PathBuf, time::Duration};
 
@@ -52,47 +57,60 @@ pub struct Flags {
 pub struct Cluster {
     pub client: Client,
     pub namespace: String,
-    limit: Duration,
+    request_timeout: Duration,
+}
+
+/// The chart's values that bear on admission.
+pub struct Chart {
+    pub settings: Settings,
+    pub missing_policy: MissingPolicy,
 }
 
 impl Flags {
     pub async fn connect(&self) -> anyhow::Result<Cluster> {
-        let options =
-            KubeConfigOptions { context: self.context.clone(), cluster: self.cluster.clone(), user: self.user.clone() };
-        let config = match (&self.kubeconfig, &self.server) {
-            (Some(path), _) => Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await,
-            (None, Some(server)) if Kubeconfig::read().is_err() => Ok(Config::new(server.clone())),
-            // As kubectl does in a pod.
-            (None, None)
-                if Kubeconfig::read().is_err()
-                    && let Ok(config) = Config::incluster() =>
-            {
-                Ok(config)
-            }
-            (None, _) => Config::from_kubeconfig(&options).await,
-        };
-        let mut config = config.context("no cluster to ask")?;
-        config.cluster_url = self.server.clone().unwrap_or(config.cluster_url);
+        let mut config = self.load_config().await?;
+        if let Some(server) = &self.server {
+            config.cluster_url = server.clone();
+        }
         if let Some(token) = &self.token {
             config.auth_info = kube::config::AuthInfo { token: Some(token.clone().into()), ..Default::default() };
         }
-        let impersonation = self
-            .as_user
-            .iter()
-            .map(|user| ("impersonate-user", user))
-            .chain(self.as_group.iter().map(|group| ("impersonate-group", group)));
-        config.headers.extend(impersonation.map(|(name, value)| (http::HeaderName::from_static(name), value.clone())));
+        if let Some(user) = &self.as_user {
+            config.headers.push((HeaderName::from_static("impersonate-user"), user.clone()));
+        }
+        for group in &self.as_group {
+            config.headers.push((HeaderName::from_static("impersonate-group"), group.clone()));
+        }
         config.accept_invalid_certs |= self.insecure_skip_tls_verify;
         config.default_retry = false;
         let namespace = self.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
-        let limit = if self.request_timeout.is_zero() { Duration::MAX } else { self.request_timeout };
-        Ok(Cluster { client: Client::try_from(config)?, namespace, limit })
+        let request_timeout = if self.request_timeout.is_zero() { Duration::MAX } else { self.request_timeout };
+        Ok(Cluster { client: Client::try_from(config)?, namespace, request_timeout })
+    }
+
+    async fn load_config(&self) -> anyhow::Result<Config> {
+        // Without a kubeconfig, kubectl uses --server, and else the service account of the pod that it runs in.
+        if self.kubeconfig.is_none() && Kubeconfig::read().is_err() {
+            if let Some(server) = &self.server {
+                return Ok(Config::new(server.clone()));
+            }
+            if let Ok(config) = Config::incluster() {
+                return Ok(config);
+            }
+        }
+        let options =
+            KubeConfigOptions { context: self.context.clone(), cluster: self.cluster.clone(), user: self.user.clone() };
+        let config = match &self.kubeconfig {
+            Some(path) => Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await,
+            None => Config::from_kubeconfig(&options).await,
+        };
+        config.context("no cluster to ask")
     }
 }
 
 impl Cluster {
     pub async fn call<T>(&self, request: impl Future<Output = kube::Result<T>>) -> anyhow::Result<T> {
-        Ok(tokio::time::timeout(self.limit, request).await.context("the API server did not answer")??)
+        Ok(tokio::time::timeout(self.request_timeout, request).await.context("the API server did not answer")??)
     }
 
     pub fn api(&self, resource: &ApiResource, namespace: Option<&str>) -> Api<DynamicObject> {
@@ -112,15 +130,18 @@ impl Cluster {
         namespace: Option<&str>,
         params: ListParams,
     ) -> anyhow::Result<Vec<Value>> {
-        let (api, mut page, mut objects) = (self.api(resource, namespace), params.limit(500), Vec::new());
+        let api = self.api(resource, namespace);
+        let mut page = params.limit(500);
+        let mut objects = Vec::new();
         loop {
             let listed = self.call(api.list(&page)).await.with_context(|| format!("listing {}", resource.plural))?;
-            objects.extend(listed.items.into_iter().map(|mut object| {
-                object.metadata.managed_fields = None;
-                let mut object = json!(object);
+            for mut item in listed.items {
+                item.metadata.managed_fields = None;
+                let mut object = json!(item);
+                // The API server leaves the kind out of a list's items.
                 object["kind"] = json!(resource.kind);
-                object
-            }));
+                objects.push(object);
+            }
             match listed.metadata.continue_.filter(|token| !token.is_empty()) {
                 Some(token) => page = page.continue_token(&token),
                 None => return Ok(objects),
@@ -128,40 +149,60 @@ impl Cluster {
         }
     }
 
-    /// `None`, with a warning, for a user who may not read them or a cluster without Lull.
-    pub async fn settings(&self) -> Option<Settings> {
-        let read = async {
-            let configuration =
-                self.call(Api::<MutatingWebhookConfiguration>::all(self.client.clone()).get("lull-operator")).await?;
-            anyhow::Ok(serde_json::from_str(configuration.annotations().get(SETTINGS).context("it has no settings")?)?)
+    /// The pods that have neither ended nor been deleted.
+    pub async fn running_pods(&self, namespace: Option<&str>, params: ListParams) -> anyhow::Result<Vec<Value>> {
+        let not_ended = params.fields("status.phase!=Succeeded,status.phase!=Failed");
+        let mut pods = self.list(&ApiResource::erase::<Pod>(&()), namespace, not_ended).await?;
+        pods.retain(|pod| pod["metadata"]["deletionTimestamp"].is_null());
+        Ok(pods)
+    }
+
+    /// Prints a warning and returns `None` if the user may not read the values, or the cluster has no Lull.
+    pub async fn chart(&self) -> Option<Chart> {
+        let error = match self.read_chart().await {
+            Ok(chart) => return Some(chart),
+            Err(error) => error,
         };
-        let warn = |error: &anyhow::Error| match error.downcast_ref() {
+        match error.downcast_ref() {
             Some(kube::Error::Api(status)) if status.code == 404 => {
                 eprintln!("warning: Lull is not installed in this cluster, so no new pod is injected")
             }
             _ => eprintln!(
                 "warning: the chart's settings are not known, so the fleet's defaults and agent are left out: {}",
-                describe(error)
+                describe(&error)
             ),
+        }
+        None
+    }
+
+    async fn read_chart(&self) -> anyhow::Result<Chart> {
+        let configurations = Api::<MutatingWebhookConfiguration>::all(self.client.clone());
+        let configuration = self.call(configurations.get("lull-operator")).await?;
+        let annotations = configuration.annotations();
+        let settings = serde_json::from_str(annotations.get(SETTINGS).context("it has no settings")?)?;
+        let missing_policy = match annotations.get(MISSING_POLICY) {
+            Some(text) => MissingPolicy::from_str(text, false).map_err(anyhow::Error::msg).context(MISSING_POLICY)?,
+            // The chart of version 0.1.0 doesn't write this annotation.
+            None => MissingPolicy::default(),
         };
-        read.await.inspect_err(warn).ok()
+        Ok(Chart { settings, missing_policy })
     }
 }
 
 /// An error with its causes, each once. kube's own text repeats them, and dumps the API server's answer.
 pub fn describe(error: &anyhow::Error) -> String {
-    let mut text = String::new();
-    for cause in error.chain() {
-        let (words, last) = match cause.downcast_ref() {
-            Some(kube::Error::Api(status)) => (status.message.clone(), true),
-            _ => (cause.to_string(), false),
-        };
-        if !text.contains(&words) {
-            text = if text.is_empty() { words } else { format!("{text}: {words}") };
+    let mut parts: Vec<String> = Vec::new();
+    let mut add = |words: String| {
+        if !parts.join(": ").contains(&words) {
+            parts.push(words);
         }
-        if last {
+    };
+    for cause in error.chain() {
+        if let Some(kube::Error::Api(status)) = cause.downcast_ref() {
+            add(status.message.clone());
             break;
         }
+        add(cause.to_string());
     }
-    text
+    parts.join(": ")
 }

@@ -1,15 +1,15 @@
 //! `kubectl lull explain`: runs the webhook's own decisions on a workload, and changes nothing.
 
 use crate::{
-    Finding,
     connection::Flags,
     files,
     objects::Objects,
+    output::{Finding, table},
     timeline::{self, Grace, Step},
     workload::{Reference, items, selects, template, text, title},
 };
 use anyhow::{Context, ensure};
-use lull_operator::{inject::inject, names::POLICY, opt_in::policy_name, pod::Pod, resolve::Decision};
+use lull_operator::{admit::Admission, names::POLICY, opt_in::policy_name, pod::Pod};
 use lull_plan::Plan;
 use serde::Serialize;
 use serde_json::Value;
@@ -37,7 +37,7 @@ struct Explanation {
     workload: String,
     policy: Option<String>,
     outcome: Outcome,
-    /// Of any outcome but Injected.
+    /// Why the outcome is not `Injected`.
     reason: Option<String>,
     start: Vec<String>,
     stop: Vec<Step>,
@@ -57,32 +57,37 @@ enum Outcome {
 
 impl Options {
     pub async fn run(self, flags: &Flags) -> anyhow::Result<Explanations> {
-        let wanted = (!self.workload.is_empty()).then(|| Reference::parse(&self.workload)).transpose()?;
+        let wanted = if self.workload.is_empty() { None } else { Some(Reference::parse(&self.workload)?) };
         let (workloads, objects) = match &wanted {
-            Some(wanted) if self.filename.is_empty() => {
-                let cluster = flags.connect().await?;
-                (vec![cluster.get(&wanted.resource, &wanted.name).await?], Objects::fetch_all(&cluster).await?)
-            }
-            _ => {
-                let (read, mut objects) =
-                    (files::read(&self.filename, flags.namespace.as_deref().unwrap_or("default"))?, Objects::default());
-                read.iter().cloned().for_each(|object| objects.add(object));
-                (
-                    read.into_iter()
-                        .filter(|object| wanted.as_ref().is_none_or(|wanted| wanted.names(object)))
-                        .collect(),
-                    objects,
-                )
-            }
+            Some(wanted) if self.filename.is_empty() => read_cluster(flags, wanted).await?,
+            _ => self.read_files(flags, wanted.as_ref())?,
         };
-        let explained = workloads.iter().filter_map(|workload| {
-            Some(explain(workload, &template(workload)?, &objects).with_context(|| title(workload)))
-        });
-        let items = explained.collect::<anyhow::Result<Vec<_>>>()?;
+        let mut items = Vec::new();
+        for workload in &workloads {
+            if let Some(template) = template(workload) {
+                items.push(explain(workload, &template, &objects).with_context(|| title(workload))?);
+            }
+        }
         let what = if wanted.is_some() { self.workload.join("/") } else { "workload".into() };
         ensure!(!items.is_empty(), "the files hold no {what}: add its file with another -f");
         Ok(Explanations { items })
     }
+
+    /// Returns the objects to explain, and the objects that bear on them.
+    fn read_files(&self, flags: &Flags, wanted: Option<&Reference>) -> anyhow::Result<(Vec<Value>, Objects)> {
+        let mut read = files::read(&self.filename, flags.namespace.as_deref().unwrap_or("default"))?;
+        let objects = Objects::from_files(&read);
+        if let Some(wanted) = wanted {
+            read.retain(|object| wanted.names(object));
+        }
+        Ok((read, objects))
+    }
+}
+
+async fn read_cluster(flags: &Flags, wanted: &Reference) -> anyhow::Result<(Vec<Value>, Objects)> {
+    let cluster = flags.connect().await?;
+    let workload = cluster.get(&wanted.resource, &wanted.name).await?;
+    Ok((vec![workload], Objects::fetch_all(&cluster).await?))
 }
 
 fn explain(workload: &Value, raw: &Value, objects: &Objects) -> anyhow::Result<Explanation> {
@@ -91,57 +96,62 @@ fn explain(workload: &Value, raw: &Value, objects: &Objects) -> anyhow::Result<E
     ensure!(!pod.spec.containers.is_empty(), "its pod template has no containers");
     let on_namespace = objects.namespace_policy(namespace);
     let name = policy_name(pod.metadata.annotations.get(POLICY), on_namespace.as_ref());
-    let known = Explanation {
+    let base = Explanation {
         namespace: namespace.into(),
         workload: title(workload),
         policy: name.map(str::to_owned),
         ..Explanation::default()
     };
     let Some(name) = name else {
-        return Ok(Explanation { reason: Some(format!("annotate it with {POLICY}: default")), ..known });
+        return Ok(Explanation { reason: Some(format!("annotate it with {POLICY}: default")), ..base });
     };
 
     let facts = objects.facts(namespace)?;
-    let decision = match objects.decide(namespace, name, &pod, &facts) {
-        Ok(decision) => decision,
-        Err(refusal) => {
-            return Ok(Explanation { outcome: Outcome::Refused, reason: Some(refusal.to_string()), ..known });
+    let admission = objects.admit(namespace, name, &pod, &facts);
+    let patch = admission.patch(raw, &facts);
+    Ok(match admission {
+        Admission::Refuse(reason) => {
+            Explanation { outcome: Outcome::Refused, reason: Some(reason.to_string()), ..base }
         }
-    };
-    let patch = inject(raw, &decision, &facts);
-    Ok(match decision {
-        Decision::Skip(reason) => Explanation { outcome: Outcome::Skipped, reason: Some(reason), patch, ..known },
-        Decision::Inject(injection) => {
+        Admission::Skip(reason) => {
+            Explanation { outcome: Outcome::Skipped, reason: Some(reason.to_string()), patch, ..base }
+        }
+        Admission::Inject(injection) => {
             let mut patched = raw.clone();
             json_patch::patch(&mut patched, &patch)?;
-            let seconds = patched["spec"]["terminationGracePeriodSeconds"].as_u64().unwrap_or_default();
-            let services = objects.all("Service", namespace).filter(|service| selects(service, raw));
+            let grace_seconds = patched["spec"]["terminationGracePeriodSeconds"].as_u64().unwrap_or_default();
+            let mut warnings = injection.warnings.clone();
+            for service in objects.all("Service", namespace).filter(|service| selects(service, raw)) {
+                warnings.extend(service_warnings(service, &injection.plan));
+            }
             Explanation {
                 outcome: Outcome::Injected,
                 start: timeline::start(&injection.plan),
                 stop: timeline::stop(&injection.plan),
-                grace_period: Some(timeline::grace(&injection, seconds)),
-                warnings: injection
-                    .warnings
-                    .iter()
-                    .cloned()
-                    .chain(services.flat_map(|service| service_warnings(service, &injection.plan)))
-                    .collect(),
+                grace_period: Some(timeline::grace(&injection, grace_seconds)),
+                warnings,
                 patch,
-                ..known
+                ..base
             }
         }
     })
 }
 
 fn service_warnings(service: &Value, plan: &Plan) -> Vec<String> {
+    let title = title(service);
     let targets: Vec<&Value> =
         items(&service["spec"]["ports"]).iter().map(|port| port.get("targetPort").unwrap_or(&port["port"])).collect();
-    let bypassed = plan.proxy.iter().filter(|port| targets.iter().any(|target| **target == port.app_port));
-    let unready = (service["spec"]["publishNotReadyAddresses"] == true)
-        .then(|| "has publishNotReadyAddresses, so it sends traffic to a pod until that has gone".into());
-    let problems = bypassed.map(|port| format!("goes round the proxy: write targetPort: {}", port.name)).chain(unready);
-    problems.map(|problem| format!("{} {problem}", title(service))).collect()
+    let mut warnings = Vec::new();
+    for port in &plan.proxy {
+        if targets.iter().any(|target| **target == port.app_port) {
+            warnings.push(format!("{title} goes round the proxy: write targetPort: {}", port.name));
+        }
+    }
+    if service["spec"]["publishNotReadyAddresses"] == true {
+        warnings
+            .push(format!("{title} has publishNotReadyAddresses, so it sends traffic to a pod until that has gone"));
+    }
+    warnings
 }
 
 impl Finding for Explanations {
@@ -165,27 +175,29 @@ impl fmt::Display for Explanation {
             Outcome::Skipped => "is left alone",
             Outcome::Refused => "would have its pods refused",
         };
-        let detail = reason
-            .as_ref()
-            .map_or_else(|| format!(" {}", self.policy.as_deref().unwrap_or_default()), |reason| format!(": {reason}"));
+        let detail = match reason {
+            Some(reason) => format!(": {reason}"),
+            None => format!(" {}", self.policy.as_deref().unwrap_or_default()),
+        };
         writeln!(f, "{workload} in {namespace} {words}{detail}")?;
         let Some(grace) = &self.grace_period else { return Ok(()) };
 
         writeln!(f, "\nReady after: {}", self.start.join(", then "))?;
         let rows = self.stop.iter().map(|step| {
-            let (least, most) = (step.at_least_seconds, step.at_most_seconds);
-            [
-                format!("  {}", step.phase),
-                if least == most { format!("{most}s") } else { format!("{least}s to {most}s") },
-                step.what.clone(),
-            ]
+            let least = step.at_least_seconds;
+            let most = step.at_most_seconds;
+            let duration = if least == most { format!("{most}s") } else { format!("{least}s to {most}s") };
+            [format!("  {}", step.phase), duration, step.what.clone()]
         });
-        writeln!(f, "\nA stop:\n{}\n\nGrace period: {}s = {}", crate::table(rows), grace.seconds, grace.sum)?;
+        writeln!(f, "\nA stop:\n{}\n\nGrace period: {}s = {}", table(rows), grace.seconds, grace.sum)?;
         writeln!(f, "\nPatch of each pod:")?;
         for operation in items(&serde_json::json!(self.patch)) {
             let value = operation.get("value").map(Value::to_string).unwrap_or_default();
             writeln!(f, "  {} {} {value}", text(&operation["op"]), text(&operation["path"]))?;
         }
-        self.warnings.iter().try_for_each(|warning| writeln!(f, "\nWarning: {warning}"))
+        for warning in &self.warnings {
+            writeln!(f, "\nWarning: {warning}")?;
+        }
+        Ok(())
     }
 }

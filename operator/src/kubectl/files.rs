@@ -9,7 +9,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-/// Each is checked as the API server would, if it is a policy, and gets `namespace` if it names none.
+/// An object that names no namespace gets `namespace`. A policy is checked as the API server would check it.
 pub fn read(paths: &[PathBuf], namespace: &str) -> anyhow::Result<Vec<Value>> {
     let mut objects = Vec::new();
     for path in paths {
@@ -20,6 +20,7 @@ pub fn read(paths: &[PathBuf], namespace: &str) -> anyhow::Result<Vec<Value>> {
     Ok(objects)
 }
 
+/// A folder stands for the manifests in it, and any other path for itself.
 fn files(path: &Path) -> std::io::Result<Vec<PathBuf>> {
     if !path.is_dir() {
         return Ok(vec![path.into()]);

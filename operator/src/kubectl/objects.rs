@@ -1,35 +1,52 @@
 //! The objects that bear on a pod's admission, from a cluster or from files.
 
-use crate::{connection::Cluster, workload::text};
+use crate::{
+    connection::{Chart, Cluster},
+    workload::{items, text},
+};
 use anyhow::Context;
 use k8s_openapi::api::core::v1::{LimitRange, Namespace, Service};
 use kube::api::{ApiResource, ListParams};
 use lull_crds::{GracefulPolicy, GracefulPolicySpec};
 use lull_operator::{
+    admit::{Admission, PolicyState, admit},
     names::POLICY,
-    opt_in::{Unusable, usable},
+    opt_in::{Unusable, namespace_can_opt_in, usable},
     pod::Pod,
-    resolve::{Decision, Facts, Policy, Settings, minor_version, resolve},
+    resolve::{Facts, Policy, Revision, Settings, minor_version},
 };
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, HashMap};
 
 #[derive(Default)]
 pub struct Objects {
-    /// By kind and namespace, and then by name. A later one replaces an earlier one, as in `kubectl apply`.
+    /// The objects by kind and namespace, and then by name. A later one replaces an earlier one, as in `kubectl apply`.
     stored: HashMap<(String, String), BTreeMap<String, Value>>,
-    pub settings: Option<Settings>,
+    /// `None` if the chart's values can't be read.
+    chart: Option<Chart>,
     minor_version: Option<u32>,
 }
 
 impl Objects {
-    pub fn add(&mut self, object: Value) {
+    pub fn from_files(read: &[Value]) -> Self {
+        let mut objects = Self::default();
+        objects.add_all(read.to_vec());
+        objects
+    }
+
+    fn add_all(&mut self, objects: Vec<Value>) {
+        for object in objects {
+            self.add(object);
+        }
+    }
+
+    fn add(&mut self, object: Value) {
         let namespace = if object["kind"] == "Namespace" { "" } else { text(&object["metadata"]["namespace"]) };
         let key = (text(&object["kind"]).into(), namespace.into());
         self.stored.entry(key).or_default().insert(text(&object["metadata"]["name"]).into(), object);
     }
 
-    /// Policies, namespaces and the chart's settings. `None` is every namespace.
+    /// Fetches all that decides whether a pod is injected, skipped or refused. `None` is every namespace.
     pub async fn fetch(cluster: &Cluster, namespace: Option<&str>) -> anyhow::Result<Self> {
         let policies = cluster.list(&ApiResource::erase::<GracefulPolicy>(&()), namespace, ListParams::default()).await;
         let namespaces = ApiResource::erase::<Namespace>(&());
@@ -38,22 +55,19 @@ impl Objects {
             Some(name) => vec![json!(cluster.call(cluster.api(&namespaces, None).get(name)).await?)],
             None => cluster.list(&namespaces, None, ListParams::default().labels(POLICY)).await?,
         });
-        let mut objects = Self { settings: cluster.settings().await, ..Self::default() };
-        found.into_iter().for_each(|object| objects.add(object));
+        let mut objects = Self { chart: cluster.chart().await, ..Self::default() };
+        objects.add_all(found);
+        objects.minor_version = minor_version(&cluster.call(cluster.client.apiserver_version()).await?.minor);
         Ok(objects)
     }
 
-    /// Also what the webhook and the warnings need, in the cluster's one namespace.
+    /// Fetches that for the cluster's one namespace, and also what shapes the patch and the warnings.
     pub async fn fetch_all(cluster: &Cluster) -> anyhow::Result<Self> {
-        let mut objects = Self::fetch(cluster, Some(&cluster.namespace)).await?;
+        let namespace = Some(cluster.namespace.as_str());
+        let mut objects = Self::fetch(cluster, namespace).await?;
         for resource in [ApiResource::erase::<LimitRange>(&()), ApiResource::erase::<Service>(&())] {
-            cluster
-                .list(&resource, Some(&cluster.namespace), ListParams::default())
-                .await?
-                .into_iter()
-                .for_each(|object| objects.add(object));
+            objects.add_all(cluster.list(&resource, namespace, ListParams::default()).await?);
         }
-        objects.minor_version = minor_version(&cluster.call(cluster.client.apiserver_version()).await?.minor);
         Ok(objects)
     }
 
@@ -65,34 +79,43 @@ impl Objects {
         self.stored.get(&(kind.into(), namespace.into()))?.get(name)
     }
 
+    /// The policy name in the namespace's label.
     pub fn namespace_policy(&self, namespace: &str) -> Option<String> {
-        let labelled = self.get("Namespace", "", namespace).filter(|_| namespace != "kube-system")?;
-        labelled["metadata"]["labels"][POLICY].as_str().map(str::to_owned)
+        if !namespace_can_opt_in(namespace) {
+            return None;
+        }
+        self.get("Namespace", "", namespace)?["metadata"]["labels"][POLICY].as_str().map(str::to_owned)
     }
 
-    pub fn policy(&self, namespace: &str, name: &str) -> Result<Policy, Unusable> {
-        usable(
-            namespace,
-            name,
-            self.get("GracefulPolicy", namespace, name).map(|policy| GracefulPolicySpec::parse(&policy["spec"])),
-        )
+    fn policy(&self, namespace: &str, name: &str) -> Result<Policy, Unusable> {
+        let stored = self.get("GracefulPolicy", namespace, name);
+        usable(namespace, name, stored.map(|policy| GracefulPolicySpec::parse(&policy["spec"])))
     }
 
-    /// An error is why the pod would be refused.
-    pub fn decide(&self, namespace: &str, name: &str, pod: &Pod, facts: &Facts) -> anyhow::Result<Decision> {
-        resolve(&self.policy(namespace, name)?, pod, facts)
-            .map_err(|refusal| anyhow::anyhow!("GracefulPolicy {name:?} doesn't fit: {refusal}"))
+    fn settings(&self) -> Settings {
+        self.chart.as_ref().map(|chart| chart.settings.clone()).unwrap_or_default()
+    }
+
+    /// What the webhook would do with a pod that names this policy.
+    pub fn admit(&self, namespace: &str, policy: &str, pod: &Pod, facts: &Facts) -> Admission {
+        let missing_policy = self.chart.as_ref().map(|chart| chart.missing_policy).unwrap_or_default();
+        admit(self.policy(namespace, policy), pod, facts, missing_policy)
+    }
+
+    pub fn policy_state(&self, namespace: &str, name: &str) -> PolicyState {
+        PolicyState::of(self.policy(namespace, name), &self.settings())
+    }
+
+    /// Whether a new pod would get this revision. Settings that can't be read are taken to be unchanged.
+    pub fn is_current(&self, namespace: &str, had: &Revision) -> bool {
+        let PolicyState::Enabled(now) = self.policy_state(namespace, &had.policy) else { return false };
+        now.spec == had.spec && (self.chart.is_none() || now.settings == had.settings)
     }
 
     pub fn facts(&self, namespace: &str) -> anyhow::Result<Facts> {
-        let limits =
-            self.all("LimitRange", namespace).flat_map(|range| crate::workload::items(&range["spec"]["limits"]));
+        let limits = self.all("LimitRange", namespace).flat_map(|range| items(&range["spec"]["limits"]));
         let limit_ranges =
             limits.map(serde_path_to_error::deserialize).collect::<Result<_, _>>().context("a LimitRange")?;
-        Ok(Facts {
-            settings: self.settings.clone().unwrap_or_default(),
-            limit_ranges,
-            minor_version: self.minor_version,
-        })
+        Ok(Facts { settings: self.settings(), limit_ranges, minor_version: self.minor_version })
     }
 }

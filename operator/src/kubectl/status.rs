@@ -1,32 +1,31 @@
 //! `kubectl lull status`: each workload's protection, and why any pod is not Ready.
 
 use crate::{
-    Finding,
-    connection::{Cluster, Flags},
+    connection::Flags,
     objects::Objects,
-    workload::{self, has_condition, items, template, text, title},
+    output::{Finding, table},
+    unready::why_not_ready,
+    workload::{self, items, template, text, title},
 };
 use futures::{StreamExt, stream};
-use k8s_openapi::api::core::v1::Pod;
-use kube::api::{ApiResource, ListParams};
-use lull_crds::{Pods, READY_GATE};
+use kube::api::ListParams;
+use lull_crds::Pods;
 use lull_operator::{
+    admit::{Admission, PolicyState, SkipReason},
     names::{POLICY, SKIPPED},
     opt_in::policy_name,
+    pod::Pod,
     resolve::Revision,
     standing::{Marks, Standing},
 };
-use lull_plan::names::AGENT_CONTAINER;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
-    time::Duration,
 };
 
 const AGENTS_AT_ONCE: usize = 16;
-const AGENT_LIMIT: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -49,7 +48,7 @@ struct Row {
     namespace: String,
     workload: String,
     policy: Option<String>,
-    /// How many pods it should have, where it says.
+    /// How many pods the workload should have, if it says.
     desired: Option<u64>,
     pods: u32,
     ready: u32,
@@ -57,28 +56,26 @@ struct Row {
     counts: Pods,
     /// Why its pods are refused or skipped.
     problems: BTreeSet<String>,
-    /// The reason, by pod.
+    /// Why each pod that is not Ready is not, by its name.
     not_ready: BTreeMap<String, String>,
 }
 
+/// The rows by namespace and workload.
 type Rows = BTreeMap<(String, String), Row>;
 
 impl Options {
     pub async fn run(self, flags: &Flags) -> anyhow::Result<Status> {
         let cluster = flags.connect().await?;
-        let namespace = Some(cluster.namespace.as_str()).filter(|_| !self.all_namespaces);
-        let (objects, mut rows) = (Objects::fetch(&cluster, namespace).await?, Rows::new());
+        let namespace = if self.all_namespaces { None } else { Some(cluster.namespace.as_str()) };
+        let objects = Objects::fetch(&cluster, namespace).await?;
         let selected = ListParams { label_selector: self.selector, ..ListParams::default() };
+        let mut rows = Rows::new();
         for resource in workload::rolling() {
-            cluster
-                .list(&resource, namespace, selected.clone())
-                .await?
-                .iter()
-                .for_each(|workload| add_workload(&mut rows, workload, &objects));
+            for workload in cluster.list(&resource, namespace, selected.clone()).await? {
+                add_workload(&mut rows, &workload, &objects);
+            }
         }
-        let running = selected.fields("status.phase!=Succeeded,status.phase!=Failed");
-        let mut pods = cluster.list(&ApiResource::erase::<Pod>(&()), namespace, running).await?;
-        pods.retain(|pod| pod["metadata"]["deletionTimestamp"].is_null());
+        let pods = cluster.running_pods(namespace, selected).await?;
         let reasons: Vec<_> =
             stream::iter(&pods).map(|pod| why_not_ready(&cluster, pod)).buffered(AGENTS_AT_ONCE).collect().await;
         for (pod, reason) in pods.iter().zip(reasons) {
@@ -94,91 +91,89 @@ fn row<'a>(rows: &'a mut Rows, object: &Value, workload: String) -> &'a mut Row 
 }
 
 fn add_workload(rows: &mut Rows, workload: &Value, objects: &Objects) {
-    let (row, pod) = (row(rows, workload, title(workload)), template(workload).unwrap_or_default());
-    let (named, on_namespace) =
-        (pod["metadata"]["annotations"][POLICY].as_str().map(str::to_owned), objects.namespace_policy(&row.namespace));
-    row.policy = policy_name(named.as_ref(), on_namespace.as_ref()).map(str::to_owned);
+    let row = row(rows, workload, title(workload));
     row.desired = workload["spec"]["replicas"].as_u64().or(workload["status"]["desiredNumberScheduled"].as_u64());
-    let decide = |name: &String| {
-        objects.decide(&row.namespace, name, &Deserialize::deserialize(&pod)?, &objects.facts(&row.namespace)?)
+
+    let template = template(workload).unwrap_or_default();
+    let on_pod = template["metadata"]["annotations"][POLICY].as_str().map(str::to_owned);
+    let on_namespace = objects.namespace_policy(&row.namespace);
+    let Some(policy) = policy_name(on_pod.as_ref(), on_namespace.as_ref()) else { return };
+    row.policy = Some(policy.into());
+
+    let problem = match admit_template(&template, &row.namespace, policy, objects) {
+        Ok(Admission::Refuse(reason)) => reason.to_string(),
+        Ok(Admission::Skip(SkipReason::UnusablePolicy(reason))) => format!("new pods are not injected: {reason}"),
+        // Any other skip is shown from the pods that it was applied to.
+        Ok(Admission::Skip(SkipReason::Resolved(_)) | Admission::Inject(_)) => return,
+        Err(error) => error.to_string(),
     };
-    row.problems.extend(row.policy.as_ref().and_then(|name| decide(name).err()).map(|refusal| refusal.to_string()));
+    row.problems.insert(problem);
+}
+
+fn admit_template(template: &Value, namespace: &str, policy: &str, objects: &Objects) -> anyhow::Result<Admission> {
+    Ok(objects.admit(namespace, policy, &Pod::deserialize(template)?, &objects.facts(namespace)?))
 }
 
 fn add_pod(rows: &mut Rows, pod: &Value, not_ready: Option<String>, objects: &Objects) -> anyhow::Result<()> {
-    let (row, marks) = (row(rows, pod, owner(pod)), Marks::of(&Deserialize::deserialize(&pod["metadata"])?));
-    (row.pods, row.ready) = (row.pods + 1, row.ready + u32::from(not_ready.is_none()));
-    row.not_ready.extend(not_ready.map(|reason| (text(&pod["metadata"]["name"]).into(), reason)));
-    let is_current = |had: &Revision| {
-        objects.policy(&row.namespace, &had.policy).is_ok_and(|policy| {
-            let now = Revision::new(&policy, &objects.settings.clone().unwrap_or_default());
-            now.spec == had.spec && (objects.settings.is_none() || now.settings == had.settings)
-        })
+    let row = row(rows, pod, owner(pod));
+    row.pods += 1;
+    if let Some(reason) = not_ready {
+        row.not_ready.insert(text(&pod["metadata"]["name"]).into(), reason);
+    } else {
+        row.ready += 1;
+    }
+
+    let marks = Marks::of(&Deserialize::deserialize(&pod["metadata"])?);
+    let on_namespace = objects.namespace_policy(&row.namespace);
+    let is_current = |had: &Revision| objects.is_current(&row.namespace, had);
+    let is_disabled = |name: &str| objects.policy_state(&row.namespace, name) == PolicyState::Disabled;
+    let Some((policy, standing)) = marks.standing(on_namespace.as_ref(), is_current, is_disabled) else {
+        return Ok(());
     };
-    let is_disabled = |name: &str| objects.policy(&row.namespace, name).is_ok_and(|policy| !policy.spec.enabled());
-    if let Some((policy, standing)) =
-        marks.standing(objects.namespace_policy(&row.namespace).as_ref(), is_current, is_disabled)
-    {
-        row.policy.get_or_insert(policy.into());
-        standing.count_in(&mut row.counts);
-        row.problems.extend((standing == Standing::Skipped).then(|| {
-            format!("skipped: {}", pod["metadata"]["annotations"][SKIPPED].as_str().unwrap_or("its policy is disabled"))
-        }));
+    row.policy.get_or_insert(policy.into());
+    standing.count_in(&mut row.counts);
+    if standing == Standing::Skipped {
+        let reason = pod["metadata"]["annotations"][SKIPPED].as_str().unwrap_or("its policy is disabled");
+        row.problems.insert(format!("skipped: {reason}"));
     }
     Ok(())
 }
 
+/// The title of the workload that a pod belongs to, or else its own.
 fn owner(pod: &Value) -> String {
-    let Some(owner) = items(&pod["metadata"]["ownerReferences"]).iter().find(|owner| owner["controller"] == true)
-    else {
-        return title(pod);
-    };
-    let (name, hash) = (text(&owner["name"]), format!("-{}", text(&pod["metadata"]["labels"]["pod-template-hash"])));
-    match name.strip_suffix(&hash).filter(|_| owner["kind"] == "ReplicaSet") {
-        Some(deployment) => format!("deployment/{deployment}"),
-        None => format!("{}/{name}", text(&owner["kind"]).to_lowercase()),
+    let owners = items(&pod["metadata"]["ownerReferences"]);
+    let Some(owner) = owners.iter().find(|owner| owner["controller"] == true) else { return title(pod) };
+    let name = text(&owner["name"]);
+    // A Deployment names each ReplicaSet after itself and the template's hash.
+    let hash_suffix = format!("-{}", text(&pod["metadata"]["labels"]["pod-template-hash"]));
+    match name.strip_suffix(&hash_suffix) {
+        Some(deployment) if owner["kind"] == "ReplicaSet" => format!("deployment/{deployment}"),
+        _ => format!("{}/{name}", text(&owner["kind"]).to_lowercase()),
     }
 }
 
-async fn why_not_ready(cluster: &Cluster, pod: &Value) -> Option<String> {
-    if has_condition(pod, "Ready") {
-        return None;
+impl Row {
+    fn cells(&self) -> [String; 7] {
+        [
+            self.namespace.clone(),
+            self.workload.clone(),
+            self.policy.clone().unwrap_or("<none>".into()),
+            format!("{}/{}", self.ready, self.desired.unwrap_or(self.pods.into())),
+            self.counts.protected.to_string(),
+            self.counts.stale.to_string(),
+            self.counts.missed.to_string(),
+        ]
     }
-    let status = &pod["status"];
-    let containers = || items(&status["initContainerStatuses"]).iter().chain(items(&status["containerStatuses"]));
-    let waiting = containers().find_map(|container| {
-        let reason = container["state"]["waiting"]["reason"].as_str().filter(|reason| *reason != "PodInitializing")?;
-        Some(format!("container {}: {reason}", text(&container["name"])))
-    });
-    if waiting.is_some() {
-        return waiting;
-    }
-    if let Some(blockers) = blockers(cluster, pod).await.filter(|blockers| !blockers.is_empty()) {
-        return Some(blockers.join("; "));
-    }
-    let unmet = |kind: &str| {
-        items(&status["conditions"]).iter().find(|condition| condition["type"] == kind && condition["status"] != "True")
-    };
-    let first = ["PodScheduled", "Initialized", "ContainersReady", "Ready"].into_iter().find_map(unmet);
-    let message = first.and_then(|condition| condition["message"].as_str()).unwrap_or("it is starting");
-    Some(if message.contains(READY_GATE) {
-        format!("the gate {READY_GATE} is not set: is lull-operator running?")
-    } else {
-        message.into()
-    })
-}
 
-/// From the agent's /status, through the API server.
-async fn blockers(cluster: &Cluster, pod: &Value) -> Option<Vec<String>> {
-    let agent = items(&pod["spec"]["initContainers"]).iter().find(|container| container["name"] == AGENT_CONTAINER)?;
-    let (metadata, port) = (&pod["metadata"], agent["ports"][0]["containerPort"].as_u64()?);
-    let path = format!(
-        "/api/v1/namespaces/{}/pods/{}:{port}/proxy/status",
-        text(&metadata["namespace"]),
-        text(&metadata["name"])
-    );
-    let asked = cluster.client.request::<Value>(http::Request::get(path).body(Vec::new()).ok()?);
-    serde_json::from_value(tokio::time::timeout(AGENT_LIMIT, asked).await.ok()?.ok()?.get_mut("blockers")?.take()).ok()
+    fn notes(&self) -> Vec<String> {
+        let mut notes: Vec<String> = self.problems.iter().cloned().collect();
+        if self.counts.stale + self.counts.missed > 0 {
+            notes.push("replace its stale and missed pods, as with kubectl rollout restart".into());
+        }
+        notes.extend(self.not_ready.iter().map(|(pod, reason)| format!("{pod} is not Ready: {reason}")));
+        // Text that comes from a pod must not steer the terminal.
+        notes.iter().map(|note| note.replace(char::is_control, " ")).collect()
+    }
 }
 
 impl Finding for Status {}
@@ -189,30 +184,11 @@ impl fmt::Display for Status {
             return writeln!(f, "No workloads found.");
         }
         let head = ["NAMESPACE", "WORKLOAD", "POLICY", "READY", "PROTECTED", "STALE", "MISSED"].map(String::from);
-        let rows = self.items.iter().map(|row| {
-            let [protected, stale, missed] =
-                [row.counts.protected, row.counts.stale, row.counts.missed].map(|count| count.to_string());
-            let policy = row.policy.clone().unwrap_or("<none>".into());
-            [
-                row.namespace.clone(),
-                row.workload.clone(),
-                policy,
-                format!("{}/{}", row.ready, row.desired.unwrap_or(row.pods.into())),
-                protected,
-                stale,
-                missed,
-            ]
-        });
-        writeln!(f, "{}", crate::table([head].into_iter().chain(rows)))?;
-        for row @ Row { namespace, workload, .. } in &self.items {
-            let renew = (row.counts.stale + row.counts.missed > 0)
-                .then(|| "replace its stale and missed pods, as with kubectl rollout restart".to_owned());
-            let unready = row.not_ready.iter().map(|(pod, reason)| format!("{pod} is not Ready: {reason}"));
-            let notes: Vec<String> = row.problems.iter().cloned().chain(renew).chain(unready).collect();
+        writeln!(f, "{}", table([head].into_iter().chain(self.items.iter().map(Row::cells))))?;
+        for row in &self.items {
+            let notes = row.notes();
             if !notes.is_empty() {
-                // A pod's own words must not steer the terminal.
-                let notes: Vec<String> = notes.iter().map(|note| note.replace(char::is_control, " ")).collect();
-                writeln!(f, "\n{workload} in {namespace}:\n  {}", notes.join("\n  "))?;
+                writeln!(f, "\n{} in {}:\n  {}", row.workload, row.namespace, notes.join("\n  "))?;
             }
         }
         Ok(())

@@ -17,32 +17,40 @@ pub struct Step {
 #[derive(Serialize)]
 pub struct Grace {
     pub seconds: u64,
-    /// Such as `maxWait 30s + timeout 60s + …`.
+    /// The parts that add up to it, such as `maxWait 30s + timeout 60s + …`.
     pub sum: String,
 }
 
 pub fn start(plan: &Plan) -> Vec<String> {
     let startup = &plan.startup;
-    let steps = ["the app listens and passes its probes".into()].into_iter();
+    let mut steps = vec!["the app listens and passes its probes".to_owned()];
+    steps.extend(startup.stages.iter().map(|stage| format!("stage {}", stage.name)));
+    if let Some(warmup) = &startup.warmup {
+        steps.push(format!("warm-up, at most {:?}", warmup.timeout));
+    }
+    if !startup.on_ready.is_empty() {
+        steps.push("onReady".into());
+    }
+    if plan.registry.is_some() {
+        steps.push("registration".into());
+    }
     steps
-        .chain(startup.stages.iter().map(|stage| format!("stage {}", stage.name)))
-        .chain(startup.warmup.iter().map(|warmup| format!("warm-up, at most {:?}", warmup.timeout)))
-        .chain((!startup.on_ready.is_empty()).then(|| "onReady".into()))
-        .chain(plan.registry.iter().map(|_| "registration".into()))
-        .collect()
 }
 
+/// The phases of a stop, without those in which nothing happens.
 pub fn stop(plan: &Plan) -> Vec<Step> {
-    let (shutdown, steps, Limits { leave, min_wait, max_wait, timeout, finish }) =
-        (plan.shutdown, &plan.stop_steps, plan.shutdown.limits);
+    let shutdown = plan.shutdown;
+    let steps = &plan.stop_steps;
+    let Limits { leave, min_wait, max_wait, timeout, finish } = shutdown.limits;
     let has_own_hook = plan.containers.iter().any(|container| container.runs_own_hook());
+    // Each part of a phase's description comes with whether it applies to this plan.
     let step = |phase, least: Duration, most: Duration, parts: &[(bool, &str)]| Step {
         phase,
         at_least_seconds: least.as_secs_f64(),
         at_most_seconds: most.as_secs_f64(),
         what: parts.iter().filter(|(applies, _)| *applies).map(|(_, words)| *words).collect::<Vec<_>>().join("; "),
     };
-    let steps = [
+    let phases = [
         step(
             "Leaving",
             Duration::ZERO,
@@ -86,13 +94,14 @@ pub fn stop(plan: &Plan) -> Vec<Step> {
             ],
         ),
     ];
-    steps.into_iter().filter(|step| !step.what.is_empty()).collect()
+    phases.into_iter().filter(|step| !step.what.is_empty()).collect()
 }
 
 /// `seconds` is the pod's value after the patch.
 pub fn grace(injection: &Injection, seconds: u64) -> Grace {
-    let (shutdown, limits) = (injection.plan.shutdown, injection.plan.shutdown.limits);
-    let parts = [
+    let shutdown = injection.plan.shutdown;
+    let limits = shutdown.limits;
+    let mut parts = vec![
         ("Leaving", limits.leave),
         ("maxWait", limits.max_wait),
         ("timeout", limits.timeout),
@@ -101,12 +110,10 @@ pub fn grace(injection: &Injection, seconds: u64) -> Grace {
         ("margin", lull_crds::MARGIN),
     ];
     let total: Duration = parts.iter().map(|(_, part)| *part).sum();
-    let above = Duration::from_secs(seconds).saturating_sub(total);
-    let rest = (if above < Duration::from_secs(1) { "rounding" } else { "the rest of the pod's own" }, above);
-    let named = parts
-        .into_iter()
-        .chain([rest])
-        .filter(|(_, part)| !part.is_zero())
-        .map(|(name, part)| format!("{name} {part:?}"));
-    Grace { seconds, sum: named.collect::<Vec<_>>().join(" + ") }
+    let rest = Duration::from_secs(seconds).saturating_sub(total);
+    let rest_name = if rest < Duration::from_secs(1) { "rounding" } else { "the rest of the pod's own" };
+    parts.push((rest_name, rest));
+    parts.retain(|(_, part)| !part.is_zero());
+    let named: Vec<String> = parts.iter().map(|(name, part)| format!("{name} {part:?}")).collect();
+    Grace { seconds, sum: named.join(" + ") }
 }

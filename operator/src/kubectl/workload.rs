@@ -6,54 +6,71 @@ use k8s_openapi::api::{
     batch::v1::{CronJob, Job},
     core::v1::Pod,
 };
-use kube::api::ApiResource;
-use lull_operator::opt_in::with_copy;
+use kube::{Resource, api::ApiResource};
+use lull_operator::opt_in::{check_name, with_copy};
 use serde_json::Value;
 
 /// The kinds that roll, and whose annotation is copied to their template.
 pub const ROLLING: [&str; 3] = ["Deployment", "StatefulSet", "DaemonSet"];
 
+/// The workload that a command line names.
 pub struct Reference {
     pub resource: ApiResource,
     pub name: String,
 }
 
-/// Each with its short name, and where its pod template is.
-fn kinds() -> [(ApiResource, &'static str, &'static str); 7] {
+/// A kind of object that has pods.
+struct Kind {
+    resource: ApiResource,
+    short_name: &'static str,
+    /// The JSON pointer to its pod template.
+    template: &'static str,
+}
+
+impl Kind {
+    fn new<K: Resource<DynamicType = ()>>(short_name: &'static str, template: &'static str) -> Self {
+        Self { resource: ApiResource::erase::<K>(&()), short_name, template }
+    }
+
+    fn is_called(&self, word: &str) -> bool {
+        word == self.short_name || word == self.resource.plural || word == self.resource.kind.to_lowercase()
+    }
+}
+
+fn kinds() -> [Kind; 7] {
     [
-        (ApiResource::erase::<Deployment>(&()), "deploy", "/spec/template"),
-        (ApiResource::erase::<StatefulSet>(&()), "sts", "/spec/template"),
-        (ApiResource::erase::<DaemonSet>(&()), "ds", "/spec/template"),
-        (ApiResource::erase::<ReplicaSet>(&()), "rs", "/spec/template"),
-        (ApiResource::erase::<Job>(&()), "job", "/spec/template"),
-        (ApiResource::erase::<CronJob>(&()), "cj", "/spec/jobTemplate/spec/template"),
-        (ApiResource::erase::<Pod>(&()), "po", ""),
+        Kind::new::<Deployment>("deploy", "/spec/template"),
+        Kind::new::<StatefulSet>("sts", "/spec/template"),
+        Kind::new::<DaemonSet>("ds", "/spec/template"),
+        Kind::new::<ReplicaSet>("rs", "/spec/template"),
+        Kind::new::<Job>("job", "/spec/template"),
+        Kind::new::<CronJob>("cj", "/spec/jobTemplate/spec/template"),
+        Kind::new::<Pod>("po", ""),
     ]
 }
 
 pub fn rolling() -> impl Iterator<Item = ApiResource> {
-    kinds().into_iter().map(|(resource, ..)| resource).filter(|resource| ROLLING.contains(&resource.kind.as_str()))
+    kinds().into_iter().map(|kind| kind.resource).filter(|resource| ROLLING.contains(&resource.kind.as_str()))
 }
 
-/// A name goes into a URL.
+/// A name must be checked, because it goes into a URL.
 pub fn parse_name(name: &str) -> anyhow::Result<String> {
-    ensure!(lull_operator::opt_in::check_name(name).is_ok(), "{name:?} can't be the name of an object");
+    ensure!(check_name(name).is_ok(), "{name:?} can't be the name of an object");
     Ok(name.into())
 }
 
 impl Reference {
-    /// From `deploy/web` or `deployment web`, in any spelling that kubectl takes.
+    /// Reads `deploy/web` or `deployment web`, in any spelling that kubectl takes.
     pub fn parse(words: &[String]) -> anyhow::Result<Self> {
         let text = words.join("/");
         let (kind, name) =
             text.split_once('/').with_context(|| format!("write a kind and a name, such as deploy/{text}"))?;
+        // The kind may carry its group, as in `deployments.apps`.
         let kind = kind.split('.').next().unwrap_or_default().to_lowercase();
-        let found = kinds().into_iter().find(|(resource, short, _)| {
-            [*short, &resource.plural, &resource.kind.to_lowercase()].contains(&kind.as_str())
-        });
-        let (resource, ..) =
+        let found = kinds().into_iter().find(|known| known.is_called(&kind));
+        let found =
             found.with_context(|| format!("{kind:?} has no pods: write deploy, sts, ds, rs, job, cj or pod"))?;
-        Ok(Self { resource, name: parse_name(name)? })
+        Ok(Self { resource: found.resource, name: parse_name(name)? })
     }
 
     pub fn names(&self, object: &Value) -> bool {
@@ -61,24 +78,26 @@ impl Reference {
     }
 }
 
-/// Such as `deployment/web`.
+/// An object's kind and name, such as `deployment/web`.
 pub fn title(object: &Value) -> String {
     format!("{}/{}", text(&object["kind"]).to_lowercase(), text(&object["metadata"]["name"]))
 }
 
+/// The string, or "" for any other value.
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
+/// The items of a list, or none for any other value.
 pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
 /// The pod that an object makes, once admission has copied its annotation. `None` for a kind that makes none.
 pub fn template(object: &Value) -> Option<Value> {
-    let (_, _, pointer) = kinds().into_iter().find(|(resource, ..)| object["kind"] == resource.kind)?;
+    let kind = kinds().into_iter().find(|kind| object["kind"] == kind.resource.kind)?;
     let copied = if ROLLING.contains(&text(&object["kind"])) { with_copy(object) } else { object.clone() };
-    Some(copied.pointer(pointer).cloned().unwrap_or_default())
+    Some(copied.pointer(kind.template).cloned().unwrap_or_default())
 }
 
 pub fn selects(service: &Value, pod: &Value) -> bool {

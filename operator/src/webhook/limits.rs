@@ -1,4 +1,5 @@
-//! What every review passes through: its limits, its timing, and the end of its connection in a stop.
+//! The middleware that every review passes through. It limits and times the review, and closes its
+//! connection while the operator is stopping.
 
 use crate::metrics::METRICS;
 use axum::{
@@ -18,22 +19,14 @@ const LARGE: u64 = 256 * 1024;
 static LARGE_AT_ONCE: Semaphore = Semaphore::const_new(2);
 /// The longest that an API server waits.
 const TIME_LIMIT: Duration = Duration::from_secs(30);
+/// The routes that the metrics tell apart.
+const TIMED_ROUTES: [&str; 3] = ["pods", "workloads", "policies"];
 
 pub async fn guard(State(stopping): State<watch::Receiver<bool>>, request: Request, next: Next) -> Response {
-    let (began, size) = (Instant::now(), request.body().size_hint());
-    let route = ["pods", "workloads", "policies"]
-        .into_iter()
-        .find(|route| request.uri().path().strip_prefix('/') == Some(route));
-    let answer = async {
-        if size.lower() > LARGEST_REVIEW as u64 {
-            return (StatusCode::PAYLOAD_TOO_LARGE, "a review can be at most 7 MiB").into_response();
-        }
-        let _turn =
-            if size.upper().is_none_or(|size| size > LARGE) { LARGE_AT_ONCE.acquire().await.ok() } else { None };
-        next.run(request).await
-    };
-    let mut response =
-        tokio::time::timeout(TIME_LIMIT, answer).await.unwrap_or_else(|_| StatusCode::REQUEST_TIMEOUT.into_response());
+    let began = Instant::now();
+    let route = TIMED_ROUTES.into_iter().find(|route| request.uri().path().strip_prefix('/') == Some(route));
+    let answered = tokio::time::timeout(TIME_LIMIT, limit_size(request, next)).await;
+    let mut response = answered.unwrap_or_else(|_| StatusCode::REQUEST_TIMEOUT.into_response());
     if let Some(route) = route {
         METRICS.time_admission(route, began.elapsed());
         if !response.status().is_success() {
@@ -45,4 +38,14 @@ pub async fn guard(State(stopping): State<watch::Receiver<bool>>, request: Reque
         response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
     }
     response
+}
+
+async fn limit_size(request: Request, next: Next) -> Response {
+    let size = request.body().size_hint();
+    if size.lower() > LARGEST_REVIEW as u64 {
+        return (StatusCode::PAYLOAD_TOO_LARGE, "a review can be at most 7 MiB").into_response();
+    }
+    let may_be_large = size.upper().is_none_or(|size| size > LARGE);
+    let _turn = if may_be_large { LARGE_AT_ONCE.acquire().await.ok() } else { None };
+    next.run(request).await
 }

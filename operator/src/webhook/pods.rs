@@ -1,13 +1,12 @@
-//! Admits a pod: finds its policy, resolves it and injects.
+//! Admits a pod: looks up what `admit` needs, and turns its decision into a verdict.
 
-use super::{MissingPolicy, Verdict, Webhook};
+use super::{lookup::Webhook, review::Verdict};
 use crate::{
-    inject::inject,
+    admit::{self, Admission},
     names::POLICY,
     opt_in::policy_name,
-    pod::Pod,
-    resolve::{Decision, Facts, resolve},
 };
+use lull_resolve::pod::Pod;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -15,26 +14,15 @@ pub async fn admit(webhook: &Webhook, namespace: String, raw: Value) -> anyhow::
     let pod = Pod::deserialize(&raw)?;
     let on_pod = pod.metadata.annotations.get(POLICY);
     let on_namespace = if on_pod.is_none() { webhook.namespace_policy(&namespace).await? } else { None };
-    let Some(name) = policy_name(on_pod, on_namespace.as_ref()) else {
-        return Ok(Verdict::Admit { patch: json_patch::Patch::default(), warnings: Vec::new() });
-    };
+    let Some(name) = policy_name(on_pod, on_namespace.as_ref()) else { return Ok(Verdict::unchanged()) };
 
     let policy = webhook.policy(&namespace, name).await?;
-    let proxies = policy.as_ref().is_ok_and(|policy| policy.spec.proxy.is_some());
-    let minor_version = if proxies { webhook.minor_version().await? } else { None };
-    let facts =
-        Facts { settings: webhook.settings.clone(), limit_ranges: webhook.limit_ranges(&namespace), minor_version };
-    let decision = match policy {
-        Ok(policy) => match resolve(&policy, &pod, &facts) {
-            Ok(decision) => decision,
-            Err(refusal) => return Ok(Verdict::Refuse(format!("GracefulPolicy {name:?} doesn't fit: {refusal}"))),
-        },
-        Err(unusable) if webhook.missing_policy == MissingPolicy::Admit => Decision::Skip(unusable.to_string()),
-        Err(unusable) => return Ok(Verdict::Refuse(unusable.to_string())),
-    };
-    let warnings = match &decision {
-        Decision::Inject(injection) => injection.warnings.clone(),
-        Decision::Skip(reason) => vec![format!("not injected: {reason}")],
-    };
-    Ok(Verdict::Admit { patch: inject(&raw, &decision, &facts), warnings })
+    let facts = webhook.facts(&namespace, policy.as_ref().ok()).await?;
+    let admission = admit::admit(policy, &pod, &facts, webhook.missing_policy);
+    let patch = admission.patch(&raw, &facts);
+    Ok(match admission {
+        Admission::Inject(injection) => Verdict::Admit { patch, warnings: injection.warnings },
+        Admission::Skip(reason) => Verdict::Admit { patch, warnings: vec![format!("not injected: {reason}")] },
+        Admission::Refuse(reason) => Verdict::Refuse(reason.to_string()),
+    })
 }

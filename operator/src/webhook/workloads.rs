@@ -1,21 +1,21 @@
-//! Admits a Deployment, StatefulSet or DaemonSet: keeps the copy of its annotation, and passes on
-//! what its pods will meet, which their controller would hear and their author would not.
+//! Admits a Deployment, StatefulSet or DaemonSet, and keeps its template's copy of its annotation up to date.
+//! It also warns the author of what the pods will meet, which otherwise only their controller would hear.
 
-use super::{Verdict, Webhook, pods};
+use super::{lookup::Webhook, pods, review::Verdict};
 use crate::{names::POLICY, opt_in::with_copy};
 use serde_json::Value;
 use std::time::Duration;
 
-/// Advice must not make the API server give up on the copy.
-const ADVICE_LIMIT: Duration = Duration::from_secs(2);
+/// The warnings must not take so long that the API server gives up on the patch.
+const PREVIEW_LIMIT: Duration = Duration::from_secs(2);
 
 pub async fn admit(webhook: &Webhook, namespace: String, workload: Value) -> anyhow::Result<Verdict> {
     let copied = with_copy(&workload);
     let template = &copied["spec"]["template"];
     let names_policy = |template: &Value| template["metadata"]["annotations"].get(POLICY).is_some();
 
-    let mut warnings = match tokio::time::timeout(ADVICE_LIMIT, pods::admit(webhook, namespace, template.clone())).await
-    {
+    let preview = pods::admit(webhook, namespace, template.clone());
+    let mut warnings = match tokio::time::timeout(PREVIEW_LIMIT, preview).await {
         Ok(Ok(Verdict::Admit { warnings, .. })) => warnings,
         Ok(Ok(Verdict::Refuse(reason))) => vec![format!("pods will be refused for as long as {reason}")],
         Ok(Err(_)) | Err(_) => Vec::new(),

@@ -9,14 +9,14 @@ use futures::{AsyncBufReadExt, TryStreamExt};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
     Api, ResourceExt,
-    api::{DeleteParams, LogParams, PostParams},
+    api::{DeleteParams, ListParams, LogParams, PostParams},
 };
-use lull_operator::names::{NO_POLICY, POLICY};
+use lull_operator::names::{INJECTED, NO_POLICY, POLICY};
 use lull_plan::Tally;
 use serde_json::{Value, json};
 use std::time::Duration;
 
-/// Longer than a request may take, so that every one is counted.
+/// The grace period of the load's pod. It is longer than a request may take, so that every one is counted.
 const GRACE_SECONDS: u64 = 70;
 
 pub struct Generator<'a> {
@@ -32,45 +32,12 @@ impl<'a> Generator<'a> {
         arguments: &[String],
         limit: Duration,
     ) -> anyhow::Result<Self> {
-        let (settings, own) = (cluster.settings().await, &workload["spec"]["template"]["spec"]);
         let pods = Api::<Pod>::namespaced(cluster.client.clone(), &cluster.namespace);
-        let image = match &settings {
-            Some(settings) => settings.agent_image.clone(),
-            None => agent_image(cluster, &pods).await?,
+        let (image, pull_secrets) = match cluster.chart().await {
+            Some(chart) => (chart.settings.agent_image, chart.settings.agent_pull_secrets),
+            None => (running_agent_image(cluster, &pods).await?, Vec::new()),
         };
-        let secrets =
-            settings.iter().flat_map(|settings| &settings.agent_pull_secrets).map(|name| json!({"name": name}));
-        let mut secrets: Vec<Value> = secrets.collect();
-        secrets.extend(
-            items(&own["imagePullSecrets"])
-                .iter()
-                .filter(|secret| !secrets.contains(secret))
-                .cloned()
-                .collect::<Vec<_>>(),
-        );
-        let resources = json!({"cpu": "200m", "memory": "128Mi"});
-        let pod = json!({
-            "metadata": {"generateName": "lull-verify-", "annotations": {POLICY: NO_POLICY}, "labels": {"lull.dev/verify": "true"}},
-            "spec": {
-                "restartPolicy": "Never",
-                // In case this command is killed.
-                "activeDeadlineSeconds": limit.as_secs() + GRACE_SECONDS,
-                "terminationGracePeriodSeconds": GRACE_SECONDS,
-                "automountServiceAccountToken": false,
-                "imagePullSecrets": secrets,
-                "tolerations": own["tolerations"],
-                "nodeSelector": {"kubernetes.io/os": "linux"},
-                "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
-                "containers": [{
-                    "name": "load",
-                    "image": image,
-                    // The kubelet expands $(NAME).
-                    "args": arguments.iter().map(|argument| argument.replace('$', "$$")).collect::<Vec<_>>(),
-                    "resources": {"requests": resources, "limits": resources},
-                    "securityContext": {"allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": {"drop": ["ALL"]}},
-                }],
-            },
-        });
+        let pod = manifest(&image, &pull_secrets, &workload["spec"]["template"]["spec"], arguments, limit);
         let pod = cluster
             .call(pods.create(&PostParams::default(), &serde_json::from_value(pod)?))
             .await
@@ -78,13 +45,11 @@ impl<'a> Generator<'a> {
         Ok(Self { cluster, pods, name: pod.name_any() })
     }
 
-    /// Returns the last tally, once the load has been stopped.
+    /// Calls `each` with every tally, and returns the last one once the load has been stopped.
     pub async fn follow(&self, mut each: impl FnMut(&Tally)) -> anyhow::Result<Tally> {
         self.wait_for_start().await?;
-        let log = self
-            .cluster
-            .call(self.pods.log_stream(&self.name, &LogParams { follow: true, ..LogParams::default() }))
-            .await?;
+        let params = LogParams { follow: true, ..LogParams::default() };
+        let log = self.cluster.call(self.pods.log_stream(&self.name, &params)).await?;
         let mut lines = std::pin::pin!(log.lines());
         while let Some(line) = lines.try_next().await? {
             let tally: Tally = serde_json::from_str(&line).ok().with_context(|| format!("the load failed: {line}"))?;
@@ -105,9 +70,11 @@ impl<'a> Generator<'a> {
     async fn wait_for_start(&self) -> anyhow::Result<()> {
         loop {
             let status = json!(self.cluster.call(self.pods.get(&self.name)).await?.status);
+            if status["phase"] != "Pending" {
+                return Ok(());
+            }
             let waiting = &status["containerStatuses"][0]["state"]["waiting"];
             match waiting["reason"].as_str() {
-                _ if status["phase"] != "Pending" => return Ok(()),
                 None | Some("ContainerCreating") => tokio::time::sleep(Duration::from_millis(300)).await,
                 Some(reason) => bail!("the load's pod can't start: {reason}: {}", text(&waiting["message"])),
             }
@@ -115,15 +82,52 @@ impl<'a> Generator<'a> {
     }
 }
 
+/// The load's pod. It takes the tolerations and pull secrets of `workload_pod`, the spec of the workload's pods.
+fn manifest(
+    image: &str,
+    pull_secrets: &[String],
+    workload_pod: &Value,
+    arguments: &[String],
+    limit: Duration,
+) -> Value {
+    let mut secrets: Vec<Value> = pull_secrets.iter().map(|name| json!({"name": name})).collect();
+    for secret in items(&workload_pod["imagePullSecrets"]) {
+        if !secrets.contains(secret) {
+            secrets.push(secret.clone());
+        }
+    }
+    let resources = json!({"cpu": "200m", "memory": "128Mi"});
+    json!({
+        "metadata": {"generateName": "lull-verify-", "annotations": {POLICY: NO_POLICY}, "labels": {"lull.dev/verify": "true"}},
+        "spec": {
+            "restartPolicy": "Never",
+            // This ends the load even if this command is killed.
+            "activeDeadlineSeconds": limit.as_secs() + GRACE_SECONDS,
+            "terminationGracePeriodSeconds": GRACE_SECONDS,
+            "automountServiceAccountToken": false,
+            "imagePullSecrets": secrets,
+            "tolerations": workload_pod["tolerations"],
+            "nodeSelector": {"kubernetes.io/os": "linux"},
+            "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
+            "containers": [{
+                "name": "load",
+                "image": image,
+                // The kubelet expands $(NAME) in an argument, unless the $ is doubled.
+                "args": arguments.iter().map(|argument| argument.replace('$', "$$")).collect::<Vec<_>>(),
+                "resources": {"requests": resources, "limits": resources},
+                "securityContext": {"allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": {"drop": ["ALL"]}},
+            }],
+        },
+    })
+}
+
 fn ignore_gone(error: kube::Error) -> kube::Result<()> {
     if matches!(&error, kube::Error::Api(status) if status.code == 404) { Ok(()) } else { Err(error) }
 }
 
-/// For a user who may not read the chart's settings.
-async fn agent_image(cluster: &Cluster, pods: &Api<Pod>) -> anyhow::Result<String> {
-    let injected = cluster
-        .call(pods.list(&kube::api::ListParams::default().labels(lull_operator::names::INJECTED).limit(1)))
-        .await?;
+/// Finds the image in an injected pod, for a user who may not read the chart's settings.
+async fn running_agent_image(cluster: &Cluster, pods: &Api<Pod>) -> anyhow::Result<String> {
+    let injected = cluster.call(pods.list(&ListParams::default().labels(INJECTED).limit(1))).await?;
     let mut sidecars = injected.into_iter().filter_map(|pod| pod.spec?.init_containers).flatten();
     let agent = sidecars.find(|container| container.name == lull_plan::names::AGENT_CONTAINER);
     agent

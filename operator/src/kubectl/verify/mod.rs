@@ -21,9 +21,9 @@ use tokio::{
 };
 use verdict::Verdict;
 
-/// Before the rollout, so that the agents have seen the load.
+/// The load runs this long before the rollout, so that the agents have seen it.
 const RUN_UP: Duration = Duration::from_secs(8);
-/// After it, for a balancer that still sends to a pod that has gone.
+/// The load runs this long after the rollout, to catch a balancer that still sends to a pod that has gone.
 const RUN_OUT: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
@@ -69,17 +69,15 @@ impl Options {
         );
         ensure!(self.yes || is_confirmed()?, "nothing was changed: answer y, or pass --yes");
 
-        let mut arguments =
-            vec!["load".into(), format!("--rate={}", self.rate), format!("--seconds={}", self.timeout.as_secs())];
-        arguments.extend(self.header.iter().map(|header| format!("--header={header}")));
-        arguments.extend(self.keep_alive.then(|| "--keep-alive".into()).into_iter().chain([url.clone()]));
-        let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let arguments = self.load_arguments(&url);
+        // The handlers come first, so that no signal can leave the load's pod behind.
+        let interrupted = interruption()?;
         let generator = Generator::create(&cluster, &rollout.workload, &arguments, self.timeout).await?;
         let ended = tokio::select! {
             ended = timeout(self.timeout, measure(&cluster, &generator, rollout, url)) => {
                 ended.context("--timeout has passed; kubectl lull status shows any pod that is not Ready").flatten()
             }
-            _ = async { tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} } } => {
+            () = interrupted => {
                 Err(anyhow::anyhow!("interrupted; a rollout that has begun goes on"))
             }
         };
@@ -88,6 +86,30 @@ impl Options {
         }
         ended
     }
+
+    /// The arguments of `lull-agent` in the load's pod.
+    fn load_arguments(&self, url: &str) -> Vec<String> {
+        let mut arguments =
+            vec!["load".into(), format!("--rate={}", self.rate), format!("--seconds={}", self.timeout.as_secs())];
+        arguments.extend(self.header.iter().map(|header| format!("--header={header}")));
+        if self.keep_alive {
+            arguments.push("--keep-alive".into());
+        }
+        arguments.push(url.into());
+        arguments
+    }
+}
+
+/// Catches SIGINT and SIGTERM from now on. The future ends when either has come.
+fn interruption() -> std::io::Result<impl Future<Output = ()>> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
 }
 
 fn is_confirmed() -> std::io::Result<bool> {
@@ -97,13 +119,14 @@ fn is_confirmed() -> std::io::Result<bool> {
     Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
 }
 
+/// Rolls the workload while it follows the load's tally.
 async fn measure(
     cluster: &Cluster,
     generator: &Generator<'_>,
     mut rollout: Rollout,
     url: String,
 ) -> anyhow::Result<Verdict> {
-    let (publish, mut tally) = watch::channel(Tally::default());
+    let (tally_sender, mut tally) = watch::channel(Tally::default());
     let progress = watch::Sender::new("starting the load".to_owned());
     let roll = async {
         let before =
@@ -116,23 +139,26 @@ async fn measure(
         sleep(RUN_OUT).await;
         generator.stop().await
     };
-    let (began, mut failed_at, is_terminal) = (Instant::now(), Vec::new(), std::io::stderr().is_terminal());
+    let began = Instant::now();
+    let mut failed_at = Vec::new();
     let count = generator.follow(|now: &Tally| {
-        let line = format!(
-            "{:>4}s  {} answered, {} failed  {}",
-            began.elapsed().as_secs(),
-            now.succeeded,
-            now.failed,
-            *progress.borrow()
-        );
-        if is_terminal {
-            eprint!("\r\x1b[K{line}{}", if now.finished { "\n" } else { "" })
-        } else {
-            eprintln!("{line}")
+        show_progress(began.elapsed(), now, &progress.borrow());
+        let previous = tally_sender.send_replace(now.clone());
+        if now.failed > previous.failed {
+            failed_at.push((Instant::now(), now.failed - previous.failed));
         }
-        let more = now.failed.saturating_sub(publish.send_replace(now.clone()).failed);
-        failed_at.extend((more > 0).then(|| (Instant::now(), more)));
     });
     let (tally, ()) = tokio::try_join!(count, roll)?;
     Ok(Verdict::new(&rollout, url, tally, &failed_at))
+}
+
+/// On a terminal, each line replaces the one before it.
+fn show_progress(elapsed: Duration, tally: &Tally, progress: &str) {
+    let line = format!("{:>4}s  {} answered, {} failed  {progress}", elapsed.as_secs(), tally.succeeded, tally.failed);
+    if std::io::stderr().is_terminal() {
+        let end = if tally.finished { "\n" } else { "" };
+        eprint!("\r\x1b[K{line}{end}");
+    } else {
+        eprintln!("{line}");
+    }
 }

@@ -23,20 +23,23 @@ pub struct Rollout {
     reference: Reference,
     selector: Selector,
     pub began: Instant,
-    /// By UID, since a StatefulSet's pods keep their names.
-    pub old: BTreeMap<String, Life>,
+    /// The pods to replace, by UID, since a StatefulSet's pods keep their names.
+    pub old: BTreeMap<String, OldPod>,
+    /// Whether each new pod is Ready, by UID.
+    new: BTreeMap<String, bool>,
 }
 
-pub struct Life {
-    pub last: Value,
-    pub deleted: Option<Instant>,
-    pub gone: Option<Instant>,
+pub struct OldPod {
+    pub last_seen: Value,
+    pub deleted_at: Option<Instant>,
+    pub gone_at: Option<Instant>,
 }
 
 impl Rollout {
     pub async fn prepare(cluster: &Cluster, reference: Reference) -> anyhow::Result<Self> {
         let workload = cluster.get(&reference.resource, &reference.name).await?;
-        let (spec, title) = (&workload["spec"], title(&workload));
+        let spec = &workload["spec"];
+        let title = title(&workload);
         let strategy = &spec["updateStrategy"];
         ensure!(spec["paused"] != true, "{title} is paused");
         ensure!(strategy["type"] != "OnDelete", "{title} has the strategy OnDelete, so it can't be rolled");
@@ -46,20 +49,19 @@ impl Rollout {
         );
         let selector: Selector = LabelSelector::deserialize(&spec["selector"])?.try_into()?;
 
-        let selected =
-            ListParams::default().labels_from(&selector).fields("status.phase!=Succeeded,status.phase!=Failed");
-        let mut pods = cluster.list(&ApiResource::erase::<Pod>(&()), Some(&cluster.namespace), selected).await?;
-        pods.retain(|pod| {
-            pod["metadata"]["deletionTimestamp"].is_null() && !pod["metadata"]["ownerReferences"].is_null()
-        });
+        let selected = ListParams::default().labels_from(&selector);
+        let mut pods = cluster.running_pods(Some(&cluster.namespace), selected).await?;
+        pods.retain(|pod| !pod["metadata"]["ownerReferences"].is_null());
         ensure!(
             !pods.is_empty() && pods.iter().all(|pod| has_condition(pod, "Ready")),
             "{title} must have pods, and all Ready: see kubectl lull status"
         );
-        let old = pods
-            .into_iter()
-            .map(|last| (text(&last["metadata"]["uid"]).into(), Life { last, deleted: None, gone: None }));
-        Ok(Self { workload, reference, selector, began: Instant::now(), old: old.collect() })
+        let mut old = BTreeMap::new();
+        for pod in pods {
+            let uid = text(&pod["metadata"]["uid"]).to_owned();
+            old.insert(uid, OldPod { last_seen: pod, deleted_at: None, gone_at: None });
+        }
+        Ok(Self { workload, reference, selector, began: Instant::now(), old, new: BTreeMap::new() })
     }
 
     /// Returns once the old pods have gone and every new one is Ready.
@@ -67,52 +69,65 @@ impl Rollout {
         let pods = cluster.api(&ApiResource::erase::<Pod>(&()), Some(&cluster.namespace));
         let mut events =
             std::pin::pin!(watcher(pods, watcher::Config::default().labels_from(&self.selector)).default_backoff());
-        let (mut restarted, mut listed, mut new) = (false, BTreeSet::new(), BTreeMap::new());
+        let mut has_restarted = false;
+        // The UIDs that the watch has shown since its latest listing began.
+        let mut listed = BTreeSet::new();
         loop {
             match events.next().await.context("the watch of the pods ended")? {
-                Ok(watcher::Event::Init) => (listed, new) = Default::default(),
+                Ok(watcher::Event::Init) => {
+                    listed.clear();
+                    self.new.clear();
+                }
                 Ok(watcher::Event::InitDone) => {
-                    let missing = self.old.iter_mut().filter(|(uid, _)| !listed.contains(*uid));
-                    missing.for_each(|(_, life)| life.gone = life.gone.or(Some(Instant::now())));
-                    if !std::mem::replace(&mut restarted, true) {
+                    self.note_unlisted_as_gone(&listed);
+                    if !has_restarted {
                         self.restart(cluster).await?;
+                        has_restarted = true;
                     }
                 }
                 Ok(watcher::Event::InitApply(pod) | watcher::Event::Apply(pod)) => {
                     let uid = pod.uid().unwrap_or_default();
                     listed.insert(uid.clone());
-                    self.note(uid, json!(pod), false, &mut new);
+                    self.note(uid, json!(pod), false);
                 }
-                Ok(watcher::Event::Delete(pod)) => self.note(pod.uid().unwrap_or_default(), json!(pod), true, &mut new),
-                Err(error) if !restarted => return Err(error.into()),
+                Ok(watcher::Event::Delete(pod)) => self.note(pod.uid().unwrap_or_default(), json!(pod), true),
+                Err(error) if !has_restarted => return Err(error.into()),
+                // The watcher tries again by itself, and the rollout goes on meanwhile.
                 Err(_) => {}
             }
-            let (gone, ready) = (
-                self.old.values().filter(|life| life.gone.is_some()).count(),
-                new.values().filter(|ready| **ready).count(),
-            );
+            let gone = self.old.values().filter(|pod| pod.gone_at.is_some()).count();
+            let ready = self.new.values().filter(|is_ready| **is_ready).count();
             progress.send_replace(format!("{gone} of {} old pods gone, {ready} new ones Ready", self.old.len()));
-            // Only a Deployment makes a pod's successor before that has gone.
-            let least = if self.workload["kind"] == "Deployment" { 1 } else { self.old.len() };
-            if gone == self.old.len() && ready >= least && ready == new.len() {
+            // Only a Deployment makes a pod's successor before the pod has gone.
+            let least_ready = if self.workload["kind"] == "Deployment" { 1 } else { self.old.len() };
+            if gone == self.old.len() && ready >= least_ready && ready == self.new.len() {
                 return Ok(());
             }
         }
     }
 
-    /// `new` is whether each new pod is Ready.
-    fn note(&mut self, uid: String, pod: Value, gone: bool, new: &mut BTreeMap<String, bool>) {
-        let deleted = gone || !pod["metadata"]["deletionTimestamp"].is_null();
-        match self.old.get_mut(&uid) {
-            Some(life) => {
-                *life = Life {
-                    last: pod,
-                    deleted: life.deleted.or(deleted.then(Instant::now)),
-                    gone: gone.then(Instant::now),
-                }
+    /// An old pod that a listing lacks went while the watch was broken.
+    fn note_unlisted_as_gone(&mut self, listed: &BTreeSet<String>) {
+        for (uid, pod) in &mut self.old {
+            if !listed.contains(uid) {
+                pod.gone_at.get_or_insert_with(Instant::now);
             }
-            None if deleted || ["Succeeded", "Failed"].contains(&text(&pod["status"]["phase"])) => _ = new.remove(&uid),
-            None => _ = new.insert(uid, has_condition(&pod, "Ready")),
+        }
+    }
+
+    fn note(&mut self, uid: String, pod: Value, is_gone: bool) {
+        let is_deleted = is_gone || !pod["metadata"]["deletionTimestamp"].is_null();
+        let has_ended = ["Succeeded", "Failed"].contains(&text(&pod["status"]["phase"]));
+        if let Some(old) = self.old.get_mut(&uid) {
+            old.last_seen = pod;
+            if is_deleted {
+                old.deleted_at.get_or_insert_with(Instant::now);
+            }
+            old.gone_at = is_gone.then(Instant::now);
+        } else if is_deleted || has_ended {
+            self.new.remove(&uid);
+        } else {
+            self.new.insert(uid, has_condition(&pod, "Ready"));
         }
     }
 

@@ -31,49 +31,54 @@ impl Options {
         let mut services =
             cluster.list(&ApiResource::erase::<Service>(&()), Some(&cluster.namespace), ListParams::default()).await?;
         services.retain(|service| selects(service, &workload["spec"]["template"]));
-        ensure!(!services.is_empty(), "no Service selects the workload's pods");
-        let is_wanted = |service: &Value| match &self.service {
-            Some(name) => service["metadata"]["name"] == *name,
-            None => services.len() == 1 || service["spec"]["clusterIP"] != "None",
-        };
-        let names = list(services.iter().map(|service| text(&service["metadata"]["name"]).into()));
-        let service = only(services.iter().filter(|service| is_wanted(service)))
-            .with_context(|| format!("choose a Service with --service: {names}"))?;
+        let service = self.choose_service(&services)?;
+        let port = self.choose_port(service)?;
 
+        let scheme = if self.https { "https" } else { "http" };
+        let name = text(&service["metadata"]["name"]);
+        // A headless Service's name leads straight to the pods, so the port is theirs.
+        let number = if is_headless(service) { container_port(&port["targetPort"], workload)? } else { &port["port"] };
+        Ok(format!("{scheme}://{name}.{}.svc:{number}/{}", cluster.namespace, self.path.trim_start_matches('/')))
+    }
+
+    fn choose_service<'a>(&self, services: &'a [Value]) -> anyhow::Result<&'a Value> {
+        ensure!(!services.is_empty(), "no Service selects the workload's pods");
+        let matching = services.iter().filter(|service| match &self.service {
+            Some(name) => service["metadata"]["name"] == *name,
+            None => services.len() == 1 || !is_headless(service),
+        });
+        let names: Vec<&str> = services.iter().map(|service| text(&service["metadata"]["name"])).collect();
+        exactly_one(matching).with_context(|| format!("choose a Service with --service: {}", names.join(", ")))
+    }
+
+    fn choose_port<'a>(&self, service: &'a Value) -> anyhow::Result<&'a Value> {
         let ports: Vec<&Value> =
             items(&service["spec"]["ports"]).iter().filter(|port| port["protocol"] == "TCP").collect();
-        let wanted = self.port.as_deref().or((ports.len() > 1).then_some("http"));
-        let matching = ports.iter().filter(|port| {
-            wanted.is_none_or(|wanted| port["name"] == wanted || port["port"].as_u64() == wanted.parse().ok())
+        let matching = ports.iter().copied().filter(|port| match self.port.as_deref() {
+            Some(wanted) => port["name"] == wanted || port["port"].as_u64() == wanted.parse().ok(),
+            None => ports.len() == 1 || port["name"] == "http",
         });
-        let port = only(matching).with_context(|| {
-            format!("choose a port with --port: {}", list(ports.iter().map(|port| port["port"].to_string())))
-        })?;
-
-        let (scheme, name) = (if self.https { "https" } else { "http" }, text(&service["metadata"]["name"]));
-        // A headless Service's name leads straight to the pods.
-        let number =
-            if service["spec"]["clusterIP"] == "None" { of_pod(&port["targetPort"], workload)? } else { &port["port"] };
-        Ok(format!("{scheme}://{name}.{}.svc:{number}/{}", cluster.namespace, self.path.trim_start_matches('/')))
+        let numbers: Vec<String> = ports.iter().map(|port| port["port"].to_string()).collect();
+        exactly_one(matching).with_context(|| format!("choose a port with --port: {}", numbers.join(", ")))
     }
 }
 
-fn of_pod<'a>(target: &'a Value, workload: &'a Value) -> anyhow::Result<&'a Value> {
-    let mut ports = items(&workload["spec"]["template"]["spec"]["containers"])
-        .iter()
-        .flat_map(|container| items(&container["ports"]));
-    let number = if target.is_number() {
-        Some(target)
-    } else {
-        ports.find(|port| port["name"] == *target).map(|port| &port["containerPort"])
-    };
-    number.with_context(|| format!("no container has the Service's targetPort {target}"))
+fn is_headless(service: &Value) -> bool {
+    service["spec"]["clusterIP"] == "None"
 }
 
-fn only<T>(mut found: impl Iterator<Item = T>) -> Option<T> {
-    found.next().filter(|_| found.next().is_none())
+/// The number that a Service's `targetPort` stands for in the workload's pods.
+fn container_port<'a>(target: &'a Value, workload: &'a Value) -> anyhow::Result<&'a Value> {
+    if target.is_number() {
+        return Ok(target);
+    }
+    let containers = items(&workload["spec"]["template"]["spec"]["containers"]);
+    let mut ports = containers.iter().flat_map(|container| items(&container["ports"]));
+    let named = ports.find(|port| port["name"] == *target);
+    Ok(&named.with_context(|| format!("no container has the Service's targetPort {target}"))?["containerPort"])
 }
 
-fn list(names: impl Iterator<Item = String>) -> String {
-    names.collect::<Vec<_>>().join(", ")
+fn exactly_one<T>(mut found: impl Iterator<Item = T>) -> Option<T> {
+    let first = found.next()?;
+    found.next().is_none().then_some(first)
 }

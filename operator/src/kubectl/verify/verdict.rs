@@ -1,8 +1,8 @@
 //! What a verification found: the requests, and a timeline for each pod.
 
-use super::rollout::{Life, Rollout};
+use super::rollout::{OldPod, Rollout};
 use crate::{
-    Finding,
+    output::{Finding, table},
     workload::{items, text, title},
 };
 use lull_operator::drain_event;
@@ -18,7 +18,7 @@ pub struct Verdict {
     workload: String,
     url: String,
     succeeded: u64,
-    /// Of those, the ones with a 4xx status.
+    /// How many of the requests that succeeded had a 4xx status.
     rejected: u64,
     failed: u64,
     failures: BTreeMap<String, u64>,
@@ -39,36 +39,53 @@ struct Timeline {
 
 impl Verdict {
     pub fn new(rollout: &Rollout, url: String, tally: Tally, failed_at: &[(Instant, u64)]) -> Self {
-        let seconds = |at: Instant| ((at - rollout.began).as_secs_f64() * 10.0).round() / 10.0;
-        let mut lives: Vec<&Life> = rollout.old.values().collect();
-        lives.sort_by_key(|life| life.deleted);
-        let pods = lives.into_iter().map(|Life { last, deleted, gone }| {
-            let agent =
-                items(&last["status"]["initContainerStatuses"]).iter().find(|status| status["name"] == AGENT_CONTAINER);
-            let report = agent.and_then(|agent| Report::decode(text(&agent["state"]["terminated"]["message"])).ok());
-            let without = if agent.is_some() { "It left no report." } else { "It was not protected by Lull." };
-            let note = report.as_ref().map_or(without.into(), |report| drain_event::notice(report).note);
-            Timeline {
-                name: text(&last["metadata"]["name"]).into(),
-                deleted_at: deleted.map(seconds),
-                gone_at: gone.map(seconds),
-                report,
-                note,
-            }
-        });
-        let Tally { succeeded, rejected, failed, failures, .. } = tally;
-        let failed_at = failed_at.iter().map(|&(at, count)| (seconds(at), count)).collect();
+        let mut old: Vec<&OldPod> = rollout.old.values().collect();
+        old.sort_by_key(|pod| pod.deleted_at);
         Self {
             workload: title(&rollout.workload),
             url,
-            succeeded,
-            rejected,
-            failed,
-            failures,
-            failed_at,
-            pods: pods.collect(),
+            succeeded: tally.succeeded,
+            rejected: tally.rejected,
+            failed: tally.failed,
+            failures: tally.failures,
+            failed_at: failed_at.iter().map(|&(at, count)| (seconds_since(rollout.began, at), count)).collect(),
+            pods: old.into_iter().map(|pod| Timeline::new(pod, rollout.began)).collect(),
         }
     }
+}
+
+impl Timeline {
+    fn new(pod: &OldPod, began: Instant) -> Self {
+        let statuses = items(&pod.last_seen["status"]["initContainerStatuses"]);
+        let agent = statuses.iter().find(|status| status["name"] == AGENT_CONTAINER);
+        let report = agent.and_then(|agent| Report::decode(text(&agent["state"]["terminated"]["message"])).ok());
+        let note = match &report {
+            Some(report) => drain_event::notice(report).note,
+            None if agent.is_some() => "It left no report.".into(),
+            None => "It was not protected by Lull.".into(),
+        };
+        Self {
+            name: text(&pod.last_seen["metadata"]["name"]).into(),
+            deleted_at: pod.deleted_at.map(|at| seconds_since(began, at)),
+            gone_at: pod.gone_at.map(|at| seconds_since(began, at)),
+            report,
+            note,
+        }
+    }
+
+    fn sigterm_at(&self) -> Option<f64> {
+        Some(self.deleted_at? + self.report.as_ref()?.held().as_secs_f64())
+    }
+
+    fn cells(&self) -> [String; 5] {
+        let time = |at: Option<f64>| at.map_or("-".into(), |at| format!("{at:.1}s"));
+        [self.name.clone(), time(self.deleted_at), time(self.sigterm_at()), time(self.gone_at), self.note.clone()]
+    }
+}
+
+/// Rounds to a tenth of a second.
+fn seconds_since(began: Instant, at: Instant) -> f64 {
+    ((at - began).as_secs_f64() * 10.0).round() / 10.0
 }
 
 impl Finding for Verdict {
@@ -79,17 +96,8 @@ impl Finding for Verdict {
 
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let time = |at: Option<f64>| at.map_or("-".into(), |at| format!("{at:.1}s"));
-        let rows = self.pods.iter().map(|pod| {
-            let held = pod.report.as_ref().map_or(0.0, |report| report.held().as_secs_f64());
-            let sigterm = pod.deleted_at.filter(|_| pod.report.is_some()).map(|at| at + held);
-            [pod.name.clone(), time(pod.deleted_at), time(sigterm), time(pod.gone_at), pod.note.clone()]
-        });
-        writeln!(
-            f,
-            "\n{}\n",
-            crate::table([["POD", "DELETED", "SIGTERM", "GONE", ""].map(String::from)].into_iter().chain(rows))
-        )?;
+        let head = ["POD", "DELETED", "SIGTERM", "GONE", ""].map(String::from);
+        writeln!(f, "\n{}\n", table([head].into_iter().chain(self.pods.iter().map(Timeline::cells))))?;
         writeln!(f, "{} of {} requests failed.", self.failed, self.failed + self.succeeded)?;
         if self.rejected > 0 {
             writeln!(
@@ -98,7 +106,9 @@ impl fmt::Display for Verdict {
                 self.rejected
             )?;
         }
-        self.failures.iter().try_for_each(|(failure, count)| writeln!(f, "  {count}: {failure}"))?;
+        for (failure, count) in &self.failures {
+            writeln!(f, "  {count}: {failure}")?;
+        }
         let moments: Vec<String> = self.failed_at.iter().map(|(at, count)| format!("{count} by {at:.0}s")).collect();
         if moments.is_empty() { Ok(()) } else { writeln!(f, "  When: {}", moments.join(", ")) }
     }
