@@ -140,10 +140,13 @@ impl GracefulPolicySpec {
     /// This spec filled in from its presets and then from `defaults`, with its unset waits raised to its
     /// registry's lag.
     pub fn expanded(&self, defaults: &Self) -> Result<Self, InvalidPolicy> {
-        let mut layers = Vec::new();
-        for spec in [self, defaults] {
-            layers.push(serde_json::json!(spec));
-            layers.extend(spec.presets.iter().flatten().map(|preset| preset.spec()));
+        let presets = |spec: &Self| spec.presets.clone().unwrap_or_default().into_iter().map(Preset::spec);
+        let mut layers = vec![serde_json::json!(self)];
+        layers.extend(presets(self));
+        layers.push(serde_json::json!(defaults));
+        // Like any list that a policy sets, its presets replace the default ones.
+        if self.presets.is_none() {
+            layers.extend(presets(defaults));
         }
         let mut expanded = Self::parse_fields(&layers::merge(layers))?;
         let mut shutdown = expanded.shutdown();

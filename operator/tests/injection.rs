@@ -347,6 +347,16 @@ fn a_policys_resources_are_not_mixed_with_those_of_the_fleets_defaults() {
 }
 
 #[test]
+fn a_policys_list_of_presets_replaces_that_of_the_fleets_defaults() {
+    let defaults = json!({"presets": ["nginx"]});
+    let without_defaults = |spec: &Value| plan(&admit_with_defaults(spec, &json!({})));
+    for spec in [json!({"presets": []}), json!({"presets": ["grpc"]})] {
+        assert_eq!(plan(&admit_with_defaults(&spec, &defaults)), without_defaults(&spec), "{spec}");
+    }
+    assert_eq!(plan(&admit_with_defaults(&json!({}), &defaults)), without_defaults(&defaults));
+}
+
+#[test]
 fn the_fleets_defaults_disable_a_policy_that_does_not_enable_itself() {
     for (spec, is_skipped) in [(json!({}), true), (json!({"enabled": true}), false)] {
         let pod = admit_with_defaults(&spec, &json!({"enabled": false}));
