@@ -1,8 +1,11 @@
 //! The lull rule, on simulated sockets and a clock of the test's own.
 #![cfg(test)]
 
-use lull_agent::traffic::{Arrivals, Socket, Traffic, Watch, Work};
-use lull_plan::{Container, Liveness, Plan, WaitEnd};
+use lull_agent::traffic::{
+    Arrivals, ProxiedArrivals, Socket, Traffic, Watch, Work,
+    classify::{self, Class, Classifier, Proxied},
+};
+use lull_plan::{Container, Liveness, Plan, ProxiedPort, Silence, WaitEnd};
 use std::{
     net::{IpAddr, Ipv4Addr, SocketAddr},
     time::Duration,
@@ -33,7 +36,7 @@ fn answered(id: u64, caller: u8, since_in: u64, since_out: u64) -> Socket {
     }
 }
 
-/// The same after this many requests and responses.
+/// The same connection after this many requests and responses.
 fn exchanged(socket: Socket, requests: u32, responses: u32) -> Socket {
     Socket {
         segments_in: requests,
@@ -54,8 +57,8 @@ fn every(gap: u64, caller: u8, times: std::ops::Range<u64>) -> Calls {
 struct Run {
     /// Milliseconds from the stop until the rule saw a lull, at most `MAX_WAIT`.
     waited: u64,
-    /// The share of the time before the stop in which the agent listened.
-    listened: f64,
+    /// The share of the time before the stop in which the agent was subscribed to closes.
+    subscribed: f64,
 }
 
 /// Plays the observer: closes are heard only while wanted, and the counter always counts.
@@ -65,14 +68,17 @@ fn run(plan: &Plan, mut calls: Calls, stop: u64) -> Run {
     let mut traffic = Traffic::new(plan, false);
     traffic.kubelet_is_at(IpAddr::from([10, 0, 0, KUBELET]));
     traffic.set_watch(Watch::Learn, Duration::ZERO);
-    let (mut now, mut listened) = (0, 0);
+    let mut now = 0;
+    let mut subscribed = 0;
     loop {
         if now == stop {
             traffic.set_watch(Watch::Arrivals, millis(now));
         }
-        traffic.set_listening(traffic.wants_closes(), millis(now));
+        traffic.set_subscribed(traffic.wants_closes(), millis(now));
         let step = if now < stop { 1000 } else { 100 };
-        listened += if now < stop && traffic.wants_closes() { step } else { 0 };
+        if now < stop && traffic.wants_closes() {
+            subscribed += step;
+        }
         now += step;
         let mut opened = 0.0;
         while let Some(((at, caller), id)) = calls.next_if(|((at, _), _)| *at < now) {
@@ -85,9 +91,9 @@ fn run(plan: &Plan, mut calls: Calls, stop: u64) -> Run {
             traffic.counted(opened, millis(now), millis(now));
         }
         traffic.look([], millis(now));
-        let lull = !matches!(traffic.outlook().arrivals, Arrivals::Silent(silence) if silence.seen < silence.needed);
+        let lull = !matches!(traffic.snapshot().arrivals, Arrivals::Silent(silence) if silence.seen < silence.needed);
         if now > stop && (lull || now - stop == MAX_WAIT) {
-            return Run { waited: now - stop, listened: listened as f64 / stop as f64 };
+            return Run { waited: now - stop, subscribed: subscribed as f64 / stop as f64 };
         }
     }
 }
@@ -144,12 +150,12 @@ fn a_change_between_windows_is_noticed_by_the_counter() {
 }
 
 #[test]
-fn the_agent_listens_a_tenth_of_the_time_under_steady_traffic_and_hardly_at_all_without() {
-    let listened = |calls: Calls| run(&Plan::default(), calls, 3_000_000).listened;
+fn the_agent_subscribes_a_tenth_of_the_time_under_steady_traffic_and_hardly_at_all_without() {
+    let subscribed = |calls: Calls| run(&Plan::default(), calls, 3_000_000).subscribed;
     for gap in [50, 10_000] {
-        assert!((0.09..0.12).contains(&listened(every(gap, 2, 0..3_000_000))), "{gap}");
+        assert!((0.09..0.12).contains(&subscribed(every(gap, 2, 0..3_000_000))), "{gap}");
     }
-    assert!(listened(Vec::new()) < 0.011);
+    assert!(subscribed(Vec::new()) < 0.011);
 }
 
 #[test]
@@ -183,12 +189,12 @@ fn random_callers_that_lag_are_never_left_behind() {
 fn stopping(plan: &Plan, restarted: bool) -> Traffic {
     let mut traffic = Traffic::new(plan, restarted);
     traffic.set_watch(Watch::Arrivals, Duration::ZERO);
-    traffic.set_listening(true, Duration::ZERO);
+    traffic.set_subscribed(true, Duration::ZERO);
     traffic
 }
 
 fn silence_seen(traffic: &Traffic) -> Duration {
-    let Arrivals::Silent(silence) = traffic.outlook().arrivals else { panic!("{traffic:?}") };
+    let Arrivals::Silent(silence) = traffic.snapshot().arrivals else { panic!("{traffic:?}") };
     silence.seen
 }
 
@@ -228,12 +234,13 @@ fn many_busy_connections_cost_about_an_arrival_each_and_need_no_longer_a_silence
             traffic.look((0..CONNECTIONS).map(busy), millis(u64::from(look) * 3000));
             assert!(traffic.arrivals_seen - before <= u64::from(CONNECTIONS) + 257 * (64 + 61), "{callers}");
         }
-        let Arrivals::Silent(silence) = traffic.outlook().arrivals else { panic!("{callers}") };
+        let Arrivals::Silent(silence) = traffic.snapshot().arrivals else { panic!("{callers}") };
         assert_eq!(silence.needed, millis(1000), "{callers}");
     }
 }
 
-/// After looks 5 s apart at one caller's connections, each with its requests in a look and the time since its last.
+/// The silence needed after looks 5 s apart at one caller's connections. Each connection is given as its number of
+/// requests between two looks, and the milliseconds from the last of them to the look.
 fn silence_needed_after(looks: u32, connections: &[(u32, u64)]) -> Duration {
     let mut traffic = Traffic::new(&Plan::default(), false);
     traffic.set_watch(Watch::Learn, Duration::ZERO);
@@ -244,7 +251,7 @@ fn silence_needed_after(looks: u32, connections: &[(u32, u64)]) -> Duration {
         });
         traffic.look(sockets, millis(u64::from(look + 1) * 5000));
     }
-    let Arrivals::Silent(silence) = traffic.outlook().arrivals else { panic!("{traffic:?}") };
+    let Arrivals::Silent(silence) = traffic.snapshot().arrivals else { panic!("{traffic:?}") };
     silence.needed
 }
 
@@ -262,14 +269,14 @@ fn lost_events_count_as_traffic_and_an_agent_that_cannot_know_says_so() {
     traffic.lost_closes(millis(8000));
     traffic.look([], millis(8300));
     assert_eq!(silence_seen(&traffic), millis(300));
-    traffic.set_listening(false, millis(8300));
-    assert_eq!(traffic.outlook().arrivals, Arrivals::Unseen(WaitEnd::NoSockDiag));
+    traffic.set_subscribed(false, millis(8300));
+    assert_eq!(traffic.snapshot().arrivals, Arrivals::Unseen(WaitEnd::NoSockDiag));
 
     let mut restarted = Traffic::new(&Plan::default(), true);
     restarted.set_watch(Watch::Learn, Duration::ZERO);
     for (now, arrivals) in [(29_000, Arrivals::Unseen(WaitEnd::AgentRestarted)), (30_000, Arrivals::None)] {
         restarted.look([], millis(now));
-        assert_eq!(restarted.outlook().arrivals, arrivals);
+        assert_eq!(restarted.snapshot().arrivals, arrivals);
     }
 }
 
@@ -280,7 +287,7 @@ fn work_after(looks: &[Socket]) -> Work {
     for (socket, second) in looks.iter().zip(100..) {
         traffic.look([*socket], Duration::from_secs(second));
     }
-    traffic.outlook().work.unwrap()
+    traffic.snapshot().work.unwrap()
 }
 
 #[test]
@@ -313,7 +320,7 @@ fn doubt_lasts_twice_the_longest_request_seen() {
         traffic.closed(answered(1, 2, 8000, 0), millis(20_500));
         traffic.set_watch(Watch::Work, millis(21_000));
         traffic.look([exchanged(answered(2, 2, still, still), 20, 20)], millis(21_000));
-        assert_eq!(traffic.outlook().work.unwrap().in_flight.count, held);
+        assert_eq!(traffic.snapshot().work.unwrap().in_flight.count, held);
     }
 }
 
@@ -339,4 +346,161 @@ fn a_connection_is_held_to_the_end_of_its_current_request_and_no_further() {
     for work in [upload_then_download, window_updates, paused_stream] {
         assert_eq!((work.in_flight.count, work.stayed_busy.count), (1, 0));
     }
+}
+
+/// What the rule makes of calls that go straight to the app and calls through the proxy, with a look each second.
+fn silence_at(end: u64, mut direct: Calls, mut proxied: Calls) -> Option<Silence> {
+    direct.sort_unstable();
+    proxied.sort_unstable();
+    let mut direct = direct.into_iter().zip(0..).peekable();
+    let mut proxied = proxied.into_iter().peekable();
+    let mut traffic = stopping(&Plan::default(), false);
+    for now in (1000..=end).step_by(1000) {
+        while let Some(((at, caller), id)) = direct.next_if(|((at, _), _)| *at < now) {
+            traffic.closed(answered(id, caller, 0, 0), millis(at));
+        }
+        traffic.look([], millis(now));
+        let mut arrivals = ProxiedArrivals::default();
+        while let Some((at, caller)) = proxied.next_if(|(at, _)| *at < now) {
+            arrivals.push(millis(at), IpAddr::from([10, 0, 0, caller]));
+        }
+        traffic.proxied(arrivals, millis(now));
+    }
+    match traffic.snapshot().arrivals {
+        Arrivals::Silent(silence) => Some(silence),
+        Arrivals::None => None,
+        Arrivals::Unseen(reason) => panic!("{reason:?}"),
+    }
+}
+
+fn still_to_run(silence: Option<Silence>) -> Duration {
+    silence.map_or(Duration::ZERO, |silence| silence.needed.saturating_sub(silence.seen))
+}
+
+#[test]
+fn a_caller_that_is_seen_by_the_kernel_and_by_the_proxy_is_one_caller() {
+    let busy = every(20, 2, 0..20_000);
+    // Two occasions on one route make no regular, so the busy caller masks them. A third does, on either route.
+    let slowest = |proxied_caller: u8| {
+        let direct = [busy.clone(), vec![(5000, 3), (15_000, 3)]].concat();
+        let proxied = [busy.clone(), vec![(10_000, proxied_caller)]].concat();
+        silence_at(20_000, direct, proxied).unwrap()
+    };
+    assert_eq!(slowest(4).needed, millis(1000));
+    assert_eq!(slowest(3).caller.as_deref(), Some("10.0.0.3"));
+    assert!(slowest(3).needed > millis(10_000));
+}
+
+#[test]
+fn busy_traffic_on_one_route_does_not_mask_sparse_traffic_on_the_other() {
+    let busy = every(20, 2, 0..30_000);
+    let from_the_same_address = every(3000, 2, 0..30_000);
+    let from_one_off_visitors: Calls = (0..10).map(|visitor| (u64::from(visitor) * 3000, 10 + visitor)).collect();
+    for sparse in [from_the_same_address, from_one_off_visitors] {
+        assert!(still_to_run(silence_at(30_000, busy.clone(), sparse.clone())) > millis(30_000));
+        assert!(still_to_run(silence_at(30_000, sparse, busy.clone())) > millis(30_000));
+    }
+}
+
+#[test]
+fn traffic_on_one_route_never_shortens_the_wait_for_the_other() {
+    let mut random = fastrand::Rng::with_seed(2);
+    let mut some_calls = || -> Calls {
+        let mut calls = Vec::new();
+        for _ in 0..random.usize(1..4) {
+            let gap = random.choice([50, 300, 2000, 9000]).unwrap();
+            calls.extend(every(gap, random.u8(2..5), random.u64(0..10_000)..random.u64(10_000..20_000)));
+        }
+        calls
+    };
+    for _ in 0..200 {
+        let direct = some_calls();
+        let proxied = some_calls();
+        let direct_alone = still_to_run(silence_at(20_000, direct.clone(), Vec::new()));
+        let proxied_alone = still_to_run(silence_at(20_000, Vec::new(), proxied.clone()));
+        assert!(still_to_run(silence_at(20_000, direct, proxied)) >= direct_alone.max(proxied_alone));
+    }
+}
+
+#[test]
+fn a_crowd_at_the_proxy_pushes_out_no_caller_that_the_kernel_has_seen() {
+    let mut traffic = stopping(&Plan::default(), false);
+    for ((at, caller), id) in [every(20, 2, 0..10_000), every(3000, 3, 0..9000)].concat().into_iter().zip(0..) {
+        traffic.closed(answered(id, caller, 0, 0), millis(at));
+    }
+    traffic.look([], millis(10_000));
+    let mut crowd = ProxiedArrivals::default();
+    for at in (10_000..14_000).step_by(50) {
+        for member in 0..256 {
+            crowd.push(millis(at), Ipv4Addr::from(1000 + member).into());
+        }
+    }
+    traffic.proxied(crowd, millis(14_000));
+    let Arrivals::Silent(silence) = traffic.snapshot().arrivals else { panic!("{traffic:?}") };
+    assert_eq!(silence.caller.as_deref(), Some("10.0.0.3"));
+}
+
+#[test]
+fn arrivals_that_the_proxy_has_no_room_for_still_end_a_silence() {
+    let mut traffic = stopping(&Plan::default(), false);
+    let caller = IpAddr::from([10, 0, 0, 2]);
+    let mut arrivals = ProxiedArrivals::default();
+    for _ in 0..ProxiedArrivals::CAPACITY {
+        arrivals.push(millis(1000), caller);
+    }
+    arrivals.push(millis(8000), caller);
+    traffic.proxied(arrivals, millis(8100));
+    traffic.proxied(ProxiedArrivals::default(), millis(8300));
+    assert_eq!(silence_seen(&traffic), millis(300));
+}
+
+#[test]
+fn a_socket_is_classed_by_its_ends() {
+    let mut plan = Plan::default();
+    plan.ports.ignored = [9090, 5856].into();
+    let mut classifier = Classifier::new(&plan);
+    classifier.proxy_listens_on(5856);
+    for port in [8080, 9090, 5856] {
+        classifier.pod_listens_on(port);
+    }
+    for (local_port, peer_port, is_own, class) in [
+        (8080, 40_000, false, Class::Client),
+        (8080, 40_000, true, Class::Own),
+        (8080, 0, false, Class::NoPeer),
+        (9090, 40_000, false, Class::NotATrafficPort),
+        (41_000, 5432, false, Class::NotATrafficPort),
+        (5856, 40_000, false, Class::ToTheProxy),
+    ] {
+        let mut socket = answered(1, 2, 0, 0);
+        socket.local.set_port(local_port);
+        socket.peer.set_port(peer_port);
+        assert_eq!(classifier.socket(&socket, |_| is_own), class);
+    }
+}
+
+#[test]
+fn a_new_connection_is_let_off_only_while_the_pod_serves() {
+    let liveness = Some(Liveness { port: 8080, period: millis(5000) });
+    let plan = Plan { containers: vec![Container { liveness, ..Container::default() }], ..Plan::default() };
+    let probe = answered(1, KUBELET, 0, 0);
+    let mute = exchanged(answered(2, 2, 0, 0), 0, 0);
+    for (socket, closed, watch, class) in [
+        (probe, true, Watch::Learn, Class::Kubelet),
+        (probe, true, Watch::Arrivals, Class::Client),
+        (mute, false, Watch::Learn, Class::NoRequestYet),
+        (mute, true, Watch::Learn, Class::Client),
+        (mute, false, Watch::Work, Class::Client),
+    ] {
+        let mut classifier = Classifier::new(&plan);
+        classifier.kubelet_is_at(probe.peer.ip());
+        assert_eq!(classifier.new_connection(&socket, Duration::ZERO, closed, watch), class, "{watch:?}");
+    }
+}
+
+#[test]
+fn at_the_proxy_all_but_a_listed_path_is_a_client() {
+    let port = ProxiedPort { ignore_paths: vec!["/health".into()], ..ProxiedPort::default() };
+    assert_eq!(classify::proxied(Proxied::Request { path: "/health" }, &port), Class::IgnoredPath);
+    assert_eq!(classify::proxied(Proxied::Request { path: "/" }, &port), Class::Client);
+    assert_eq!(classify::proxied(Proxied::Tunnel, &port), Class::Client);
 }

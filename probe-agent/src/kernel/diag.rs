@@ -14,7 +14,7 @@ use std::{io, net::SocketAddr, time::Duration};
 const DESTROY_GROUPS: [u32; 2] = [1, 3];
 /// The kernel sends no longer datagram than the buffer that it has seen us read with.
 const BUFFER: usize = 32 * 1024;
-/// Asked for; the node's `rmem_max` has the last word.
+/// The size that we ask for. The node's `rmem_max` caps it.
 const EVENT_QUEUE: u32 = 4 * 1024 * 1024;
 const ENOBUFS: i32 = 105;
 
@@ -24,7 +24,7 @@ pub struct Lister {
     buffer: Vec<u8>,
 }
 
-/// Hears of closing sockets for as long as it exists.
+/// A subscription to closing sockets, which lasts until it is dropped.
 pub struct Closes {
     socket: TokioSocket,
     buffer: Vec<u8>,
@@ -32,7 +32,7 @@ pub struct Closes {
 
 pub enum Close {
     Socket(Socket),
-    /// Some were dropped.
+    /// The kernel dropped some closes, because we read too slowly.
     Lost,
 }
 
@@ -44,20 +44,23 @@ impl Lister {
         Ok(Self { socket, buffer: Vec::with_capacity(BUFFER) })
     }
 
-    /// Each with its inode.
+    /// Every listening socket, with its inode.
     pub fn listeners(&mut self) -> io::Result<Vec<(Listener, u32)>> {
         let mut listeners = Vec::new();
         self.list(StateFlags::LISTEN, ExtensionFlags::empty(), |response| {
             let id = &response.header.socket_id;
-            listeners
-                .push((Listener { id: u64::from_ne_bytes(id.cookie), port: id.source_port }, response.header.inode));
-            Ok(())
+            let listener = Listener { id: u64::from_ne_bytes(id.cookie), port: id.source_port };
+            listeners.push((listener, response.header.inode));
+            io::Result::Ok(())
         })?;
         Ok(listeners)
     }
 
-    /// Every connection that could still carry a request or a response, with its inode.
-    pub fn connections(&mut self, mut each: impl FnMut(Socket, u32) -> io::Result<()>) -> io::Result<()> {
+    /// Calls `each` with every connection that could still carry a request or a response, and with its inode.
+    pub fn connections<E: From<io::Error>>(
+        &mut self,
+        mut each: impl FnMut(Socket, u32) -> Result<(), E>,
+    ) -> Result<(), E> {
         let states = StateFlags::ESTABLISHED
             | StateFlags::CLOSE_WAIT
             | StateFlags::FIN_WAIT1
@@ -66,12 +69,12 @@ impl Lister {
         self.list(states, ExtensionFlags::INFO, |response| each(socket(response)?, response.header.inode))
     }
 
-    fn list(
+    fn list<E: From<io::Error>>(
         &mut self,
         states: StateFlags,
         extensions: ExtensionFlags,
-        mut each: impl FnMut(&InetResponse) -> io::Result<()>,
-    ) -> io::Result<()> {
+        mut each: impl FnMut(&InetResponse) -> Result<(), E>,
+    ) -> Result<(), E> {
         for (family, socket_id) in [(AF_INET, SocketId::new_v4()), (AF_INET6, SocketId::new_v6())] {
             let mut header = NetlinkHeader::default();
             header.flags = NLM_F_REQUEST | NLM_F_DUMP;
@@ -103,14 +106,16 @@ impl Closes {
         let mut socket = TokioSocket::new(NETLINK_SOCK_DIAG)?;
         socket.socket_mut().bind_auto()?;
         socket.socket_ref().set_rx_buf_sz(EVENT_QUEUE)?;
-        DESTROY_GROUPS.into_iter().try_for_each(|group| socket.socket_ref().add_membership(group))?;
+        for group in DESTROY_GROUPS {
+            socket.socket_ref().add_membership(group)?;
+        }
         Ok(Self { socket, buffer: Vec::with_capacity(BUFFER) })
     }
 
     pub async fn next(&mut self) -> io::Result<Close> {
         self.buffer.clear();
         let received = self.socket.recv(&mut self.buffer).await;
-        self.close(received)
+        self.decode_close(received)
     }
 
     /// The next close if one is waiting, whether or not the runtime has noticed yet.
@@ -118,34 +123,39 @@ impl Closes {
         self.buffer.clear();
         match self.socket.socket_ref().recv(&mut self.buffer, 0) {
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => None,
-            received => Some(self.close(received.map(drop))),
+            received => Some(self.decode_close(received.map(drop))),
         }
     }
 
-    fn close(&self, received: io::Result<()>) -> io::Result<Close> {
+    fn decode_close(&self, received: io::Result<()>) -> io::Result<Close> {
         match received {
             Err(error) if error.raw_os_error() == Some(ENOBUFS) => return Ok(Close::Lost),
             received => received?,
         }
         let mut close = Close::Lost;
-        parse(&self.buffer, |response| socket(response).map(|socket| close = Close::Socket(socket)))?;
+        parse(&self.buffer, |response| {
+            close = Close::Socket(socket(response)?);
+            io::Result::Ok(())
+        })?;
         Ok(close)
     }
 }
 
-/// Returns whether this datagram ends a listing.
-fn parse(mut rest: &[u8], mut each: impl FnMut(&InetResponse) -> io::Result<()>) -> io::Result<bool> {
+/// Calls `each` with the sockets in a datagram, and returns whether the datagram ends a listing.
+fn parse<E: From<io::Error>>(mut rest: &[u8], mut each: impl FnMut(&InetResponse) -> Result<(), E>) -> Result<bool, E> {
     while !rest.is_empty() {
         let message = NetlinkMessage::<SockDiagMessage>::deserialize(rest).map_err(io::Error::other)?;
         match &message.payload {
             NetlinkPayload::InnerMessage(SockDiagMessage::InetResponse(response)) => each(response)?,
             // A kernel without the tcp_diag module ends the listing with an error code.
-            NetlinkPayload::Done(done) if done.code < 0 => return Err(io::Error::from_raw_os_error(-done.code)),
+            NetlinkPayload::Done(done) if done.code < 0 => return Err(io::Error::from_raw_os_error(-done.code).into()),
             NetlinkPayload::Done(_) => return Ok(true),
-            NetlinkPayload::Error(error) => return Err(error.to_io()),
+            NetlinkPayload::Error(error) => return Err(error.to_io().into()),
             _ => {}
         }
-        rest = rest.get((message.header.length as usize).next_multiple_of(4).max(4)..).unwrap_or_default();
+        // Messages are aligned to four bytes.
+        let length = (message.header.length as usize).next_multiple_of(4).max(4);
+        rest = rest.get(length..).unwrap_or_default();
     }
     Ok(false)
 }
@@ -162,7 +172,8 @@ fn decode(response: &InetResponse, info: &[u8]) -> Option<Socket> {
     let u32_at = |offset: usize| Some(u32::from_ne_bytes(*info.get(offset..)?.first_chunk()?));
     let u64_at = |offset: usize| Some(u64::from_ne_bytes(*info.get(offset..)?.first_chunk()?));
     let millis_at = |offset: usize| Some(Duration::from_millis(u32_at(offset)?.into()));
-    let (header, id) = (&response.header, &response.header.socket_id);
+    let header = &response.header;
+    let id = &header.socket_id;
     // A FIN counts as a byte in its queue.
     let fin_in = u32::from([TCP_CLOSE_WAIT, TCP_LAST_ACK, TCP_CLOSING].contains(&header.state));
     let fin_out = u32::from([TCP_FIN_WAIT1, TCP_LAST_ACK, TCP_CLOSING].contains(&header.state));

@@ -1,9 +1,14 @@
 //! Tells the app's listeners from others on the same host.
 
-use crate::{processes::descendants, traffic::Listener};
+use crate::{
+    processes::{descendants, living},
+    traffic::Listener,
+};
 use std::{
+    cell::LazyCell,
     collections::{HashMap, HashSet},
     fs, io,
+    path::{Path, PathBuf},
 };
 
 #[derive(Default)]
@@ -13,41 +18,53 @@ pub struct Ownership {
 }
 
 impl Ownership {
-    /// Takes listeners with their inodes.
+    /// Removes the listeners that are not the app's. Each comes with its inode.
     pub fn keep_own(&mut self, listeners: &mut Vec<(Listener, u32)>) {
-        let (known, mut held) = (std::mem::take(&mut self.known), None);
+        // Reading every process's files is costly, so it is done only if a listener is new.
+        let app_sockets = LazyCell::new(sockets_of_the_app);
+        let known_before = std::mem::take(&mut self.known);
         listeners.retain(|(listener, inode)| {
-            let is_own = known.get(&listener.id).copied().unwrap_or_else(|| {
-                held.get_or_insert_with(sockets_of_the_app).as_ref().is_none_or(|held| held.contains(inode))
-            });
+            let is_own = match known_before.get(&listener.id) {
+                Some(&is_own) => is_own,
+                None => app_sockets.as_ref().is_none_or(|inodes| inodes.contains(inode)),
+            };
             self.known.insert(listener.id, is_own);
             is_own
         });
     }
 }
 
-/// `None` if a process hides its files, as one of another user does. Then any listener may be the app's.
+/// Returns `None` if a process hides its files, as one of another user does. Then any listener may be the app's.
 fn sockets_of_the_app() -> Option<HashSet<u32>> {
     let mut inodes = HashSet::new();
     for process in descendants(std::process::id().cast_signed()) {
-        let links = fs::read_dir(format!("/proc/{}/fd", process.pid))
-            .map(|files| files.map(|file| fs::read_link(file?.path())));
-        for link in links.map_or_else(|error| vec![Err(error)], Iterator::collect) {
-            match link {
-                Ok(link) => inodes.extend(
-                    link.to_str()
-                        .and_then(|link| link.strip_prefix("socket:[")?.strip_suffix(']')?.parse::<u32>().ok()),
-                ),
-                // One that is exiting hides them too.
-                Err(error)
-                    if error.kind() == io::ErrorKind::PermissionDenied
-                        && crate::processes::living(process.pid).is_some() =>
-                {
+        for file in open_files(process.pid) {
+            match file {
+                Ok(target) => {
+                    if let Some(inode) = socket_inode(&target) {
+                        inodes.insert(inode);
+                    }
+                }
+                // A process that is exiting hides its files too, but has no listener.
+                Err(error) if error.kind() == io::ErrorKind::PermissionDenied && living(process.pid).is_some() => {
                     return None;
                 }
+                // The file has closed, or the process has ended, since it was listed.
                 Err(_) => {}
             }
         }
     }
     Some(inodes)
+}
+
+/// What each of a process's file descriptors points to.
+fn open_files(pid: i32) -> Vec<io::Result<PathBuf>> {
+    match fs::read_dir(format!("/proc/{pid}/fd")) {
+        Ok(files) => files.map(|file| fs::read_link(file?.path())).collect(),
+        Err(error) => vec![Err(error)],
+    }
+}
+
+fn socket_inode(target: &Path) -> Option<u32> {
+    target.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok()
 }

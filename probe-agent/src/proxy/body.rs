@@ -1,50 +1,74 @@
 //! A body on its way through, a frame at a time.
 
-use super::ledger::InFlight;
+use super::{
+    failure::{Failure, Fault},
+    ledger::{InFlight, Ledger},
+    tally::Counted,
+};
 use futures::future::LocalBoxFuture;
 use hyper::body::{Body, Bytes, Frame, Incoming, SizeHint};
 use std::{
     pin::Pin,
-    rc::Rc,
     task::{Context, Poll, ready},
 };
 
-/// hyper drops it once its last frame is written, which is what ends the things that it holds.
+/// A body that is passed on. hyper drops it once its last frame is written, and that releases its guards.
 #[derive(Default)]
 pub struct Relay {
     /// `None` is an empty body.
     pub frames: Option<Incoming>,
-    /// No frame is asked for before this.
+    /// No frame is read until this has resolved.
     pub gate: Option<LocalBoxFuture<'static, ()>>,
     pub events: Option<EventStream>,
+    /// An HTTP/2 body reports its own error here, because hyper only resets the stream and tells nobody.
+    pub report_to: Option<Ledger>,
     pub _in_flight: Option<InFlight>,
-    pub _exchange: Option<Rc<()>>,
+    /// This tells an HTTP/1 session that the body is still on its way.
+    pub _unfinished: Option<Counted>,
 }
 
 /// Server-sent events, which end after a whole event once it is time.
 pub struct EventStream {
+    /// This is `None` once the time has come.
     time_to_close: Option<LocalBoxFuture<'static, ()>>,
-    /// Line ends since the last other byte.
+    /// How many line ends have come in a row. Two of them end an event.
     line_ends: u8,
-    last: u8,
+    last_byte: u8,
 }
 
 impl EventStream {
     pub fn new(time_to_close: impl Future<Output = ()> + 'static) -> Self {
-        Self { time_to_close: Some(Box::pin(time_to_close)), line_ends: 2, last: 0 }
+        Self { time_to_close: Some(Box::pin(time_to_close)), line_ends: 2, last_byte: 0 }
     }
 
     /// Returns how much of `data` to pass on.
     fn follow(&mut self, data: &[u8]) -> usize {
-        let end = data.iter().position(|&byte| {
-            self.line_ends = match (std::mem::replace(&mut self.last, byte), byte) {
-                (b'\r', b'\n') => self.line_ends,
-                (_, b'\r' | b'\n') => self.line_ends.saturating_add(1),
-                _ => 0,
-            };
-            self.is_over()
-        });
-        end.map_or(data.len(), |last| last + 1)
+        for (index, &byte) in data.iter().enumerate() {
+            match (self.last_byte, byte) {
+                // CR LF is one line end.
+                (b'\r', b'\n') => {}
+                (_, b'\r' | b'\n') => self.line_ends = self.line_ends.saturating_add(1),
+                _ => self.line_ends = 0,
+            }
+            self.last_byte = byte;
+            if self.is_over() {
+                return index + 1;
+            }
+        }
+        data.len()
+    }
+
+    fn poll_frame(&mut self, frames: &mut Incoming, cx: &mut Context) -> Poll<Option<hyper::Result<Frame<Bytes>>>> {
+        if let Some(time_to_close) = &mut self.time_to_close
+            && time_to_close.as_mut().poll(cx).is_ready()
+        {
+            self.time_to_close = None;
+        }
+        if self.is_over() {
+            tracing::debug!("shed with the end of an event stream");
+            return Poll::Ready(None);
+        }
+        Pin::new(frames).poll_frame(cx).map_ok(|frame| frame.map_data(|data| data.slice(..self.follow(&data))))
     }
 
     fn is_over(&self) -> bool {
@@ -57,17 +81,22 @@ impl Body for Relay {
     type Error = hyper::Error;
 
     fn poll_frame(self: Pin<&mut Self>, cx: &mut Context) -> Poll<Option<hyper::Result<Frame<Bytes>>>> {
-        let Self { frames: Some(frames), gate, events, .. } = self.get_mut() else { return Poll::Ready(None) };
-        if let Some(shut) = gate {
-            ready!(shut.as_mut().poll(cx));
-            *gate = None;
+        let relay = self.get_mut();
+        let Some(frames) = &mut relay.frames else { return Poll::Ready(None) };
+        if let Some(gate) = &mut relay.gate {
+            ready!(gate.as_mut().poll(cx));
+            relay.gate = None;
         }
-        let Some(events) = events else { return Pin::new(frames).poll_frame(cx) };
-        events.time_to_close.take_if(|time| time.as_mut().poll(cx).is_ready());
-        if events.is_over() {
-            return Poll::Ready(None);
+        let polled = match &mut relay.events {
+            Some(events) => events.poll_frame(frames, cx),
+            None => Pin::new(frames).poll_frame(cx),
+        };
+        if let Poll::Ready(Some(Err(error))) = &polled
+            && let Some(ledger) = &relay.report_to
+        {
+            ledger.report(&Failure::new(Fault::Stream, error));
         }
-        Pin::new(frames).poll_frame(cx).map_ok(|frame| frame.map_data(|data| data.slice(..events.follow(&data))))
+        polled
     }
 
     fn is_end_stream(&self) -> bool {
@@ -86,13 +115,15 @@ mod tests {
     #[test]
     fn fuzz_a_stream_is_ended_only_after_a_blank_line() {
         lull_fuzz::fuzz(&[b"data: a\r\n\r\ndata: b\r\n\r\n", b"id: 1\ndata: a\n\n: ping\r\r"], |bytes, rng| {
-            let (mut events, due) = (EventStream::new(async {}), rng.usize(..=bytes.len()));
+            let mut events = EventStream::new(async {});
+            let due = rng.usize(..=bytes.len());
             assert_eq!(events.follow(&bytes[..due]), due);
             events.time_to_close = None;
             let end = due + if events.is_over() { 0 } else { events.follow(&bytes[due..]) };
             let passed =
                 format!("\n\n{}", String::from_utf8_lossy(&bytes[..end])).replace("\r\n", "\n").replace('\r', "\n");
-            assert!(events.is_over() == passed.ends_with("\n\n") && (events.is_over() || end == bytes.len()));
+            assert_eq!(events.is_over(), passed.ends_with("\n\n"));
+            assert!(events.is_over() || end == bytes.len());
         });
     }
 }

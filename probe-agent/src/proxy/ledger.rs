@@ -1,76 +1,73 @@
-//! What the proxy counts, for the lull rule and /status.
+//! What the proxy's thread records, and the agent's loop reads.
+//!
+//! On a starved node the loop may be descheduled at any moment, and a lock that it holds then stops all traffic.
+//! So counts need no lock, the arrivals are locked only for a swap, and the open connections are read only in a drain.
 
+use super::{
+    counts::{Counts, ErrorCounts},
+    failure::{Failure, Fault},
+};
 use crate::{
     Time,
-    traffic::{Arrival, Callers},
+    traffic::{ProxiedArrivals, classify::Class},
 };
-use lull_plan::{Sample, Silence};
-use serde::Serialize;
+use lull_plan::Sample;
 use std::{
     collections::HashMap,
     net::SocketAddr,
-    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
+    },
 };
-use tokio::time::Instant;
+use tokio::{sync::Notify, time::Instant};
 
 #[derive(Clone)]
 pub struct Ledger {
     origin: Instant,
-    entries: Arc<Mutex<Entries>>,
+    shared: Arc<Shared>,
 }
 
 #[derive(Default)]
-struct Entries {
-    callers: Callers,
-    open: HashMap<u64, Weak<Ends>>,
-    accepted: u64,
-    arrivals: u64,
-    refused: u64,
+struct Shared {
+    totals: Arc<Totals>,
+    queue: Mutex<ProxiedArrivals>,
+    batch_is_ready: Notify,
+    open: Mutex<HashMap<u64, Arc<Entry>>>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Counts {
-    pub connections: usize,
-    /// Requests, streams and tunnels.
-    pub in_flight: usize,
-    pub arrivals: u64,
-    /// Connections past the limit.
-    pub refused: u64,
+#[derive(Default)]
+struct Totals {
+    admitted: AtomicU64,
+    connections: AtomicUsize,
+    in_flight: AtomicUsize,
+    arrivals: AtomicU64,
+    refused: AtomicU64,
+    errors: [AtomicU64; Fault::ALL.len()],
 }
 
-impl Counts {
-    pub fn register(&self, metrics: &mut prometheus_client::registry::Registry) {
-        use prometheus_client::metrics::{counter::ConstCounter, gauge::ConstGauge};
-        let Self { connections, in_flight, arrivals, refused } = *self;
-        metrics.register("connections", "Open connections of clients", ConstGauge::new(connections as u64));
-        metrics.register("in_flight", "Requests, streams and tunnels", ConstGauge::new(in_flight as u64));
-        metrics.register("arrivals", "Requests and tunnels, without listed paths", ConstCounter::new(arrivals));
-        metrics.register("refused", "Connections past the limit", ConstCounter::new(refused));
-    }
-}
-
-struct Ends {
+/// One open connection of a client.
+struct Entry {
     peer: SocketAddr,
     app_port: u16,
+    in_flight: AtomicUsize,
+    totals: Arc<Totals>,
 }
 
-/// One client's connection, for as long as it is open.
+/// Keeps a client's connection in the ledger until it is dropped.
 pub struct Visit {
     ledger: Ledger,
     id: u64,
-    ends: Arc<Ends>,
+    entry: Arc<Entry>,
 }
 
-/// A drain waits until this is dropped. Each is one more owner of its connection's `Ends`.
+/// A drain waits until this is dropped.
 #[must_use]
-pub struct InFlight {
-    _ends: Arc<Ends>,
-}
+pub struct InFlight(Arc<Entry>);
 
 impl Ledger {
     pub fn new(origin: Instant) -> Self {
-        Self { origin, entries: Arc::default() }
+        Self { origin, shared: Arc::default() }
     }
 
     pub fn instant(&self, time: Time) -> Instant {
@@ -78,63 +75,132 @@ impl Ledger {
     }
 
     pub fn admit(&self, peer: SocketAddr, app_port: u16) -> Visit {
-        let (ends, mut entries) = (Arc::new(Ends { peer, app_port }), self.entries());
-        entries.accepted += 1;
-        let id = entries.accepted;
-        entries.open.insert(id, Arc::downgrade(&ends));
-        Visit { ledger: self.clone(), id, ends }
+        let totals = &self.shared.totals;
+        let id = totals.admitted.fetch_add(1, Relaxed);
+        totals.connections.fetch_add(1, Relaxed);
+        let entry = Arc::new(Entry { peer, app_port, in_flight: AtomicUsize::new(0), totals: totals.clone() });
+        lock(&self.shared.open).insert(id, entry.clone());
+        Visit { ledger: self.clone(), id, entry }
     }
 
-    pub fn refuse(&self) {
-        self.entries().refused += 1;
+    pub fn count_refusal(&self) {
+        self.shared.totals.refused.fetch_add(1, Relaxed);
     }
 
-    /// Of the caller that takes the longest to be sure of.
-    pub fn silence(&self) -> Option<Silence> {
-        let (mut entries, now) = (self.entries(), self.origin.elapsed());
-        entries.callers.forget(now);
-        entries.callers.slowest(None, now)
+    pub fn count_error(&self, fault: Fault) {
+        self.shared.totals.errors[fault as usize].fetch_add(1, Relaxed);
     }
 
+    /// Logs a failure and counts it.
+    pub fn report(&self, failure: &Failure) {
+        failure.log();
+        self.count_error(failure.fault);
+    }
+
+    /// The traffic that has arrived since the last call.
+    pub fn take_arrivals(&self) -> ProxiedArrivals {
+        std::mem::take(&mut lock(&self.shared.queue))
+    }
+
+    /// Resolves when `take_arrivals` should be called ahead of the next look. It is safe to cancel.
+    pub async fn batch_is_ready(&self) {
+        self.shared.batch_is_ready.notified().await;
+    }
+
+    /// Adds the connections that have something in flight.
     pub fn add_work_to(&self, in_flight: &mut Sample) {
-        for ends in self.entries().open.values().filter(|ends| ends.strong_count() > 1).filter_map(Weak::upgrade) {
-            in_flight.add(format_args!("{} to :{}", ends.peer, ends.app_port));
+        if self.shared.totals.in_flight.load(Relaxed) == 0 {
+            return;
+        }
+        for entry in lock(&self.shared.open).values() {
+            if entry.in_flight.load(Relaxed) > 0 {
+                in_flight.add(format_args!("{} to :{}", entry.peer, entry.app_port));
+            }
         }
     }
 
     pub fn counts(&self) -> Counts {
-        let Entries { ref open, arrivals, refused, .. } = *self.entries();
-        let in_flight = open.values().map(|ends| ends.strong_count().saturating_sub(1)).sum();
-        Counts { connections: open.len(), in_flight, arrivals, refused }
+        let totals = &self.shared.totals;
+        Counts {
+            connections: totals.connections.load(Relaxed),
+            in_flight: totals.in_flight.load(Relaxed),
+            arrivals: totals.arrivals.load(Relaxed),
+            refused: totals.refused.load(Relaxed),
+            errors: ErrorCounts(totals.errors.each_ref().map(|count| count.load(Relaxed))),
+        }
     }
 
-    fn entries(&self) -> MutexGuard<'_, Entries> {
-        self.entries.lock().unwrap_or_else(PoisonError::into_inner)
+    fn record_arrival(&self, peer: SocketAddr) {
+        self.shared.totals.arrivals.fetch_add(1, Relaxed);
+        let mut queue = lock(&self.shared.queue);
+        queue.push(self.origin.elapsed(), peer.ip());
+        let is_batch = queue.has_just_filled_a_batch();
+        drop(queue);
+        if is_batch {
+            self.shared.batch_is_ready.notify_one();
+        }
     }
 }
 
 impl Visit {
     pub fn peer(&self) -> SocketAddr {
-        self.ends.peer
+        self.entry.peer
     }
 
-    /// Traffic has come.
-    pub fn arrive(&self) -> InFlight {
-        let mut entries = self.ledger.entries();
-        entries.arrivals += 1;
-        let arrival = Arrival { at: self.ledger.origin.elapsed(), caller: self.peer().ip(), brief: false };
-        entries.callers.arrive(arrival, None);
-        self.hold()
+    /// Records an arrival. One that is not traffic neither prolongs the wait nor holds a drain.
+    pub fn arrive(&self, class: Class) -> Option<InFlight> {
+        if !class.is_traffic() {
+            return None;
+        }
+        let in_flight = self.hold();
+        self.ledger.record_arrival(self.peer());
+        Some(in_flight)
     }
 
-    /// Traffic may be about to.
+    /// Makes a drain wait without recording an arrival, for a connection that may be about to send a request.
     pub fn hold(&self) -> InFlight {
-        InFlight { _ends: self.ends.clone() }
+        self.entry.in_flight.fetch_add(1, Relaxed);
+        self.entry.totals.in_flight.fetch_add(1, Relaxed);
+        InFlight(self.entry.clone())
     }
 }
 
 impl Drop for Visit {
     fn drop(&mut self) {
-        self.ledger.entries().open.remove(&self.id);
+        lock(&self.ledger.shared.open).remove(&self.id);
+        self.entry.totals.connections.fetch_sub(1, Relaxed);
+    }
+}
+
+impl Drop for InFlight {
+    fn drop(&mut self) {
+        self.0.in_flight.fetch_sub(1, Relaxed);
+        self.0.totals.in_flight.fetch_sub(1, Relaxed);
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use futures::FutureExt;
+
+    #[tokio::test(start_paused = true)]
+    async fn the_loop_is_woken_long_before_the_queue_is_full_and_again_for_each_batch() {
+        let ledger = Ledger::new(Instant::now());
+        let visit = ledger.admit(([10, 0, 0, 2], 40_000).into(), 8080);
+        for _ in 0..3 {
+            let mut arrivals = 0;
+            while ledger.batch_is_ready().now_or_never().is_none() {
+                drop(visit.arrive(Class::Client));
+                arrivals += 1;
+                assert!(arrivals < ProxiedArrivals::CAPACITY / 10);
+            }
+            assert!(arrivals > 100, "the loop is woken too often");
+            ledger.take_arrivals();
+        }
     }
 }

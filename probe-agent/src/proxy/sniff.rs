@@ -1,6 +1,6 @@
 //! Tells a connection's protocol by its first bytes.
 
-use super::LARGEST_HEAD;
+use super::limits::LARGEST_HEAD;
 use lull_plan::Protocol;
 
 const HTTP2_PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n";
@@ -12,29 +12,34 @@ pub enum Kind {
     Opaque,
 }
 
-/// From what the client has sent, or `None` if it takes more to tell.
+/// The protocol of a client that has sent these bytes, or `None` if it takes more to tell.
 pub fn kind(bytes: &[u8], protocol: Protocol) -> Option<Kind> {
-    if bytes.starts_with(HTTP2_PREFACE) {
-        return Some(Kind::Http2);
-    }
-    if HTTP2_PREFACE.starts_with(bytes) {
-        return None;
-    }
-    let line = bytes.split(|&byte| byte == b'\n').next().unwrap_or_default();
-    let mut words = line.split(|&byte| byte == b' ');
-    let has_method = words.next().is_some_and(|method| {
-        !method.is_empty() && method.iter().all(|byte| byte.is_ascii_uppercase() || b"-_".contains(byte))
-    });
     match protocol {
+        Protocol::Tcp => Some(Kind::Opaque),
+        _ if bytes.starts_with(HTTP2_PREFACE) => Some(Kind::Http2),
+        _ if HTTP2_PREFACE.starts_with(bytes) => None,
         Protocol::Http => Some(Kind::Http1),
-        _ if !has_method => Some(Kind::Opaque),
-        // The version is what tells it from the commands of Redis, RTSP or SIP.
-        _ if words.skip(1).any(|word| word.starts_with(b"HTTP/")) || line.len() > LARGEST_HEAD => Some(Kind::Http1),
-        _ => (line.len() < bytes.len()).then_some(Kind::Opaque),
+        Protocol::Auto => kind_by_first_line(bytes),
     }
 }
 
-/// An app that speaks first is no HTTP server, unless this is what it says.
+fn kind_by_first_line(bytes: &[u8]) -> Option<Kind> {
+    let line = bytes.split(|&byte| byte == b'\n').next().unwrap_or_default();
+    let line_is_whole = line.len() < bytes.len();
+    let mut words = line.split(|&byte| byte == b' ');
+    let method = words.next().unwrap_or_default();
+    if method.is_empty() || !method.iter().all(|byte| byte.is_ascii_uppercase() || b"-_".contains(byte)) {
+        return Some(Kind::Opaque);
+    }
+    // The version, which follows the target, is what tells a request from the commands of Redis, RTSP or SIP.
+    let has_version = words.skip(1).any(|word| word.starts_with(b"HTTP/"));
+    if has_version || line.len() > LARGEST_HEAD {
+        return Some(Kind::Http1);
+    }
+    line_is_whole.then_some(Kind::Opaque)
+}
+
+/// Whether these bytes begin a SETTINGS frame, the only thing that an HTTP server sends before it is asked.
 pub fn is_http2_settings(bytes: &[u8]) -> bool {
     matches!(bytes, [0, _, _, 4, 0, 0, 0, 0, 0, ..])
 }

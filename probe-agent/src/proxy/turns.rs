@@ -9,7 +9,7 @@ use std::{
     task::{Context, Wake, Waker},
 };
 
-/// Only its own thread may wake it.
+/// One future's share of a task. Only the task's own thread may wake it, since its flags are not synchronised.
 pub struct Turn {
     flags: Arc<Flags>,
     waker: Waker,
@@ -17,7 +17,7 @@ pub struct Turn {
 
 struct Flags {
     due: AtomicBool,
-    /// The task is running, and looks at `due` before it rests.
+    /// The task is running and will look at `due` before it yields, so it need not be woken.
     running: AtomicBool,
     task: Waker,
 }
@@ -41,6 +41,7 @@ impl Turn {
         Self { waker: flags.clone().into(), flags }
     }
 
+    /// After setting this to `false`, the task must check `is_due` and wake itself if so.
     pub fn set_running(&self, running: bool) {
         self.flags.running.store(running, Relaxed);
     }
@@ -49,12 +50,13 @@ impl Turn {
         self.flags.due.load(Relaxed)
     }
 
-    /// What to poll with, if it is due.
+    /// If the future is due, clears that and returns the context to poll it with.
     pub fn take(&self) -> Option<Context<'_>> {
-        self.is_due().then(|| {
-            self.flags.due.store(false, Relaxed);
-            self.context()
-        })
+        if !self.is_due() {
+            return None;
+        }
+        self.flags.due.store(false, Relaxed);
+        Some(self.context())
     }
 
     pub fn context(&self) -> Context<'_> {

@@ -1,7 +1,12 @@
 //! Follows the frames of a WebSocket (RFC 6455), only to know where a Close can go in.
 
-/// With the code 1001, going away.
+/// A Close frame with the code 1001, going away.
 pub const CLOSE: [u8; 4] = [0x88, 2, 0x03, 0xe9];
+
+const FINAL_BIT: u8 = 0x80;
+const OPCODE_BITS: u8 = 0x0f;
+/// Close has the lowest opcode of the control frames.
+const CLOSE_OPCODE: u8 = 8;
 
 #[derive(Default)]
 pub struct Frames {
@@ -24,10 +29,11 @@ impl Frames {
         while let Some(&byte) = bytes.get(taken) {
             if self.payload_left > 0 {
                 let count = self.payload_left.min((bytes.len() - taken) as u64);
-                (self.payload_left, taken) = (self.payload_left - count, taken + count as usize);
+                self.payload_left -= count;
+                taken += count as usize;
             } else {
                 self.header.push(byte);
-                self.end_header();
+                self.read_header_if_whole();
                 taken += 1;
             }
             if self.is_between_messages() {
@@ -37,22 +43,25 @@ impl Frames {
         taken
     }
 
-    fn end_header(&mut self) {
+    fn read_header_if_whole(&mut self) {
         // A server's frames have no mask.
         let length = match self.header[..] {
             [_, short] if short & 0x7f < 126 => u64::from(short & 0x7f),
             [_, 126, high, low] => u16::from_be_bytes([high, low]).into(),
             [_, 127, a, b, c, d, e, f, g, h] => u64::from_be_bytes([a, b, c, d, e, f, g, h]),
-            // No frame at all, so there is no place for a Close.
+            // Ten bytes that fit none of these are no frame, so there will never be a place for a Close.
             [_, _, _, _, _, _, _, _, _, _] => u64::MAX,
             _ => return,
         };
-        let (is_final, opcode) = (self.header[0] & 0x80 != 0, self.header[0] & 0x0f);
+        let is_final = self.header[0] & FINAL_BIT != 0;
+        let opcode = self.header[0] & OPCODE_BITS;
         // A control frame may come in the middle of a message.
-        if opcode < 8 {
+        if opcode < CLOSE_OPCODE {
             self.mid_message = !is_final;
         }
-        self.closed |= opcode == 8;
+        if opcode == CLOSE_OPCODE {
+            self.closed = true;
+        }
         self.payload_left = length;
         self.header.clear();
     }
@@ -72,13 +81,19 @@ mod tests {
             CLOSE.into(),
         ];
         for size in [1, 2, 3, 7, 100, 100_000] {
-            let (mut frames, mut lengths, mut length) = (Frames::default(), Vec::new(), 0);
+            let mut frames = Frames::default();
+            let mut lengths = Vec::new();
+            let mut length = 0;
             for mut chunk in messages.concat().chunks(size) {
                 while !chunk.is_empty() {
                     assert!(!frames.closed || lengths.len() == 4);
                     let taken = frames.follow(chunk);
-                    (chunk, length) = (&chunk[taken..], length + taken);
-                    lengths.extend(frames.is_between_messages().then(|| std::mem::take(&mut length)));
+                    chunk = &chunk[taken..];
+                    length += taken;
+                    if frames.is_between_messages() {
+                        lengths.push(length);
+                        length = 0;
+                    }
                 }
             }
             assert!(frames.closed && lengths.into_iter().eq(messages.iter().map(Vec::len)), "{size}");
@@ -95,10 +110,14 @@ mod tests {
             ],
             |bytes, rng| {
                 let ends = |size: usize| {
-                    let (mut frames, mut at, mut ends) = (Frames::default(), 0, Vec::new());
+                    let mut frames = Frames::default();
+                    let mut at = 0;
+                    let mut ends = Vec::new();
                     while at < bytes.len() {
                         at += frames.follow(&bytes[at..bytes.len().min(at + size)]);
-                        ends.extend(frames.is_between_messages().then_some(at));
+                        if frames.is_between_messages() {
+                            ends.push(at);
+                        }
                     }
                     (ends, frames.closed)
                 };

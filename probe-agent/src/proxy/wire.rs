@@ -1,13 +1,14 @@
 //! A socket that hyper can borrow: the proxy still watches it meanwhile, and has it back afterwards.
 
-use super::port::Lease;
+use super::sockets::Lease;
 use hyper::body::Bytes;
 use socket2::{SockRef, TcpKeepalive};
 use std::{
     cell::{Cell, RefCell},
     future::poll_fn,
     io,
-    net::Shutdown,
+    mem::MaybeUninit,
+    net::{Shutdown, SocketAddr},
     pin::Pin,
     rc::Rc,
     task::{Context, Poll, ready},
@@ -16,11 +17,13 @@ use std::{
 use tokio::{
     io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf},
     net::TcpStream,
+    time::Instant,
 };
 
 const CHUNK: usize = 32 * 1024;
-/// Finds a peer that has vanished.
+/// TCP's keep-alive probes find a peer that has vanished.
 const KEEPALIVE: TcpKeepalive = TcpKeepalive::new().with_time(Duration::from_secs(300));
+/// A close waits this long for the peer to close too.
 const LINGER: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
@@ -28,27 +31,36 @@ pub struct Wire(Rc<Socket>);
 
 struct Socket {
     stream: RefCell<TcpStream>,
-    /// Read already, and still to be passed on.
+    /// These bytes have been read already, and are still to be passed on.
     unread: Cell<Bytes>,
     has_unread: Cell<bool>,
     /// The last write found the kernel's buffer full.
     blocked: Cell<bool>,
-    ended: Cell<bool>,
+    has_ended_writing: Cell<bool>,
+    /// When hyper last read from the socket.
+    last_read: Cell<Option<Instant>>,
     _lease: Lease,
 }
 
 impl Wire {
-    pub fn new(stream: TcpStream, _lease: Lease) -> io::Result<Self> {
+    pub fn new(stream: TcpStream, lease: Lease) -> io::Result<Self> {
         stream.set_nodelay(true)?;
-        let (unread, has_unread, blocked, ended) = Default::default();
-        Ok(Self(Rc::new(Socket { stream: stream.into(), unread, has_unread, blocked, ended, _lease })))
+        Ok(Self(Rc::new(Socket {
+            stream: RefCell::new(stream),
+            unread: Cell::default(),
+            has_unread: Cell::new(false),
+            blocked: Cell::new(false),
+            has_ended_writing: Cell::new(false),
+            last_read: Cell::new(None),
+            _lease: lease,
+        })))
     }
 
     pub fn keep_alive(&self) -> io::Result<()> {
         SockRef::from(&*self.0.stream.borrow()).set_tcp_keepalive(&KEEPALIVE)
     }
 
-    /// Copies, so that a few bytes don't keep a whole buffer.
+    /// Makes these bytes the next to be read. They are copied, so that a few bytes don't keep a whole buffer.
     pub fn put_back(&self, bytes: &[u8]) {
         let unread = Bytes::from([bytes, &self.0.unread.take()].concat());
         self.0.has_unread.set(!unread.is_empty());
@@ -64,15 +76,26 @@ impl Wire {
     }
 
     pub fn has_ended_writing(&self) -> bool {
-        self.0.ended.get()
+        self.0.has_ended_writing.get()
     }
 
-    /// Ready with whether more has come, or else the peer's end.
+    /// Whether hyper has read from the socket, and not for this long.
+    pub fn has_been_silent_for(&self, time: Duration) -> bool {
+        self.0.last_read.get().is_some_and(|at| at.elapsed() >= time)
+    }
+
+    /// Asks the kernel whether bytes are waiting. Call it before giving up on a silent peer: the runtime knows only
+    /// what it last heard, which on a starved node can be seconds old.
+    pub fn has_more_now(&self) -> bool {
+        SockRef::from(&*self.0.stream.borrow()).peek(&mut [MaybeUninit::uninit()]).is_ok_and(|count| count > 0)
+    }
+
+    /// Resolves to `true` when more bytes have come, and to `false` when the peer has closed. It reads nothing.
     pub fn poll_more(&self, cx: &mut Context) -> Poll<io::Result<bool>> {
         self.0.stream.borrow().poll_peek(cx, &mut ReadBuf::new(&mut [0])).map_ok(|count| count > 0)
     }
 
-    /// What has come, which is empty at the end. It holds no buffer while it waits.
+    /// The next bytes, which are empty once the peer has closed. It holds no buffer while it waits.
     pub async fn chunk(&self) -> io::Result<Bytes> {
         if self.0.has_unread.take() {
             return Ok(self.0.unread.take());
@@ -100,31 +123,41 @@ impl Wire {
     }
 
     pub fn end_writing(&self) {
-        if !self.0.ended.replace(true) {
+        if !self.0.has_ended_writing.replace(true) {
             // It fails only if the connection is over.
             drop(SockRef::from(&*self.0.stream.borrow()).shutdown(Shutdown::Write));
         }
     }
 
-    /// Closing with bytes unread would send a reset, which can destroy the last response on its way.
+    /// Ends our side and waits for the peer's end. Closing with bytes unread would send a reset, which can destroy
+    /// the last response on its way.
     pub async fn close(&self) {
         self.end_writing();
         drop(tokio::time::timeout(LINGER, self.discard_the_rest()).await);
     }
 
-    /// The peer gets a reset when this is dropped.
+    /// Makes the peer get a reset when the wire is dropped.
     pub fn abort(&self) {
+        // It fails only if the connection is over.
         drop(self.0.stream.borrow().set_zero_linger());
     }
+}
+
+/// A listener on `::` sees IPv4 peers as mapped addresses, which this turns back.
+pub fn canonical(address: SocketAddr) -> SocketAddr {
+    SocketAddr::new(address.ip().to_canonical(), address.port())
 }
 
 impl AsyncRead for Wire {
     fn poll_read(self: Pin<&mut Self>, cx: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
         if !self.has_unread() {
-            return Pin::new(&mut *self.0.stream.borrow_mut()).poll_read(cx, buffer);
+            ready!(Pin::new(&mut *self.0.stream.borrow_mut()).poll_read(cx, buffer))?;
+            self.0.last_read.set(Some(Instant::now()));
+            return Poll::Ready(Ok(()));
         }
         let mut unread = self.0.unread.take();
-        buffer.put_slice(&unread.split_to(unread.len().min(buffer.remaining())));
+        let count = unread.len().min(buffer.remaining());
+        buffer.put_slice(&unread.split_to(count));
         self.put_back(&unread);
         Poll::Ready(Ok(()))
     }
@@ -141,7 +174,7 @@ impl AsyncWrite for Wire {
         Poll::Ready(Ok(()))
     }
 
-    /// Not hyper's to do, since it only borrows.
+    /// This does nothing, since hyper only borrows the socket.
     fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context) -> Poll<io::Result<()>> {
         Poll::Ready(Ok(()))
     }

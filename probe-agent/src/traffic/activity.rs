@@ -1,27 +1,29 @@
 //! Whether a connection has work in flight, as far as TCP's counters can tell.
 
-use super::Socket;
-use std::time::Duration;
+use super::socket::Socket;
+use std::{ops::RangeInclusive, time::Duration};
 
 /// A response that was being sent this recently may not be over.
 const FLOWING: Duration = Duration::from_secs(1);
-/// Longer than a delayed ACK takes, and than TLS takes to send its session tickets.
+/// This is longer than a delayed ACK takes, and than TLS takes to send its session tickets.
 const PROMPT: Duration = Duration::from_millis(250);
-/// What a TLS handshake and its first request come in.
-const HANDSHAKE_SEGMENTS: std::ops::RangeInclusive<u32> = 2..=8;
+/// A TLS handshake and its first request come in this many segments.
+const HANDSHAKE_SEGMENTS: RangeInclusive<u32> = 2..=8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Activity {
     Busy,
-    /// It could be either, and has been still for this long.
+    /// The connection could be busy or idle, and has been still for this long.
     Unknown(Duration),
     Idle,
 }
 
+/// `streaming` says that the app sends its response in parts, so a pause need not be the end.
 pub fn activity(socket: &Socket, streaming: bool) -> Activity {
     let Socket { segments_in, segments_out, since_in, since_out, since_ack, .. } = *socket;
     let client_spoke_last = segments_in > 0 && (segments_out == 0 || since_in < since_out);
-    if socket.queued || client_spoke_last || socket.is_tied() && socket.reply_overdue {
+    let tie_awaits_reply = socket.is_tied() && socket.reply_overdue;
+    if socket.queued || client_spoke_last || tie_awaits_reply {
         return Activity::Busy;
     }
     if segments_out == 0 {
@@ -30,10 +32,10 @@ pub fn activity(socket: &Socket, streaming: bool) -> Activity {
     if since_out < FLOWING {
         return Activity::Busy;
     }
-    // TLS 1.3 sends tickets just after a first request comes, which looks like its answer.
+    // TLS 1.3 sends tickets just after a first request comes, and they look like its answer.
     let may_be_tickets = HANDSHAKE_SEGMENTS.contains(&segments_in) && since_in.saturating_sub(since_out) < PROMPT;
     // In a tie the response came last if there was one request, or if the client then acknowledged it.
     let acknowledged = since_ack < since_out && since_out - since_ack < PROMPT;
-    let unsettled = socket.is_tied() && segments_in > 1 && !acknowledged;
-    if streaming || may_be_tickets || unsettled { Activity::Unknown(since_out) } else { Activity::Idle }
+    let tie_is_unsettled = socket.is_tied() && segments_in > 1 && !acknowledged;
+    if streaming || may_be_tickets || tie_is_unsettled { Activity::Unknown(since_out) } else { Activity::Idle }
 }

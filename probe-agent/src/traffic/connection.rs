@@ -1,25 +1,26 @@
 //! One inbound connection, followed from look to look.
 
 use super::{
-    Socket,
     activity::{Activity, activity},
+    rhythm::GAPS_KEPT,
+    socket::Socket,
 };
 use crate::Time;
 use std::time::Duration;
 
-/// A segment this small is a protocol's own: a TLS alert, an HTTP/2 window update, a pong.
+/// A segment this small belongs to the protocol itself: a TLS alert, an HTTP/2 window update, a pong.
 const CONTROL_BYTES: u64 = 32;
-/// Enough to fill a rhythm's memory.
-const MOST_REQUESTS_PER_LOOK: u32 = 64;
+/// A response that has grown at this many looks is a stream.
+const LOOKS_OF_A_STREAM: u8 = 2;
 
 #[derive(Debug)]
 pub struct Connection {
     pub socket: Socket,
-    pub seen: Time,
-    /// Requests before this moment are a probe's.
+    pub last_seen: Time,
+    /// Requests before this moment are part of a probe.
     counts_from: Time,
-    /// Looks at which it had sent more with no new request.
-    sends: u8,
+    /// At how many looks the app had sent more, since the last request.
+    looks_with_output: u8,
     pub hold: Hold,
 }
 
@@ -27,22 +28,23 @@ pub struct Connection {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Hold {
     No,
-    /// For the request that it had when the wait ended.
+    /// The drain waits for the request that the connection had when the drain began.
     Yes {
         answered: bool,
     },
-    /// No longer: it has gone on to another.
+    /// The connection has gone on to another request, which the drain doesn't wait for.
     StayedBusy,
 }
 
-#[derive(Debug, Default)]
+/// What has happened on a connection since the last look.
+#[derive(Debug)]
 pub struct Change {
     pub requests: Option<Requests>,
     /// How long the request took that has just been answered.
     pub answered_after: Option<Duration>,
 }
 
-/// The new requests of one look. The kernel has the time of the last; the others' are guessed.
+/// The new requests of one look. The kernel has the time of the last, and the others are spread evenly before it.
 #[derive(Debug)]
 pub struct Requests {
     pub last: Time,
@@ -50,50 +52,101 @@ pub struct Requests {
     earlier: u32,
 }
 
+/// How much a socket's counters have grown between two looks.
+struct Growth {
+    segments_in: u32,
+    segments_out: u32,
+    bytes_in: u64,
+    bytes_out: u64,
+}
+
 impl Requests {
+    /// The times of all but the last.
     pub fn guessed(&self) -> impl Iterator<Item = Time> {
         (1..=self.earlier).map(|back| self.last - self.step * back)
     }
 }
 
+impl Growth {
+    fn between(before: &Socket, after: &Socket) -> Self {
+        Self {
+            segments_in: after.segments_in.wrapping_sub(before.segments_in),
+            segments_out: after.segments_out.wrapping_sub(before.segments_out),
+            bytes_in: after.bytes_in.saturating_sub(before.bytes_in),
+            bytes_out: after.bytes_out.saturating_sub(before.bytes_out),
+        }
+    }
+
+    /// Whether the client has sent more than control messages.
+    fn has_request(&self) -> bool {
+        self.segments_in > 0 && self.bytes_in > CONTROL_BYTES * u64::from(self.segments_in)
+    }
+
+    fn has_output(&self) -> bool {
+        self.segments_out > 0
+    }
+}
+
 impl Connection {
     pub fn new(socket: Socket, counts_from: Time, now: Time) -> Self {
-        Self { socket, seen: now, counts_from, sends: 0, hold: Hold::No }
+        Self { socket, last_seen: now, counts_from, looks_with_output: 0, hold: Hold::No }
     }
 
     pub fn activity(&self) -> Activity {
-        activity(&self.socket, self.sends >= 2)
+        activity(&self.socket, self.looks_with_output >= LOOKS_OF_A_STREAM)
     }
 
     pub fn update(&mut self, socket: Socket, closed: bool, now: Time) -> Change {
-        let segments_in = socket.segments_in.wrapping_sub(self.socket.segments_in);
-        let segments_out = socket.segments_out.wrapping_sub(self.socket.segments_out);
-        let bytes_in = socket.bytes_in.saturating_sub(self.socket.bytes_in);
-        let bytes_out = socket.bytes_out.saturating_sub(self.socket.bytes_out);
-        let asked = segments_in > 0 && bytes_in > CONTROL_BYTES * u64::from(segments_in);
-
-        let mut change = Change::default();
-        // A small message is traffic too, unless it is the goodbye.
-        if asked || segments_in > 0 && !closed {
-            // An upload is many segments in and a download many out, but each is one request.
-            let count = segments_in.min(segments_out).clamp(1, MOST_REQUESTS_PER_LOOK);
-            let last = now.saturating_sub(socket.since_in);
-            let step = last.saturating_sub(self.seen) / count;
-            let earlier = (0..count).rev().find(|&back| last - step * back >= self.counts_from);
-            change.requests = earlier.map(|earlier| Requests { last, step, earlier });
+        let growth = Growth::between(&self.socket, &socket);
+        let change = Change {
+            requests: self.new_requests(&socket, &growth, closed, now),
+            answered_after: self.time_to_answer(&socket, &growth, now),
+        };
+        self.update_hold(&socket, &growth);
+        if growth.has_request() {
+            self.looks_with_output = 0;
+        } else if growth.has_output() {
+            self.looks_with_output = self.looks_with_output.saturating_add(1);
         }
-        if !asked && bytes_out > CONTROL_BYTES && self.sends == 0 && self.activity() != Activity::Idle {
-            let asked_at = self.seen.saturating_sub(self.socket.since_in);
-            change.answered_after = Some(now.saturating_sub(socket.since_out).saturating_sub(asked_at));
-        }
-
-        if let Hold::Yes { answered } = self.hold {
-            // Input that came before the output is the rest of the same request.
-            let moved_on = asked && (answered || segments_out > 0 && socket.since_in <= socket.since_out);
-            self.hold = if moved_on { Hold::StayedBusy } else { Hold::Yes { answered: answered || segments_out > 0 } };
-        }
-        self.sends = if asked { 0 } else { self.sends.saturating_add((segments_out > 0).into()) };
-        (self.socket, self.seen) = (socket, now);
+        self.socket = socket;
+        self.last_seen = now;
         change
+    }
+
+    fn new_requests(&self, socket: &Socket, growth: &Growth, closed: bool, now: Time) -> Option<Requests> {
+        // A small message is a request too, unless it only announced the close.
+        let has_small_message = growth.segments_in > 0 && !closed;
+        if !growth.has_request() && !has_small_message {
+            return None;
+        }
+        // An upload is many segments in and a download many out, but each is one request.
+        let count = growth.segments_in.min(growth.segments_out).clamp(1, GAPS_KEPT as u32);
+        let last = now.saturating_sub(socket.since_in);
+        let step = last.saturating_sub(self.last_seen) / count;
+        let earlier = (0..count).rev().find(|&back| last - step * back >= self.counts_from)?;
+        Some(Requests { last, step, earlier })
+    }
+
+    /// If the request that was waiting at the last look has had the first of its answer, how long that took.
+    fn time_to_answer(&self, socket: &Socket, growth: &Growth, now: Time) -> Option<Duration> {
+        let was_waiting = self.looks_with_output == 0 && self.activity() != Activity::Idle;
+        let is_answered = !growth.has_request() && growth.bytes_out > CONTROL_BYTES;
+        if !was_waiting || !is_answered {
+            return None;
+        }
+        let asked_at = self.last_seen.saturating_sub(self.socket.since_in);
+        let answered_at = now.saturating_sub(socket.since_out);
+        Some(answered_at.saturating_sub(asked_at))
+    }
+
+    fn update_hold(&mut self, socket: &Socket, growth: &Growth) {
+        let Hold::Yes { answered } = self.hold else { return };
+        // Input that came before the output is the rest of the same request.
+        let input_follows_output = answered || (growth.has_output() && socket.since_in <= socket.since_out);
+        self.hold = if growth.has_request() && input_follows_output {
+            Hold::StayedBusy
+        } else {
+            Hold::Yes { answered: answered || growth.has_output() }
+        };
     }
 }

@@ -1,3 +1,5 @@
+//! The longest durations of the recent past.
+
 use crate::Time;
 use std::time::Duration;
 
@@ -7,18 +9,24 @@ pub const MEMORY: Duration = Duration::from_secs(600);
 /// The two longest durations of the last one to two `MEMORY`s, in constant space.
 #[derive(Clone, Debug, Default)]
 pub struct Longest {
-    began: Time,
+    current_began: Time,
+    /// Each pair has the longest first.
     current: [Duration; 2],
     previous: [Duration; 2],
 }
 
 impl Longest {
     pub fn record(&mut self, duration: Duration, now: Time) {
-        if now >= self.began + MEMORY {
-            *self = Self { began: now, current: Default::default(), previous: self.current };
+        if now >= self.current_began + MEMORY {
+            self.previous = std::mem::take(&mut self.current);
+            self.current_began = now;
         }
         let [first, second] = self.current;
-        self.current = [first.max(duration), second.max(first.min(duration))];
+        if duration > first {
+            self.current = [duration, first];
+        } else if duration > second {
+            self.current = [first, duration];
+        }
     }
 
     pub fn first(&self) -> Duration {
@@ -26,6 +34,7 @@ impl Longest {
     }
 
     pub fn second(&self) -> Duration {
-        self.current[0].min(self.previous[0]).max(self.current[1]).max(self.previous[1])
+        let lesser_first = self.current[0].min(self.previous[0]);
+        lesser_first.max(self.current[1]).max(self.previous[1])
     }
 }

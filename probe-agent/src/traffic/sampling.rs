@@ -1,100 +1,123 @@
-//! When to listen for closing connections while the pod serves. A listener slows every TCP close
-//! on its node, so the agent listens in windows and otherwise reads one counter.
+//! When to subscribe to closing connections while the pod serves. A subscription slows every TCP close
+//! on its node, so the agent subscribes in windows, and between them reads one counter.
 
 use crate::Time;
 use std::time::Duration;
 
 pub const WINDOW: Duration = Duration::from_secs(30);
-/// Windows open on the wall clock, so that all the agents of a node listen at the same time.
+/// Windows open by the wall clock, so that all the agents of a node are subscribed at the same time.
 const PERIOD: Duration = Duration::from_secs(300);
-/// A pod this busy has shown enough, and pays the most for being listened to.
-const EVENTS_PER_WINDOW: u32 = 20_000;
+/// A window ends early after this many closes. Such a pod has shown enough, and pays the most for the subscription.
+const CLOSES_PER_WINDOW: u32 = 20_000;
 
 #[derive(Debug)]
 pub struct Sampling {
-    /// When the open window ends.
-    until: Option<Time>,
-    events: u32,
+    /// This is `None` between windows.
+    window_ends: Option<Time>,
+    closes_in_window: u32,
+    /// Which `PERIOD` of the wall clock the last count was in.
     period: u64,
-    counted: Time,
-    /// One for a quick change of much, and one for a slow change of little.
-    rates: [Rate; 2],
-    changed_before: bool,
-    /// The window was opened by the first connections in a long time, which it has not seen.
+    last_count: Time,
+    /// This rate notices a large change quickly.
+    quick: Rate,
+    /// This rate notices a small change in the end.
+    slow: Rate,
+    changed_at_last_count: bool,
+    /// The window was opened by the first connections in a long time, which came too early for it to see them.
     pub missed_the_first: bool,
 }
 
-/// New connections a second, smoothed.
+/// New connections a second, as an exponentially weighted average.
 #[derive(Debug, Default)]
 struct Rate {
-    seconds: f64,
-    /// A change of fewer connections than this is noise.
-    slack: f64,
-    count: f64,
-    time: f64,
+    /// The time constant of the weights.
+    smoothing_seconds: f64,
+    /// A change of fewer connections than this, within the time constant, is noise.
+    noise: f64,
+    weighted_count: f64,
+    weighted_seconds: f64,
     at_last_window: f64,
 }
 
 impl Sampling {
     pub fn new(now: Time) -> Self {
         Self {
-            until: Some(now + WINDOW),
-            events: 0,
+            window_ends: Some(now + WINDOW),
+            closes_in_window: 0,
             period: 0,
-            counted: now,
-            rates: [
-                Rate { seconds: 3.0, slack: 5.0, ..Rate::default() },
-                Rate { seconds: 30.0, slack: 0.8, ..Rate::default() },
-            ],
-            changed_before: false,
+            last_count: now,
+            quick: Rate { smoothing_seconds: 3.0, noise: 5.0, ..Rate::default() },
+            slow: Rate { smoothing_seconds: 30.0, noise: 0.8, ..Rate::default() },
+            changed_at_last_count: false,
             missed_the_first: false,
         }
     }
 
     pub fn is_open(&self) -> bool {
-        self.until.is_some()
+        self.window_ends.is_some()
     }
 
-    pub fn heard(&mut self) {
-        self.events = self.events.saturating_add(1);
+    pub fn note_close(&mut self) {
+        self.closes_in_window = self.closes_in_window.saturating_add(1);
     }
 
     /// `opened` is the connections accepted since the last call, less the agent's own.
     pub fn count(&mut self, opened: f64, wall_clock: Duration, now: Time) {
-        let elapsed = now.saturating_sub(std::mem::replace(&mut self.counted, now));
-        self.rates.iter_mut().for_each(|rate| rate.add(opened, elapsed));
-        let period = wall_clock.as_secs() / PERIOD.as_secs();
-        let due = std::mem::replace(&mut self.period, period) != period;
-        // Twice in a row, as the kernel may count one of the agent's own before the agent does.
-        let changed = self.rates.iter().any(Rate::has_changed);
-        let changed = std::mem::replace(&mut self.changed_before, changed) && changed;
-        let was_still = self.rates[1].at_last_window * self.rates[1].seconds < self.rates[1].slack / 2.0;
+        let elapsed = now.saturating_sub(self.last_count);
+        self.last_count = now;
+        self.quick.add(opened, elapsed);
+        self.slow.add(opened, elapsed);
 
-        match self.until {
-            Some(until) if now >= until || self.events >= EVENTS_PER_WINDOW => {
-                (self.until, self.missed_the_first, self.changed_before) = (None, false, false);
-                self.rates.iter_mut().for_each(|rate| rate.at_last_window = rate.per_second());
-            }
-            None if changed || due && !was_still => {
-                (self.until, self.events, self.missed_the_first) = (Some(now + WINDOW), 0, was_still);
-            }
+        let period = wall_clock.as_secs() / PERIOD.as_secs();
+        let is_new_period = period != self.period;
+        self.period = period;
+
+        // A change must show twice in a row, since the kernel may count one of the agent's own before the agent does.
+        let changed = self.quick.has_changed() || self.slow.has_changed();
+        let change_has_lasted = changed && self.changed_at_last_count;
+        self.changed_at_last_count = changed;
+
+        match self.window_ends {
+            Some(end) if now >= end || self.closes_in_window >= CLOSES_PER_WINDOW => self.close_window(),
+            None if change_has_lasted || (is_new_period && !self.slow.was_still()) => self.open_window(now),
             _ => {}
         }
+    }
+
+    fn open_window(&mut self, now: Time) {
+        self.window_ends = Some(now + WINDOW);
+        self.closes_in_window = 0;
+        self.missed_the_first = self.slow.was_still();
+    }
+
+    fn close_window(&mut self) {
+        self.window_ends = None;
+        self.missed_the_first = false;
+        self.changed_at_last_count = false;
+        self.quick.at_last_window = self.quick.per_second();
+        self.slow.at_last_window = self.slow.per_second();
     }
 }
 
 impl Rate {
     fn add(&mut self, count: f64, elapsed: Duration) {
-        let decay = (-elapsed.as_secs_f64() / self.seconds).exp();
-        self.count = self.count * decay + count;
-        self.time = self.time * decay + elapsed.as_secs_f64();
+        let decay = (-elapsed.as_secs_f64() / self.smoothing_seconds).exp();
+        self.weighted_count = self.weighted_count * decay + count;
+        self.weighted_seconds = self.weighted_seconds * decay + elapsed.as_secs_f64();
     }
 
     fn per_second(&self) -> f64 {
-        self.count.max(0.0) / self.time.max(f64::EPSILON)
+        self.weighted_count.max(0.0) / self.weighted_seconds.max(f64::EPSILON)
     }
 
+    /// Whether the rate has moved by half since the last window, and by more than noise.
     fn has_changed(&self) -> bool {
-        (self.per_second() - self.at_last_window).abs() > self.at_last_window / 2.0 + self.slack / self.seconds
+        let change = (self.per_second() - self.at_last_window).abs();
+        change > self.at_last_window / 2.0 + self.noise / self.smoothing_seconds
+    }
+
+    /// Whether next to nothing was arriving when the last window ended.
+    fn was_still(&self) -> bool {
+        self.at_last_window * self.smoothing_seconds < self.noise / 2.0
     }
 }

@@ -1,3 +1,5 @@
+//! What the kernel tells of a socket.
+
 use std::{fmt, net::SocketAddr, time::Duration};
 
 /// A listening TCP socket. Its `id` is new each time a server starts.
@@ -17,19 +19,20 @@ pub struct Socket {
     pub queued: bool,
     pub bytes_in: u64,
     pub bytes_out: u64,
-    /// Segments with data.
+    /// These two count only the segments that carry data.
     pub segments_in: u32,
     pub segments_out: u32,
     /// These three count in jiffies, so events up to 10 ms apart can tie.
     pub since_in: Duration,
     pub since_out: Duration,
     pub since_ack: Duration,
-    /// The kernel gave up waiting for a reply to carry its ACK: its pingpong bit is clear. Known
-    /// only while draining.
+    /// The kernel gave up waiting for a reply to carry its ACK: its pingpong bit is clear. This is
+    /// known only during a drain.
     pub reply_overdue: bool,
 }
 
 impl Socket {
+    /// Whether the last input and the last output fell in the same jiffy, so that their order is unknown.
     pub fn is_tied(&self) -> bool {
         self.segments_in > 0 && self.segments_out > 0 && self.since_in == self.since_out
     }

@@ -7,6 +7,7 @@ mod hook;
 mod kubelet;
 mod pod;
 mod proxied;
+mod proxy_errors;
 mod proxy_http1;
 mod proxy_http2;
 mod proxy_stops;

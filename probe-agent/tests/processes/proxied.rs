@@ -2,6 +2,8 @@
 
 use crate::pod::{NEVER, Pod, Process, plan};
 use lull_plan::{Plan, ProxiedPort};
+use serde_json::Value;
+use socket2::SockRef;
 use std::{
     io::{ErrorKind, Read, Write},
     net::{TcpListener, TcpStream},
@@ -16,6 +18,7 @@ pub struct Proxied {
     pub app: TcpListener,
 }
 
+/// The client's end of a connection, or the app's.
 pub struct End(pub TcpStream);
 
 impl Proxied {
@@ -31,8 +34,14 @@ impl Proxied {
         Self { pod: Pod::ready(&plan), app }
     }
 
+    /// Returns the client's end and the app's.
     pub fn connect(&self) -> (End, End) {
-        (End::new(TcpStream::connect(("127.0.0.1", self.pod.proxy_port)).unwrap()), self.accept())
+        let client = self.client();
+        (client, self.accept())
+    }
+
+    pub fn client(&self) -> End {
+        End::new(TcpStream::connect(("127.0.0.1", self.pod.proxy_port)).unwrap())
     }
 
     pub fn accept(&self) -> End {
@@ -54,6 +63,13 @@ impl Proxied {
         hook
     }
 
+    /// The agent's /status.
+    pub fn status(&self) -> Value {
+        let response = self.pod.wait_for("/status", "phase");
+        serde_json::from_str(response.split_once("\r\n\r\n").unwrap().1).unwrap()
+    }
+
+    /// Waits until the proxy has this many requests, streams and tunnels.
     pub fn in_flight(&self, count: usize) {
         self.pod.wait_for("/metrics", &format!("lull_agent_proxy_in_flight {count}\n"));
     }
@@ -61,7 +77,8 @@ impl Proxied {
 
 impl End {
     fn new(stream: TcpStream) -> Self {
-        stream.set_read_timeout(Some(Duration::from_secs(60))).and(stream.set_nodelay(true)).unwrap();
+        stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+        stream.set_nodelay(true).unwrap();
         Self(stream)
     }
 
@@ -83,7 +100,7 @@ impl End {
         );
     }
 
-    /// They arrive exactly as sent.
+    /// Sends the bytes, and checks that they reach the other end exactly as sent.
     #[track_caller]
     pub fn pass(&self, bytes: impl AsRef<[u8]>, to: &Self) {
         self.send(&bytes);
@@ -98,11 +115,15 @@ impl End {
         String::from_utf8(head).unwrap()
     }
 
-    /// Up to a clean end.
+    /// Reads until the peer closes, and fails on a reset.
     pub fn rest(&self) -> String {
         let mut rest = String::new();
         (&self.0).read_to_string(&mut rest).unwrap();
         rest
+    }
+
+    pub fn reset(self) {
+        SockRef::from(&self.0).set_linger(Some(Duration::ZERO)).unwrap();
     }
 
     pub fn is_quiet_for(&self, time: Duration) -> bool {

@@ -2,7 +2,7 @@
 
 use crate::proxied::{End, GET, OK, Proxied};
 use lull_plan::{ClientAddress, Protocol};
-use socket2::SockRef;
+use rustix::process::{Pid, Signal, kill_process};
 use std::{
     io::{ErrorKind, Read, Write},
     net::Shutdown,
@@ -45,10 +45,11 @@ fn bodies_stream_both_ways_at_once_and_a_reader_that_stalls_holds_the_writer_bac
         client.pass("4\r\nping\r\n", &app);
         app.pass("4\r\npong\r\n", &client);
     }
-    for End(stream) in [&client, &app] {
-        let (mut stream, megabyte) = (stream, vec![b'x'; 1 << 20]);
-        stream.set_write_timeout(Some(A_WHILE)).and(stream.write_all(b"40000000\r\n")).unwrap();
-        // What the kernel's buffers take, of a gigabyte.
+    for mut stream in [&client.0, &app.0] {
+        let megabyte = vec![b'x'; 1 << 20];
+        stream.set_write_timeout(Some(A_WHILE)).unwrap();
+        stream.write_all(b"40000000\r\n").unwrap();
+        // The chunk is a gigabyte, of which only what fits in the kernel's buffers can be written.
         assert!((0..100).any(|_| stream.write_all(&megabyte).is_err()));
     }
 }
@@ -93,8 +94,11 @@ fn a_client_that_gives_up_is_heard_by_the_app() {
         let (client, app) = proxied.connect();
         client.pass(GET, &app);
         proxied.in_flight(1);
-        SockRef::from(&client.0).set_linger(reset.then_some(Duration::ZERO)).unwrap();
-        drop(client);
+        if reset {
+            client.reset()
+        } else {
+            drop(client)
+        }
         assert_eq!(app.rest(), "");
         drop(app);
         proxied.in_flight(0);
@@ -141,6 +145,22 @@ fn an_idle_client_outlives_its_connection_to_the_app_even_in_the_middle_of_a_hea
 }
 
 #[test]
+fn after_a_stall_no_request_goes_on_a_connection_that_the_apps_keep_alive_limit_is_about_to_close() {
+    let proxied = Proxied::new();
+    let agent = Pid::from_child(&proxied.pod.agent.0);
+    let (client, app) = proxied.used();
+    kill_process(agent, Signal::STOP).unwrap();
+    std::thread::sleep(Duration::from_secs(2));
+    client.send(GET);
+    kill_process(agent, Signal::CONT).unwrap();
+
+    assert_eq!((&app.0).read(&mut [0]).unwrap(), 0, "the request came on the old connection");
+    let app = proxied.accept();
+    app.expect(GET);
+    app.pass(OK, &client);
+}
+
+#[test]
 fn hundreds_of_clients_that_take_turns_are_all_answered() {
     let proxied = Proxied::new();
     let listener = proxied.app.try_clone().unwrap();
@@ -151,8 +171,7 @@ fn hundreds_of_clients_that_take_turns_are_all_answered() {
             });
         }
     });
-    let connect = |_| End(std::net::TcpStream::connect(("127.0.0.1", proxied.pod.proxy_port)).unwrap());
-    let clients: Vec<End> = (0..300).map(connect).collect();
+    let clients: Vec<End> = (0..300).map(|_| proxied.client()).collect();
     for _ in 0..3 {
         clients.iter().for_each(|client| client.send(GET));
         clients.iter().for_each(|client| client.expect(OK));
@@ -245,8 +264,7 @@ fn other_protocols_pass_untouched_whoever_speaks_first_and_so_does_a_reset() {
     let (client, app) = proxied.connect();
     app.pass("220 ready\r\n", &client);
     client.pass("GET / HTTP/1.1\r\nno colon\r\n\r\n", &app);
-    SockRef::from(&app.0).set_linger(Some(Duration::ZERO)).unwrap();
-    drop(app);
+    app.reset();
     assert_eq!((&client.0).read(&mut [0]).unwrap_err().kind(), ErrorKind::ConnectionReset);
 }
 
@@ -259,7 +277,8 @@ fn the_callers_address_is_passed_on_if_asked_for() {
 
     let proxied = Proxied::with(|plan| plan.proxy[0].client_address = Some(ClientAddress::ProxyProtocol));
     let (client, app) = proxied.connect();
-    let (from, to) = (client.0.local_addr().unwrap().port(), proxied.pod.proxy_port);
+    let from = client.0.local_addr().unwrap().port();
+    let to = proxied.pod.proxy_port;
     app.expect(format!("PROXY TCP4 127.0.0.1 127.0.0.1 {from} {to}\r\n"));
     client.pass(GET, &app);
     assert!(client.is_quiet_for(A_WHILE));

@@ -10,10 +10,11 @@ use tokio::{net::TcpStream, sync::mpsc, time::timeout};
 type Calls = mpsc::UnboundedReceiver<(Request<RecvStream>, SendResponse<Bytes>)>;
 
 fn to_tokio(End(stream): End) -> TcpStream {
-    stream.set_nonblocking(true).and_then(|()| TcpStream::from_std(stream)).unwrap()
+    stream.set_nonblocking(true).unwrap();
+    TcpStream::from_std(stream).unwrap()
 }
 
-/// As gRPC servers do, it speaks before the client has.
+/// Plays the app, which speaks before the client has, as gRPC servers do.
 fn serve(app: End) -> Calls {
     let (calls, received) = mpsc::unbounded_channel();
     tokio::spawn(async move {
@@ -86,6 +87,23 @@ async fn a_reset_passes_either_way_and_is_never_taken_for_an_end() {
     let (response, _) = client.send_request(post(), true).unwrap();
     calls.recv().await.unwrap().1.send_reset(Reason::ENHANCE_YOUR_CALM);
     assert_eq!(response.await.unwrap_err().reason(), Some(Reason::ENHANCE_YOUR_CALM));
+}
+
+#[tokio::test]
+async fn each_stream_that_the_app_resets_is_counted_before_its_head_or_after() {
+    let proxied = Proxied::new();
+    let (mut client, mut calls) = connect(&proxied).await;
+    let (response, _) = client.send_request(post(), true).unwrap();
+    calls.recv().await.unwrap().1.send_reset(Reason::INTERNAL_ERROR);
+    response.await.unwrap_err();
+    assert_eq!(proxied.status()["proxy"]["errors"]["stream"], 1);
+
+    let (response, _) = client.send_request(post(), true).unwrap();
+    let mut download = calls.recv().await.unwrap().1.send_response(Response::new(()), false).unwrap();
+    let mut response = response.await.unwrap();
+    download.send_reset(Reason::INTERNAL_ERROR);
+    response.body_mut().data().await.unwrap().unwrap_err();
+    assert_eq!(proxied.status()["proxy"]["errors"]["stream"], 2);
 }
 
 #[tokio::test(flavor = "multi_thread")]

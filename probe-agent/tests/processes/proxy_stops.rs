@@ -8,7 +8,10 @@ const LONG: Duration = Duration::from_secs(600);
 const A_WHILE: Duration = Duration::from_millis(1500);
 
 fn wait_for(time: Duration) -> impl FnOnce(&mut Plan) {
-    move |plan| (plan.shutdown.limits.min_wait, plan.shutdown.limits.max_wait) = (time, time)
+    move |plan| {
+        plan.shutdown.limits.min_wait = time;
+        plan.shutdown.limits.max_wait = time;
+    }
 }
 
 fn upgraded(proxied: &Proxied) -> (End, End) {
@@ -37,13 +40,14 @@ fn during_the_wait_an_idle_connection_stays_and_its_next_response_closes_it() {
 #[test]
 fn after_the_wait_idle_connections_close_and_work_that_looks_idle_holds_the_pod() {
     let proxied = Proxied::new();
-    let ((idle, _), (client, app)) = (proxied.used(), proxied.connect());
+    let (idle, _) = proxied.used();
+    let (client, app) = proxied.connect();
     client.pass(GET, &app);
     app.pass("HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\no", &client);
     let mut hook = proxied.stop();
     assert_eq!(idle.rest(), "");
 
-    // From outside, a paused response is given up on after 5 s.
+    // Without the proxy, a drain would give up on this paused response after 5 s.
     assert!(client.is_quiet_for(Duration::from_secs(6)) && hook.is_running());
     app.pass("k", &client);
     assert!(hook.succeeds() && proxied.pod.report().cut_off.is_empty());
@@ -60,6 +64,16 @@ fn a_response_that_the_client_has_yet_to_take_holds_the_pod() {
     let mut hook = proxied.stop();
     std::thread::sleep(Duration::from_secs(3));
     assert!(hook.is_running() && client.rest().len() == 400_000 && hook.succeeds());
+}
+
+#[test]
+fn a_request_through_the_proxy_makes_the_stop_wait_for_a_silence() {
+    let proxied = Proxied::with(|plan| plan.shutdown.limits.max_wait = LONG);
+    let began = Instant::now();
+    drop(proxied.used());
+    assert!(proxied.stop().succeeds());
+    assert_eq!(proxied.pod.report().wait_ended, Some(WaitEnd::Lull));
+    assert!(began.elapsed() >= Duration::from_secs(10), "a single request is given ten seconds");
 }
 
 #[test]
@@ -104,7 +118,9 @@ fn websockets_run_on_and_then_close_between_messages_each_at_its_own_time() {
     let (slow, slow_app) = upgraded(&proxied);
     let sockets: Vec<_> = (0..20).map(|_| upgraded(&proxied)).collect();
     slow_app.pass(b"\x81\x04ha", &slow);
-    let (began, hook, stopping) = (Instant::now(), proxied.stop(), Instant::now());
+    let began = Instant::now();
+    let hook = proxied.stop();
+    let stopping = Instant::now();
 
     let closing = sockets.into_iter().map(|(client, app)| {
         std::thread::spawn(move || {
@@ -140,7 +156,8 @@ fn an_event_stream_ends_cleanly_after_a_whole_event() {
         app.pass(format!("{head}{first}"), &client);
         (client, app)
     });
-    let (hook, stopping) = (proxied.stop(), Instant::now());
+    let hook = proxied.stop();
+    let stopping = Instant::now();
     assert!(between.is_quiet_for(A_WHILE));
     between.expect("0\r\n\r\n");
 

@@ -1,0 +1,93 @@
+//! Lists the pod's listeners and connections.
+
+use crate::{
+    kernel::{diag::Lister, ownership::Ownership, proc},
+    traffic::{Listener, Socket},
+};
+use std::io;
+
+/// This many fit in the agent's default memory limit.
+const MOST_CONNECTIONS: usize = 50_000;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ListingError {
+    #[error("more than {MOST_CONNECTIONS} connections")]
+    TooManyConnections,
+    #[error(transparent)]
+    Kernel(#[from] io::Error),
+}
+
+pub struct Listing {
+    /// A lister is kept only after a listing that went well, since it may hold the rest of one that failed.
+    lister: Option<Lister>,
+    /// This is `None` if every listener is the pod's.
+    ownership: Option<Ownership>,
+    /// The last listing of listeners failed, and that has been logged.
+    listeners_are_failing: bool,
+}
+
+impl Listing {
+    pub fn new(ownership: Option<Ownership>) -> Self {
+        Self { lister: None, ownership, listeners_are_failing: false }
+    }
+
+    /// Returns `None` for a failure, and logs the first of each run of failures.
+    pub fn listeners(&mut self) -> Option<Vec<Listener>> {
+        let listed = self.try_listeners();
+        if let Err(error) = &listed
+            && !self.listeners_are_failing
+        {
+            tracing::warn!("can't list the ports that listen: {error}");
+        }
+        self.listeners_are_failing = listed.is_err();
+        listed.ok()
+    }
+
+    /// The open connections that `keep` accepts. With `break_ties`, their `reply_overdue` is filled in if needed.
+    pub fn connections(
+        &mut self,
+        break_ties: bool,
+        mut keep: impl FnMut(&Socket) -> bool,
+    ) -> Result<Vec<Socket>, ListingError> {
+        let mut lister = self.take_lister()?;
+        let mut open = Vec::new();
+        let mut inodes = Vec::new();
+        lister.connections(|socket, inode| {
+            if open.len() == MOST_CONNECTIONS {
+                return Err(ListingError::TooManyConnections);
+            }
+            if keep(&socket) {
+                open.push(socket);
+                inodes.push(inode);
+            }
+            Ok(())
+        })?;
+        self.lister = Some(lister);
+
+        if break_ties && open.iter().any(Socket::is_tied) {
+            let overdue = proc::reply_overdue();
+            for (socket, inode) in open.iter_mut().zip(inodes) {
+                // Sockets that no process holds all have inode 0.
+                socket.reply_overdue = inode != 0 && overdue.contains(&inode);
+            }
+        }
+        Ok(open)
+    }
+
+    fn try_listeners(&mut self) -> io::Result<Vec<Listener>> {
+        let mut lister = self.take_lister()?;
+        let mut listeners = lister.listeners()?;
+        self.lister = Some(lister);
+        if let Some(ownership) = &mut self.ownership {
+            ownership.keep_own(&mut listeners);
+        }
+        Ok(listeners.into_iter().map(|(listener, _inode)| listener).collect())
+    }
+
+    fn take_lister(&mut self) -> io::Result<Lister> {
+        match self.lister.take() {
+            Some(lister) => Ok(lister),
+            None => Lister::new(),
+        }
+    }
+}

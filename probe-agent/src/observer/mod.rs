@@ -1,0 +1,246 @@
+//! Feeds the lull rule from the kernel and from the proxy.
+
+mod listing;
+mod opens;
+mod pace;
+mod subscription;
+
+use crate::{
+    Time,
+    kernel::{diag::Close, ownership::Ownership},
+    net::OwnSockets,
+    proxy::Proxy,
+    traffic::{Arrivals, Listener, Snapshot, Socket, Traffic, Watch, Work, classify::Class},
+};
+use listing::{Listing, ListingError};
+use lull_plan::{Plan, WaitEnd};
+use opens::Opens;
+use pace::Pace;
+use std::{sync::Arc, time::SystemTime};
+use subscription::Subscription;
+use tokio::time::Instant;
+
+/// At most this many closes are read before a look, so that a flood of them can't starve the probes.
+const CLOSES_AT_ONCE: usize = 4096;
+
+pub struct Observer {
+    pub traffic: Traffic,
+    origin: Instant,
+    own: OwnSockets,
+    proxy: Option<Proxy>,
+    listing: Listing,
+    subscription: Subscription,
+    opens: Opens,
+    pace: Pace,
+    /// The proxy's connections to clients on which the kernel still has bytes queued.
+    undelivered: Vec<Socket>,
+    has_ever_listed: bool,
+    /// Why the connections could not be listed at the last look.
+    blind: Option<WaitEnd>,
+}
+
+impl Observer {
+    /// `ownership` is `None` if every listener in the network namespace is the pod's.
+    pub fn new(
+        plan: Arc<Plan>,
+        restarted: bool,
+        own: OwnSockets,
+        proxy: Option<Proxy>,
+        ownership: Option<Ownership>,
+        origin: Instant,
+    ) -> Self {
+        let mut traffic = Traffic::new(&plan, restarted);
+        if let Some(proxy) = &proxy {
+            for &port in &proxy.listen_ports {
+                traffic.classifier.proxy_listens_on(port);
+            }
+        }
+        Self {
+            traffic,
+            origin,
+            own,
+            proxy,
+            listing: Listing::new(ownership),
+            subscription: Subscription::default(),
+            opens: Opens::default(),
+            pace: Pace::default(),
+            undelivered: Vec::new(),
+            has_ever_listed: false,
+            blind: None,
+        }
+    }
+
+    pub fn set_watch(&mut self, watch: Watch) {
+        self.traffic.set_watch(watch, self.now());
+        self.pace.look_at_once();
+        self.subscribe_as_wanted();
+    }
+
+    /// The pod's listening sockets, or `None` if they can't be listed.
+    pub fn listeners(&mut self) -> Option<Vec<Listener>> {
+        let listeners = self.listing.listeners()?;
+        for listener in &listeners {
+            self.traffic.classifier.pod_listens_on(listener.port);
+        }
+        Some(listeners)
+    }
+
+    /// Looks at the connections, if that is wanted and due.
+    pub fn look(&mut self) -> Option<Snapshot> {
+        let began = self.now();
+        let watch = self.traffic.watch();
+        if watch == Watch::Learn {
+            self.count_opens(began);
+        }
+        self.subscribe_as_wanted();
+        let is_due = watch != Watch::Off && self.pace.is_due(began);
+        if is_due {
+            self.read_closes();
+            self.look_at_connections(began);
+            self.pace.looked(watch, began, self.now());
+        }
+        // This comes last, so that the snapshot includes what reached the proxy during the listing.
+        self.collect_from_proxy();
+        is_due.then(|| self.snapshot())
+    }
+
+    /// The lull rule's snapshot, with the proxy's work and with what the observer could not see.
+    pub fn snapshot(&self) -> Snapshot {
+        let Snapshot { mut arrivals, mut work } = self.traffic.snapshot();
+        if let Some(reason) = self.blind {
+            arrivals = Arrivals::Unseen(reason);
+            // Work that can't be listed just now is unknown, so the drain goes on. A kernel with no sock_diag
+            // at all will never show any, so there the full wait has to do.
+            let will_never_list = reason == WaitEnd::NoSockDiag && !self.has_ever_listed;
+            work = if will_never_list && work.is_some() { Some(Work::default()) } else { None };
+        }
+        if let Some(proxy) = &self.proxy
+            && let Some(work) = &mut work
+        {
+            proxy.ledger.add_work_to(&mut work.in_flight);
+            if work.in_flight.is_empty() {
+                work.in_flight = self.undelivered.iter().collect();
+            }
+        }
+        Snapshot { arrivals, work }
+    }
+
+    /// Another name for [`Self::snapshot`].
+    pub fn outlook(&self) -> Snapshot {
+        self.snapshot()
+    }
+
+    /// Waits for a connection to close or for the proxy to have a batch of arrivals, and takes note of it.
+    /// It is safe to cancel.
+    pub async fn hear_close(&mut self) {
+        let batch_is_ready = async {
+            match &self.proxy {
+                Some(proxy) => proxy.ledger.batch_is_ready().await,
+                None => std::future::pending().await,
+            }
+        };
+        tokio::select! {
+            biased;
+            () = batch_is_ready => self.collect_from_proxy(),
+            close = self.subscription.next() => self.note_close(close),
+        }
+    }
+
+    fn now(&self) -> Time {
+        self.origin.elapsed()
+    }
+
+    fn collect_from_proxy(&mut self) {
+        if let Some(proxy) = &self.proxy {
+            // The clock is read first, so that no arrival before `now` is left behind.
+            let now = self.now();
+            self.traffic.proxied(proxy.ledger.take_arrivals(), now);
+        }
+    }
+
+    fn subscribe_as_wanted(&mut self) {
+        self.subscription.set_wanted(self.traffic.wants_closes());
+        self.traffic.set_subscribed(self.subscription.is_active(), self.now());
+    }
+
+    fn read_closes(&mut self) {
+        for _ in 0..CLOSES_AT_ONCE {
+            let Some(close) = self.subscription.try_next() else { return };
+            self.note_close(close);
+        }
+        // The closes that are still unread may be traffic.
+        self.traffic.lost_closes(self.now());
+    }
+
+    fn note_close(&mut self, close: Close) {
+        let now = self.now();
+        match close {
+            Close::Socket(socket) => {
+                if self.traffic.classifier.socket(&socket, |socket| self.own.made(socket)).is_traffic() {
+                    self.traffic.closed(socket, now);
+                }
+            }
+            Close::Lost => self.traffic.lost_closes(now),
+        }
+    }
+
+    fn count_opens(&mut self, now: Time) {
+        let opened = self.opens.since_last_call(&self.own);
+        if opened != 0 {
+            self.pace.may_have_connections();
+        }
+        let wall_clock = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        self.traffic.counted(opened as f64, wall_clock, now);
+    }
+
+    fn look_at_connections(&mut self, began: Time) {
+        if self.traffic.watch() == Watch::Learn && self.pace.is_known_empty(began) {
+            self.traffic.look([], self.now());
+            return;
+        }
+        match self.list_connections() {
+            Ok(open) => {
+                if open.is_empty() && self.opens.is_readable() {
+                    self.pace.found_empty(began);
+                }
+                self.blind = None;
+                self.has_ever_listed = true;
+                self.traffic.look(open, self.now());
+            }
+            Err(error) => {
+                self.note_blindness(&error);
+                if self.has_ever_listed {
+                    self.traffic.look_failed();
+                } else {
+                    self.traffic.look([], self.now());
+                }
+            }
+        }
+    }
+
+    /// Returns the open connections that are traffic, and notes the proxy's undelivered ones on the way.
+    fn list_connections(&mut self) -> Result<Vec<Socket>, ListingError> {
+        let mut undelivered = Vec::new();
+        let break_ties = self.traffic.watch() == Watch::Work;
+        let open = self.listing.connections(break_ties, |socket| {
+            let class = self.traffic.classifier.socket(socket, |socket| self.own.made(socket));
+            if class == Class::ToTheProxy && socket.queued {
+                undelivered.push(*socket);
+            }
+            class.is_traffic()
+        })?;
+        self.undelivered = undelivered;
+        Ok(open)
+    }
+
+    fn note_blindness(&mut self, error: &ListingError) {
+        let reason = match error {
+            ListingError::TooManyConnections => WaitEnd::TooManyConnections,
+            ListingError::Kernel(_) => WaitEnd::NoSockDiag,
+        };
+        if self.blind != Some(reason) {
+            tracing::warn!("can't watch the pod's connections, so a stop will run to its limits: {error}");
+        }
+        self.blind = Some(reason);
+    }
+}

@@ -1,0 +1,49 @@
+//! When to look next. The pause follows what a look costs, so a pod with many connections is looked at less often.
+
+use crate::{Time, traffic::Watch};
+use std::time::Duration;
+
+/// The pause after a look is this multiple of what it took, so a serving pod spends half a percent of a core.
+const SERVING_PAUSE: u32 = 200;
+const STOPPING_PAUSE: u32 = 4;
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+
+#[derive(Default)]
+pub struct Pace {
+    next_look: Time,
+    last_cost: Duration,
+    /// Until this time, a pod that had no connection and has accepted none needs no listing.
+    empty_until: Time,
+}
+
+impl Pace {
+    pub fn is_due(&self, now: Time) -> bool {
+        now >= self.next_look
+    }
+
+    pub fn look_at_once(&mut self) {
+        self.next_look = Time::ZERO;
+        self.may_have_connections();
+    }
+
+    pub fn looked(&mut self, watch: Watch, began: Time, ended: Time) {
+        let cost = ended.saturating_sub(began);
+        // The lesser of two costs counts, because one look may simply have been descheduled.
+        let usual_cost = cost.min(self.last_cost);
+        self.last_cost = cost;
+        let factor = if watch == Watch::Learn { SERVING_PAUSE } else { STOPPING_PAUSE };
+        self.next_look = ended + (usual_cost * factor).min(LONGEST_PAUSE);
+    }
+
+    pub fn is_known_empty(&self, now: Time) -> bool {
+        now < self.empty_until
+    }
+
+    pub fn found_empty(&mut self, now: Time) {
+        self.empty_until = now + LONGEST_PAUSE;
+    }
+
+    pub fn may_have_connections(&mut self) {
+        self.empty_until = Time::ZERO;
+    }
+}

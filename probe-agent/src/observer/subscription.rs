@@ -1,0 +1,62 @@
+//! The subscription to closing connections, which is taken out and given up as the lull rule asks.
+
+use crate::kernel::diag::{Close, Closes};
+use std::io;
+
+#[derive(Default)]
+pub struct Subscription {
+    closes: Option<Closes>,
+    /// A failure has been logged, and no close has been heard since. It keeps a lasting failure from flooding the log.
+    is_failing: bool,
+}
+
+impl Subscription {
+    pub fn is_active(&self) -> bool {
+        self.closes.is_some()
+    }
+
+    /// After a failure, each call tries again.
+    pub fn set_wanted(&mut self, wanted: bool) {
+        if !wanted {
+            self.closes = None;
+        } else if self.closes.is_none() {
+            match Closes::subscribe() {
+                Ok(closes) => self.closes = Some(closes),
+                Err(error) => self.fail(&error),
+            }
+        }
+    }
+
+    /// Never resolves while there is no subscription.
+    pub async fn next(&mut self) -> Close {
+        let Some(closes) = &mut self.closes else { return std::future::pending().await };
+        let received = closes.next().await;
+        self.close_or_loss(received)
+    }
+
+    pub fn try_next(&mut self) -> Option<Close> {
+        let received = self.closes.as_mut()?.try_next()?;
+        Some(self.close_or_loss(received))
+    }
+
+    fn close_or_loss(&mut self, received: io::Result<Close>) -> Close {
+        match received {
+            Ok(close) => {
+                self.is_failing = false;
+                close
+            }
+            Err(error) => {
+                self.fail(&error);
+                Close::Lost
+            }
+        }
+    }
+
+    fn fail(&mut self, error: &io::Error) {
+        if !self.is_failing {
+            tracing::warn!("can't subscribe to closing connections, so a stop may wait the full maxWait: {error}");
+        }
+        self.is_failing = true;
+        self.closes = None;
+    }
+}

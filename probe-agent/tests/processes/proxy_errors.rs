@@ -1,0 +1,102 @@
+//! The proxy counts every error, and at debug level tells the story of each connection.
+
+use crate::{
+    pod::until,
+    proxied::{GET, Proxied},
+};
+use serde_json::json;
+use std::io::Read;
+
+/// Waits until every client's connection has closed, and then checks that these errors are all that were counted.
+#[track_caller]
+fn assert_errors(proxied: &Proxied, counted: &[(&str, u64)]) {
+    until(|| (proxied.status()["proxy"]["connections"] == 0).then_some(()));
+    let mut expected =
+        json!({"accept": 0, "connect": 0, "client": 0, "app": 0, "request": 0, "response": 0, "stream": 0});
+    for &(kind, count) in counted {
+        expected[kind] = count.into();
+    }
+    assert_eq!(proxied.status()["proxy"]["errors"], expected);
+
+    let metrics = proxied.pod.wait_for("/metrics", "# EOF");
+    for (kind, count) in expected.as_object().unwrap() {
+        assert!(metrics.contains(&format!("lull_agent_proxy_errors_total{{kind=\"{kind}\"}} {count}\n")), "{metrics}");
+    }
+}
+
+#[test]
+fn connections_that_end_well_count_no_error() {
+    let proxied = Proxied::new();
+    drop(proxied.used());
+    drop(proxied.connect());
+    let (client, app) = proxied.connect();
+    client.pass(b"\x16\x03", &app);
+    drop((client, app));
+    assert_errors(&proxied, &[]);
+}
+
+#[test]
+fn a_malformed_request_and_a_malformed_response_are_counted_apart() {
+    let proxied = Proxied::new();
+    let (client, _app) = proxied.connect();
+    client.send("GET / HTTP/1.1\r\nno colon\r\n\r\n");
+    assert!(client.rest().contains("400"));
+    drop(client);
+    assert_errors(&proxied, &[("request", 1)]);
+
+    let (client, app) = proxied.connect();
+    client.pass(GET, &app);
+    app.send("what?\r\n\r\n");
+    assert!(client.rest().contains("502"));
+    drop(client);
+    assert_errors(&proxied, &[("request", 1), ("response", 1)]);
+}
+
+#[test]
+fn an_answer_that_is_missing_or_cut_and_a_reset_in_a_tunnel_are_the_apps_errors() {
+    let proxied = Proxied::new();
+    for answer in ["", "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\no"] {
+        let (client, app) = proxied.connect();
+        client.pass(GET, &app);
+        app.pass(answer, &client);
+        drop(app);
+        assert_eq!(client.rest(), "");
+    }
+    let (client, app) = proxied.connect();
+    client.pass(b"\x16\x03", &app);
+    app.reset();
+    assert_errors(&proxied, &[("app", 3)]);
+}
+
+#[test]
+fn a_client_that_resets_or_leaves_in_the_middle_of_a_request_is_not_blamed_on_the_app() {
+    let proxied = Proxied::new();
+    for sent in [&b""[..], GET.as_bytes(), b"\x16\x03"] {
+        let (client, app) = proxied.connect();
+        client.pass(sent, &app);
+        client.reset();
+        until(|| (proxied.status()["proxy"]["connections"] == 0).then_some(()));
+    }
+    assert_errors(&proxied, &[("client", 3)]);
+
+    for sent in [GET, "PUT / HTTP/1.1\r\nContent-Length: 4\r\n\r\nha"] {
+        let (client, app) = proxied.connect();
+        client.pass(sent, &app);
+        drop(client);
+        assert_eq!(app.rest(), "");
+    }
+    assert_errors(&proxied, &[("client", 5)]);
+}
+
+#[test]
+fn an_app_that_does_not_listen_is_counted_for_each_client() {
+    let mut proxied = Proxied::new();
+    // The app moves to another port, so nothing listens on the one that the proxy calls.
+    proxied.app = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    for _ in 0..2 {
+        // The reset may come as early as the connect.
+        let client = std::net::TcpStream::connect(("127.0.0.1", proxied.pod.proxy_port));
+        client.and_then(|mut client| client.read(&mut [0])).unwrap_err();
+    }
+    assert_errors(&proxied, &[("connect", 2)]);
+}
