@@ -2,10 +2,12 @@
 
 use crate::{
     pod::until,
-    proxied::{GET, Proxied},
+    proxied::{End, GET, OK, Proxied},
 };
-use serde_json::json;
-use std::io::Read;
+use lull_plan::LogLevel;
+use rlimit::{Resource, prlimit};
+use serde_json::{Value, json};
+use std::{io::Read, time::Duration};
 
 /// Waits until every client's connection has closed, and then checks that these errors are all that were counted.
 #[track_caller]
@@ -99,4 +101,65 @@ fn an_app_that_does_not_listen_is_counted_for_each_client() {
         client.and_then(|mut client| client.read(&mut [0])).unwrap_err();
     }
     assert_errors(&proxied, &[("connect", 2)]);
+}
+
+#[test]
+fn a_lack_of_files_is_warned_of_once_and_counted_and_the_client_is_served_when_it_ends() {
+    const WARNING: &str = "the proxy can't accept a connection";
+    let proxied = Proxied::new();
+    let agent = proxied.pod.agent.0.id().cast_signed();
+    let mut soft = 0;
+    let mut hard = 0;
+    prlimit(agent, Resource::NOFILE, None, Some((&mut soft, &mut hard))).unwrap();
+    prlimit(agent, Resource::NOFILE, Some((0, hard)), None).unwrap();
+    let client = proxied.client();
+    client.send(GET);
+    until(|| proxied.pod.log().contains(WARNING).then_some(()));
+    assert!(client.is_quiet_for(Duration::from_millis(500)));
+
+    prlimit(agent, Resource::NOFILE, Some((soft, hard)), None).unwrap();
+    let app = proxied.accept();
+    app.expect(GET);
+    app.pass(OK, &client);
+    assert_ne!(proxied.status()["proxy"]["errors"]["accept"], 0);
+    assert_eq!(proxied.pod.log().matches(WARNING).count(), 1);
+}
+
+/// Waits for this client's connection to close, and returns the lines that were logged in its span.
+fn story_of(proxied: &Proxied, client: &End) -> Vec<Value> {
+    let peer = client.0.local_addr().unwrap().to_string();
+    until(|| {
+        let log = proxied.pod.log();
+        let lines = log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+        let story: Vec<Value> = lines.filter(|line| line["span"]["peer"] == peer).collect();
+        (story.last()?["message"] == "closed").then_some(story)
+    })
+}
+
+fn messages(story: &[Value]) -> Vec<&str> {
+    story.iter().map(|line| line["message"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn at_debug_each_connection_has_a_span_that_quotes_nothing_of_its_messages() {
+    let proxied = Proxied::with(|plan| plan.log_level = Some(LogLevel::Debug));
+    let (malformed, _app) = proxied.connect();
+    malformed.send("GET /secret?secret HTTP/1.1\r\nsecret\r\n\r\n");
+    let story = story_of(&proxied, &malformed);
+    assert_eq!(messages(&story), ["opened", "connected to the app", "sniffed", "failed", "closed"]);
+    assert_eq!(story[3]["kind"], "request");
+
+    let (client, app) = proxied.connect();
+    client.pass("PUT /secret?secret HTTP/1.1\r\nCookie: secret\r\nContent-Length: 6\r\n\r\nsecret", &app);
+    let _hook = proxied.stop();
+    app.send("HTTP/1.1 200 OK\r\nSet-Cookie: secret\r\nContent-Length: 6\r\n\r\nsecret");
+    let story = story_of(&proxied, &client);
+    assert_eq!(
+        messages(&story),
+        ["opened", "connected to the app", "sniffed", "shed with Connection: close", "closed"]
+    );
+    assert_eq!(story[4]["why"], "Finished");
+    assert_eq!(story[4]["span"]["protocol"], "Http1");
+    assert_eq!(story[4]["span"]["port"], proxied.app.local_addr().unwrap().port());
+    assert!(!proxied.pod.log().contains("secret"));
 }

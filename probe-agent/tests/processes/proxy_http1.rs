@@ -2,7 +2,7 @@
 
 use crate::proxied::{End, GET, OK, Proxied};
 use lull_plan::{ClientAddress, Protocol};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 use std::{
     io::{ErrorKind, Read, Write},
     net::Shutdown,
@@ -147,12 +147,11 @@ fn an_idle_client_outlives_its_connection_to_the_app_even_in_the_middle_of_a_hea
 #[test]
 fn after_a_stall_no_request_goes_on_a_connection_that_the_apps_keep_alive_limit_is_about_to_close() {
     let proxied = Proxied::new();
-    let agent = Pid::from_child(&proxied.pod.agent.0);
     let (client, app) = proxied.used();
-    kill_process(agent, Signal::STOP).unwrap();
+    proxied.pod.agent.signal(Signal::STOP);
     std::thread::sleep(Duration::from_secs(2));
     client.send(GET);
-    kill_process(agent, Signal::CONT).unwrap();
+    proxied.pod.agent.signal(Signal::CONT);
 
     assert_eq!((&app.0).read(&mut [0]).unwrap(), 0, "the request came on the old connection");
     let app = proxied.accept();
