@@ -258,6 +258,22 @@ fn a_restart_gets_a_short_grace_period_unless_its_probe_has_one() {
 }
 
 #[test]
+fn the_plan_tells_the_agent_how_long_the_kubelet_allows_for_a_restart() {
+    let exec = json!({"exec": {"command": ["check"]}});
+    let with_grace = |seconds: u32| merged(exec.clone(), &json!({"terminationGracePeriodSeconds": seconds}));
+    for (probes, expected) in [
+        (json!({"readinessProbe": exec}), None),
+        (json!({"livenessProbe": exec}), Some(50)),
+        (json!({"startupProbe": exec}), Some(50)),
+        (json!({"startupProbe": with_grace(3)}), Some(3)),
+        (json!({"livenessProbe": with_grace(90), "startupProbe": with_grace(3)}), Some(90)),
+    ] {
+        let pod = admit(&json!({}), &pod(&probes, &json!({}))).unwrap();
+        assert_eq!(plan(&pod).containers[0].probe_grace_seconds, expected, "{probes}");
+    }
+}
+
+#[test]
 fn the_agents_resources_follow_the_pod_and_its_limit_ranges() {
     let limited = json!({"requests": {"cpu": "0.1"}, "limits": {"cpu": "1", "memory": "1e9"}});
     let amounts = |requests: [&str; 2], limits: [&str; 2]| json!({"requests": {"cpu": requests[0], "memory": requests[1]}, "limits": {"cpu": limits[0], "memory": limits[1]}});

@@ -12,6 +12,7 @@ pub struct Handlers {
     pub readiness: Readiness,
     pub liveness: Option<Liveness>,
     pub probed_by: ProbedBy,
+    pub restart_probe: Option<RestartProbe>,
     /// The postStart hook.
     pub start_hook: Hook,
     /// The preStop hook.
@@ -36,6 +37,13 @@ pub enum ProbedBy {
     Nobody,
     Kubelet,
     Agent,
+}
+
+/// A probe of any kind whose failure restarts the container.
+#[derive(Clone, Copy)]
+pub struct RestartProbe {
+    /// The probe's own `terminationGracePeriodSeconds`.
+    pub grace_seconds: Option<u64>,
 }
 
 pub enum Hook {
@@ -69,7 +77,7 @@ impl Handlers {
         let pre_stop = &container.lifecycle["preStop"];
         // The kubelet has never run a `tcpSocket` hook, so there is nothing to keep of one.
         let stop_hook = if pre_stop["tcpSocket"].is_null() { Hook::read(pre_stop, container) } else { Hook::Absent };
-        Self { readiness, liveness, probed_by, start_hook, stop_hook }
+        Self { readiness, liveness, probed_by, restart_probe: restart_probe(container), start_hook, stop_hook }
     }
 }
 
@@ -86,6 +94,12 @@ impl From<Option<OwnHook>> for Hook {
     fn from(hook: Option<OwnHook>) -> Self {
         hook.map_or(Self::Absent, Self::Supported)
     }
+}
+
+/// The liveness probe, else the startup probe. Only the former can restart a container that has served.
+fn restart_probe(container: &pod::Container) -> Option<RestartProbe> {
+    let probe = [&container.liveness_probe, &container.startup_probe].into_iter().find(|probe| probe.is_object())?;
+    Some(RestartProbe { grace_seconds: probe["terminationGracePeriodSeconds"].as_u64() })
 }
 
 /// The probe, if the agent can repeat it with the same meaning.

@@ -3,7 +3,7 @@
 use crate::{
     decision::NotInjected,
     facts::Facts,
-    handlers::{Hook, ProbedBy, Readiness},
+    handlers::{Hook, ProbedBy, Readiness, RestartProbe},
     model::{PodModel, Role, RunningContainer},
     ports, proxy,
     refusal::Refusal,
@@ -60,6 +60,10 @@ pub fn plan(
     }
 
     let timeline = Timeline::new(&policy.shutdown(), pod.grace, &containers, &stop_steps, registry.is_some());
+    for (planned, container) in containers.iter_mut().zip(&pod.containers) {
+        let probe = container.handlers.restart_probe;
+        planned.probe_grace_seconds = probe.map(|probe| probe_grace_seconds(probe, timeline.restart_grace));
+    }
     let mut warnings = timeline.warnings;
     warnings.extend(containers.iter().filter_map(redundant_sleep_warning));
 
@@ -147,6 +151,12 @@ fn plan_app_start(
         };
     }
     Ok(())
+}
+
+/// The patch gives `restart_grace`, rounded up, to a probe that sets no grace period of its own.
+fn probe_grace_seconds(probe: RestartProbe, restart_grace: Duration) -> u32 {
+    let seconds = probe.grace_seconds.map_or(restart_grace.as_nanos().div_ceil(1_000_000_000), u128::from);
+    u32::try_from(seconds).unwrap_or(u32::MAX)
 }
 
 fn redundant_sleep_warning(container: &Container) -> Option<String> {
