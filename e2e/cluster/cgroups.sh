@@ -6,9 +6,18 @@ V2_CONTROLLERS="+cpu +cpuset +memory +pids"
 
 cgroup_v2() { [ -e /sys/fs/cgroup/cgroup.controllers ]; }
 
+cgroup_v1_join() { # DIR: makes the cgroup, and moves the caller into it
+  local file
+  mkdir -p "$1"
+  if [ -e "$1/cpuset.cpus" ]; then
+    for file in cpuset.cpus cpuset.mems; do cat "$1/../$file" >"$1/$file"; done
+  fi
+  echo $BASHPID >"$1/cgroup.procs"
+}
+
 # Moves the caller into new cgroups, which become the root of the node's cgroup namespace.
 cgroups_create() {
-  local controller own dir file
+  local controller own dir
   if cgroup_v2; then
     # A v2 cgroup that holds processes can't hand controllers down, so ours hangs from the root.
     echo "$V2_CONTROLLERS" >/sys/fs/cgroup/cgroup.subtree_control
@@ -21,18 +30,20 @@ cgroups_create() {
   for controller in $V1_CONTROLLERS; do
     own=$(sed -nE "s/^[0-9]+:(name=|[^:]*,)?$controller(,[^:]*)?:(.*)/\3/p" /proc/self/cgroup)
     dir=/sys/fs/cgroup/$controller${own%/}/$NAME
-    mkdir -p "$dir"
     echo "$dir" >>"$STATE/cgroups"
-    if [ "$controller" = cpuset ]; then
-      for file in cpuset.cpus cpuset.mems; do cat "$dir/../$file" >"$dir/$file"; done
-    fi
-    echo $BASHPID >"$dir/cgroup.procs"
+    cgroup_v1_join "$dir"
   done
 }
 
-# Inside the namespace: empties its v2 root, so that the kubelet can use the controllers.
+# Inside the namespace: moves the node's own programs from its root to the cgroup `node`, as systemd
+# keeps them in system.slice. On v2 the kubelet needs an empty root. On v1 each thread in the root
+# would weigh as much as a whole core's pods, so a busy control plane would starve every pod.
 cgroups_delegate() {
-  cgroup_v2 || return 0
+  local dir
+  if ! cgroup_v2; then
+    while read -r dir; do cgroup_v1_join "$dir/node"; done <"$STATE/cgroups"
+    return
+  fi
   echo $BASHPID >"/sys/fs/cgroup/$NAME/node/cgroup.procs"
   echo "$V2_CONTROLLERS" >"/sys/fs/cgroup/$NAME/cgroup.subtree_control"
 }

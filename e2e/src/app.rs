@@ -1,6 +1,6 @@
 //! The Deployment `app`, with the Service `app` and the headless Service `app-pods`.
 
-use crate::merged;
+use crate::json::merged;
 use serde_json::{Value, json};
 
 #[derive(Clone)]
@@ -21,7 +21,15 @@ pub fn restricted() -> Value {
 
 /// A container of the fixture's image, which is `scratch` and one file.
 pub fn container(name: &str, arguments: &[&str]) -> Value {
-    json!({"name": name, "image": "localhost/fixture:test", "args": arguments, "securityContext": restricted()})
+    json!({
+        "name": name,
+        "image": "localhost/fixture:test",
+        "args": arguments,
+        "securityContext": restricted(),
+        // All pods without a request, and their agents, together weigh as much as 2m of CPU. Beside
+        // the load generators they would stand still for seconds.
+        "resources": {"requests": {"cpu": "10m"}},
+    })
 }
 
 impl App {
@@ -51,11 +59,8 @@ impl App {
 
     /// One of the apps of the Java image.
     pub fn java(name: &str, options: &[&str]) -> Self {
-        let arguments = [&[format!("@/apps/{name}").as_str()], options]
-            .concat()
-            .iter()
-            .map(|word| word.to_string())
-            .collect::<Vec<_>>();
+        let argument_file = format!("@/apps/{name}");
+        let arguments = [&[argument_file.as_str()], options].concat();
         let probe = json!({"httpGet": {"path": "/actuator/health/readiness"}, "timeoutSeconds": 20});
         Self::plain(&[])
             .with_container(&json!({"image": "localhost/java:test", "args": arguments, "readinessProbe": probe}))
@@ -83,9 +88,15 @@ impl App {
         self
     }
 
-    pub fn beside(mut self, helper: Value) -> Self {
+    /// Replaces the app's requests and limits. With none, its pod is BestEffort.
+    pub fn with_resources(self, resources: &Value) -> Self {
+        self.with_container(&json!({"resources": null})).with_container(&json!({"resources": resources}))
+    }
+
+    /// Adds a second container to the pod.
+    pub fn beside(mut self, container: Value) -> Self {
         if let Some(containers) = self.deployment["spec"]["template"]["spec"]["containers"].as_array_mut() {
-            containers.push(helper);
+            containers.push(container);
         }
         self
     }

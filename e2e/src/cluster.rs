@@ -9,7 +9,7 @@ pub const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 pub const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../e2e/cluster/cluster");
 pub const SYSTEM: &str = "lull-system";
 
-/// The script sets both variables. Without them, a kubeconfig would be the user's own.
+/// The cluster's script sets both variables. Without `LULL_DRIVER`, the kubeconfig would be the user's own.
 fn kubeconfig() -> anyhow::Result<String> {
     std::env::var("LULL_DRIVER")
         .and_then(|_| std::env::var("KUBECONFIG"))
@@ -18,7 +18,7 @@ fn kubeconfig() -> anyhow::Result<String> {
 
 pub async fn client() -> anyhow::Result<Client> {
     let mut config = Config::from_custom_kubeconfig(Kubeconfig::read_from(kubeconfig()?)?, &Default::default()).await?;
-    // A 503 from a pod, through the API server's proxy, is an answer.
+    // A pod's 503 comes through the API server's proxy, and the scenario must see it.
     config.default_retry = false;
     Ok(Client::try_from(config)?)
 }
@@ -56,7 +56,7 @@ pub fn container_id<'a>(pod: &'a serde_json::Value, name: &str) -> anyhow::Resul
     id.with_context(|| format!("{name} is not running"))
 }
 
-/// Null if the pod has no such container.
+/// The status of a container or an init container, or null if the pod has none of that name.
 pub fn container_status<'a>(pod: &'a serde_json::Value, name: &str) -> &'a serde_json::Value {
     let lists = ["containerStatuses", "initContainerStatuses"].map(|list| pod["status"][list].as_array());
     lists.into_iter().flatten().flatten().find(|status| status["name"] == name).unwrap_or(&serde_json::Value::Null)

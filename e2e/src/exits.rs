@@ -3,9 +3,9 @@
 use crate::cluster::container_status;
 use anyhow::Context;
 use futures::StreamExt;
+use k8s_openapi::api::core::v1::Pod;
 use kube::{
     Api, ResourceExt,
-    api::DynamicObject,
     runtime::{WatchStreamExt, watcher},
 };
 use lull_fixture::{Farewell, wall_clock};
@@ -14,7 +14,7 @@ use serde_json::Value;
 use std::{collections::HashMap, time::Duration};
 use tokio::sync::watch;
 
-/// Times are since the Unix epoch.
+/// What has been seen of one pod. Times are since the Unix epoch.
 #[derive(Clone, Debug, Default)]
 pub struct Life {
     pub created: Duration,
@@ -34,7 +34,7 @@ pub struct Exit {
     pub pod: Value,
 }
 
-pub async fn record(pods: Api<DynamicObject>, lives: watch::Sender<HashMap<String, Life>>) {
+pub async fn record(pods: Api<Pod>, lives: watch::Sender<HashMap<String, Life>>) {
     let mut events = std::pin::pin!(watcher(pods, watcher::Config::default()).default_backoff());
     while let Some(event) = events.next().await {
         let (pod, gone) = match event {
@@ -42,17 +42,28 @@ pub async fn record(pods: Api<DynamicObject>, lives: watch::Sender<HashMap<Strin
             Ok(watcher::Event::Delete(pod)) => (pod, true),
             _ => continue,
         };
-        // The items of a list don't say what they are.
-        let last = crate::merged(serde_json::json!(pod), &serde_json::json!({"apiVersion": "v1", "kind": "Pod"}));
-        let now = wall_clock();
         lives.send_modify(|lives| {
-            // A name may be used again.
+            // A name may be used again once its pod has gone.
             lives.retain(|name, life| *name != pod.name_any() || life.gone.is_none());
-            let life = lives.entry(pod.name_any()).or_insert(Life { created: now, ..Life::default() });
-            life.ready = life.ready.or(has_condition(&last, "Ready").then_some(now));
-            life.deleted = life.deleted.or((gone || pod.metadata.deletion_timestamp.is_some()).then_some(now));
-            (life.gone, life.last) = (gone.then_some(now), last);
+            let life = lives.entry(pod.name_any()).or_insert(Life { created: wall_clock(), ..Life::default() });
+            life.observe(&pod, gone);
         });
+    }
+}
+
+impl Life {
+    fn observe(&mut self, pod: &Pod, gone: bool) {
+        let now = wall_clock();
+        self.last = serde_json::json!(pod);
+        if has_condition(&self.last, "Ready") {
+            self.ready.get_or_insert(now);
+        }
+        if gone || pod.metadata.deletion_timestamp.is_some() {
+            self.deleted.get_or_insert(now);
+        }
+        if gone {
+            self.gone = Some(now);
+        }
     }
 }
 

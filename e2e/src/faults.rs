@@ -1,18 +1,27 @@
-//! What a fault is put under: steady admissions, and a drain under load beside a control.
+//! The work that goes on during a fault: steady admissions, or a drain under load beside a control.
 
-use crate::{App, Load, Namespace, operator::is_injected, rows, stream};
+use crate::{
+    app::App,
+    load::{Load, stream},
+    namespace::Namespace,
+    operator::is_injected,
+    rows,
+};
 use anyhow::{Result, ensure};
 use std::{cell::Cell, time::Duration};
 
 /// Admits pods, as dry runs, for as long as `work` takes. Returns how many got in without Lull.
 pub async fn missed_during(work: impl Future<Output = Result<()>>) -> Result<u32> {
-    let (namespace, pod) = (Namespace::new("admitting").await?, App::protected(&[]).pod("p"));
-    let (injected, missed) = (Cell::new(0), Cell::new(0));
+    let namespace = Namespace::new("admitting").await?;
+    let pod = App::protected(&[]).pod("p");
+    let injected = Cell::new(0);
+    let missed = Cell::new(0);
     let admit = async {
         loop {
             // An API server that is away admits nothing, and so misses nothing.
             if let Ok(admitted) = namespace.admit(&pod).await {
-                if is_injected(&admitted) { &injected } else { &missed }.update(|count| count + 1);
+                let counter = if is_injected(&admitted) { &injected } else { &missed };
+                counter.update(|count| count + 1);
             }
             tokio::time::sleep(Duration::from_millis(25)).await;
         }
@@ -29,25 +38,26 @@ pub async fn missed_during(work: impl Future<Output = Result<()>>) -> Result<u32
 /// lost, while a control beside it loses some. Returns the namespace, with the pod's successor.
 pub async fn drain_through(fault: impl AsyncFnOnce(&Namespace) -> Result<()>) -> Result<Namespace> {
     let (namespace, control) = tokio::try_join!(Namespace::new("fault"), Namespace::new("control"))?;
-    let (protected, plain) = (App::protected(&[]), App::plain(&[]));
+    let protected = App::protected(&[]);
+    let plain = App::plain(&[]);
     let (pod, _) = tokio::try_join!(namespace.deploy(&protected), control.deploy(&plain))?;
     let streams = [rows::lagged(stream(20.0, 4000))];
     let (load, control_load) = tokio::try_join!(Load::start(&namespace, &streams), Load::start(&control, &streams))?;
     load.answered(40).await?;
     control.roll().await?;
 
-    let inject = async {
+    let cause_fault = async {
         namespace.agent_when(&pod, "the drain", |status| status["phase"] == "Waiting").await?;
         fault(&namespace).await
     };
-    tokio::try_join!(namespace.roll(), inject)?;
+    tokio::try_join!(namespace.roll(), cause_fault)?;
     load.answered(20).await?;
     let (tally, lost) = tokio::try_join!(load.stop(), control_load.stop())?;
     ensure!(tally.failed == 0 && lost.failed > 0, "with Lull {:?}, and without {:?}", tally.failures, lost.failures);
     Ok(namespace)
 }
 
-/// Several times, so that every replica is asked.
+/// Admits a pod several times, so that every replica is asked.
 pub async fn assert_injects(namespace: &Namespace) -> Result<()> {
     for _ in 0..10 {
         ensure!(is_injected(&namespace.admit(&App::protected(&[]).pod("p")).await?), "a pod was not injected");

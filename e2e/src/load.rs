@@ -1,6 +1,6 @@
 //! The load generator's pod, from the scenario's side.
 
-use crate::{Namespace, container, merged};
+use crate::{app::container, json::merged, namespace::Namespace};
 use anyhow::ensure;
 use lull_fixture::{CONTROL_PORT, Connections, Stream, Tally};
 use serde_json::{Value, json};
@@ -25,13 +25,16 @@ pub struct Load<'a> {
 
 impl<'a> Load<'a> {
     pub async fn start(namespace: &'a Namespace, streams: &[Stream]) -> anyhow::Result<Self> {
-        // With no request it would be the first to starve, and its pause would pass for a lull.
-        let probe = json!({"resources": {"requests": {"cpu": "20m"}}, "readinessProbe": {"tcpSocket": {"port": CONTROL_PORT}, "periodSeconds": 1, "failureThreshold": 30}});
+        let changes = json!({
+            // It outweighs the app, since a pause of its own would pass for a lull.
+            "resources": {"requests": {"cpu": "20m"}},
+            "readinessProbe": {"tcpSocket": {"port": CONTROL_PORT}, "periodSeconds": 1, "failureThreshold": 30},
+        });
         let pod = json!({
             "apiVersion": "v1",
             "kind": "Pod",
             "metadata": {"name": "load", "annotations": {"lull.dev/policy": "none"}},
-            "spec": {"containers": [merged(container("load", &["load"]), &probe)]},
+            "spec": {"containers": [merged(container("load", &["load"]), &changes)]},
         });
         namespace.ready(&namespace.apply(&pod).await?).await?;
         let load = Self { namespace, pod };

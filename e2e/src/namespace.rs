@@ -1,13 +1,14 @@
 //! One scenario's namespace, under restricted Pod Security. It is deleted when dropped.
 
 use crate::{
-    App, Exit, cluster,
-    exits::{self, Life, has_condition},
-    merged, until,
+    app::{App, container},
+    cluster,
+    exits::{self, Exit, Life, has_condition},
+    json::merged,
+    waiting::until,
 };
 use anyhow::Context;
 use http_body_util::BodyExt;
-use k8s_openapi::api::core::v1::Pod;
 use kube::{
     Api, Client,
     api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams, PostParams},
@@ -34,20 +35,18 @@ impl Namespace {
     }
 
     pub async fn labelled(purpose: &str, labels: &Value) -> anyhow::Result<Self> {
-        // The count keeps one run's namespaces apart, and chance those of runs on a kept cluster.
+        // The count keeps one run's namespaces apart. The random part keeps runs on one cluster apart.
         static MADE: AtomicU32 = AtomicU32::new(0);
         let name = format!("{purpose}-{}-{:04x}", MADE.fetch_add(1, Ordering::Relaxed), fastrand::u16(..));
         let client = cluster::client().await?;
         let (publish, lives) = watch::channel(HashMap::new());
         let mut recorder = JoinSet::new();
-        recorder.spawn(exits::record(
-            Api::namespaced_with(client.clone(), &name, &ApiResource::erase::<Pod>(&())),
-            publish,
-        ));
+        recorder.spawn(exits::record(Api::namespaced(client.clone(), &name), publish));
         let namespace = Self { name, client, lives, _recorder: recorder };
 
         let labels = merged(json!({"pod-security.kubernetes.io/enforce": "restricted"}), labels);
-        namespace.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace.name, "labels": labels}})).await?;
+        let metadata = json!({"name": namespace.name, "labels": labels});
+        namespace.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})).await?;
         until("the default ServiceAccount", async || Ok(namespace.get("v1", "ServiceAccount", "default").await.ok()))
             .await?;
         Ok(namespace)
@@ -97,7 +96,7 @@ impl Namespace {
         cluster::run(&[&["kubectl", "-n", &self.name], arguments].concat(), input).await
     }
 
-    /// Returns once the operator has seen it.
+    /// Applies a policy, and returns it once the operator has seen it.
     pub async fn set_policy(&self, name: &str, spec: &Value) -> anyhow::Result<Value> {
         let generation = self.apply_policy(name, spec).await?["metadata"]["generation"].take();
         self.policy_when(name, |status| status["observedGeneration"] == generation).await
@@ -114,7 +113,13 @@ impl Namespace {
     }
 
     pub async fn apply_policy(&self, name: &str, spec: &Value) -> anyhow::Result<Value> {
-        self.apply(&json!({"apiVersion": "lull.dev/v1alpha1", "kind": "GracefulPolicy", "metadata": {"name": name}, "spec": spec})).await
+        let policy = json!({
+            "apiVersion": "lull.dev/v1alpha1",
+            "kind": "GracefulPolicy",
+            "metadata": {"name": name},
+            "spec": spec,
+        });
+        self.apply(&policy).await
     }
 
     /// Applies the app, and returns its first pod once all are Ready.
@@ -125,7 +130,8 @@ impl Namespace {
         let replicas = app.deployment["spec"]["replicas"].as_u64().unwrap_or(1);
         self.wait("the app to be Ready", async || {
             let ready: Vec<Value> = self.app_pods().into_iter().filter(|pod| has_condition(pod, "Ready")).collect();
-            Ok(ready.first().filter(|_| ready.len() as u64 == replicas).cloned())
+            anyhow::ensure!(ready.len() as u64 == replicas, "{} of {replicas} pods are", ready.len());
+            Ok(ready.first().cloned())
         })
         .await
     }
@@ -134,18 +140,28 @@ impl Namespace {
     /// once its first port listens.
     pub async fn serve(&self, name: &str, image: &str, changes: &Value, ports: &[u16]) -> anyhow::Result<Value> {
         let probe = json!({"tcpSocket": {"port": ports.first()}, "periodSeconds": 1, "failureThreshold": 60});
-        let base = merged(
-            crate::container(name, &[]),
-            &json!({"image": format!("localhost/{image}:test"), "readinessProbe": probe}),
-        );
-        // What it mounts is the Secret of that name.
+        let base =
+            merged(container(name, &[]), &json!({"image": format!("localhost/{image}:test"), "readinessProbe": probe}));
+        // Each volume that the container mounts is the Secret of the same name.
         let mounts = changes["volumeMounts"].as_array().into_iter().flatten();
         let secrets: Vec<Value> =
             mounts.map(|mount| json!({"name": mount["name"], "secret": {"secretName": mount["name"]}})).collect();
-        let spec = json!({"containers": [merged(base, changes)], "terminationGracePeriodSeconds": 1, "enableServiceLinks": false, "volumes": secrets});
-        let pod = self.apply(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "labels": {"app": name}}, "spec": spec})).await?;
+        let pod = json!({
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "metadata": {"name": name, "labels": {"app": name}},
+            "spec": {
+                "containers": [merged(base, changes)],
+                "terminationGracePeriodSeconds": 1,
+                "enableServiceLinks": false,
+                "volumes": secrets,
+            },
+        });
+        let pod = self.apply(&pod).await?;
+
         let ports: Vec<Value> = ports.iter().map(|port| json!({"name": format!("p{port}"), "port": port})).collect();
-        self.apply(&json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": {"selector": {"app": name}, "ports": ports}})).await?;
+        let spec = json!({"selector": {"app": name}, "ports": ports});
+        self.apply(&json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": spec})).await?;
         self.pod_when(&pod, "Ready", |now| {
             now["metadata"]["uid"] == pod["metadata"]["uid"] && has_condition(now, "Ready")
         })
@@ -272,7 +288,7 @@ impl Namespace {
         self.wait(what, async || Ok(Some(self.agent_status(pod).await?).filter(&wanted))).await
     }
 
-    /// Like `until`, and a failure shows the namespace's pods and Events.
+    /// Like `until`, but a failure also shows the namespace's pods and Events.
     pub async fn wait<T>(
         &self,
         what: &str,
@@ -287,7 +303,7 @@ impl Namespace {
 
 impl Drop for Namespace {
     fn drop(&mut self) {
-        // Best effort: whatever stays goes with the cluster.
+        // If this fails, the namespace is removed with the cluster.
         drop(std::process::Command::new("kubectl").args(["delete", "namespace", &self.name, "--wait=false"]).output());
     }
 }

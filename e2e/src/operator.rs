@@ -2,12 +2,13 @@
 
 use crate::{
     cluster::{SYSTEM, run},
-    has_condition, until,
+    exits::has_condition,
+    waiting::until,
 };
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-/// Returns once no replica of the earlier settings is left, and one leads.
+/// Installs the chart with these flags of Helm. Returns once only new replicas are left, and one leads.
 pub async fn install(values: &[&str]) -> Result<()> {
     helm_install(values).await?;
     scale(2).await?;
@@ -56,7 +57,7 @@ pub async fn metrics() -> Result<String> {
     Ok(futures::future::try_join_all(pods().await?.iter().map(page)).await?.concat())
 }
 
-/// Of the series whose lines have all these words.
+/// Adds up the series whose lines have all these words.
 pub fn sum(metrics: &str, words: &[&str]) -> f64 {
     let series = metrics.lines().filter(|line| !line.starts_with('#') && words.iter().all(|word| line.contains(word)));
     series.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).sum()

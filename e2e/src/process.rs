@@ -8,10 +8,8 @@ pub struct OnNode(String);
 
 impl OnNode {
     pub async fn find(pod: &serde_json::Value, container: &str) -> anyhow::Result<Self> {
-        let (id, tasks) = (
-            cluster::container_id(pod, container)?,
-            cluster::on_node(&["ctr", "-n", "k8s.io", "tasks", "list"], "").await?,
-        );
+        let id = cluster::container_id(pod, container)?;
+        let tasks = cluster::on_node(&["ctr", "-n", "k8s.io", "tasks", "list"], "").await?;
         let pid = tasks.lines().find_map(|task| task.strip_prefix(id)?.split_whitespace().next());
         Ok(Self(pid.with_context(|| format!("{container} has no task"))?.into()))
     }
@@ -29,12 +27,12 @@ impl OnNode {
     }
 }
 
-/// From `task/*/schedstat`.
+/// Adds up the time that each thread has run, from the text of `task/*/schedstat`.
 pub fn cpu_seconds(threads: &str) -> f64 {
     threads.lines().filter_map(|thread| thread.split_whitespace().next()?.parse::<f64>().ok()).sum::<f64>() / 1e9
 }
 
-/// From `status`, where `field` is `VmRSS` or its peak, `VmHWM`.
+/// Reads a size from the text of `status`. `field` is `VmRSS` or its peak, `VmHWM`.
 pub fn mebibytes(status: &str, field: &str) -> anyhow::Result<f64> {
     let value = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':')?.trim().strip_suffix(" kB"));
     Ok(value.with_context(|| format!("no {field}"))?.parse::<f64>()? / 1024.0)

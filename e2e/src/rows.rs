@@ -1,6 +1,11 @@
 //! The kinds of traffic that Lull is measured on, and one pod's end under each.
 
-use crate::{App, Exit, Load, Namespace, stream};
+use crate::{
+    app::App,
+    exits::Exit,
+    load::{Load, stream},
+    namespace::Namespace,
+};
 use anyhow::{Context, ensure};
 use lull_fixture::{Connections, Stream, Tally};
 use serde_json::json;
@@ -9,9 +14,10 @@ use std::{fmt, time::Duration};
 /// A stream to this host goes through nginx, which keeps its connections to the app alive.
 const NGINX_CALLER: &str = "nginx";
 const LAG: Duration = Duration::from_secs(8);
-/// Before the stop, so that slow requests are in flight and a sparse caller has been seen.
+/// How long the load runs before the stop, so that slow requests are in flight and a sparse caller has been seen.
 const RUN_UP: Duration = Duration::from_secs(10);
 
+/// An app and its traffic, which make one row of the benchmark's table.
 #[derive(Clone)]
 pub struct Row {
     pub name: &'static str,
@@ -24,6 +30,7 @@ pub struct Row {
     pub rollouts: usize,
 }
 
+/// How the app's pods are protected as they stop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
     NoHook,
@@ -101,6 +108,7 @@ pub fn real_server(name: &'static str) -> Row {
     Row { name, app: App::plain(&[]).with_container(&container).with(&json!({"spec": {"replicas": 2}})), ..fresh() }
 }
 
+/// Sends the stream through a balancer that hears of the app's pods late.
 pub fn lagged(stream: Stream) -> Stream {
     Stream { host: "app-pods".into(), lag: Some(LAG), ..stream }
 }
@@ -110,6 +118,7 @@ impl Row {
         self.run_telling(method, |_| {}).await
     }
 
+    /// Like `run`, and calls `tell` with each step as it begins.
     pub async fn run_telling(&self, method: Method, tell: impl Fn(&str)) -> anyhow::Result<Outcome> {
         let namespace = Namespace::new(self.name).await?;
         if let Some(policy) = &self.policy {

@@ -45,7 +45,8 @@ async fn an_app_on_port_5855_moves_the_agent_unless_the_policy_set_that_port() -
 async fn a_mesh_injector_before_or_after_ours_leaves_a_working_pod() -> Result<()> {
     // Webhooks run in the order of their configurations' names.
     let cases = ["before", "past"].map(async |order| {
-        let (injector, namespace) = (Namespace::new("mesh").await?, Namespace::new("meshed").await?);
+        let injector = Namespace::new("mesh").await?;
+        let namespace = Namespace::new("meshed").await?;
         let configuration = install_mesh(&injector, &namespace, order).await?;
         let app = App::protected(&[]).with_container(&json!({"readinessProbe": {"httpGet": {"port": 8080}}}));
         until("the mesh", async || Ok(namespace.admit(&app.pod("p")).await?["spec"]["containers"].get(1).map(drop)))
@@ -94,7 +95,7 @@ async fn install_mesh(home: &Namespace, meshed: &Namespace, order: &str) -> Resu
 #[tokio::test]
 async fn a_quota_a_limit_range_and_the_qos_class_survive() -> Result<()> {
     let namespace = Namespace::new("quota").await?;
-    let sized = |resources: Value| App::protected(&[]).with_container(&json!({"resources": resources}));
+    let sized = |resources: Value| App::protected(&[]).with_resources(&resources);
     let best_effort = namespace.admit(&sized(json!({})).pod("p")).await?;
     assert_eq!(best_effort["status"]["qosClass"], "BestEffort");
     // An HPA needs a request on every container.
