@@ -1,9 +1,10 @@
-//! Scenarios that stop the operator or change the installation, and so run one at a time. Each
-//! begins by installing the chart as it needs it.
+//! Scenarios that stop the operator, change the installation or starve the node, and so run one at a
+//! time. Each begins by installing the chart as it needs it.
 
 #![cfg(test)]
 
 mod certificates;
+mod starved;
 
 use anyhow::Result;
 use lull_e2e::{
@@ -52,10 +53,8 @@ async fn with_no_operator_pods_drain_and_start_and_on_its_return_gates_are_set_a
 #[tokio::test]
 async fn failing_closed_stops_only_pods_that_opted_in_and_never_the_system_or_the_operator() -> Result<()> {
     install(&["--set=webhook.failurePolicy=Fail"]).await?;
-    let (plain, labelled) = (
-        Namespace::new("plain").await?,
-        Namespace::labelled("labelled", &json!({"lull.dev/policy": "default"})).await?,
-    );
+    let plain = Namespace::new("plain").await?;
+    let labelled = Namespace::labelled("labelled", &json!({"lull.dev/policy": "default"})).await?;
     kubectl(&["label", "namespace", "kube-system", SYSTEM, "lull.dev/policy=default"]).await?;
     operator::scale(0).await?;
 
