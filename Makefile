@@ -1,11 +1,12 @@
 VERSION := $(shell sed -n 's/^appVersion: //p' charts/lull/Chart.yaml)
+RELEASE := 0.1.0
 TARGET := $(shell rustc -vV | sed -n 's/^host: //p')
 STATIC := target/$(TARGET)/release
 CLUSTER := e2e/cluster/cluster
 CARGO_TEST := cargo test --locked --workspace --features lull-e2e/cluster
-SCRIPTS := .ci/run images/oci-archive e2e/deploy e2e/install e2e/app-images $(CLUSTER) $(wildcard e2e/cluster/*.sh e2e/apps/java/*.sh)
+SCRIPTS := .ci/run images/oci-archive e2e/deploy e2e/install e2e/app-images e2e/release-images $(CLUSTER) $(wildcard e2e/cluster/*.sh e2e/apps/java/*.sh)
 
-.PHONY: help demo demo-cluster test test-full test-unit test-cluster test-frameworks test-faults test-versions test-install \
+.PHONY: help demo demo-cluster test test-full test-unit test-cluster test-frameworks test-faults test-upgrade test-versions test-install \
   scenarios soak fuzz bench lint generate images roots static tools bins test-images framework-tools framework-images
 
 help: ## List the targets
@@ -23,7 +24,7 @@ test: test-unit ## Run the tests, but for the slow ones of test-full
 	@if $(CLUSTER) check; then $(MAKE) --no-print-directory test-cluster; else \
 	  echo "SKIPPED, as no cluster can start here: e2e/tests/scenarios and e2e/tests/outages"; [ -z "$$CI" ]; fi
 
-test-full: test-unit test-cluster test-faults test-frameworks test-versions test-install ## Run every test
+test-full: test-unit test-cluster test-upgrade test-faults test-frameworks test-versions test-install ## Run every test
 
 test-unit: ## Run the tests that need no cluster
 	cargo test --locked --workspace
@@ -35,6 +36,11 @@ test-cluster: test-images bins ## Start a cluster and run the scenarios; ONLY=wo
 test-faults: test-images ## Restart and throttle the cluster's own parts under load; ONLY=word picks by name
 	$(CARGO_TEST) --no-run --test faults
 	@$(CLUSTER) with e2e/deploy $(CARGO_TEST) --test faults -- --test-threads 1 $(ONLY)
+
+test-upgrade: test-images ## Install the last release, and upgrade to this checkout under load
+	e2e/release-images $(RELEASE)
+	$(CARGO_TEST) --no-run --test upgrade
+	@LULL_RELEASE=target/releases/$(RELEASE) $(CLUSTER) with e2e/deploy $(CARGO_TEST) --test upgrade
 
 # Before 1.33 there is no proxy, which one scenario checks.
 test-versions: test-images bins ## Run the scenarios on Kubernetes 1.30 and 1.33
@@ -50,7 +56,7 @@ test-frameworks: framework-images ## Run only the slow scenarios; ONLY=word pick
 	$(CARGO_TEST) --no-run --test frameworks
 	@$(CLUSTER) with e2e/deploy $(CARGO_TEST) --test frameworks -- --test-threads 5 $(ONLY)
 
-# Scenarios run side by side. Outages stop the operator, so they run alone.
+# Scenarios run side by side. Outages stop the operator or starve the node, so they run alone.
 scenarios:
 	$(CARGO_TEST) --test scenarios -- --test-threads 8 $(ONLY)
 	$(CARGO_TEST) --test outages -- --test-threads 1 $(ONLY)

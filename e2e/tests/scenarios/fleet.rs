@@ -5,7 +5,7 @@ use lull_e2e::{
     App, Namespace,
     cluster::{REPOSITORY, run},
     operator::{self, name, sum},
-    until,
+    released, until,
 };
 use serde_json::{Value, json};
 
@@ -48,6 +48,7 @@ async fn a_policys_status_counts_its_pods_and_tells_of_its_last_drain() -> Resul
 #[tokio::test]
 async fn the_metrics_hold_all_that_the_alerts_and_the_dashboard_ask_for_and_logs_are_json() -> Result<()> {
     let namespace = Namespace::new("metrics").await?;
+    namespace.set_policy("default", &json!({})).await?;
     let pod = namespace.deploy(&App::protected(&[])).await?;
     let agents = namespace.kubectl(&["logs", name(&pod), "-c", "lull-agent"], "").await?.stdout;
     namespace.end(&pod).await?;
@@ -59,8 +60,11 @@ async fn the_metrics_hold_all_that_the_alerts_and_the_dashboard_ask_for_and_logs
     );
     assert!(sum(&metrics, &["lull_leader"]) == 1.0 && !metrics.contains(&namespace.name));
 
+    released::assert_operator_has_metrics(&metrics)?;
+
     let read = |file: &str| std::fs::read_to_string(format!("{REPOSITORY}/charts/lull/files/{file}"));
-    let (rules, dashboard) = (read("rules.yaml")?, read("dashboard.json")?);
+    let rules = read("rules.yaml")?;
+    let dashboard = read("dashboard.json")?;
     for series in format!("{rules}{dashboard}")
         .split(|c: char| !c.is_alphanumeric() && c != '_')
         .filter(|word| word.starts_with("lull_"))
@@ -84,7 +88,8 @@ async fn the_metrics_hold_all_that_the_alerts_and_the_dashboard_ask_for_and_logs
 
 /// A real Prometheus scrapes the operator, evaluates the rules and answers the dashboard's queries.
 async fn prometheus_accepts(dashboard: &Value) -> Result<()> {
-    let (dir, address) = (tempfile::tempdir()?, std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?);
+    let dir = tempfile::tempdir()?;
+    let address = std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?;
     let targets: Vec<String> = operator::pods()
         .await?
         .iter()
@@ -122,6 +127,12 @@ async fn prometheus_accepts(dashboard: &Value) -> Result<()> {
     }
     let healthy = |rules: &Value| rules.as_array().is_some_and(|rules| rules.iter().all(|rule| rule["health"] == "ok"));
     until("the rules", async || Ok(healthy(&ask("rules", "").await?["groups"][0]["rules"]).then_some(()))).await
+}
+
+#[tokio::test]
+async fn the_last_releases_routes_are_served_and_its_values_render() -> Result<()> {
+    released::assert_webhook_has_routes().await?;
+    run(&["helm", "template", "charts/lull", "-f", "-"], &released::read("values.yaml")?).await.map(drop)
 }
 
 #[tokio::test]
