@@ -37,7 +37,8 @@ fn mutate(input: &mut Vec<u8>, other: &[u8], rng: &mut Rng) {
         let start = rng.usize(..=of.len());
         start..rng.usize(start..=of.len().min(start + longest))
     };
-    let (replaced, borrowed) = (span(input, 6), span(other, 40));
+    let replaced = span(input, 6);
+    let borrowed = span(other, 40);
     let new = match rng.u8(..8) {
         0 => return input.truncate(replaced.start),
         1 => Vec::new(),

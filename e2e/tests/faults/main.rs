@@ -125,7 +125,8 @@ async fn throttling_delays_gates_and_misses_no_pod() -> Result<()> {
             tokio::time::sleep(Duration::from_secs(15)).await;
             Ok(())
         });
-        let (missed, refused) = (missed.await?, errors().await? - before);
+        let missed = missed.await?;
+        let refused = errors().await? - before;
         let was_ready = has_condition(&namespace.get("v1", "Pod", "throttled").await?, "Ready");
         drop(hog);
         run(&["kubectl", "delete", "-f", "-"], &objects).await?;

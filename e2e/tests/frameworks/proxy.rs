@@ -32,7 +32,8 @@ async fn client_says<T>(namespace: &Namespace, what: &str, read: impl Fn(&str) -
 }
 
 async fn twenty_rollouts(row: Row) -> Result<()> {
-    let (control, with_lull) = (row.run(Method::Sleep(5)).await?, Row { rollouts: 20, ..row }.run(Method::Lull).await?);
+    let control = row.run(Method::Sleep(5)).await?;
+    let with_lull = Row { rollouts: 20, ..row }.run(Method::Lull).await?;
     assert!(control.tally.failed > 0 && with_lull.exits.len() == 20);
     assert_eq!(with_lull.tally.failed, 0, "{:?}", with_lull.tally.failures);
     Ok(())

@@ -122,10 +122,8 @@ async fn a_dubbo_provider_goes_offline_and_finishes_its_calls() -> Result<()> {
 #[tokio::test]
 async fn a_zookeeper_node_comes_back_after_its_session_expires_and_after_all_data_is_lost() -> Result<()> {
     let namespace = Namespace::new("session").await?;
-    let (zookeeper, caller) = (
-        java(&namespace, "registry", "zookeeper", 2181).await?,
-        java(&namespace, "caller", "caller-zookeeper", 8080).await?,
-    );
+    let zookeeper = java(&namespace, "registry", "zookeeper", 2181).await?;
+    let caller = java(&namespace, "caller", "caller-zookeeper", 8080).await?;
     namespace.set_secret("login", &json!({"user": "lull", "password": "s3cret"})).await?;
     let login = json!({"username": {"name": "login", "key": "user"}, "password": {"name": "login", "key": "password"}});
     namespace

@@ -118,7 +118,8 @@ async fn a_token_and_certificates_come_from_secrets_and_a_server_that_is_not_tru
         params.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
         rcgen::CertifiedIssuer::self_signed(params, rcgen::KeyPair::generate()?)
     };
-    let (ca, key) = (authority("ours")?, rcgen::KeyPair::generate()?);
+    let ca = authority("ours")?;
+    let key = rcgen::KeyPair::generate()?;
     let certificate = rcgen::CertificateParams::new(["registry".to_owned()])?.signed_by(&key, &ca)?;
     let files = json!({"ca": ca.pem(), "other-ca": authority("other")?.pem(), "crt": certificate.pem(), "key": key.serialize_pem(), "token": "root", "wrong": "guess"});
     namespace.set_secret("access", &files).await?;

@@ -26,7 +26,8 @@ async fn the_api_server_refuses_a_bad_policy_with_what_to_write_and_the_operator
 
 #[tokio::test]
 async fn a_policy_past_its_limit_of_size_is_refused() -> Result<()> {
-    let (namespace, request) = (Namespace::new("size").await?, json!({"body": "x".repeat(16_000)}));
+    let namespace = Namespace::new("size").await?;
+    let request = json!({"body": "x".repeat(16_000)});
     let of = |count: usize| json!({"startup": {"warmup": {"requests": vec![&request; count]}}});
     namespace.set_policy("p", &of(4)).await?;
     assert!(namespace.set_policy("p", &of(5)).await.unwrap_err().to_string().contains("the limit is 65536"));
@@ -59,7 +60,8 @@ async fn kubectl_explain_gives_a_fields_meaning_default_and_unit() -> Result<()>
 #[tokio::test]
 async fn every_example_applies_without_a_warning_and_its_policy_injects() -> Result<()> {
     for file in std::fs::read_dir(format!("{}/examples", cluster::REPOSITORY))? {
-        let (namespace, path) = (Namespace::new("example").await?, file?.path());
+        let namespace = Namespace::new("example").await?;
+        let path = file?.path();
         assert_eq!(namespace.kubectl(&["apply", "-f", path.to_str().unwrap()], "").await?.stderr, "", "{path:?}");
         let name = namespace.kubectl(&["get", "gp", "-o", "jsonpath={.items[0].metadata.name}"], "").await?.stdout;
         let ports = json!([{"name": "http", "containerPort": 8080}, {"name": "metrics", "containerPort": 9090}]);
@@ -78,8 +80,8 @@ async fn every_yaml_block_of_the_manual_is_accepted() -> Result<()> {
         .chain([format!("{}/README.md", cluster::REPOSITORY).into()])
         .map(|page| std::fs::read_to_string(page).unwrap())
         .collect();
-    let (namespace, head) =
-        (Namespace::new("manual").await?, "apiVersion: lull.dev/v1alpha1\nkind: GracefulPolicy\nmetadata: {name: p}\n");
+    let namespace = Namespace::new("manual").await?;
+    let head = "apiVersion: lull.dev/v1alpha1\nkind: GracefulPolicy\nmetadata: {name: p}\n";
     let blocks: Vec<&str> = text.split("```yaml\n").skip(1).filter_map(|rest| rest.split("```").next()).collect();
     assert!(blocks.len() > 10);
     for block in blocks {

@@ -45,7 +45,8 @@ async fn a_service_that_goes_round_the_proxy_is_told_the_fix_and_its_requests_st
 
 #[tokio::test]
 async fn a_pod_that_is_taken_out_of_service_sheds_its_busy_connections() -> Result<()> {
-    let (namespace, row) = (Namespace::new("shed").await?, rows::pooled());
+    let namespace = Namespace::new("shed").await?;
+    let row = rows::pooled();
     namespace.set_policy("default", &row.policy.unwrap()).await?;
     let first = namespace.deploy(&App::protected(&[])).await?;
     let load = Load::start(&namespace, &row.streams).await?;

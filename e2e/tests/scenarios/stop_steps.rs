@@ -54,7 +54,8 @@ async fn an_app_behind_a_shell_drains_its_kill_is_explained_and_a_signal_lets_it
         let row =
             rows::Row { name: "wrapped", app: app.clone(), streams: vec![stream(20.0, 2000)], policy, ..rows::fresh() };
         let outcome = row.run(rows::Method::Lull).await?;
-        let (exit, report) = (&outcome.exits[0], outcome.exits[0].report()?);
+        let exit = &outcome.exits[0];
+        let report = outcome.exits[0].report()?;
         assert!(
             outcome.tally.failed == 0 && exit.exit_code("app") == Some(0) && exit.farewell("app").is_ok(),
             "{:?} {exit:?}",

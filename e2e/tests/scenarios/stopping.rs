@@ -273,7 +273,8 @@ async fn a_containers_own_hook_runs_once_after_the_drain_or_before_it() -> Resul
             let farewell = exit.farewell("app")?;
             let [(note, at)] = &farewell.notes[..] else { panic!("{when} {handler}: {farewell:?}") };
             assert_eq!(note, "$(HOSTNAME)");
-            let (before_it, after_it) = (at.saturating_sub(exit.deleted), farewell.sigterm - *at);
+            let before_it = at.saturating_sub(exit.deleted);
+            let after_it = farewell.sigterm - *at;
             assert!(
                 if when == "Before" { after_it } else { before_it } >= seconds(5),
                 "{when} {handler}: {before_it:?} {after_it:?}"

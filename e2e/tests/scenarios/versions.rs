@@ -6,8 +6,8 @@ use serde_json::json;
 
 #[tokio::test]
 async fn a_proxied_port_is_refused_before_1_33_and_admitted_from_then_on() -> Result<()> {
-    let (namespace, minor) =
-        (Namespace::new("version").await?, cluster::client().await?.apiserver_version().await?.minor);
+    let namespace = Namespace::new("version").await?;
+    let minor = cluster::client().await?.apiserver_version().await?.minor;
     namespace.set_policy("default", &json!({"proxy": [{"port": "http"}]})).await?;
     let admitted = namespace.admit(&App::protected(&[]).pod("p")).await;
     assert_eq!(

@@ -13,11 +13,9 @@ async fn container(id: &str, command: &[&str]) -> Result<String> {
 
 /// Sends SIGTERM under slow requests that go on for a moment after it, as `docker stop` would.
 async fn stop_under_load(wrapper: &[&str], port: u16) -> Result<(Tally, String)> {
-    let (id, option, url) = (
-        format!("app-{}", fastrand::u32(..)),
-        format!("--port={port}"),
-        format!("http://127.0.0.1:{port}/work?ms=2500"),
-    );
+    let id = format!("app-{}", fastrand::u32(..));
+    let option = format!("--port={port}");
+    let url = format!("http://127.0.0.1:{port}/work?ms=2500");
     let command = [wrapper, &["/lull-fixture", "serve", &option]].concat();
     let requests = async || {
         let page = on_node(&["curl", "-sf", "--noproxy", "*", &format!("http://127.0.0.1:{port}/metrics")], "").await?;
@@ -31,7 +29,8 @@ async fn stop_under_load(wrapper: &[&str], port: u16) -> Result<(Tally, String)>
             }
             on_node(&["ctr", "-n", "k8s.io", "tasks", "kill", "-s", "TERM", &id], "").await
         };
-        let (load, command) = (format!("{id}-load"), ["/lull-agent", "load", "--rate=20", "--seconds=5", &url]);
+        let load = format!("{id}-load");
+        let command = ["/lull-agent", "load", "--rate=20", "--seconds=5", &url];
         let (log, _) = tokio::try_join!(container(&load, &command), stop)?;
         Ok(serde_json::from_str(log.lines().nth_back(1).unwrap())?)
     };

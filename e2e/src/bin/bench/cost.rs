@@ -45,7 +45,8 @@ async fn idle(namespace: &Namespace) -> anyhow::Result<(f64, f64)> {
     let pod = namespace.deploy(&App::protected(&[])).await?;
     let agent = OnNode::find(&pod, AGENT_CONTAINER).await?;
     tokio::time::sleep(SETTLING).await;
-    let (before, began) = (agent.cpu_seconds().await?, Instant::now());
+    let before = agent.cpu_seconds().await?;
+    let began = Instant::now();
     tokio::time::sleep(IDLE).await;
     let millicores = (agent.cpu_seconds().await? - before) * 1000.0 / began.elapsed().as_secs_f64();
     Ok((agent.mebibytes("VmRSS").await?, millicores))
@@ -54,7 +55,8 @@ async fn idle(namespace: &Namespace) -> anyhow::Result<(f64, f64)> {
 pub async fn time_to_ready(boot_seconds: u64) -> anyhow::Result<Target> {
     let namespace = Namespace::new("time-to-ready").await?;
     let boot = format!("--boot-seconds={boot_seconds}");
-    let (mut without, mut with) = (Vec::new(), Vec::new());
+    let mut without = Vec::new();
+    let mut with = Vec::new();
     for start in 0..STARTS {
         for (name, app, times) in
             [("plain", App::plain(&[&boot]), &mut without), ("lull", App::protected(&[&boot]), &mut with)]
@@ -67,7 +69,8 @@ pub async fn time_to_ready(boot_seconds: u64) -> anyhow::Result<Target> {
         }
     }
     eprintln!("time-to-ready: without Lull {without:.2?}, with it {with:.2?}");
-    let (without, with) = (median(without), median(with));
+    let without = median(without);
+    let with = median(with);
     Ok(Target::at_most(
         format!(
             "Seconds added to the time to Ready, for a boot of {boot_seconds} s ({without:.1} without, {with:.1} with)"

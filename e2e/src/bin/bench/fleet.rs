@@ -38,10 +38,14 @@ pub async fn measure() -> Result<Vec<Target>> {
             .await?;
     }
 
-    let (mut table, mut targets, mut costs, mut present) = (String::new(), Vec::new(), Vec::new(), 0);
+    let mut table = String::new();
+    let mut targets = Vec::new();
+    let mut costs = Vec::new();
+    let mut present = 0;
     for size in SIZES {
         eprintln!("fleet: growing to {size} pods");
-        let (before, cpu_before) = (operator::metrics().await?, cpu_seconds().await?);
+        let before = operator::metrics().await?;
+        let cpu_before = cpu_seconds().await?;
         let mut pace = tokio::time::interval(Duration::from_secs(1) / PODS_PER_SECOND);
         for index in present..size {
             pace.tick().await;
@@ -56,12 +60,13 @@ pub async fn measure() -> Result<Vec<Target>> {
         operator::scale(0).await?;
         operator::scale(2).await?;
         counted(size).await?;
-        let (listing, peak) = (cpu_seconds().await?, grown.max(peak_mebibytes().await?));
+        let listing = cpu_seconds().await?;
+        let peak = grown.max(peak_mebibytes().await?);
         let writes_before = api_writes().await?;
         anyhow::ensure!(writes_before > 0.0, "the API server doesn't count the operator's writes");
         tokio::time::sleep(IDLE).await;
-        let (idle_writes, idle) =
-            (api_writes().await? - writes_before, (cpu_seconds().await? - listing) * 1000.0 / IDLE.as_secs_f64());
+        let idle_writes = api_writes().await? - writes_before;
+        let idle = (cpu_seconds().await? - listing) * 1000.0 / IDLE.as_secs_f64();
 
         table += &format!("| {size} | {cpu_each:.2} | {listing:.2} | {idle:.1} |\n");
         costs.push([cpu_each, listing / size as f64]);

@@ -23,7 +23,8 @@ pub fn draw(measured: &[Measured]) -> Option<String> {
         .collect::<Option<Vec<_>>>()?;
     let text =
         |x: f64, y: usize, style: &str, words: &str| format!("<text x=\"{x:.0}\" y=\"{y}\"{style}>{words}</text>\n");
-    let (bold, height) = (" font-weight=\"bold\"", 34 + rows.len() * LINE * 5);
+    let bold = " font-weight=\"bold\"";
+    let height = 34 + rows.len() * LINE * 5;
     let mut svg = format!(
         "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 760 {height}\" width=\"760\" font-family=\"sans-serif\" font-size=\"12\" fill=\"#1f2328\">\n\
          <rect width=\"760\" height=\"{height}\" fill=\"#fff\"/>\n"

@@ -19,7 +19,8 @@ const BATCH: (usize, Duration) = (40, Duration::from_millis(10));
 
 pub async fn measure() -> anyhow::Result<Vec<Target>> {
     let dir = tempfile::tempdir()?;
-    let (dir, extras) = (dir.path().display().to_string(), std::env::var("LULL_EXTRAS")?);
+    let dir = dir.path().display().to_string();
+    let extras = std::env::var("LULL_EXTRAS")?;
     let _backend = loopback::nginx(0, &dir, "backend.conf", BACKEND).await?;
     let haproxy = [format!("{extras}/usr/sbin/haproxy"), "-f".into(), loopback::config("haproxy.cfg")];
     let servers = [
@@ -28,7 +29,8 @@ pub async fn measure() -> anyhow::Result<Vec<Target>> {
         loopback::nginx(1, &dir, "nginx.conf", PEERS[2].1).await?,
     ];
 
-    let (mut rates, mut added) = ([const { Vec::new() }; 3], [const { Vec::new() }; 3]);
+    let mut rates = [const { Vec::new() }; 3];
+    let mut added = [const { Vec::new() }; 3];
     for round in 0..ROUNDS {
         eprintln!("proxy: round {} of {ROUNDS}", round + 1);
         let direct = wrk(BACKEND, 1, 2).await?.1;
@@ -40,7 +42,8 @@ pub async fn measure() -> anyhow::Result<Vec<Target>> {
         }
     }
     drop(servers);
-    let (rates, added) = (rates.map(median), added.map(median));
+    let rates = rates.map(median);
+    let added = added.map(median);
     println!("\n| Proxy | Requests per CPU-second | Added p99, µs |\n|---|---|---|");
     for (index, (name, _)) in PEERS.iter().enumerate() {
         println!("| {name} | {:.0} | {:.0} |", rates[index], added[index]);
@@ -59,7 +62,8 @@ pub async fn measure() -> anyhow::Result<Vec<Target>> {
 async fn idle_kibibytes(dir: &str, count: usize) -> anyhow::Result<f64> {
     let agent = loopback::agent(dir, Some(PEERS[0].1)).await?;
     let use_once = async || {
-        let (mut stream, mut answer) = (TcpStream::connect(("127.0.0.1", PEERS[0].1)).await?, [0; 512]);
+        let mut stream = TcpStream::connect(("127.0.0.1", PEERS[0].1)).await?;
+        let mut answer = [0; 512];
         stream.write_all(b"GET / HTTP/1.1\r\nHost: app\r\n\r\n").await?;
         ensure!(stream.read(&mut answer).await? > 0 && answer.starts_with(b"HTTP/1.1 200"), "a request failed");
         Ok(stream)

@@ -23,7 +23,9 @@ pub async fn measure(only: &str) -> anyhow::Result<Vec<Target>> {
         rows::last_pod,
         rows::pooled,
     ];
-    let (mut table, mut targets, mut lost) = (String::new(), Vec::new(), 0);
+    let mut table = String::new();
+    let mut targets = Vec::new();
+    let mut lost = 0;
     let mut measured = Vec::new();
     for row in all.map(|row| row()).iter().filter(|row| only == "stops" || row.name.contains(only)) {
         let timed = ["fresh", "slow", "lagging", "pooled"].contains(&row.name);
@@ -32,12 +34,19 @@ pub async fn measure(only: &str) -> anyhow::Result<Vec<Target>> {
             eprintln!("{}, {method}: {}", row.name, cell(std::slice::from_ref(&outcome)));
             anyhow::Ok(outcome)
         };
-        let together = SLEEPS.into_iter().chain((!timed).then_some(Method::Lull));
-        let mut sleeps = futures::future::try_join_all(together.map(run)).await?;
-        for _ in (0..TIMED_RUNS).filter(|_| timed) {
-            sleeps.push(run(Method::Lull).await?);
-        }
-        let lulls = sleeps.split_off(SLEEPS.len());
+        let run_sleeps = futures::future::try_join_all(SLEEPS.map(run));
+        let (sleeps, lulls) = if timed {
+            // A run that is timed has the node to itself.
+            let sleeps = run_sleeps.await?;
+            let mut lulls = Vec::new();
+            for _ in 0..TIMED_RUNS {
+                lulls.push(run(Method::Lull).await?);
+            }
+            (sleeps, lulls)
+        } else {
+            let (sleeps, lull) = tokio::try_join!(run_sleeps, run(Method::Lull))?;
+            (sleeps, vec![lull])
+        };
         let cells: Vec<String> = sleeps.chunks(1).chain([&lulls[..]]).map(cell).collect();
         table += &format!("| {} | {} |\n", row.name, cells.join(" | "));
         measured.push((

@@ -9,13 +9,15 @@ use serde_json::{Value, json};
 const RUNS: usize = 3;
 
 pub async fn measure() -> anyhow::Result<Target> {
-    let (mut cold, mut warm) = (Vec::new(), Vec::new());
+    let mut cold = Vec::new();
+    let mut warm = Vec::new();
     for _ in 0..RUNS {
         cold.push(first_p99(Value::Null).await?);
         warm.push(first_p99(json!({"requests": [{"path": "/work?ms=0"}]})).await?);
     }
     eprintln!("warm-up: p99 in ms without {cold:.1?}, with it {warm:.1?}");
-    let (cold, warm) = (median(cold), median(warm));
+    let cold = median(cold);
+    let warm = median(warm);
     Ok(Target::at_least(
         format!("Times lower p99 of the first requests with warm-up ({cold:.1} ms without, {warm:.1} ms with)"),
         cold / warm,

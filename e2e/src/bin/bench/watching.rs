@@ -20,7 +20,9 @@ pub async fn measure() -> anyhow::Result<Vec<Target>> {
     let dir = tempfile::tempdir()?;
     let dir = dir.path().display().to_string();
     let backend = loopback::nginx(1, &dir, "backend.conf", BACKEND).await?;
-    let (mut table, mut targets, mut peaks) = (String::new(), Vec::new(), Vec::new());
+    let mut table = String::new();
+    let mut targets = Vec::new();
+    let mut peaks = Vec::new();
     for connections in CONNECTIONS {
         eprintln!("watching: {connections} connections");
         let agent = loopback::agent(&dir, None).await?;
@@ -56,7 +58,8 @@ async fn under_load(agent: &Server, backend: &Server) -> anyhow::Result<[f64; 3]
     for slice in 0..SLICES {
         // Without, with, with, without: a drift then favours neither.
         let runs = slice.div_ceil(2) % 2 == 1;
-        let (before, began) = (backend.writes()?, Instant::now());
+        let before = backend.writes()?;
+        let began = Instant::now();
         agent.signal(if runs { "CONT" } else { "STOP" }).await?;
         sleep(SLICE).await;
         let (requests, seconds) = &mut sums[usize::from(runs)];

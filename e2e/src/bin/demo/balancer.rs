@@ -49,7 +49,8 @@ pub async fn balance(listener: TcpListener, backends: Vec<Backend>) -> std::io::
 }
 
 async fn is_healthy((port, path): (u16, &str)) -> std::io::Result<bool> {
-    let (mut stream, mut answer) = (TcpStream::connect(("127.0.0.1", port)).await?, String::new());
+    let mut stream = TcpStream::connect(("127.0.0.1", port)).await?;
+    let mut answer = String::new();
     stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).await?;
     stream.read_to_string(&mut answer).await?;
     Ok(answer.split(' ').nth(1) == Some("200"))

@@ -49,9 +49,11 @@ pub async fn run(row: &Row, left: &Cell<usize>, mut rng: fastrand::Rng) -> Resul
     // A pod that goes before a balancer has heard of it can't foresee that balancer: see docs/limits.md.
     let lag = row.streams.iter().filter_map(|stream| stream.lag).max().unwrap_or_default();
 
-    let (mut moves, mut ended) = ([0; 3], 0);
+    let mut moves = [0; 3];
+    let mut ended = 0;
     while left.get() > 0 {
-        let (choice, pause) = (rng.usize(..3), lag + Duration::from_millis(rng.u64(..3000)));
+        let choice = rng.usize(..3);
+        let pause = lag + Duration::from_millis(rng.u64(..3000));
         insist(async || namespace.deploy(&app(if choice == 2 { 4 } else { 2 })).await).await?;
         tokio::time::sleep(pause).await;
         let mut before = namespace.app_pods();

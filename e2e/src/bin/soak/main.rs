@@ -26,7 +26,9 @@ async fn main() -> Result<()> {
     let agent = OnNode::find(&steady.deploy(&App::protected(&[])).await?, AGENT_CONTAINER).await?;
     let _load = Load::start(&steady, &[rows::idle_pool().streams, vec![stream(50.0, 0)]].concat()).await?;
 
-    let (kinds, kills, early) = (churn::kinds(), Cell::new(0), Cell::new(0.0));
+    let kinds = churn::kinds();
+    let kills = Cell::new(0);
+    let early = Cell::new(0.0);
     let left = Cell::new(TERMINATIONS);
     let workers = futures::future::try_join_all(kinds.iter().map(|row| churn::run(row, &left, rng.fork())));
     let meanwhile = async {
@@ -38,7 +40,8 @@ async fn main() -> Result<()> {
         results = timeout(TIME_LIMIT, workers) => results??,
         Err(error) = meanwhile => return Err(error),
     };
-    let (early, late) = (early.get(), agent.mebibytes("VmRSS").await?);
+    let early = early.get();
+    let late = agent.mebibytes("VmRSS").await?;
 
     println!(
         "\n| Traffic | Rollouts | Evictions | Scale-downs | Pods ended | Requests | Failed |\n|---|---|---|---|---|---|---|"
