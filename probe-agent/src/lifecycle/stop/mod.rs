@@ -1,8 +1,11 @@
-//! One stop, from Leaving to Released.
+//! One stop, from Leaving to Released. `transitions` says when each phase is over.
 
+mod account;
+mod data;
+mod explain;
 mod stage;
 mod standing;
 mod transitions;
 
+pub use data::Stop;
 pub use standing::Standing;
-pub use transitions::Stop;

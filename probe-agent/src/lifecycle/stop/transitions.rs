@@ -1,57 +1,17 @@
-//! When each phase of a stop is over, with one function for each, and the account of the stop.
+//! When each phase of a stop is over, with one function for each.
 
 use super::{
+    data::Stop,
     stage::{Leave, Stage},
     standing::Standing,
 };
 use crate::{
     Time,
-    lifecycle::{
-        budget::Budget,
-        cause::{Cause, Clue, Evidence},
-        messages::Job,
-        phase::Phase,
-        pod::Pod,
-    },
+    lifecycle::{budget::Budget, cause::Cause, pod::Pod},
     traffic::{Arrivals, Snapshot, Work},
 };
-use lull_plan::{Container, DEREGISTRATION_LIMIT, Limits, Plan, Report, WaitEnd};
-use std::{sync::Arc, time::Duration};
-
-/// A deleted pod has left its endpoints already, but one whose app restarts must turn unready to
-/// leave them. It does so this long after the app's hook, unless it is known to be deleted.
-const READY_IN_DOUBT: Duration = Duration::from_secs(2);
-/// The proxy closes streams over this long.
-const STREAMS_SPREAD: Duration = Duration::from_secs(10);
-/// The proxy has closed all streams this long before the drain's limit.
-const STREAMS_MARGIN: Duration = Duration::from_secs(2);
-
-#[derive(Clone, Debug)]
-pub struct Stop {
-    plan: Arc<Plan>,
-    pub began: Time,
-    pub standing: Standing,
-    pub evidence: Evidence,
-    /// Someone has asked for the waits to be cut short.
-    pub hurried: bool,
-    /// The process that the stop is for has closed its ports, or has been replaced.
-    pub app_has_gone: bool,
-    hooks_seen: HooksSeen,
-    stage: Stage,
-    phase_began: Time,
-    /// When Draining last began.
-    drain_began: Time,
-    report: Report,
-}
-
-/// The regular containers whose hook has come during the stop.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum HooksSeen {
-    /// So it stays at the end of a Job, which runs only the agent's own hook.
-    None,
-    OnlyHelpers,
-    App,
-}
+use lull_plan::{Container, DEREGISTRATION_LIMIT, Limits, WaitEnd};
+use std::time::Duration;
 
 /// What a transition decides on.
 #[derive(Clone, Copy)]
@@ -63,23 +23,6 @@ struct Moment<'a> {
 }
 
 impl Stop {
-    pub fn begin(plan: Arc<Plan>, standing: Standing, now: Time) -> Self {
-        let first = if standing == Standing::NeverServed { Leave::OwnHooks } else { Leave::Deregistering };
-        Self {
-            plan,
-            began: now,
-            standing,
-            evidence: Evidence::default(),
-            hurried: false,
-            app_has_gone: false,
-            hooks_seen: HooksSeen::None,
-            stage: Stage::Leaving(first),
-            phase_began: now,
-            drain_began: now,
-            report: Report::default(),
-        }
-    }
-
     /// Goes through every stage that is over.
     pub fn advance(&mut self, pod: &Pod, traffic: Option<&Snapshot>, now: Time) {
         self.note_hooks(pod);
@@ -89,7 +32,7 @@ impl Stop {
         let mut moment = Moment { pod, traffic, now };
         while let Some(next) = self.next_stage(moment) {
             if next.phase() != self.phase() {
-                self.end_phase(&next, moment);
+                self.end_phase(&next, pod, now);
                 // The snapshot was taken for the phase before, which asked something else of the traffic.
                 moment.traffic = None;
             }
@@ -138,8 +81,7 @@ impl Stop {
             return Some(Stage::Leaving(Leave::OwnHooks));
         }
         // If this is a restart, the pod is still in its endpoints and silence means nothing.
-        let may_be_routed_to = self.cause() != Cause::Deletion && moment.now < self.began + READY_IN_DOUBT;
-        if may_be_routed_to && moment.now < self.began + self.budget().drain_end() {
+        if self.is_ready_in_doubt(moment.now) && moment.now < self.began + self.budget().drain_end() {
             return None;
         }
         self.report.wait_ended = Some(self.reason_to_end_wait(wait_began, moment)?);
@@ -206,201 +148,9 @@ impl Stop {
         self.hurried || now >= self.phase_began + self.budget().limits.timeout || now >= self.began + longest
     }
 
-    /// The stopping containers whose own hook comes before the wait.
-    fn leading_hooks<'a>(&self, pod: &'a Pod) -> impl Iterator<Item = &'a str> + use<'a> {
-        let plan = &pod.plan;
-        let all_are_stopping = self.cause() == Cause::Deletion;
-        plan.containers
-            .iter()
-            .filter(|container| plan.shutdown.own_hooks_first && container.runs_own_hook())
-            .map(|container| container.name.as_str())
-            .filter(move |name| all_are_stopping || *name == plan.app || pod.hooks.holds(name))
-    }
-
     fn awaits_own_hooks(&self, Moment { pod, now, .. }: Moment) -> bool {
         now < self.began + self.budget().limits.leave
             && self.leading_hooks(pod).any(|name| pod.hooks.own_hook_succeeded(name).is_none())
-    }
-
-    fn note_hooks(&mut self, pod: &Pod) {
-        if pod.hooks.holds_a_helper(&self.plan) {
-            self.hooks_seen = self.hooks_seen.max(HooksSeen::OnlyHelpers);
-            self.evidence.add(Clue::HelperStopping);
-        }
-        if pod.hooks.holds(&self.plan.app) {
-            self.hooks_seen = HooksSeen::App;
-            self.evidence.withdraw(Clue::AppHookLost);
-        }
-    }
-
-    fn note_traffic(&mut self, traffic: &Snapshot) {
-        match (&mut self.stage, &traffic.work) {
-            (Stage::Waiting { at_limit, .. }, _) => {
-                *at_limit = match traffic.arrivals {
-                    Arrivals::Unseen(reason) => reason,
-                    Arrivals::None | Arrivals::Silent(_) => WaitEnd::MaxWait,
-                };
-                self.report.silence = match &traffic.arrivals {
-                    Arrivals::Silent(silence) => Some(silence.clone()),
-                    Arrivals::None | Arrivals::Unseen(_) => None,
-                };
-            }
-            (Stage::Draining { work, .. }, Some(seen)) => work.clone_from(seen),
-            _ => {}
-        }
-    }
-
-    /// Enters in the report how long the phase took, and what it leaves undone.
-    fn end_phase(&mut self, next: &Stage, Moment { pod, now, .. }: Moment) {
-        if let Some(job) = self.job()
-            && next.phase() > self.phase()
-        {
-            let problem = pod.job.problem_of(job).unwrap_or("it ran out of time");
-            self.report.failed_steps.add(job.describe(&self.plan, Some(problem)));
-        }
-        let spent = now.saturating_sub(self.phase_began);
-        match self.stage {
-            Stage::Leaving(_) => self.report.leaving += spent,
-            Stage::Waiting { .. } => self.report.waiting += spent,
-            Stage::Draining { .. } => self.report.draining += spent,
-            Stage::Finishing { .. } => self.report.finishing += spent,
-            Stage::Released | Stage::Over => {}
-        }
-        if let (Stage::Draining { work, .. }, Stage::Finishing { .. }) = (&self.stage, next) {
-            self.report.shortened = self.budget() != Budget::of(Cause::Deletion, &self.plan);
-            // The work of an app that drains itself is its own affair.
-            if !self.plan.shutdown.app_drains {
-                self.report.cut_off = work.in_flight.clone();
-                self.report.stayed_busy = work.stayed_busy.clone();
-            }
-        }
-        if next.phase() == Phase::Draining {
-            self.drain_began = now;
-        }
-        self.phase_began = now;
-    }
-
-    /// A step that fails is reported, and the stop goes on.
-    pub fn end_job(&mut self, problem: Option<&str>) {
-        if let Some(job) = self.job()
-            && problem.is_some()
-        {
-            self.report.failed_steps.add(job.describe(&self.plan, problem));
-        }
-        let steps = &self.plan.stop_steps;
-        match &mut self.stage {
-            Stage::Leaving(Leave::OnStop(place)) => {
-                self.stage = Stage::Leaving(Leave::on_stop(*place + 1, steps.on_stop.len()));
-            }
-            Stage::Draining { checking, .. } => *checking = false,
-            Stage::Finishing { action: Some(place) } => {
-                self.stage = Stage::finishing(*place + 1, steps.before_exit.len());
-            }
-            _ => {}
-        }
-    }
-
-    pub fn cause(&self) -> Cause {
-        self.evidence.cause()
-    }
-
-    fn budget(&self) -> Budget {
-        Budget::of(self.cause(), &self.plan)
-    }
-
-    pub fn phase(&self) -> Phase {
-        self.stage.phase()
-    }
-
-    pub fn job(&self) -> Option<Job> {
-        self.stage.job()
-    }
-
-    /// Whether every container may have SIGTERM.
-    pub fn is_over(&self) -> bool {
-        matches!(self.stage, Stage::Over)
-    }
-
-    /// The account so far. `None` if no container has been held, as at the end of a Job.
-    pub fn report(&self) -> Option<Report> {
-        let unheld = match self.hooks_seen {
-            HooksSeen::None => return None,
-            HooksSeen::OnlyHelpers => Some(self.plan.app.clone()),
-            HooksSeen::App => None,
-        };
-        let restart = self.cause() == Cause::Restart;
-        let finished = self.phase() == Phase::Released;
-        Some(Report { restart, finished, unheld, ..self.report.clone() })
-    }
-
-    /// Whether the kubelet should still hear that the pod is ready. A deleted pod is out of its
-    /// endpoints already, and kube-proxy falls back to it only while this holds.
-    pub fn keeps_serving(&self, now: Time) -> bool {
-        // After a lull traffic may yet come back, and a last replica must not have turned it away meanwhile.
-        let wait_may_resume = matches!(self.report.wait_ended, Some(WaitEnd::Lull | WaitEnd::NoTraffic));
-        let takes_traffic = self.phase() <= Phase::Waiting || (self.phase() == Phase::Draining && wait_may_resume);
-        let may_be_deletion = self.cause() == Cause::Deletion || now < self.began + READY_IN_DOUBT;
-        self.plan.shutdown.keep_serving
-            && self.standing == Standing::Ready
-            && !self.app_has_gone
-            && takes_traffic
-            && may_be_deletion
-    }
-
-    /// The times between which the proxy closes streams. `None` for an app that closes its own.
-    pub fn time_to_close_streams(&self) -> Option<(Time, Time)> {
-        if self.plan.shutdown.app_drains {
-            return None;
-        }
-        let budget = self.budget();
-        let end = (self.began + budget.drain_end()).min(self.drain_began + budget.limits.timeout);
-        let third = end.saturating_sub(self.drain_began) / 3;
-        let last = end - STREAMS_MARGIN.min(third);
-        Some((last - STREAMS_SPREAD.min(third), last))
-    }
-
-    /// Why the stop has not moved on, for the log.
-    pub fn waiting_for(&self, pod: &Pod, now: Time) -> Vec<String> {
-        let mut reasons = Vec::new();
-        if let Some(job) = self.job() {
-            reasons.push(job.describe(&self.plan, pod.job.problem_of(job)));
-        }
-        match &self.stage {
-            Stage::Leaving(Leave::Deregistering) => {
-                reasons.push(format!("deregistration: {}", pod.registration.problem().unwrap_or("no answer yet")));
-            }
-            Stage::Leaving(Leave::OwnHooks) => {
-                let running = self.leading_hooks(pod).filter(|name| pod.hooks.own_hook_succeeded(name).is_none());
-                reasons.extend(running.map(|name| format!("the own preStop hook of container {name}")));
-            }
-            Stage::Waiting { wait_began, at_limit } => {
-                reasons.push(self.describe_wait(now.saturating_sub(*wait_began), *at_limit));
-            }
-            Stage::Draining { work, .. } if !work.in_flight.is_empty() => {
-                reasons.push(format!("work in flight on {}", work.in_flight));
-            }
-            Stage::Released => reasons.push("the app drains itself, and its helpers stay for that".into()),
-            Stage::Leaving(Leave::OnStop(_)) | Stage::Draining { .. } | Stage::Finishing { .. } | Stage::Over => {}
-        }
-        if !self.is_over() && self.cause() != Cause::Deletion {
-            let hold = self.budget().hold;
-            reasons.push(format!("the agent's own hook has not come (cause: {:?}, limit: {hold:?})", self.cause()));
-        }
-        reasons
-    }
-
-    fn describe_wait(&self, waited: Duration, at_limit: WaitEnd) -> String {
-        let Limits { min_wait, max_wait, .. } = self.budget().limits;
-        match &self.report.silence {
-            _ if waited < min_wait => format!("minWait: {waited:.1?} of {min_wait:?} have passed"),
-            Some(silence) => format!(
-                "traffic from {}: silent for {:.1}s of the {:.1}s needed",
-                silence.caller.as_deref().unwrap_or("all callers"),
-                silence.seen.as_secs_f64(),
-                silence.needed.as_secs_f64()
-            ),
-            None => format!("maxWait ({at_limit:?}): {waited:.1?} of {max_wait:?} have passed"),
-        }
     }
 }
 

@@ -1,0 +1,135 @@
+//! What a stop knows, and what follows from that for the kubelet and the proxy.
+
+use super::{
+    stage::{Leave, Stage},
+    standing::Standing,
+};
+use crate::{
+    Time,
+    lifecycle::{
+        budget::Budget,
+        cause::{Cause, Evidence},
+        messages::Job,
+        phase::Phase,
+        pod::Pod,
+    },
+};
+use lull_plan::{Plan, Report, WaitEnd};
+use std::{sync::Arc, time::Duration};
+
+/// A deleted pod has left its endpoints already, but one whose app restarts must turn unready to
+/// leave them. It does so this long after the app's hook, unless it is known to be deleted.
+const READY_IN_DOUBT: Duration = Duration::from_secs(2);
+/// The proxy closes streams over this long.
+const STREAMS_SPREAD: Duration = Duration::from_secs(10);
+/// The proxy has closed all streams this long before the drain's limit.
+const STREAMS_MARGIN: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug)]
+pub struct Stop {
+    pub(super) plan: Arc<Plan>,
+    pub began: Time,
+    pub standing: Standing,
+    pub evidence: Evidence,
+    /// Someone has asked for the waits to be cut short.
+    pub hurried: bool,
+    /// The process that the stop is for has closed its ports, or has been replaced.
+    pub app_has_gone: bool,
+    pub(super) hooks_seen: HooksSeen,
+    pub(super) stage: Stage,
+    pub(super) phase_began: Time,
+    /// When Draining last began.
+    pub(super) drain_began: Time,
+    pub(super) report: Report,
+}
+
+/// The regular containers whose hook has come during the stop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum HooksSeen {
+    /// So it stays at the end of a Job, which runs only the agent's own hook.
+    None,
+    OnlyHelpers,
+    App,
+}
+
+impl Stop {
+    pub fn begin(plan: Arc<Plan>, standing: Standing, now: Time) -> Self {
+        let first = if standing == Standing::NeverServed { Leave::OwnHooks } else { Leave::Deregistering };
+        Self {
+            plan,
+            began: now,
+            standing,
+            evidence: Evidence::default(),
+            hurried: false,
+            app_has_gone: false,
+            hooks_seen: HooksSeen::None,
+            stage: Stage::Leaving(first),
+            phase_began: now,
+            drain_began: now,
+            report: Report::default(),
+        }
+    }
+
+    pub fn cause(&self) -> Cause {
+        self.evidence.cause()
+    }
+
+    pub(super) fn budget(&self) -> Budget {
+        Budget::of(self.cause(), &self.plan)
+    }
+
+    pub fn phase(&self) -> Phase {
+        self.stage.phase()
+    }
+
+    pub fn job(&self) -> Option<Job> {
+        self.stage.job()
+    }
+
+    /// Whether every container may have SIGTERM.
+    pub fn is_over(&self) -> bool {
+        matches!(self.stage, Stage::Over)
+    }
+
+    /// The stopping containers whose own hook comes before the wait.
+    pub(super) fn leading_hooks<'a>(&self, pod: &'a Pod) -> impl Iterator<Item = &'a str> + use<'a> {
+        let plan = &pod.plan;
+        let all_are_stopping = self.cause() == Cause::Deletion;
+        plan.containers
+            .iter()
+            .filter(|container| plan.shutdown.own_hooks_first && container.runs_own_hook())
+            .map(|container| container.name.as_str())
+            .filter(move |name| all_are_stopping || *name == plan.app || pod.hooks.holds(name))
+    }
+
+    /// Whether the stop may be a restart that has yet to take the pod out of its endpoints.
+    pub(super) fn is_ready_in_doubt(&self, now: Time) -> bool {
+        self.cause() != Cause::Deletion && now < self.began + READY_IN_DOUBT
+    }
+
+    /// Whether the kubelet should still hear that the pod is ready. A deleted pod is out of its
+    /// endpoints already, and kube-proxy falls back to it only while this holds.
+    pub fn keeps_serving(&self, now: Time) -> bool {
+        // After a lull traffic may yet come back, and a last replica must not have turned it away meanwhile.
+        let wait_may_resume = matches!(self.report.wait_ended, Some(WaitEnd::Lull | WaitEnd::NoTraffic));
+        let takes_traffic = self.phase() <= Phase::Waiting || (self.phase() == Phase::Draining && wait_may_resume);
+        let may_be_deletion = self.cause() == Cause::Deletion || self.is_ready_in_doubt(now);
+        self.plan.shutdown.keep_serving
+            && self.standing == Standing::Ready
+            && !self.app_has_gone
+            && takes_traffic
+            && may_be_deletion
+    }
+
+    /// The times between which the proxy closes streams. `None` for an app that closes its own.
+    pub fn time_to_close_streams(&self) -> Option<(Time, Time)> {
+        if self.plan.shutdown.app_drains {
+            return None;
+        }
+        let budget = self.budget();
+        let end = (self.began + budget.drain_end()).min(self.drain_began + budget.limits.timeout);
+        let third = end.saturating_sub(self.drain_began) / 3;
+        let last = end - STREAMS_MARGIN.min(third);
+        Some((last - STREAMS_SPREAD.min(third), last))
+    }
+}
