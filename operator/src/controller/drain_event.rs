@@ -1,8 +1,9 @@
 //! Words a drain report as an Event.
 
+use super::deletion::end_of;
 pub use super::events::Notice;
-use k8s_openapi::api::core::v1::ContainerStatus;
-use lull_plan::{Report, Silence, WaitEnd};
+use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus};
+use lull_plan::{Report, Sample, Silence, WaitEnd};
 use std::time::Duration;
 
 const DRAINED: &str = "Drained";
@@ -14,47 +15,67 @@ pub const OUTCOMES: [&str; 3] = [DRAINED, CUT_SHORT, INTERRUPTED];
 
 /// A caller heard from this recently was still sending.
 const STILL_SENDING: Duration = Duration::from_secs(1);
+/// The exit code of a process that had SIGKILL.
+const SIGKILLED: i32 = 137;
+
+const HOOK_ADVICE: &str =
+    "A FailedPreStopHook Event may give the cause, such as a pod at its limit of processes or memory.";
+const SHORTENED_ADVICE: &str = "the agent's own preStop hook had not run, so the stop had the shorter limits of a restart; \
+                                look for a node that is short of CPU";
 
 pub fn notice(report: &Report) -> Notice {
     if !report.finished {
         let note = "The agent ended before the drain did. Unless the grace period had run out, the hook held SIGTERM back for maxWait.";
-        return Notice { warning: true, reason: INTERRUPTED, note: note.into() };
+        return interrupted(note.into());
     }
-    let mut sentences = vec![format!(
+    let summary = format!(
         "Held SIGTERM for {}: {} waiting for traffic to stop, {} for work in flight. {}",
         seconds(report.held()),
         seconds(report.waiting),
         seconds(report.draining),
         why_the_wait_ended(report),
-    )];
-    if !report.cut_off.is_empty() {
-        sentences
-            .push(format!("Work was still in flight at the timeout, on {}: raise shutdown.timeout.", report.cut_off));
+    );
+    let problems = problems(report);
+    let warning = !problems.is_empty() || still_sending(report);
+    let note = [vec![summary], problems].concat().join(" ");
+    Notice { warning, reason: if warning { CUT_SHORT } else { DRAINED }, note }
+}
+
+/// The Event for a pod that has ended, with or without a report. `stopped` has the regular containers
+/// that its deletion stopped. With none of those and no report there was no stop, as at the end of a Job.
+pub(super) fn of_ended_pod(report: Option<&Report>, stopped: &[&ContainerStatus]) -> Option<Notice> {
+    let was_stopped = |name: &String| stopped.iter().any(|container| container.name == *name);
+    let out_of_memory: Sample = stopped
+        .iter()
+        .filter(|container| end_of(container).is_some_and(|end| end.reason.as_deref() == Some("OOMKilled")))
+        .map(|container| &container.name)
+        .collect();
+    match report {
+        _ if !out_of_memory.is_empty() => Some(interrupted(format!(
+            "Container {out_of_memory} ran out of memory as the pod stopped, which ended any request that it had. \
+             Lull's hook needs about 1 MiB within its limit."
+        ))),
+        Some(Report { unheld: Some(app), .. }) if was_stopped(app) => Some(interrupted(format!(
+            "The preStop hook of container {app} never reached the agent, so its SIGTERM was not held back for the drain. {HOOK_ADVICE}"
+        ))),
+        Some(report) => Some(notice(report)),
+        None if stopped.is_empty() => None,
+        None => Some(interrupted(format!(
+            "The pod left no drain report. Either the agent was down, and the hook held SIGTERM back for maxWait, \
+             or the hook could not run, and SIGTERM came at once. {HOOK_ADVICE}"
+        ))),
     }
-    if !report.stayed_busy.is_empty() {
-        sentences.push(format!(
-            "Connections stayed busy: {}. List the port under spec.proxy, or have the app close them on SIGTERM and set shutdown.appDrains.",
-            report.stayed_busy
-        ));
-    }
-    if !report.failed_hooks.is_empty() {
-        sentences.push(format!("The container's own preStop hook failed or ran out of time: {}.", report.failed_hooks));
-    }
-    if !report.failed_steps.is_empty() {
-        sentences.push(format!("Steps failed: {}.", report.failed_steps));
-    }
-    let warning = sentences.len() > 1 || still_sending(report);
-    Notice { warning, reason: if warning { CUT_SHORT } else { DRAINED }, note: sentences.join(" ") }
 }
 
 /// For containers that drained, and then sat out the grace period.
 pub fn killed(report: &Report, containers: &[ContainerStatus]) -> Option<Notice> {
-    const SIGKILLED: i32 = 137;
-    let ends = containers.iter().filter_map(|status| Some((&status.name, status.state.as_ref()?.terminated.as_ref()?)));
     // The kubelet gives the same code to a container that ran out of memory, or that it lost track of.
-    let names: lull_plan::Sample = ends
-        .filter(|(_, end)| end.exit_code == SIGKILLED && end.reason.as_deref() == Some("Error"))
-        .map(|(name, _)| name)
+    let was_killed =
+        |end: &ContainerStateTerminated| end.exit_code == SIGKILLED && end.reason.as_deref() == Some("Error");
+    let names: Sample = containers
+        .iter()
+        .filter(|container| end_of(container).is_some_and(was_killed))
+        .map(|container| &container.name)
         .collect();
     (report.finished && !names.is_empty()).then(|| Notice {
         warning: true,
@@ -64,6 +85,32 @@ pub fn killed(report: &Report, containers: &[ContainerStatus]) -> Option<Notice>
              exec the app, or add shutdown.beforeExit: [{{signal: {{name: SIGTERM, target: Children}}}}]. If it is only slow, raise shutdown.exitTimeout."
         ),
     })
+}
+
+fn interrupted(note: String) -> Notice {
+    Notice { warning: true, reason: INTERRUPTED, note }
+}
+
+/// A sentence for each thing that a finished drain may have lost, with what to change.
+fn problems(report: &Report) -> Vec<String> {
+    let mut problems = Vec::new();
+    if !report.cut_off.is_empty() {
+        let advice = if report.shortened { SHORTENED_ADVICE } else { "raise shutdown.timeout" };
+        problems.push(format!("Work was still in flight at the timeout, on {}: {advice}.", report.cut_off));
+    }
+    if !report.stayed_busy.is_empty() {
+        problems.push(format!(
+            "Connections stayed busy: {}. List the port under spec.proxy, or have the app close them on SIGTERM and set shutdown.appDrains.",
+            report.stayed_busy
+        ));
+    }
+    if !report.failed_hooks.is_empty() {
+        problems.push(format!("The container's own preStop hook failed or ran out of time: {}.", report.failed_hooks));
+    }
+    if !report.failed_steps.is_empty() {
+        problems.push(format!("Steps failed: {}.", report.failed_steps));
+    }
+    problems
 }
 
 fn still_sending(report: &Report) -> bool {
@@ -80,6 +127,9 @@ fn why_the_wait_ended(report: &Report) -> String {
         Some(WaitEnd::NoTraffic) => "The pod had no traffic.".into(),
         Some(WaitEnd::Lull) => "Traffic stopped.".into(),
         Some(WaitEnd::FixedDelay) => "The wait is a fixed delay.".into(),
+        Some(WaitEnd::MaxWait) if still_sending(report) && report.shortened => {
+            format!("{traffic} was still arriving at the end of the wait: {SHORTENED_ADVICE}.")
+        }
         Some(WaitEnd::MaxWait) if still_sending(report) => {
             format!(
                 "{traffic} was still arriving at maxWait: raise shutdown.maxWait, or list the port in ignorePorts if it is not traffic."
@@ -129,11 +179,43 @@ mod tests {
                 "on a and 2 more: raise shutdown.timeout",
             ),
             (r#""finished": true, "stayedBusy": {"count": 1, "first": ["a"]}"#, CUT_SHORT, "stayed busy: a."),
+            (
+                r#""finished": true, "shortened": true, "cutOff": {"count": 1, "first": ["a"]}"#,
+                CUT_SHORT,
+                "limits of a restart",
+            ),
             (r#""finished": false"#, INTERRUPTED, "ended before the drain"),
         ] {
             let notice = notice(&Report::decode(&format!(r#"{{"version": 1, {fields}}}"#)).unwrap());
             assert_eq!((notice.reason, notice.warning), (reason, reason != DRAINED));
             assert!(notice.note.contains(words), "{}", notice.note);
+        }
+    }
+
+    #[test]
+    fn a_stop_that_no_hook_held_is_never_told_as_drained() {
+        let drained = Report { finished: true, ..Report::default() };
+        let unheld = Report { unheld: Some("app".into()), ..drained.clone() };
+        for (report, stopped, expected) in [
+            (None, None, None),
+            (None, Some(("app", "Completed")), Some((INTERRUPTED, "left no drain report"))),
+            (None, Some(("app", "OOMKilled")), Some((INTERRUPTED, "app ran out of memory"))),
+            (Some(&drained), Some(("app", "OOMKilled")), Some((INTERRUPTED, "app ran out of memory"))),
+            (Some(&unheld), Some(("app", "Completed")), Some((INTERRUPTED, "app never reached the agent"))),
+            // An app that was between crashes had no hook to run.
+            (Some(&unheld), Some(("helper", "Completed")), Some((DRAINED, "Held SIGTERM"))),
+            (Some(&drained), None, Some((DRAINED, "Held SIGTERM"))),
+        ] {
+            let stopped: Option<ContainerStatus> = stopped.map(|(name, reason)| {
+                let status =
+                    serde_json::json!({"name": name, "state": {"terminated": {"exitCode": 0, "reason": reason}}});
+                serde_json::from_value(status).unwrap()
+            });
+            let notice = of_ended_pod(report, &Vec::from_iter(&stopped));
+            assert_eq!(notice.as_ref().map(|notice| notice.reason), expected.map(|(reason, _)| reason));
+            if let Some((notice, (_, words))) = notice.zip(expected) {
+                assert!(notice.note.contains(words), "{}", notice.note);
+            }
         }
     }
 }

@@ -68,7 +68,7 @@ impl DrainLedger {
                     self.handled.insert(uid, reasons);
                 }
                 let news = self.take_news(pod, Source::Listing);
-                let is_old = pod.agent_exit_time().is_some_and(|exit| now.duration_since(exit) > OLDEST_NEWS);
+                let is_old = pod.end_time().is_some_and(|end| now.duration_since(end) > OLDEST_NEWS);
                 if is_old { Vec::new() } else { news }
             }
             Event::InitDone => {
@@ -86,9 +86,13 @@ impl DrainLedger {
 
     /// Returns what has not been dealt with for this pod, and marks it as dealt with.
     fn take_news(&mut self, pod: &InjectedPod, source: Source) -> Vec<News> {
-        let Some(report) = pod.report() else { return Vec::new() };
+        let report = pod.report();
+        let Some(notice) = drain_event::of_ended_pod(report.as_ref(), &pod.stopped_containers()) else {
+            return Vec::new();
+        };
+        // A stop that left no report counts as one that never finished.
+        let report = report.unwrap_or_default();
         let kill = drain_event::killed(&report, &pod.status.container_statuses);
-        let notice = drain_event::notice(&report);
         let mut news = vec![News { subject: Subject::Drain(Box::new(report)), notice, source }];
         if let Some(notice) = kill {
             news.push(News { subject: Subject::Kill, notice, source });
@@ -114,6 +118,30 @@ mod tests {
         let exit = json!({"exitCode": 0, "message": r#"{"version": 1, "finished": true}"#});
         let status = json!({"initContainerStatuses": [{"name": "lull-agent", "state": {"terminated": exit}}]});
         serde_json::from_value(json!({"metadata": {"uid": uid}, "status": status})).unwrap()
+    }
+
+    #[test]
+    fn a_deleted_pod_with_no_report_is_told_of_once_its_agent_has_ended() {
+        let ended = json!({"terminated": {"exitCode": 0, "finishedAt": "2030-01-01T00:00:10Z"}});
+        let running = json!({"running": {}});
+        for (restart_policy, agent, expected) in [
+            ("Always", &running, None),
+            ("Always", &ended, Some("DrainInterrupted")),
+            // This is a Job's pod, deleted in the second that it completed.
+            ("Never", &ended, None),
+        ] {
+            let pod = json!({
+                "metadata": {"uid": "u", "deletionTimestamp": "2030-01-01T00:00:40Z", "deletionGracePeriodSeconds": 30},
+                "spec": {"restartPolicy": restart_policy},
+                "status": {
+                    "containerStatuses": [{"name": "app", "state": ended}],
+                    "initContainerStatuses": [{"name": "lull-agent", "state": agent}],
+                },
+            });
+            let change = Event::Apply(serde_json::from_value(pod).unwrap());
+            let news = DrainLedger::default().observe(&change, Timestamp::UNIX_EPOCH);
+            assert_eq!(news.first().map(|news| news.notice.reason), expected, "{restart_policy} {agent}");
+        }
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! The parts of an injected pod that the controllers read.
 
+use super::deletion;
 use k8s_openapi::{
     api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod, PodCondition, PodReadinessGate},
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
@@ -22,6 +23,7 @@ pub struct InjectedPod {
 #[serde(default, rename_all = "camelCase")]
 pub struct Spec {
     pub readiness_gates: Vec<PodReadinessGate>,
+    pub restart_policy: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -51,12 +53,24 @@ impl InjectedPod {
         Report::decode(message).ok()
     }
 
-    /// When the agent exited, by its node's clock.
-    pub fn agent_exit_time(&self) -> Option<Timestamp> {
-        Some(self.agent_exit()?.finished_at.as_ref()?.0)
+    /// The regular containers that the pod's deletion has stopped. It is empty while any container runs,
+    /// since the agent's report may be still to come.
+    pub fn stopped_containers(&self) -> Vec<&ContainerStatus> {
+        let is_running = |status: &ContainerStatus| status.state.as_ref().is_some_and(|state| state.running.is_some());
+        if self.status.container_statuses.iter().chain(self.agent()).any(is_running) {
+            return Vec::new();
+        }
+        let may_complete = matches!(self.spec.restart_policy.as_deref(), Some("Never" | "OnFailure"));
+        deletion::stopped_containers(&self.metadata, may_complete, &self.status.container_statuses)
+    }
+
+    /// When the agent exited, by its node's clock, or else when the pod's deletion was due.
+    pub fn end_time(&self) -> Option<Timestamp> {
+        let agent_exit = self.agent_exit().and_then(|exit| exit.finished_at.as_ref());
+        agent_exit.or(self.metadata.deletion_timestamp.as_ref()).map(|time| time.0)
     }
 
     fn agent_exit(&self) -> Option<&ContainerStateTerminated> {
-        self.agent()?.state.as_ref()?.terminated.as_ref()
+        deletion::end_of(self.agent()?)
     }
 }

@@ -1,6 +1,7 @@
 //! What the leader does with running pods, workloads and policies.
 
 mod bypass;
+mod deletion;
 pub mod drain_event;
 mod drain_ledger;
 mod events;
@@ -16,5 +17,4 @@ mod survey;
 mod tests;
 mod uncopied;
 
-use crate::api::CONCURRENCY;
 pub(crate) use run::run;

@@ -1,13 +1,12 @@
 //! Counts the pods of each policy, for its status and the metrics, and tells of the pods that were missed.
 
 use super::{
-    CONCURRENCY,
     events::{Events, Notice},
     policy_status,
 };
 use crate::{
     admit::PolicyState,
-    api,
+    api::{self, CONCURRENCY},
     catalog::{Catalog, StoredPolicy, policy_resource},
     metrics::METRICS,
     mirror::{Items, Mirror},

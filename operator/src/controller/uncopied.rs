@@ -1,11 +1,13 @@
 //! Tells of workloads whose annotation changed while the webhook was out of reach, and so was not copied
 //! to their template.
 
-use super::{
-    CONCURRENCY,
-    events::{Events, Notice},
+use super::events::{Events, Notice};
+use crate::{
+    api::{self, CONCURRENCY},
+    mirror::changes,
+    names::POLICY,
+    opt_in::template_has_own,
 };
-use crate::{api, mirror::changes, names::POLICY, opt_in::template_has_own};
 use futures::StreamExt;
 use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, StatefulSet};
 use kube::{
