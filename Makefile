@@ -79,7 +79,7 @@ lint: framework-tools ## Run rustfmt, clippy, shellcheck, ruff, mypy and helm li
 	$(CLUSTER) tool sh -c '"$$LULL_FRAMEWORKS/bin/mypy" --strict --cache-dir target/mypy e2e/apps/*.py'
 	$(CLUSTER) tool helm lint --strict charts/lull
 
-generate: ## Write the chart's CRD and the policy reference from the Rust types
+generate: ## Write the chart's CRD, its schema of policyDefaults and the policy reference from the Rust types
 	LULL_GENERATE=1 cargo test --workspace --test generated
 
 images: roots ## Write dist/lull-operator.tar and dist/lull-agent.tar

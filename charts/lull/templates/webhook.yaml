@@ -8,6 +8,7 @@ metadata:
   labels: {{- include "lull.labels" . | nindent 4 }}
   annotations:
     lull.dev/settings: {{ include "lull.settings" . | quote }}
+    lull.dev/missing-policy: {{ .Values.webhook.missingPolicy | quote }}
     {{- if .Values.certificate.certManager.enabled }}
     cert-manager.io/inject-ca-from: {{ printf "%s/%s" .Release.Namespace (include "lull.name" .) | quote }}
     {{- end }}
