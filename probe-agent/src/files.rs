@@ -57,6 +57,10 @@ impl Files {
         fs::write(&self.termination_log, serde_json::to_vec(report)?)
     }
 
+    pub fn erase_report(&self) -> io::Result<()> {
+        fs::write(&self.termination_log, "")
+    }
+
     /// Has `make` write a draft and then renames that, so that nobody meets half a file, and a hook
     /// that is running is left alone.
     fn replace<T>(&self, name: &str, make: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {

@@ -81,6 +81,20 @@ async fn after_a_failed_liveness_probe_the_app_drains_restarts_and_is_checked_ag
 }
 
 #[tokio::test]
+async fn a_hung_app_is_held_only_for_the_limits_of_a_restart() -> Result<()> {
+    let namespace = Namespace::new("hung").await?;
+    // With no readiness probe to fail, the unanswered liveness probe is the only sign of a restart.
+    let app = App::protected(&[]).with_container(&liveness(8080)).with_container(&json!({"readinessProbe": null}));
+    let pod = namespace.deploy(&app).await?;
+    cluster::signal_container(&pod, "app", "STOP").await?;
+    let status = namespace.agent_when(&pod, "the release", |status| status["lastStop"]["finished"] == true).await?;
+    assert!(status["lastStop"]["restart"] == true && status["lastStop"]["shortened"] == true, "{status}");
+
+    cluster::signal_container(&pod, "app", "CONT").await?;
+    namespace.pod_when(&pod, "Ready again", |pod| has_restarted_and_is_ready(pod, "app")).await.map(drop)
+}
+
+#[tokio::test]
 async fn after_a_crash_the_app_is_checked_again_however_slow_its_probe() -> Result<()> {
     let namespace = Namespace::new("crash").await?;
     let app =

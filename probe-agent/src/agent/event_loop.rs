@@ -160,6 +160,11 @@ impl Agent {
         }
         self.step(Event::OutOfService(self.facts.is_out_of_service()));
 
+        if self.lifecycle.wants_evidence() {
+            let sent = self.observer.unanswered_probe();
+            self.step(Event::UnansweredProbe(sent));
+        }
+
         let event = self.observer.look().map_or(Event::Tick, Event::Traffic);
         // The next tick is set before the step, whose effects may bring it forward.
         self.next_tick = Instant::now() + tick_period(self.lifecycle.phase());
@@ -279,12 +284,12 @@ impl Agent {
         if report.finished {
             tracing::info!(report = %serde_json::json!(report), "stopped");
         }
-        // The termination message is read when the agent ends, and must not tell of an old restart.
-        if !report.restart
-            && let Some(files) = &self.files
-            && let Err(error) = files.write_report(&report)
-        {
-            tracing::warn!("can't write the report: {error}");
+        if let Some(files) = &self.files {
+            // The termination message is read when the agent ends, and must not tell of an old restart.
+            let written = if report.restart { files.erase_report() } else { files.write_report(&report) };
+            if let Err(error) = written {
+                tracing::warn!("can't write the report: {error}");
+            }
         }
         self.last_stop = Some(report);
     }

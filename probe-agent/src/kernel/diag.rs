@@ -69,6 +69,11 @@ impl Lister {
         self.list(states, ExtensionFlags::INFO, |response| each(socket(response)?, response.header.inode))
     }
 
+    /// Calls `each` with every connection that its peer has closed and the pod has not.
+    pub fn abandoned(&mut self, mut each: impl FnMut(Socket)) -> io::Result<()> {
+        self.list(StateFlags::CLOSE_WAIT, ExtensionFlags::INFO, |response| socket(response).map(&mut each))
+    }
+
     fn list<E: From<io::Error>>(
         &mut self,
         states: StateFlags,

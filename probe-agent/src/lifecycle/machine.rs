@@ -102,6 +102,11 @@ impl Lifecycle {
         }
     }
 
+    /// Whether a stop is under way that `Event::UnansweredProbe` could show to be a restart.
+    pub fn wants_evidence(&self) -> bool {
+        matches!(&self.state, State::Stopping(stop) if stop.cause() != Cause::Deletion)
+    }
+
     pub fn shedding(&self) -> Shedding {
         self.state.shedding(&self.pod)
     }

@@ -74,6 +74,14 @@ impl Listing {
         Ok(open)
     }
 
+    /// Calls `each` with every connection that its peer has closed and the pod has not.
+    pub fn abandoned(&mut self, each: impl FnMut(Socket)) -> io::Result<()> {
+        let mut lister = self.take_lister()?;
+        lister.abandoned(each)?;
+        self.lister = Some(lister);
+        Ok(())
+    }
+
     fn try_listeners(&mut self) -> io::Result<Vec<Listener>> {
         let mut lister = self.take_lister()?;
         let mut listeners = lister.listeners()?;

@@ -104,6 +104,24 @@ impl Observer {
         is_due.then(|| self.snapshot())
     }
 
+    /// When the app was sent the latest liveness probe that the kubelet gave up on and that it has yet to answer.
+    pub fn unanswered_probe(&mut self) -> Option<Time> {
+        let classifier = &self.traffic.classifier;
+        if !classifier.can_see_liveness_probes() {
+            return None;
+        }
+        let mut latest = None;
+        let listed = self.listing.abandoned(|socket| {
+            if classifier.is_unanswered_probe(&socket) {
+                latest = latest.max(self.origin.elapsed().checked_sub(socket.since_in));
+            }
+        });
+        if let Err(error) = listed {
+            tracing::debug!("can't look for unanswered liveness probes: {error}");
+        }
+        latest
+    }
+
     /// The lull rule's snapshot, with the proxy's work and with what the observer could not see.
     pub fn snapshot(&self) -> Snapshot {
         let Snapshot { mut arrivals, mut work } = self.traffic.snapshot();

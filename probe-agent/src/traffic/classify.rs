@@ -72,6 +72,7 @@ pub struct Classifier {
     traffic_ports: BTreeSet<u16>,
     proxy_ports: BTreeSet<u16>,
     liveness: LivenessProbes,
+    app_liveness_port: Option<u16>,
     app_drains: bool,
 }
 
@@ -82,6 +83,7 @@ impl Classifier {
             traffic_ports: plan.ports.only.clone().unwrap_or_default(),
             proxy_ports: BTreeSet::new(),
             liveness: LivenessProbes::new(plan.containers.iter().filter_map(|container| container.liveness)),
+            app_liveness_port: plan.container(&plan.app).and_then(|app| app.liveness).map(|probe| probe.port),
             app_drains: plan.shutdown.app_drains,
         }
     }
@@ -125,6 +127,18 @@ impl Classifier {
         }
         let may_yet_send = !closed && socket.segments_in == 0;
         if may_yet_send && self.further_request().is_traffic() { Class::NoRequestYet } else { Class::Client }
+    }
+
+    /// Whether the app has a liveness probe on a port, and the kubelet's address is known.
+    pub fn can_see_liveness_probes(&self) -> bool {
+        self.app_liveness_port.is_some() && self.liveness.kubelet.is_some()
+    }
+
+    /// Whether a connection that its peer has closed is a liveness probe to which the app has said nothing.
+    pub fn is_unanswered_probe(&self, abandoned: &Socket) -> bool {
+        let is_probe = self.liveness.kubelet == Some(abandoned.peer.ip())
+            && self.app_liveness_port == Some(abandoned.local.port());
+        is_probe && abandoned.segments_in > 0 && abandoned.segments_out == 0
     }
 
     /// Classes a request on a connection that was seen before.

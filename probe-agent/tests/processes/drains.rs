@@ -124,7 +124,7 @@ fn a_stop_whose_hook_is_killed_ends_and_is_reported_as_a_deletion_when_the_agent
     pod.wait_for("/status", r#""phase":"Draining""#);
     hook.signal(Signal::KILL);
     pod.wait_for("/status", r#""restart":true,"finished":true"#);
-    assert!(!pod.report().finished);
+    assert_eq!(pod.termination_message(), "");
 
     pod.agent.signal(Signal::TERM);
     assert!(until(|| pod.agent.0.try_wait().unwrap()).success());

@@ -11,4 +11,5 @@ mod proxy_errors;
 mod proxy_http1;
 mod proxy_http2;
 mod proxy_stops;
+mod restarts;
 mod run;

@@ -150,7 +150,11 @@ impl Pod {
         self.hold(fallback, limit)
     }
 
+    pub fn termination_message(&self) -> String {
+        std::fs::read_to_string(self.dir.path().join("report")).unwrap()
+    }
+
     pub fn report(&self) -> Report {
-        Report::decode(&std::fs::read_to_string(self.dir.path().join("report")).unwrap()).unwrap()
+        Report::decode(&self.termination_message()).unwrap()
     }
 }
