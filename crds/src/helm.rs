@@ -34,7 +34,7 @@ pub fn policy_defaults_schema() -> Value {
             "items": {"type": limited["items"]["type"]},
         });
     }
-    // Only a policy itself can be disabled, so a default for this would do nothing.
+    // A default for this would switch Lull off for the whole fleet, so the chart refuses it.
     if let Some(fields) = schema["properties"].as_object_mut() {
         fields.remove("enabled");
     }

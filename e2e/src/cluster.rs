@@ -66,13 +66,13 @@ pub async fn signal_container(pod: &serde_json::Value, name: &str, signal: &str)
     on_node(&["ctr", "-n", "k8s.io", "tasks", "kill", "-s", signal, container_id(pod, name)?], "").await.map(drop)
 }
 
-/// Sets the pod's pids limit to what it uses now, and `spare` more.
-pub async fn limit_pids(pod: &serde_json::Value, spare: u32) -> anyhow::Result<()> {
+/// Sets the pod's pids limit to what it uses now.
+pub async fn limit_pids(pod: &serde_json::Value) -> anyhow::Result<()> {
     let uid = pod["metadata"]["uid"].as_str().context("the pod has no UID")?;
     // The systemd driver writes the UID with underscores. Other pods' cgroups may vanish during the search.
     let script = r#"limit=$(find /sys/fs/cgroup -regex ".*pod$1[.a-z]*/pids.max" 2>/dev/null)
-        echo $(($(cat "${limit%max}current") + $2)) >"$limit""#;
-    on_node(&["sh", "-c", script, "sh", &uid.replace('-', "."), &spare.to_string()], "").await.map(drop)
+        cat "${limit%max}current" >"$limit""#;
+    on_node(&["sh", "-c", script, "sh", &uid.replace('-', ".")], "").await.map(drop)
 }
 
 pub async fn evict(pod: &serde_json::Value, dry_run: bool) -> anyhow::Result<()> {

@@ -5,6 +5,7 @@
 
 mod admission;
 mod consul;
+mod failed_hooks;
 mod fleet;
 mod no_loss;
 mod opting_in;

@@ -173,17 +173,6 @@ async fn without_sock_diag_the_pod_is_ready_waits_the_full_max_wait_and_says_so(
 }
 
 #[tokio::test]
-async fn a_stop_whose_hooks_cannot_start_at_the_pids_limit_is_told_as_interrupted() -> Result<()> {
-    let namespace = Namespace::new("pids").await?;
-    let pod = namespace.ready(&namespace.apply(&App::protected(&[]).pod("full")).await?).await?;
-    cluster::limit_pids(&pod, 0).await?;
-    namespace.end(&pod).await?;
-    namespace.event("FailedPreStopHook").await?;
-    assert!(namespace.event("DrainInterrupted").await?.contains("left no drain report"));
-    Ok(())
-}
-
-#[tokio::test]
 async fn a_job_in_an_opted_in_namespace_finishes_and_keeps_its_exit_code() -> Result<()> {
     let namespace = Namespace::labelled("job", &json!({"lull.dev/policy": "default"})).await?;
     // If the Job's end were held at all, it would be for longer than this scenario waits.

@@ -20,7 +20,7 @@ const SIGKILLED: i32 = 137;
 
 const HOOK_ADVICE: &str =
     "A FailedPreStopHook Event may give the cause, such as a pod at its limit of processes or memory.";
-const SHORTENED_ADVICE: &str = "the agent's own preStop hook had not run, so the stop had the shorter limits of a restart; \
+const SHORTENED_ADVICE: &str = "the agent's own preStop hook had not run, so the stop had shorter limits, in case it was a restart; \
                                 look for a node that is short of CPU";
 
 pub fn notice(report: &Report) -> Notice {
@@ -182,7 +182,7 @@ mod tests {
             (
                 r#""finished": true, "shortened": true, "cutOff": {"count": 1, "first": ["a"]}"#,
                 CUT_SHORT,
-                "limits of a restart",
+                "in case it was a restart",
             ),
             (r#""finished": false"#, INTERRUPTED, "ended before the drain"),
         ] {
