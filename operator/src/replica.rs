@@ -7,12 +7,12 @@ use crate::{
     controller::{self, drain_event},
     leader,
     metrics::{self, METRICS},
-    resolve::Settings,
     server, settings,
     webhook::{self, MissingPolicy, Webhook},
 };
 use axum_server::Handle;
 use kube::Client;
+use lull_resolve::Settings;
 use std::{net::SocketAddr, ops::RangeInclusive, sync::Arc, time::Duration};
 use tokio::{
     signal::unix::{Signal, SignalKind, signal},

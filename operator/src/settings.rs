@@ -1,9 +1,9 @@
 //! Reads and checks `--settings`, which the chart renders from its values.
 
-use crate::resolve::Settings;
 use anyhow::anyhow;
 use kube::Resource;
 use lull_crds::{GracefulPolicy, GracefulPolicySpec, InvalidPolicy, check_policy, helm, manifest::drop_nulls};
+use lull_resolve::Settings;
 use serde_json::{Value, json};
 
 pub fn parse(json: &str) -> anyhow::Result<Settings> {

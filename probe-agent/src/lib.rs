@@ -31,5 +31,4 @@ mod time;
 pub mod traffic;
 
 pub use command::Options;
-use lull_hook_core::processes;
 pub use time::Time;

@@ -7,8 +7,9 @@ use super::{
     survey::Survey,
     uncopied,
 };
-use crate::{catalog::Catalog, resolve::Settings};
+use crate::catalog::Catalog;
 use kube::Client;
+use lull_resolve::Settings;
 use std::time::Duration;
 use tokio::time::sleep;
 

@@ -1,9 +1,7 @@
 //! Tells the app's listeners from others on the same host.
 
-use crate::{
-    processes::{descendants, living},
-    traffic::Listener,
-};
+use crate::traffic::Listener;
+use lull_hook_core::processes::{descendants, living};
 use std::{
     cell::LazyCell,
     collections::{HashMap, HashSet},

@@ -1,11 +1,8 @@
 //! The wrapped command and its descendants, with the duties of a PID 1.
 
 use crate::{blocking, steps::PendingOrder};
-use lull_hook_core::{
-    orders::Running,
-    processes::{Scope, descendants, send_signal},
-    protocol::Problem,
-};
+use lull_hook_core::processes::{Scope, descendants, send_signal};
+use lull_hook_core::{orders::Running, protocol::Problem};
 use rustix::process::{Pid, Signal, WaitOptions, WaitStatus, getpid, kill_process, set_child_subreaper, wait};
 use std::{
     collections::HashSet,
