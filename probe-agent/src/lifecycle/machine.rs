@@ -17,7 +17,7 @@ use crate::{
     traffic::{Listener, Snapshot, Watch},
 };
 use lull_plan::{Plan, Report};
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 #[derive(Clone, Debug)]
 pub struct Lifecycle {
@@ -33,6 +33,8 @@ pub struct Lifecycle {
 #[derive(Clone, Debug)]
 struct UnsettledStop {
     report: Report,
+    /// The released process may keep these for as long as its exit takes, so they don't show that the app is back.
+    old_listeners: BTreeSet<u64>,
     /// A deleted pod would be gone by then. This settles it for an app that shows no listeners.
     expires: Time,
 }
@@ -164,7 +166,8 @@ impl Lifecycle {
     fn await_restart(&mut self, stop: &Stop, now: Time) {
         if let Some(report) = stop.report() {
             let expires = now + self.pod.plan.shutdown.longest() + lull_crds::MARGIN;
-            self.unsettled = Some(UnsettledStop { report, expires });
+            let old_listeners = if stop.app_has_gone { BTreeSet::new() } else { self.pod.readiness.app_listeners() };
+            self.unsettled = Some(UnsettledStop { report, old_listeners, expires });
         }
         if !stop.app_has_gone {
             self.pod.readiness.retire_app(&self.pod.plan, now);
@@ -180,9 +183,11 @@ impl Lifecycle {
     }
 
     fn advance_outside_stop(&mut self, now: Time) {
-        let app_is_back = self.pod.readiness.app_listens() || self.pod.step_runner_waits;
-        if self.unsettled.as_ref().is_some_and(|stop| app_is_back || now >= stop.expires) {
-            self.settle(Cause::Restart);
+        if let Some(stop) = &self.unsettled {
+            let app_is_back = self.pod.readiness.app_listens_anew(&stop.old_listeners) || self.pod.step_runner_waits;
+            if app_is_back || now >= stop.expires {
+                self.settle(Cause::Restart);
+            }
         }
         let app = if self.state.is_up() && self.unsettled.is_none() { App::Running } else { App::Released };
         self.pod.hooks.release_lone_helpers(&self.pod.plan, app, now, &mut self.effects);

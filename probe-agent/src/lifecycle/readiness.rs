@@ -108,9 +108,9 @@ impl Readiness {
         self.app().map(|app| app.listeners.clone()).unwrap_or_default()
     }
 
-    /// Whether a process of the app that has not been released has a port open.
-    pub fn app_listens(&self) -> bool {
-        self.app().is_some_and(|app| !app.is_retiring() && !app.listeners.is_empty())
+    /// Whether a process of the app that has not been released has a listener that is not among `old`.
+    pub fn app_listens_anew(&self, old: &BTreeSet<u64>) -> bool {
+        self.app().is_some_and(|app| !app.is_retiring() && !app.listeners.is_subset(old))
     }
 
     pub fn app_fails_its_probe(&self) -> bool {

@@ -87,6 +87,17 @@ fn a_stop_of_unknown_cause_is_reported_from_its_start_and_as_a_restart_once_the_
 }
 
 #[test]
+fn an_app_that_keeps_its_listener_through_a_slow_exit_is_not_taken_to_be_back() {
+    let mut pod = Pod::serving(plan());
+    pod.send(hook("app")).pass(seconds(3), &silent(), false);
+    for _ in 0..90 {
+        pod.send(listening(1)).pass(seconds(1), &silent(), false);
+    }
+    let report = pod.send(Event::Terminated).report();
+    assert!(report.finished && !report.restart, "{report:?}");
+}
+
+#[test]
 fn the_restart_of_an_app_with_no_listener_is_settled_when_a_deleted_pod_would_be_gone() {
     let mut pod = Pod::starting(plan(), None);
     pod.probe(true).send(hook("app")).pass(seconds(125), &Arrivals::None, false);
