@@ -51,10 +51,7 @@ pub(super) fn of_ended_pod(report: Option<&Report>, stopped: &[&ContainerStatus]
         .map(|container| &container.name)
         .collect();
     match report {
-        _ if !out_of_memory.is_empty() => Some(interrupted(format!(
-            "Container {out_of_memory} ran out of memory as the pod stopped, which ended any request that it had. \
-             Lull's hook needs about 1 MiB within its limit."
-        ))),
+        _ if !out_of_memory.is_empty() => Some(ran_out_of_memory(&out_of_memory, report)),
         Some(Report { unheld: Some(app), .. }) if was_stopped(app) => Some(interrupted(format!(
             "The preStop hook of container {app} never reached the agent, so its SIGTERM was not held back for the drain. {HOOK_ADVICE}"
         ))),
@@ -85,6 +82,18 @@ pub fn killed(report: &Report, containers: &[ContainerStatus]) -> Option<Notice>
              exec the app, or add shutdown.beforeExit: [{{signal: {{name: SIGTERM, target: Children}}}}]. If it is only slow, raise shutdown.exitTimeout."
         ),
     })
+}
+
+/// Nothing shows whether that was before SIGTERM or after it, so the drain's own account is kept.
+fn ran_out_of_memory(containers: &Sample, report: Option<&Report>) -> Notice {
+    let mut sentences = vec![format!(
+        "Container {containers} ran out of memory as the pod stopped, which ended any request that it still had. \
+         Until SIGTERM, Lull's hook needs about 1 MiB within its limit."
+    )];
+    if let Some(report) = report.filter(|report| report.finished) {
+        sentences.push(notice(report).note);
+    }
+    interrupted(sentences.join(" "))
 }
 
 fn interrupted(note: String) -> Notice {
@@ -201,6 +210,7 @@ mod tests {
             (None, Some(("app", "Completed")), Some((INTERRUPTED, "left no drain report"))),
             (None, Some(("app", "OOMKilled")), Some((INTERRUPTED, "app ran out of memory"))),
             (Some(&drained), Some(("app", "OOMKilled")), Some((INTERRUPTED, "app ran out of memory"))),
+            (Some(&drained), Some(("helper", "OOMKilled")), Some((INTERRUPTED, "Held SIGTERM"))),
             (Some(&unheld), Some(("app", "Completed")), Some((INTERRUPTED, "app never reached the agent"))),
             // An app that was between crashes had no hook to run.
             (Some(&unheld), Some(("helper", "Completed")), Some((DRAINED, "Held SIGTERM"))),

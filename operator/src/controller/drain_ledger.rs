@@ -1,7 +1,7 @@
 //! Decides which drains are news. A pod can keep its report for days, as a Job's pod does, and every
 //! listing shows that report again, to this leader and to the next.
 
-use super::{drain_event, events::Notice, injected_pod::InjectedPod};
+use super::{deletion::DeletedAt, drain_event, events::Notice, injected_pod::InjectedPod};
 use crate::api::Outcome;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::{ResourceExt, runtime::watcher::Event};
@@ -46,26 +46,34 @@ impl News {
     }
 }
 
-/// The reasons that have been dealt with, by the UID of their pod.
-type Handled = HashMap<String, Vec<&'static str>>;
+/// What is known of a pod that has been deleted or has left a report.
+#[derive(Default)]
+struct Record {
+    deletion: Option<DeletedAt>,
+    /// The reasons that have been dealt with.
+    handled: Vec<&'static str>,
+}
+
+/// The keys are the pods' UIDs.
+type Records = HashMap<String, Record>;
 
 #[derive(Default)]
 pub struct DrainLedger {
-    handled: Handled,
+    records: Records,
     /// During a listing, the pods that it has not shown yet. Those that it never shows have gone.
-    unlisted: Handled,
+    unlisted: Records,
 }
 
 impl DrainLedger {
     pub fn observe(&mut self, event: &Event<InjectedPod>, now: Timestamp) -> Vec<News> {
         match event {
             Event::Init => {
-                self.unlisted.extend(self.handled.drain());
+                self.unlisted.extend(self.records.drain());
                 Vec::new()
             }
             Event::InitApply(pod) => {
-                if let Some((uid, reasons)) = self.unlisted.remove_entry(&uid(pod)) {
-                    self.handled.insert(uid, reasons);
+                if let Some((uid, record)) = self.unlisted.remove_entry(&uid(pod)) {
+                    self.records.insert(uid, record);
                 }
                 let news = self.take_news(pod, Source::Listing);
                 let is_old = pod.end_time().is_some_and(|end| now.duration_since(end) > OLDEST_NEWS);
@@ -78,7 +86,7 @@ impl DrainLedger {
             Event::Apply(pod) => self.take_news(pod, Source::Watch),
             Event::Delete(pod) => {
                 let news = self.take_news(pod, Source::Watch);
-                self.handled.remove(&uid(pod));
+                self.records.remove(&uid(pod));
                 news
             }
         }
@@ -87,9 +95,15 @@ impl DrainLedger {
     /// Returns what has not been dealt with for this pod, and marks it as dealt with.
     fn take_news(&mut self, pod: &InjectedPod, source: Source) -> Vec<News> {
         let report = pod.report();
-        let Some(notice) = drain_event::of_ended_pod(report.as_ref(), &pod.stopped_containers()) else {
+        let deletion = DeletedAt::of(&pod.metadata);
+        if report.is_none() && deletion.is_none() {
             return Vec::new();
-        };
+        }
+        let record = self.records.entry(uid(pod)).or_default();
+        record.deletion = record.deletion.or(deletion);
+
+        let stopped = record.deletion.map(|deletion| pod.stopped_containers(deletion)).unwrap_or_default();
+        let Some(notice) = drain_event::of_ended_pod(report.as_ref(), &stopped) else { return Vec::new() };
         // A stop that left no report counts as one that never finished.
         let report = report.unwrap_or_default();
         let kill = drain_event::killed(&report, &pod.status.container_statuses);
@@ -98,9 +112,8 @@ impl DrainLedger {
             news.push(News { subject: Subject::Kill, notice, source });
         }
 
-        let handled = self.handled.entry(uid(pod)).or_default();
-        news.retain(|item| !handled.contains(&item.notice.reason));
-        handled.extend(news.iter().map(|item| item.notice.reason));
+        news.retain(|item| !record.handled.contains(&item.notice.reason));
+        record.handled.extend(news.iter().map(|item| item.notice.reason));
         news
     }
 }
@@ -145,6 +158,40 @@ mod tests {
     }
 
     #[test]
+    fn an_interrupted_stop_is_not_told_as_drained_when_the_kubelet_moves_the_deletions_time() {
+        let killed = json!({"exitCode": 137, "reason": "OOMKilled", "finishedAt": "2030-01-01T00:00:12Z"});
+        let pod = |deadline: &str, grace: u32| {
+            let mut pod = drained("u");
+            pod.metadata.deletion_timestamp = serde_json::from_value(json!(deadline)).unwrap();
+            pod.metadata.deletion_grace_period_seconds = Some(grace.into());
+            let app = json!([{"name": "app", "state": {"terminated": killed}}]);
+            pod.status.container_statuses = serde_json::from_value(app).unwrap();
+            pod
+        };
+        let mut ledger = DrainLedger::default();
+        let changes = [
+            Event::Apply(pod("2030-01-01T00:00:40Z", 30)),
+            Event::Apply(pod("2030-01-01T00:00:14Z", 0)),
+            Event::Delete(pod("2030-01-01T00:00:14Z", 0)),
+        ];
+        let news = changes.iter().flat_map(|change| ledger.observe(change, Timestamp::UNIX_EPOCH));
+        assert_eq!(news.map(|news| news.notice.reason).collect::<Vec<_>>(), ["DrainInterrupted"]);
+    }
+
+    #[test]
+    fn a_container_that_crashes_again_as_its_pod_is_deleted_is_no_interrupted_stop() {
+        for (exit_code, expected_news) in [(1, 0), (143, 1)] {
+            let end = json!({"terminated": {"exitCode": exit_code, "finishedAt": "2030-01-01T00:00:10Z"}});
+            let pod = json!({
+                "metadata": {"uid": "u", "deletionTimestamp": "2030-01-01T00:00:40Z", "deletionGracePeriodSeconds": 30},
+                "status": {"containerStatuses": [{"name": "app", "state": end, "lastState": end}]},
+            });
+            let change = Event::Apply(serde_json::from_value(pod).unwrap());
+            assert_eq!(DrainLedger::default().observe(&change, Timestamp::UNIX_EPOCH).len(), expected_news);
+        }
+    }
+
+    #[test]
     fn a_pod_is_remembered_through_listings_and_forgotten_once_it_has_gone() {
         let mut ledger = DrainLedger::default();
         for (step, (event, expected_news)) in [
@@ -165,6 +212,6 @@ mod tests {
         {
             assert_eq!(ledger.observe(&event, Timestamp::UNIX_EPOCH).len(), expected_news, "step {step}");
         }
-        assert_eq!(ledger.handled.keys().chain(ledger.unlisted.keys()).collect::<Vec<_>>(), ["stays"]);
+        assert_eq!(ledger.records.keys().chain(ledger.unlisted.keys()).collect::<Vec<_>>(), ["stays"]);
     }
 }

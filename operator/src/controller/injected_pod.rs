@@ -1,6 +1,6 @@
 //! The parts of an injected pod that the controllers read.
 
-use super::deletion;
+use super::deletion::{self, DeletedAt};
 use k8s_openapi::{
     api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod, PodCondition, PodReadinessGate},
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
@@ -55,13 +55,13 @@ impl InjectedPod {
 
     /// The regular containers that the pod's deletion has stopped. It is empty while any container runs,
     /// since the agent's report may be still to come.
-    pub fn stopped_containers(&self) -> Vec<&ContainerStatus> {
+    pub fn stopped_containers(&self, deletion: DeletedAt) -> Vec<&ContainerStatus> {
         let is_running = |status: &ContainerStatus| status.state.as_ref().is_some_and(|state| state.running.is_some());
         if self.status.container_statuses.iter().chain(self.agent()).any(is_running) {
             return Vec::new();
         }
         let may_complete = matches!(self.spec.restart_policy.as_deref(), Some("Never" | "OnFailure"));
-        deletion::stopped_containers(&self.metadata, may_complete, &self.status.container_statuses)
+        self.status.container_statuses.iter().filter(|container| deletion.stopped(container, may_complete)).collect()
     }
 
     /// When the agent exited, by its node's clock, or else when the pod's deletion was due.
