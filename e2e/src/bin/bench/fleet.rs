@@ -54,7 +54,8 @@ pub async fn measure() -> Result<Vec<Target>> {
         counted(size).await?;
         let cpu_each =
             (cpu_seconds().await? - cpu_before) * 1000.0 / (size - std::mem::replace(&mut present, size)) as f64;
-        let (p99, grown) = (p99_millis(&before, &operator::metrics().await?)?, peak_mebibytes().await?);
+        let p99 = p99_millis(&before, &operator::metrics().await?)?;
+        let grown = peak_mebibytes().await?;
 
         // New replicas have to list them all.
         operator::scale(0).await?;

@@ -63,7 +63,8 @@ async fn under_load(agent: &Server, backend: &Server) -> anyhow::Result<[f64; 3]
         agent.signal(if runs { "CONT" } else { "STOP" }).await?;
         sleep(SLICE).await;
         let (requests, seconds) = &mut sums[usize::from(runs)];
-        (*requests, *seconds) = (*requests + backend.writes()? - before, *seconds + began.elapsed().as_secs_f64());
+        *requests += backend.writes()? - before;
+        *seconds += began.elapsed().as_secs_f64();
     }
     let [without, with] = sums.map(|(requests, seconds)| requests / seconds);
     Ok([millicores, without, with])

@@ -78,7 +78,8 @@ pub async fn run(row: &Row, left: &Cell<usize>, mut rng: fastrand::Rng) -> Resul
                 eprintln!("{}: requests have failed by the end of {}: {:?}", row.name, exit.name, exit.report());
             }
         }
-        (moves[choice], ended) = (moves[choice] + 1, ended + expected);
+        moves[choice] += 1;
+        ended += expected;
         left.update(|left| left.saturating_sub(expected));
         eprintln!("{} pods to go", left.get());
     }
