@@ -11,7 +11,10 @@ use kube::{
 use lull_fixture::{Farewell, wall_clock};
 use lull_plan::{Report, names::AGENT_CONTAINER};
 use serde_json::Value;
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 use tokio::sync::watch;
 
 /// What has been seen of one pod. Times are since the Unix epoch.
@@ -36,34 +39,71 @@ pub struct Exit {
 
 pub async fn record(pods: Api<Pod>, lives: watch::Sender<HashMap<String, Life>>) {
     let mut events = std::pin::pin!(watcher(pods, watcher::Config::default()).default_backoff());
+    let mut recorder = Recorder::default();
     while let Some(event) = events.next().await {
-        let (pod, gone) = match event {
-            Ok(watcher::Event::Apply(pod) | watcher::Event::InitApply(pod)) => (pod, false),
-            Ok(watcher::Event::Delete(pod)) => (pod, true),
-            _ => continue,
-        };
-        lives.send_modify(|lives| {
-            // A name may be used again once its pod has gone.
-            lives.retain(|name, life| *name != pod.name_any() || life.gone.is_none());
-            let life = lives.entry(pod.name_any()).or_insert(Life { created: wall_clock(), ..Life::default() });
-            life.observe(&pod, gone);
-        });
+        // The watcher tries again after an error.
+        let Ok(event) = event else { continue };
+        lives.send_modify(|lives| recorder.apply(event, lives));
     }
 }
 
+#[derive(Default)]
+struct Recorder {
+    /// The names that the listing under way has shown.
+    listed: HashSet<String>,
+}
+
+impl Recorder {
+    fn apply(&mut self, event: watcher::Event<Pod>, lives: &mut HashMap<String, Life>) {
+        match event {
+            watcher::Event::Apply(pod) => life_of(&pod, lives).observe(&pod),
+            watcher::Event::Delete(pod) => {
+                let life = life_of(&pod, lives);
+                life.observe(&pod);
+                life.end();
+            }
+            watcher::Event::Init => self.listed.clear(),
+            watcher::Event::InitApply(pod) => {
+                self.listed.insert(pod.name_any());
+                life_of(&pod, lives).observe(&pod);
+            }
+            // A pod that goes while the watch is broken gets no Delete. The next listing merely lacks it.
+            watcher::Event::InitDone => {
+                for (name, life) in lives {
+                    if !self.listed.contains(name) {
+                        life.end();
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn life_of<'a>(pod: &Pod, lives: &'a mut HashMap<String, Life>) -> &'a mut Life {
+    let name = pod.name_any();
+    // A name may be used again once its pod has gone.
+    if lives.get(&name).is_some_and(|life| life.gone.is_some()) {
+        lives.remove(&name);
+    }
+    lives.entry(name).or_insert(Life { created: wall_clock(), ..Life::default() })
+}
+
 impl Life {
-    fn observe(&mut self, pod: &Pod, gone: bool) {
+    fn observe(&mut self, pod: &Pod) {
         let now = wall_clock();
         self.last = serde_json::json!(pod);
         if has_condition(&self.last, "Ready") {
             self.ready.get_or_insert(now);
         }
-        if gone || pod.metadata.deletion_timestamp.is_some() {
+        if pod.metadata.deletion_timestamp.is_some() {
             self.deleted.get_or_insert(now);
         }
-        if gone {
-            self.gone = Some(now);
-        }
+    }
+
+    fn end(&mut self) {
+        let now = wall_clock();
+        self.deleted.get_or_insert(now);
+        self.gone.get_or_insert(now);
     }
 }
 
@@ -102,5 +142,28 @@ impl Exit {
         status["state"]["terminated"]["message"]
             .as_str()
             .with_context(|| format!("{container} left no message: {status}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use watcher::Event::{Apply, Init, InitApply, InitDone};
+
+    fn pod(name: &str) -> Pod {
+        serde_json::from_value(serde_json::json!({"metadata": {"name": name}})).unwrap()
+    }
+
+    #[test]
+    fn a_pod_that_goes_while_the_watch_is_broken_is_gone_after_the_next_listing() {
+        let mut recorder = Recorder::default();
+        let mut lives = HashMap::new();
+        let before = [Init, InitApply(pod("goes")), InitDone, Apply(pod("stays"))];
+        let after = [Init, InitApply(pod("stays")), InitDone];
+        for event in before.into_iter().chain(after) {
+            recorder.apply(event, &mut lives);
+        }
+        assert!(lives["goes"].deleted.is_some() && lives["goes"].gone.is_some());
+        assert_eq!(lives["stays"].gone, None);
     }
 }

@@ -84,15 +84,15 @@ async fn an_expired_watch() -> Result<()> {
             futures::future::try_join_all(pods.iter().map(|pod| cluster::signal_container(pod, "operator", signal)))
                 .await
         };
+        // An earlier test's faults are in the same log.
+        let expiries = async || anyhow::Ok(kubectl(&["logs", name(&pods[0])]).await?.matches("too old").count());
+        let before = expiries().await?;
         signal("STOP").await?;
         restart("apiserver").await?;
         namespace.set_secret("later", &json!({})).await?;
         run(&[SCRIPT, "compact"], "").await?;
         signal("CONT").await?;
-        until("the watch to expire", async || {
-            Ok(kubectl(&["logs", name(&pods[0])]).await?.contains("too old").then_some(()))
-        })
-        .await?;
+        until("the watch to expire", async || Ok((expiries().await? > before).then_some(()))).await?;
         operator::scale(2).await
     })
     .await
