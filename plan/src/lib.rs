@@ -1,6 +1,7 @@
 //! What the operator and the agent exchange. Pods outlive the operator that admitted them, so
 //! both documents carry a version, and a field that is added later must have a default.
 
+mod callers;
 mod log_level;
 mod millis;
 pub mod names;
@@ -13,6 +14,7 @@ mod tally;
 mod unset;
 mod version;
 
+pub use callers::*;
 pub use log_level::{LogLevel, UnknownLogLevel};
 pub use plan::*;
 pub use proxy::*;

@@ -1,7 +1,8 @@
 //! A policy resolved against one pod: all that the agent is told.
 
 use crate::{
-    Check, DecodeError, Http, LogLevel, ProxiedPort, Registry, Startup, StopSteps, Version, is_default, millis,
+    CallerRules, Check, DecodeError, Http, LogLevel, ProxiedPort, Registry, Startup, StopSteps, Version, is_default,
+    millis,
 };
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeSet, time::Duration};
@@ -16,6 +17,8 @@ pub struct Plan {
     /// The container whose restart drains the pod.
     pub app: String,
     pub ports: Ports,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub callers: CallerRules,
     /// Regular containers and native sidecars, without the agent.
     pub containers: Vec<Container>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -124,6 +127,18 @@ pub struct Shutdown {
     pub keep_serving: bool,
     /// Containers' own hooks run before the drain, not after it.
     pub own_hooks_first: bool,
+    /// The floor of the wait where evidence is thin. It has no effect unless it is above `min_wait`.
+    #[serde(default, with = "millis", skip_serializing_if = "is_default")]
+    pub thin_wait: Duration,
+    /// Streams that will never end are waited for like any other response.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub waits_for_subscriptions: bool,
+    /// The pauses that the app has made inside its responses don't prolong a drain.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ignores_pauses: bool,
+    /// The pod is replaced only once it has gone, so all the time that it is held is an outage.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub no_successor: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,6 +1,6 @@
 //! The account of one stop, which the agent leaves in its termination message.
 
-use crate::{DecodeError, Version, is_default, millis};
+use crate::{Caller, DecodeError, ThinEvidence, Version, is_default, millis};
 use serde::{Deserialize, Serialize};
 use std::{fmt, time::Duration};
 
@@ -43,6 +43,30 @@ pub struct Report {
     /// The app's container, if its hook never reached the agent while a helper's did.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unheld: Option<String>,
+    /// The caller whose silence the wait last had to await. It is the latest caller if `silence` names none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub held_by: Option<Caller>,
+    /// The port whose listener had a full queue or an unfinished handshake, if that was what the wait last awaited.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backlog: Option<u16>,
+    /// Why the wait had the longer floor, if that floor was what ended it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub thin_evidence: Option<ThinEvidence>,
+    /// How much of the wait came after both its floor and the last client's request.
+    #[serde(with = "millis", rename = "inVainMs", skip_serializing_if = "is_default")]
+    pub in_vain: Duration,
+    /// Callers that were not waited for because of their class.
+    #[serde(skip_serializing_if = "Sample::is_empty")]
+    pub passed_over: Sample,
+    /// Clients' connections that were open and quiet when the drain ended.
+    #[serde(skip_serializing_if = "Sample::is_empty")]
+    pub taken_for_idle: Sample,
+    /// Subscriptions, which were left for the app's or the proxy's shutdown to end.
+    #[serde(skip_serializing_if = "Sample::is_empty")]
+    pub handed_over: Sample,
+    /// The pod had no successor, so the time that it was held was an outage.
+    #[serde(skip_serializing_if = "is_default")]
+    pub no_successor: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

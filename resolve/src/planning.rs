@@ -73,6 +73,7 @@ pub fn plan(
         agent_port,
         app: pod.app.name.into(),
         ports,
+        callers: lull_plan::CallerRules::default(),
         containers,
         startup,
         registry,

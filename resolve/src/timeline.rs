@@ -75,6 +75,7 @@ impl Timeline {
                 app_drains: policy.app_drains(),
                 keep_serving: policy.keep_serving(),
                 own_hooks_first,
+                ..Shutdown::default()
             },
             warnings,
         }

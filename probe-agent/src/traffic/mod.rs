@@ -10,6 +10,7 @@ mod callers;
 pub mod classify;
 mod connection;
 mod connections;
+mod findings;
 mod guesses;
 mod liveness;
 mod proxied;
@@ -21,6 +22,7 @@ mod snapshot;
 mod socket;
 mod watch;
 
+pub use findings::{Findings, Holder};
 pub use proxied::ProxiedArrivals;
 pub use rule::Traffic;
 pub use snapshot::{Arrivals, Outlook, Snapshot, Work};
