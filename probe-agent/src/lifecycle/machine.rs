@@ -7,6 +7,7 @@ use super::{
     messages::{Effect, Event, Shedding, Ticket},
     phase::Phase,
     pod::Pod,
+    report_size,
     saved::Saved,
     start::Start,
     state::State,
@@ -64,6 +65,8 @@ impl Lifecycle {
     pub fn step(&mut self, event: Event, now: Time) -> Vec<Effect> {
         match event {
             Event::Traffic(traffic) => self.advance(Some(&traffic), now),
+            // A step between the findings and their snapshot could end the wait on the snapshot before.
+            event @ Event::Findings(_) => self.record(event, now),
             event => {
                 self.record(event, now);
                 self.advance(None, now);
@@ -249,6 +252,11 @@ impl Lifecycle {
                     stop.evidence.note_unanswered_probe(sent, stop.began);
                 }
             }
+            Event::Findings(findings) => {
+                if let State::Stopping(stop) = &mut self.state {
+                    stop.findings = findings;
+                }
+            }
             Event::Listening(listeners) => self.on_listeners(listeners.as_deref(), now),
             Event::Helper { new_start } => self.on_step_runner(new_start, now),
             // From the first instant of a stop, the probes' verdict stands as it was.
@@ -389,7 +397,7 @@ impl Told {
         });
         if !is_told {
             self.report = Some((phase, report.clone()));
-            effects.push(Effect::Report(report));
+            effects.push(Effect::Report(report_size::fit(report)));
         }
     }
 }

@@ -3,7 +3,7 @@
 use super::saved::Saved;
 use crate::{
     Time,
-    traffic::{Listener, Snapshot, Watch},
+    traffic::{Findings, Listener, Snapshot, Watch},
 };
 use lull_plan::{Plan, Report};
 
@@ -58,6 +58,8 @@ pub enum Event {
     Terminated,
     /// Someone wants the stop's waits cut short. Its steps still run.
     Hurry,
+    /// What else is known of the traffic in the `Traffic` event that follows. It decides nothing by itself.
+    Findings(Findings),
     /// The traffic at this very moment.
     Traffic(Snapshot),
     /// Time has passed.

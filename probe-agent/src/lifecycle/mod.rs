@@ -20,6 +20,7 @@ mod phase;
 mod pod;
 mod readiness;
 mod registration;
+mod report_size;
 mod saved;
 mod start;
 mod state;

@@ -3,11 +3,11 @@
 use crate::inputs::{seconds, with_steps};
 use lull_agent::{
     lifecycle::Event,
-    traffic::{Arrivals, Listener, Snapshot, Work},
+    traffic::{Arrivals, Findings, Holder, Listener, Snapshot, Work},
 };
 use lull_plan::{
-    Action, Container, Limits, Liveness, LogLevel, OwnHook, Plan, Ports, Probe, ProxiedPort, Sample, Shutdown, Silence,
-    Version, WaitEnd,
+    Action, CallerRules, Container, Limits, Liveness, LogLevel, OwnHook, Plan, Ports, Probe, ProxiedPort, Sample,
+    Shutdown, Silence, ThinEvidence, Version, WaitEnd,
 };
 use proptest::{
     collection::{btree_set, vec},
@@ -49,6 +49,22 @@ fn any_snapshot() -> impl Strategy<Value = Snapshot> {
     (arrivals, option::of(work)).prop_map(|(arrivals, work)| Snapshot { arrivals, work })
 }
 
+fn any_findings() -> impl Strategy<Value = Findings> {
+    let names = || vec(any_problem(), 0..4).prop_map(Sample::from_iter);
+    let holder = select(vec![Holder::Caller(crate::inputs::client(PORTS[1])), Holder::Backlog(PORTS[0])]);
+    let thin_evidence = option::of(Just(ThinEvidence::NoTraffic));
+    (thin_evidence, option::of(holder), option::of(any_seconds(200)), [names(), names(), names()]).prop_map(
+        |(thin_evidence, holder, last_request, [passed_over, taken_for_idle, handed_over])| Findings {
+            thin_evidence,
+            holder,
+            last_request,
+            passed_over,
+            taken_for_idle,
+            handed_over,
+        },
+    )
+}
+
 pub fn any_event() -> impl Strategy<Value = Event> {
     let listener = (1..4_u64, select(&PORTS)).prop_map(|(id, port)| Listener { id, port });
     prop_oneof![
@@ -70,6 +86,7 @@ pub fn any_event() -> impl Strategy<Value = Event> {
         3 => (any_container_name(), any_seconds(200), any_result())
             .prop_map(|(container, began, result)| Event::Probed { container, began, result }),
         2 => option::of(vec(listener, 0..3)).prop_map(Event::Listening),
+        3 => any_findings().prop_map(Event::Findings),
         8 => any_snapshot().prop_map(Event::Traffic),
     ]
 }
@@ -118,8 +135,8 @@ fn any_shutdown() -> impl Strategy<Value = Shutdown> {
             timeout,
             finish,
         });
-    (limits, times(&[0, 30]), any::<[bool; 3]>()).prop_map(
-        |(limits, exit_timeout, [app_drains, keep_serving, own_hooks_first])| Shutdown {
+    (limits, times(&[0, 30]), times(&[0, 5]), any::<[bool; 4]>()).prop_map(
+        |(limits, exit_timeout, thin_wait, [app_drains, keep_serving, own_hooks_first, no_successor])| Shutdown {
             limits,
             restart_limits: Limits {
                 min_wait: limits.min_wait.min(seconds(10)),
@@ -131,6 +148,10 @@ fn any_shutdown() -> impl Strategy<Value = Shutdown> {
             app_drains,
             keep_serving,
             own_hooks_first,
+            thin_wait,
+            waits_for_subscriptions: false,
+            ignores_pauses: false,
+            no_successor,
         },
     )
 }
@@ -155,6 +176,7 @@ pub fn any_plan() -> impl Strategy<Value = Plan> {
                 agent_port: 5855,
                 app: "app".into(),
                 ports,
+                callers: CallerRules::default(),
                 containers,
                 startup: if start_steps { full.startup } else { Default::default() },
                 registry: if registry { full.registry } else { None },
@@ -193,6 +215,7 @@ fn every_kind_of_event_is_generated() {
         PodEnding,
         Terminated,
         Hurry,
+        Findings(_),
         Traffic(_),
         Tick,
     ];

@@ -5,8 +5,8 @@ use lull_agent::{
     traffic::{Arrivals, Listener},
 };
 use lull_plan::{
-    Action, Address, Check, Container, Entry, Limits, OwnHook, Plan, Probe, Registry, Shutdown, Silence, Stage, Timed,
-    Warmup,
+    Action, Address, Caller, CallerClass, Check, Container, Entry, Limits, OwnHook, Plan, Probe, Registry, Shutdown,
+    Silence, Stage, Timed, Warmup,
 };
 use std::time::Duration;
 
@@ -88,4 +88,8 @@ pub fn listening(id: u64) -> Event {
 
 pub fn hook(container: &str) -> Event {
     Event::Hook(container.into())
+}
+
+pub fn client(port: u16) -> Caller {
+    Caller { class: CallerClass::Client, address: [10, 0, 0, 7].into(), port }
 }

@@ -1,6 +1,7 @@
 //! The lifecycle, on a clock of the test's own.
 #![cfg(test)]
 
+mod findings;
 mod generators;
 mod inputs;
 mod pod;

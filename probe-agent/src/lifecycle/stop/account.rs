@@ -12,7 +12,7 @@ use crate::{
         phase::Phase,
         pod::Pod,
     },
-    traffic::{Arrivals, Snapshot},
+    traffic::{Arrivals, Holder, Snapshot},
 };
 use lull_plan::{Report, WaitEnd};
 
@@ -41,11 +41,17 @@ impl Stop {
     }
 
     pub(super) fn note_traffic(&mut self, traffic: &Snapshot) {
+        if matches!(self.phase(), Phase::Waiting | Phase::Draining) {
+            self.thin_evidence = self.thin_evidence.or(self.findings.thin_evidence);
+        }
         match (&mut self.stage, &traffic.work) {
             (Stage::Waiting { at_limit, .. }, _) => {
-                *at_limit = match traffic.arrivals {
-                    Arrivals::Unseen(reason) => reason,
-                    Arrivals::None | Arrivals::Silent(_) => WaitEnd::MaxWait,
+                *at_limit = match &traffic.arrivals {
+                    Arrivals::Unseen(reason) => *reason,
+                    // The floor may be as long as the limit.
+                    Arrivals::None => WaitEnd::NoTraffic,
+                    Arrivals::Silent(silence) if silence.seen >= silence.needed => WaitEnd::Lull,
+                    Arrivals::Silent(_) => WaitEnd::MaxWait,
                 };
                 self.report.silence = match &traffic.arrivals {
                     Arrivals::Silent(silence) => Some(silence.clone()),
@@ -55,6 +61,36 @@ impl Stop {
             (Stage::Draining { work, .. }, Some(seen)) => work.clone_from(seen),
             _ => {}
         }
+    }
+
+    /// Enters in the report what the wait is awaiting the silence of.
+    pub(super) fn note_holder(&mut self) {
+        self.report.held_by = None;
+        self.report.backlog = None;
+        match self.findings.holder {
+            Some(Holder::Caller(caller)) => self.report.held_by = Some(caller),
+            Some(Holder::Backlog(port)) => self.report.backlog = Some(port),
+            None => {}
+        }
+    }
+
+    /// Enters in the report why the wait ended, and how much of it helped nobody.
+    pub(super) fn end_wait(&mut self, reason: WaitEnd, wait_began: Time, now: Time) {
+        let floor = self.floor();
+        let is_quiet = matches!(reason, WaitEnd::Lull | WaitEnd::NoTraffic);
+        self.report.wait_ended = Some(reason);
+        self.report.thin_evidence = if is_quiet && !self.outlasted_floor { floor.thin_evidence } else { None };
+        self.report.passed_over = self.findings.passed_over.clone();
+        if reason == WaitEnd::MaxWait {
+            self.note_holder();
+        }
+        // An agent that could not see the traffic can't say that none came.
+        let needed_until = if is_quiet || reason == WaitEnd::MaxWait {
+            (wait_began + floor.length).max(self.findings.last_request.unwrap_or_default())
+        } else {
+            now
+        };
+        self.report.in_vain = now.saturating_sub(needed_until);
     }
 
     /// Enters in the report how long the phase took, and what it leaves undone.
@@ -75,10 +111,12 @@ impl Stop {
         }
         if let (Stage::Draining { work, .. }, Stage::Finishing { .. }) = (&self.stage, next) {
             self.report.shortened = self.budget() != Budget::of(Cause::Deletion, &self.plan);
+            self.report.handed_over = self.findings.handed_over.clone();
             // The work of an app that drains itself is its own affair.
             if !self.plan.shutdown.app_drains {
                 self.report.cut_off = work.in_flight.clone();
                 self.report.stayed_busy = work.stayed_busy.clone();
+                self.report.taken_for_idle = self.findings.taken_for_idle.clone();
             }
         }
         if next.phase() == Phase::Draining {

@@ -13,8 +13,9 @@ use crate::{
         phase::Phase,
         pod::Pod,
     },
+    traffic::Findings,
 };
-use lull_plan::{Plan, Report, WaitEnd};
+use lull_plan::{Plan, Report, ThinEvidence, WaitEnd};
 use std::{sync::Arc, time::Duration};
 
 /// A deleted pod has left its endpoints already, but one whose app restarts must turn unready to
@@ -35,6 +36,12 @@ pub struct Stop {
     pub hurried: bool,
     /// The process that the stop is for has closed its ports, or has been replaced.
     pub app_has_gone: bool,
+    /// These belong to the latest snapshot of the traffic.
+    pub findings: Findings,
+    /// The first reason that the wait had to doubt a silence. It stands for the rest of the stop.
+    pub(super) thin_evidence: Option<ThinEvidence>,
+    /// The traffic has kept the wait going after its floor.
+    pub(super) outlasted_floor: bool,
     pub(super) hooks_seen: HooksSeen,
     pub(super) stage: Stage,
     pub(super) phase_began: Time,
@@ -55,6 +62,7 @@ pub(super) enum HooksSeen {
 impl Stop {
     pub fn begin(plan: Arc<Plan>, standing: Standing, now: Time) -> Self {
         let first = if standing == Standing::NeverServed { Leave::OwnHooks } else { Leave::Deregistering };
+        let report = Report { no_successor: plan.shutdown.no_successor, ..Report::default() };
         Self {
             plan,
             began: now,
@@ -62,11 +70,14 @@ impl Stop {
             evidence: Evidence::default(),
             hurried: false,
             app_has_gone: false,
+            findings: Findings::default(),
+            thin_evidence: None,
+            outlasted_floor: false,
             hooks_seen: HooksSeen::None,
             stage: Stage::Leaving(first),
             phase_began: now,
             drain_began: now,
-            report: Report::default(),
+            report,
         }
     }
 

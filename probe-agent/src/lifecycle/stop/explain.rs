@@ -2,13 +2,15 @@
 
 use super::{
     data::Stop,
+    floor::Floor,
     stage::{Leave, Stage},
 };
 use crate::{
     Time,
     lifecycle::{cause::Cause, pod::Pod},
+    traffic::Holder,
 };
-use lull_plan::{Limits, WaitEnd};
+use lull_plan::WaitEnd;
 use std::time::Duration;
 
 impl Stop {
@@ -42,16 +44,25 @@ impl Stop {
     }
 
     fn describe_wait(&self, waited: Duration, at_limit: WaitEnd) -> String {
-        let Limits { min_wait, max_wait, .. } = self.budget().limits;
-        match &self.report.silence {
-            _ if waited < min_wait => format!("minWait: {waited:.1?} of {min_wait:?} have passed"),
-            Some(silence) => format!(
-                "traffic from {}: silent for {:.1}s of the {:.1}s needed",
-                silence.caller.as_deref().unwrap_or("all callers"),
-                silence.seen.as_secs_f64(),
-                silence.needed.as_secs_f64()
-            ),
-            None => format!("maxWait ({at_limit:?}): {waited:.1?} of {max_wait:?} have passed"),
+        let Floor { length, thin_evidence } = self.floor();
+        if waited < length {
+            let floor = match thin_evidence {
+                Some(reason) => format!("the floor for thin evidence ({reason:?})"),
+                None => "minWait".into(),
+            };
+            return format!("{floor}: {waited:.1?} of {length:?} have passed");
         }
+        let Some(silence) = &self.report.silence else {
+            let max_wait = self.budget().limits.max_wait;
+            return format!("maxWait ({at_limit:?}): {waited:.1?} of {max_wait:?} have passed");
+        };
+        let awaited = match (self.findings.holder, &silence.caller) {
+            (Some(Holder::Backlog(port)), _) => format!("the backlog of port {port}"),
+            (Some(Holder::Caller(caller)), Some(_)) => format!("traffic from {caller}"),
+            (Some(Holder::Caller(caller)), None) => format!("traffic from all callers, last from {caller}"),
+            (None, caller) => format!("traffic from {}", caller.as_deref().unwrap_or("all callers")),
+        };
+        let [seen, needed] = [silence.seen, silence.needed].map(|time| time.as_secs_f64());
+        format!("{awaited}: silent for {seen:.1}s of the {needed:.1}s needed")
     }
 }

@@ -3,6 +3,7 @@
 mod account;
 mod data;
 mod explain;
+mod floor;
 mod stage;
 mod standing;
 mod transitions;

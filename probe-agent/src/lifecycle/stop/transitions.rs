@@ -10,7 +10,7 @@ use crate::{
     lifecycle::{budget::Budget, cause::Cause, pod::Pod},
     traffic::{Arrivals, Snapshot, Work},
 };
-use lull_plan::{Container, DEREGISTRATION_LIMIT, Limits, WaitEnd};
+use lull_plan::{DEREGISTRATION_LIMIT, Limits, WaitEnd};
 use std::time::Duration;
 
 /// What a transition decides on.
@@ -80,11 +80,21 @@ impl Stop {
         if self.awaits_own_hooks(moment) {
             return Some(Stage::Leaving(Leave::OwnHooks));
         }
+        let reason = self.reason_to_end_wait(wait_began, moment);
+        if let Some(traffic) = moment.traffic
+            && reason.is_none()
+            && moment.now >= wait_began + self.floor().length
+        {
+            self.outlasted_floor = true;
+            if matches!(traffic.arrivals, Arrivals::Silent(_)) {
+                self.note_holder();
+            }
+        }
         // If this is a restart, the pod is still in its endpoints and silence means nothing.
         if self.is_ready_in_doubt(moment.now) && moment.now < self.began + self.budget().drain_end() {
             return None;
         }
-        self.report.wait_ended = Some(self.reason_to_end_wait(wait_began, moment)?);
+        self.end_wait(reason?, wait_began, moment.now);
         let checking = self.standing != Standing::NeverServed && !self.plan.stop_steps.until.is_empty();
         Some(Stage::Draining { wait_began, checking, work: Work::default() })
     }
@@ -123,13 +133,11 @@ impl Stop {
         if self.hurried {
             return Some(WaitEnd::Skipped);
         }
-        if self.standing == Standing::NeverServed {
-            // A container's own sleep may be there for callers that don't wait for readiness.
-            let own_sleep = self.plan.containers.iter().map(Container::sleep).max().unwrap_or_default();
-            return (waited >= own_sleep.min(min_wait)).then_some(WaitEnd::NeverServed);
-        }
-        if waited < min_wait {
+        if waited < self.floor().length {
             return None;
+        }
+        if self.standing == Standing::NeverServed {
+            return Some(WaitEnd::NeverServed);
         }
         if min_wait == max_wait {
             return Some(WaitEnd::FixedDelay);
