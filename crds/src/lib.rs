@@ -4,6 +4,7 @@
 
 mod action;
 mod agent;
+mod callers;
 mod check;
 mod duration;
 pub mod helm;
@@ -23,6 +24,7 @@ mod status;
 
 pub use action::{Action, Exec, Signal, SignalName, Target};
 pub use agent::{Agent, LogLevel, Resources, amount};
+pub use callers::{InvalidNetwork, Network, Recognition};
 pub use check::{Check, Grpc, Metric, TcpSocket};
 pub use duration::Duration;
 pub use offline::check_policy;
@@ -32,6 +34,6 @@ pub use presets::Preset;
 pub use proxy::{ClientAddress, Protocol, Proxy};
 pub use registry::{Access, Actuator, Dubbo, Entry, Registry, RegistryKind, Tls};
 pub use request::{Header, Method, Request, Scheme, SecretKeyRef};
-pub use shutdown::{ExistingHook, MARGIN, Shutdown};
+pub use shutdown::{ExistingHook, Helpers, MARGIN, Pauses, Shutdown, Subscriptions, WithoutSuccessor};
 pub use startup::{Stage, Startup, Warmup};
 pub use status::{Condition, GracefulPolicyStatus, LastDrain, Pods};

@@ -2,6 +2,7 @@
 
 use crate::{
     agent::{Agent, Resources},
+    callers::{Network, Recognition},
     layers,
     port::Port,
     presets::Preset,
@@ -72,6 +73,19 @@ pub struct GracefulPolicySpec {
     #[schemars(length(max = 64))]
     pub ignore_ports: Option<Vec<Port>>,
 
+    /// Callers whose calls never prolong a wait, as IPv4 or IPv6 addresses or CIDRs. A request of
+    /// theirs that is in flight is still drained. Default: none.
+    #[schemars(length(max = 64))]
+    pub ignore_callers: Option<Vec<Network>>,
+
+    /// Whether Lull should Recognise scrapers and health checks by their steady period and size, and
+    /// not wait for them, or count them as Traffic. Default: Recognise.
+    pub monitors: Option<Recognition>,
+
+    /// Whether Lull should Recognise calls from inside the pod to a helper container's port, and
+    /// those of exec probes, and not wait for them, or count them as Traffic. Default: Recognise.
+    pub in_pod_calls: Option<Recognition>,
+
     /// The readiness gates to add to the pod. Lull sets lull.dev/ready; any other is for its own
     /// controller to set. Write [] for none. Default: [lull.dev/ready].
     #[schemars(length(max = 16), inner(length(max = 316), regex(pattern = QUALIFIED_NAME)))]
@@ -120,6 +134,12 @@ impl GracefulPolicySpec {
     pub fn check_past_schema(spec: &serde_json::Value) -> Result<(), InvalidPolicy> {
         let resources = Resources::deserialize(&spec["agent"]["resources"]).unwrap_or_default();
         resources.check().map_err(|problem| InvalidPolicy { field: "spec.agent.resources".into(), problem })?;
+        for (index, caller) in spec["ignoreCallers"].as_array().into_iter().flatten().enumerate() {
+            Network::deserialize(caller).map_err(|error| InvalidPolicy {
+                field: format!("spec.ignoreCallers[{index}]"),
+                problem: error.to_string(),
+            })?;
+        }
         let size = spec.to_string().len();
         if size > LARGEST_SPEC {
             let problem =
@@ -140,6 +160,16 @@ impl GracefulPolicySpec {
     /// This spec filled in from its presets and then from `defaults`, with its unset waits raised to its
     /// registry's lag.
     pub fn expanded(&self, defaults: &Self) -> Result<Self, InvalidPolicy> {
+        let mut expanded = self.layered(defaults)?;
+        let mut shutdown = expanded.shutdown();
+        let lag = expanded.registry.as_ref().map(Registry::caller_lag);
+        shutdown.settle_waits(&self.shutdown(), lag.unwrap_or_default());
+        expanded.shutdown = Some(shutdown);
+        Ok(expanded)
+    }
+
+    /// This spec filled in from its presets and then from `defaults`. What nobody has set is still unset.
+    pub fn layered(&self, defaults: &Self) -> Result<Self, InvalidPolicy> {
         let presets = |spec: &Self| spec.presets.clone().unwrap_or_default().into_iter().map(Preset::spec);
         let mut layers = vec![serde_json::json!(self)];
         layers.extend(presets(self));
@@ -148,12 +178,7 @@ impl GracefulPolicySpec {
         if self.presets.is_none() {
             layers.extend(presets(defaults));
         }
-        let mut expanded = Self::parse_fields(&layers::merge(layers))?;
-        let mut shutdown = expanded.shutdown();
-        let lag = expanded.registry.as_ref().map(Registry::caller_lag);
-        shutdown.settle_waits(&self.shutdown(), lag.unwrap_or_default());
-        expanded.shutdown = Some(shutdown);
-        Ok(expanded)
+        Self::parse_fields(&layers::merge(layers))
     }
 
     pub fn enabled(&self) -> bool {

@@ -38,8 +38,8 @@ pub struct Shutdown {
     pub before_exit: Option<Vec<Action>>,
 
     /// The pod keeps serving at least this long. Equal to maxWait, it is a fixed delay. A duration
-    /// with its unit (ms, s, m or h). Default: 2s or the registry's lag, or maxWait if that is
-    /// shorter.
+    /// with its unit (ms, s, m or h). Default: 2s, or 5s where the evidence of a lull is thin, or the
+    /// registry's lag; or maxWait if that is shorter.
     pub min_wait: Option<Duration>,
 
     /// The longest to wait for traffic to stop arriving. A duration with its unit (ms, s, m or h).
@@ -66,8 +66,59 @@ pub struct Shutdown {
     /// can fall back to it when no other pod is ready. Default: true.
     pub keep_serving: Option<bool>,
 
-    /// When a container's own preStop hook runs: Before or After the drain. Default: After.
+    /// When a container's own preStop hook runs: Before or After the drain. Default: After, but a
+    /// hook that only sleeps runs beside the drain.
     pub existing_hook: Option<ExistingHook>,
+
+    /// What a drain does with streams that the app is never seen to end, such as event streams:
+    /// HandOver to the app's or the proxy's shutdown, or Wait for them until timeout. Default: HandOver.
+    pub subscriptions: Option<Subscriptions>,
+
+    /// Whether to Learn how long the app pauses inside a response, and wait that long for a quiet
+    /// connection, or to Ignore such pauses. Default: Learn.
+    pub pauses: Option<Pauses>,
+
+    /// When the other regular containers get SIGTERM: AfterApp, which is once the app has exited or
+    /// used up its exitTimeout, or WithApp. Default: AfterApp.
+    pub helpers: Option<Helpers>,
+
+    /// Native sidecars whose own preStop hook runs only once the app has exited, by name. A name
+    /// that a pod lacks is passed over. Default: none, so the kubelet runs such a hook at once.
+    #[schemars(length(max = 16), inner(length(max = 63), regex(pattern = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$")))]
+    pub hold_sidecars: Option<Vec<String>>,
+
+    /// What to do for a pod that is replaced only once it has gone, such as a StatefulSet's only one.
+    /// With Hurry, if only its namespace opted it in, an unset maxWait is 3s and an unset timeout is
+    /// 1s. With Wait, it is treated like any other pod. Default: Hurry.
+    pub without_successor: Option<WithoutSuccessor>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Subscriptions {
+    #[default]
+    HandOver,
+    Wait,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Pauses {
+    #[default]
+    Learn,
+    Ignore,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Helpers {
+    #[default]
+    AfterApp,
+    WithApp,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum WithoutSuccessor {
+    #[default]
+    Hurry,
+    Wait,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -432,6 +432,66 @@ fn the_apps_own_start_hook_outlasts_a_copy_under_a_policy_without_start_steps() 
     assert_eq!(*command, json!(["/.lull/lull-hook", "start", "init"]));
 }
 
+#[test]
+fn the_floor_for_thin_evidence_applies_only_if_nobody_set_min_wait() {
+    let shutdown = |fields: Value| json!({"shutdown": fields});
+    for (spec, defaults, expected) in [
+        (json!({}), json!({}), 5),
+        (shutdown(json!({"maxWait": "3s"})), json!({}), 3),
+        (shutdown(json!({"minWait": "2s"})), json!({}), 0),
+        (json!({"presets": ["celery"]}), json!({}), 0),
+        (json!({}), shutdown(json!({"minWait": "1s"})), 0),
+        (json!({}), json!({"presets": ["celery"]}), 0),
+    ] {
+        assert_eq!(
+            plan(&admit_with_defaults(&spec, &defaults)).shutdown.thin_wait.as_secs(),
+            expected,
+            "{spec} {defaults}"
+        );
+    }
+}
+
+#[test]
+fn each_inference_is_turned_off_by_a_policy_or_by_the_fleets_defaults() {
+    let off = json!({"monitors": "Traffic", "inPodCalls": "Traffic", "shutdown": {"subscriptions": "Wait", "pauses": "Ignore"}});
+    let on = json!({"monitors": "Recognise", "inPodCalls": "Recognise", "shutdown": {"subscriptions": "HandOver", "pauses": "Learn"}});
+    let unset = json!({});
+    for (spec, defaults, is_off) in
+        [(&unset, &unset, false), (&off, &unset, true), (&unset, &off, true), (&on, &off, false)]
+    {
+        let Plan { callers, shutdown, .. } = plan(&admit_with_defaults(spec, defaults));
+        assert_eq!([callers.monitors_are_traffic, callers.in_pod_calls_are_traffic], [is_off; 2]);
+        assert_eq!([shutdown.waits_for_subscriptions, shutdown.ignores_pauses], [is_off; 2]);
+    }
+}
+
+#[test]
+fn the_plan_has_the_ignored_networks_the_helpers_ports_and_the_exec_probes_after_any_pass() {
+    let ports = |numbers: &[u16]| numbers.iter().map(|number| json!({"containerPort": number})).collect::<Value>();
+    let exec = |period: u32| json!({"exec": {"command": ["check"]}, "periodSeconds": period});
+    let pod = json!({"spec": {
+        "containers": [
+            {"name": "app", "ports": ports(&[8080]), "readinessProbe": exec(3), "livenessProbe": exec(0), "startupProbe": exec(1)},
+            {"name": "pooler", "ports": ports(&[6432, 8080]), "readinessProbe": {"tcpSocket": {"port": 6432}}},
+        ],
+        "initContainers": [
+            {"name": "migrate", "ports": ports(&[7000])},
+            {"name": "istio-proxy", "restartPolicy": "Always", "ports": ports(&[15090])},
+        ],
+    }});
+    let spec =
+        json!({"ignoreCallers": ["10.0.0.7", "10.1.2.3/8", "fd00::1/64", "::ffff:10.0.0.9", "::ffff:10.2.0.0/112"]});
+    let expected = json!({
+        "ignored": ["10.0.0.7/32", "10.0.0.0/8", "fd00::/64", "10.0.0.9/32", "10.2.0.0/16"],
+        "helperPorts": [6432, 15090],
+        "execProbes": [{"period": 3000}, {"period": 10000}],
+        "meshed": true,
+    });
+    let once = admit(&spec, &pod).unwrap();
+    assert_eq!(json!(plan(&once).callers), expected);
+    assert_eq!(json!(plan(&admit(&spec, &once).unwrap()).callers), expected);
+}
+
 /// An object that takes one of each list of alternatives, where null leaves the field out.
 fn any_object(fields: Vec<(&'static str, Value)>) -> impl Strategy<Value = Value> {
     let choices: Vec<_> =

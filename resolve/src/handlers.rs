@@ -2,15 +2,19 @@
 
 use crate::{mesh, pod};
 use lull_crds::Port;
-use lull_plan::{Address, Check, Grpc, Http, Liveness, OwnHook, Probe};
+use lull_plan::{Address, Check, ExecProbe, Grpc, Http, Liveness, OwnHook, Probe};
 use serde::Deserialize;
 use serde_json::Value;
 use std::time::Duration;
+
+const DEFAULT_PERIOD_SECONDS: u32 = 10;
 
 /// A container's own probes and hooks.
 pub struct Handlers {
     pub readiness: Readiness,
     pub liveness: Option<Liveness>,
+    /// Those of its readiness and liveness probes that run a command. Injection leaves them as they are.
+    pub exec_probes: Vec<ExecProbe>,
     pub probed_by: ProbedBy,
     pub restart_probe: Option<RestartProbe>,
     /// The postStart hook.
@@ -77,7 +81,17 @@ impl Handlers {
         let pre_stop = &container.lifecycle["preStop"];
         // The kubelet has never run a `tcpSocket` hook, so there is nothing to keep of one.
         let stop_hook = if pre_stop["tcpSocket"].is_null() { Hook::read(pre_stop, container) } else { Hook::Absent };
-        Self { readiness, liveness, probed_by, restart_probe: restart_probe(container), start_hook, stop_hook }
+        let exec_probes =
+            [&container.readiness_probe, &container.liveness_probe].into_iter().filter_map(exec_probe).collect();
+        Self {
+            readiness,
+            liveness,
+            exec_probes,
+            probed_by,
+            restart_probe: restart_probe(container),
+            start_hook,
+            stop_hook,
+        }
     }
 }
 
@@ -100,6 +114,12 @@ impl From<Option<OwnHook>> for Hook {
 fn restart_probe(container: &pod::Container) -> Option<RestartProbe> {
     let probe = [&container.liveness_probe, &container.startup_probe].into_iter().find(|probe| probe.is_object())?;
     Some(RestartProbe { grace_seconds: probe["terminationGracePeriodSeconds"].as_u64() })
+}
+
+fn exec_probe(raw: &Value) -> Option<ExecProbe> {
+    // Kubernetes reads 0 as unset.
+    let seconds = raw["periodSeconds"].as_u64().filter(|&seconds| seconds > 0).unwrap_or(DEFAULT_PERIOD_SECONDS.into());
+    raw["exec"].is_object().then(|| ExecProbe { period: Duration::from_secs(seconds.min(u32::MAX.into())) })
 }
 
 /// The probe, if the agent can repeat it with the same meaning.
@@ -183,7 +203,7 @@ fn probe(raw: &Value, container: &pod::Container) -> Option<Probe> {
     Some(Probe {
         check,
         initial_delay: seconds(raw.initial_delay_seconds, 0),
-        period: seconds(raw.period_seconds, 10),
+        period: seconds(raw.period_seconds, DEFAULT_PERIOD_SECONDS),
         timeout: seconds(raw.timeout_seconds, 1),
         success_threshold: or_default(raw.success_threshold, 1),
         failure_threshold: or_default(raw.failure_threshold, 3),

@@ -6,6 +6,7 @@
 //!
 //! Start at `stages.rs`, which runs these stages in order. The operator turns the result into a patch.
 
+mod callers;
 mod decision;
 mod facts;
 mod handlers;

@@ -1,6 +1,7 @@
 //! The third stage: applies an expanded policy to a pod's model, which gives the agent's plan.
 
 use crate::{
+    callers,
     decision::NotInjected,
     facts::Facts,
     handlers::{Hook, ProbedBy, Readiness, RestartProbe},
@@ -26,9 +27,11 @@ pub struct Planned {
     pub warnings: Vec<String>,
 }
 
+/// `written` holds only those of the stop's settings that someone has set.
 pub fn plan(
     policy_name: &str,
     policy: &GracefulPolicySpec,
+    written: &lull_crds::Shutdown,
     pod: &PodModel,
     facts: &Facts,
 ) -> Result<Planned, NotInjected> {
@@ -59,7 +62,7 @@ pub fn plan(
         return Err(Skip::HostNetworkWithoutPorts.into());
     }
 
-    let timeline = Timeline::new(&policy.shutdown(), pod.grace, &containers, &stop_steps, registry.is_some());
+    let timeline = Timeline::new(&policy.shutdown(), written, pod.grace, &containers, &stop_steps, registry.is_some());
     for (planned, container) in containers.iter_mut().zip(&pod.containers) {
         let probe = container.handlers.restart_probe;
         planned.probe_grace_seconds = probe.map(|probe| probe_grace_seconds(probe, timeline.restart_grace));
@@ -73,7 +76,7 @@ pub fn plan(
         agent_port,
         app: pod.app.name.into(),
         ports,
-        callers: lull_plan::CallerRules::default(),
+        callers: callers::rules(policy, pod),
         containers,
         startup,
         registry,

@@ -1,7 +1,7 @@
 //! A policy as it is stored, and what it means once its presets and the fleet's defaults are filled in.
 
 use crate::settings::Settings;
-use lull_crds::{GracefulPolicySpec, InvalidPolicy};
+use lull_crds::{GracefulPolicySpec, InvalidPolicy, Shutdown};
 
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
@@ -13,6 +13,11 @@ pub struct Policy {
 impl Policy {
     pub(crate) fn expanded(&self, settings: &Settings) -> Result<GracefulPolicySpec, InvalidPolicy> {
         self.spec.expanded(&settings.policy_defaults)
+    }
+
+    /// The stop's settings that the policy, a preset or the fleet's defaults set. The rest are unset.
+    pub(crate) fn written_shutdown(&self, settings: &Settings) -> Result<Shutdown, InvalidPolicy> {
+        Ok(self.spec.layered(&settings.policy_defaults)?.shutdown())
     }
 
     /// Whether every pod that names this policy is skipped.

@@ -27,6 +27,7 @@ pub fn resolve(policy: &Policy, pod: &Pod, facts: &Facts) -> Result<Decision, Re
 /// What the pod gets under the policy, or why it gets nothing.
 pub fn injection(policy: &Policy, pod: &Pod, facts: &Facts) -> Result<Injection, NotInjected> {
     let spec = policy.expanded(&facts.settings).map_err(Refusal::Invalid)?;
+    let written = policy.written_shutdown(&facts.settings).map_err(Refusal::Invalid)?;
     if !spec.enabled() {
         return Err(Skip::Disabled { policy: policy.name.clone() }.into());
     }
@@ -35,7 +36,7 @@ pub fn injection(policy: &Policy, pod: &Pod, facts: &Facts) -> Result<Injection,
     let earlier = EarlierInjection::find(pod)?;
     let original = earlier.undo(pod);
     let model = PodModel::new(&original, spec.container.as_deref())?;
-    let mut planned = planning::plan(&policy.name, &spec, &model, facts)?;
+    let mut planned = planning::plan(&policy.name, &spec, &written, &model, facts)?;
     earlier.keep_start_hooks(&mut planned.plan);
 
     Ok(Injection {

@@ -1,6 +1,6 @@
 //! The limit of each phase of a stop, and the grace period that holds them all.
 
-use lull_crds::{ExistingHook, MARGIN};
+use lull_crds::{ExistingHook, MARGIN, Pauses, Subscriptions};
 use lull_plan::{Action, Container, Limits, Shutdown, StopSteps, Timed};
 use std::time::Duration;
 
@@ -8,6 +8,8 @@ use std::time::Duration;
 /// still cover the kubelet's next probe of the agent, and kube-proxy's sync.
 const RESTART_WAIT: Duration = Duration::from_secs(10);
 const RESTART_TIMEOUT: Duration = Duration::from_secs(5);
+/// Where the evidence of a lull is thin, a pod waits as long as the sleep that most pods had before Lull.
+const THIN_WAIT: Duration = Duration::from_secs(5);
 
 pub struct Timeline {
     pub shutdown: Shutdown,
@@ -19,6 +21,7 @@ pub struct Timeline {
 impl Timeline {
     pub fn new(
         policy: &lull_crds::Shutdown,
+        written: &lull_crds::Shutdown,
         own_grace: Duration,
         containers: &[Container],
         steps: &StopSteps,
@@ -75,6 +78,9 @@ impl Timeline {
                 app_drains: policy.app_drains(),
                 keep_serving: policy.keep_serving(),
                 own_hooks_first,
+                thin_wait: if written.min_wait.is_none() { THIN_WAIT.min(limits.max_wait) } else { Duration::ZERO },
+                waits_for_subscriptions: policy.subscriptions == Some(Subscriptions::Wait),
+                ignores_pauses: policy.pauses == Some(Pauses::Ignore),
                 ..Shutdown::default()
             },
             warnings,

@@ -138,6 +138,16 @@ spec:
               enabled:
                 description: "Whether Lull is injected into the pods that name this policy. Default: true."
                 type: boolean
+              ignoreCallers:
+                description: |-
+                  Callers whose calls never prolong a wait, as IPv4 or IPv6 addresses or CIDRs. A request of
+                  theirs that is in flight is still drained. Default: none.
+                items:
+                  maxLength: 49
+                  pattern: ^[0-9A-Fa-f:.]+(/[0-9]{1,3})?$
+                  type: string
+                maxItems: 64
+                type: array
               ignorePorts:
                 description: |-
                   Ports whose connections are not traffic, such as that of a metrics endpoint, as names or
@@ -152,6 +162,22 @@ spec:
                     rule: type(self) in [string] || (self >= 1 && self <= 65535)
                 maxItems: 64
                 type: array
+              inPodCalls:
+                description: |-
+                  Whether Lull should Recognise calls from inside the pod to a helper container's port, and
+                  those of exec probes, and not wait for them, or count them as Traffic. Default: Recognise.
+                enum:
+                - Recognise
+                - Traffic
+                type: string
+              monitors:
+                description: |-
+                  Whether Lull should Recognise scrapers and health checks by their steady period and size, and
+                  not wait for them, or count them as Traffic. Default: Recognise.
+                enum:
+                - Recognise
+                - Traffic
+                type: string
               ports:
                 description: |-
                   The ports that carry traffic, as names or numbers. The pod is not ready until they all
@@ -1046,7 +1072,9 @@ spec:
                     - message: a duration can be at most 24h
                       rule: "type(self) in [int] ? true : (!self.matches(r'^(\\d+(\\.\\d+)?(ms?|s|h))+$') || !self.matches(r'(^|[a-z])(\\d{9}|\\d{5,}[\\d.]*h)') && duration(self) <= duration('24h'))"
                   existingHook:
-                    description: "When a container's own preStop hook runs: Before or After the drain. Default: After."
+                    description: |-
+                      When a container's own preStop hook runs: Before or After the drain. Default: After, but a
+                      hook that only sleeps runs beside the drain.
                     enum:
                     - Before
                     - After
@@ -1067,6 +1095,24 @@ spec:
                       rule: "type(self) in [int] ? true : (self.matches(r'^-|^[\\d.]+$|^(\\d+(\\.\\d+)?(ms?|s|h))+$'))"
                     - message: a duration can be at most 24h
                       rule: "type(self) in [int] ? true : (!self.matches(r'^(\\d+(\\.\\d+)?(ms?|s|h))+$') || !self.matches(r'(^|[a-z])(\\d{9}|\\d{5,}[\\d.]*h)') && duration(self) <= duration('24h'))"
+                  helpers:
+                    description: |-
+                      When the other regular containers get SIGTERM: AfterApp, which is once the app has exited or
+                      used up its exitTimeout, or WithApp. Default: AfterApp.
+                    enum:
+                    - AfterApp
+                    - WithApp
+                    type: string
+                  holdSidecars:
+                    description: |-
+                      Native sidecars whose own preStop hook runs only once the app has exited, by name. A name
+                      that a pod lacks is passed over. Default: none, so the kubelet runs such a hook at once.
+                    items:
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    maxItems: 16
+                    type: array
                   keepServing:
                     description: |-
                       Whether a deleted pod stays serving for the kubelet until the wait ends, so that kube-proxy
@@ -1091,8 +1137,8 @@ spec:
                   minWait:
                     description: |-
                       The pod keeps serving at least this long. Equal to maxWait, it is a fixed delay. A duration
-                      with its unit (ms, s, m or h). Default: 2s or the registry's lag, or maxWait if that is
-                      shorter.
+                      with its unit (ms, s, m or h). Default: 2s, or 5s where the evidence of a lull is thin, or the
+                      registry's lag; or maxWait if that is shorter.
                     maxLength: 32
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
@@ -1270,6 +1316,22 @@ spec:
                         rule: "(has(self.http) ? 1 : 0) + (has(self.exec) ? 1 : 0) + (has(self.signal) ? 1 : 0) == 1"
                     maxItems: 8
                     type: array
+                  pauses:
+                    description: |-
+                      Whether to Learn how long the app pauses inside a response, and wait that long for a quiet
+                      connection, or to Ignore such pauses. Default: Learn.
+                    enum:
+                    - Learn
+                    - Ignore
+                    type: string
+                  subscriptions:
+                    description: |-
+                      What a drain does with streams that the app is never seen to end, such as event streams:
+                      HandOver to the app's or the proxy's shutdown, or Wait for them until timeout. Default: HandOver.
+                    enum:
+                    - HandOver
+                    - Wait
+                    type: string
                   timeout:
                     description: |-
                       After the wait, the longest to wait for work in flight. A duration with its unit (ms, s, m
@@ -1561,6 +1623,15 @@ spec:
                         rule: "(has(self.httpGet) ? 1 : 0) + (has(self.tcpSocket) ? 1 : 0) + (has(self.grpc) ? 1 : 0) + (has(self.exec) ? 1 : 0) + (has(self.metric) ? 1 : 0) == 1"
                     maxItems: 8
                     type: array
+                  withoutSuccessor:
+                    description: |-
+                      What to do for a pod that is replaced only once it has gone, such as a StatefulSet's only one.
+                      With Hurry, if only its namespace opted it in, an unset maxWait is 3s and an unset timeout is
+                      1s. With Wait, it is treated like any other pod. Default: Hurry.
+                    enum:
+                    - Hurry
+                    - Wait
+                    type: string
                 type: object
                 x-kubernetes-validations:
                 - message: "minWait is longer than maxWait: lower minWait or raise maxWait"

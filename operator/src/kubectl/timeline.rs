@@ -1,7 +1,7 @@
 //! A plan in words: the steps of a start and of a stop, and the sum that is the grace period.
 
 use lull_operator::resolve::Injection;
-use lull_plan::{Limits, Plan};
+use lull_plan::{CallerRules, Limits, Plan};
 use serde::Serialize;
 use std::time::Duration;
 
@@ -43,6 +43,8 @@ pub fn stop(plan: &Plan) -> Vec<Step> {
     let steps = &plan.stop_steps;
     let Limits { leave, min_wait, max_wait, timeout, finish } = shutdown.limits;
     let has_own_hook = plan.containers.iter().any(|container| container.runs_own_hook());
+    let thin_floor = format!("at least {:?} where the evidence is thin", shutdown.thin_wait);
+    let not_awaited = callers_not_awaited(&plan.callers);
     // Each part of a phase's description comes with whether it applies to this plan.
     let step = |phase, least: Duration, most: Duration, parts: &[(bool, &str)]| Step {
         phase,
@@ -71,6 +73,8 @@ pub fn stop(plan: &Plan) -> Vec<Step> {
                 (min_wait == max_wait, "a fixed delay"),
                 (min_wait < max_wait && shutdown.app_drains, "until new connections stop arriving"),
                 (min_wait < max_wait && !shutdown.app_drains, "until traffic stops arriving"),
+                (shutdown.thin_wait > min_wait, &thin_floor),
+                (min_wait < max_wait && !not_awaited.is_empty(), &format!("not for {}", not_awaited.join(", "))),
             ],
         ),
         step(
@@ -79,6 +83,8 @@ pub fn stop(plan: &Plan) -> Vec<Step> {
             timeout,
             &[
                 (!shutdown.app_drains, "until the work in flight is done"),
+                (!shutdown.app_drains && shutdown.waits_for_subscriptions, "subscriptions count as work"),
+                (!shutdown.app_drains && shutdown.ignores_pauses, "the app's pauses are not learnt"),
                 (shutdown.app_drains, "work in flight is left to the app"),
                 (!steps.until.is_empty(), "until the checks under `until` pass"),
             ],
@@ -95,6 +101,18 @@ pub fn stop(plan: &Plan) -> Vec<Step> {
         ),
     ];
     phases.into_iter().filter(|step| !step.what.is_empty()).collect()
+}
+
+fn callers_not_awaited(rules: &CallerRules) -> Vec<String> {
+    let mut callers = Vec::new();
+    if !rules.monitors_are_traffic {
+        callers.push("monitors".into());
+    }
+    if !rules.in_pod_calls_are_traffic {
+        callers.push("in-pod calls".into());
+    }
+    callers.extend(rules.ignored.iter().map(ToString::to_string));
+    callers
 }
 
 /// `seconds` is the pod's value after the patch.
