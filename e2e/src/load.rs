@@ -2,7 +2,7 @@
 
 use crate::{app::container, json::merged, namespace::Namespace};
 use anyhow::ensure;
-use lull_fixture::{CONTROL_PORT, Connections, Stream, Tally};
+use lull_fixture::{CONNECT_TIMEOUT, CONTROL_PORT, Connections, Stream, Tally};
 use serde_json::{Value, json};
 
 /// New connections through the Service `app`, for requests that each take `millis`.
@@ -14,8 +14,14 @@ pub fn stream(per_second: f64, millis: u64) -> Stream {
         post: false,
         per_second,
         connections: Connections::Fresh,
+        connect_timeout: CONNECT_TIMEOUT,
         lag: None,
     }
+}
+
+/// About each 10 s, another client joins an endless event stream that has a message each 2 s.
+pub fn subscribers() -> Stream {
+    Stream { path: "/events".into(), connections: Connections::Subscribers(90), ..stream(0.1, 0) }
 }
 
 pub struct Load<'a> {
@@ -38,8 +44,12 @@ impl<'a> Load<'a> {
         });
         namespace.ready(&namespace.apply(&pod).await?).await?;
         let load = Self { namespace, pod };
-        load.call("/start", Some(&json!(streams))).await?;
+        load.add(streams).await?;
         Ok(load)
+    }
+
+    pub async fn add(&self, streams: &[Stream]) -> anyhow::Result<()> {
+        self.call("/start", Some(&json!(streams))).await.map(drop)
     }
 
     pub async fn tally(&self) -> anyhow::Result<Tally> {
