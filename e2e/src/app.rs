@@ -101,6 +101,11 @@ impl App {
         self
     }
 
+    /// Makes the workload a StatefulSet.
+    pub fn stateful(self) -> Self {
+        self.with(&json!({"kind": "StatefulSet", "spec": {"strategy": null, "serviceName": "app-pods"}}))
+    }
+
     /// One of its pods, on its own and with the workload's annotations.
     pub fn pod(&self, name: &str) -> Value {
         let metadata = json!({"name": name, "annotations": self.deployment["metadata"]["annotations"]});

@@ -81,9 +81,11 @@ impl Recorder {
 
 fn life_of<'a>(pod: &Pod, lives: &'a mut HashMap<String, Life>) -> &'a mut Life {
     let name = pod.name_any();
-    // A name may be used again once its pod has gone.
-    if lives.get(&name).is_some_and(|life| life.gone.is_some()) {
-        lives.remove(&name);
+    // A name may be used again once its pod has gone. That pod is then kept under its UID.
+    if lives.get(&name).is_some_and(|life| life.gone.is_some())
+        && let Some(earlier) = lives.remove(&name)
+    {
+        lives.insert(uid(&earlier.last).into(), earlier);
     }
     lives.entry(name).or_insert(Life { created: wall_clock(), ..Life::default() })
 }
@@ -105,6 +107,10 @@ impl Life {
         self.deleted.get_or_insert(now);
         self.gone.get_or_insert(now);
     }
+}
+
+pub fn uid(pod: &Value) -> &str {
+    pod["metadata"]["uid"].as_str().unwrap_or_default()
 }
 
 pub fn has_condition(pod: &Value, kind: &str) -> bool {

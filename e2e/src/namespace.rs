@@ -206,7 +206,8 @@ impl Namespace {
     pub async fn exit_of(&self, pod: &Value) -> anyhow::Result<Exit> {
         let name = pod["metadata"]["name"].as_str().unwrap_or_default();
         self.wait(&format!("{name} to go"), async || {
-            let life = self.life(name);
+            let replaced = self.lives.borrow().get(exits::uid(pod)).cloned();
+            let life = replaced.unwrap_or_else(|| self.life(name));
             Ok(life.deleted.zip(life.gone).map(|(deleted, gone)| Exit {
                 name: name.into(),
                 deleted,

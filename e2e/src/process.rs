@@ -1,4 +1,4 @@
-//! What a process has used, from the text of its files in /proc.
+//! A container's process as the node sees it, and what it has used by the text of its files in /proc.
 
 use crate::cluster;
 use anyhow::Context;
@@ -20,6 +20,11 @@ impl OnNode {
 
     pub async fn mebibytes(&self, field: &str) -> anyhow::Result<f64> {
         mebibytes(&self.read("status").await?, field)
+    }
+
+    /// Runs one of the node's programs in the pod's network namespace.
+    pub async fn in_its_network(&self, command: &[&str]) -> anyhow::Result<String> {
+        cluster::on_node(&[&["nsenter", "--net", "--target", &self.0], command].concat(), "").await
     }
 
     async fn read(&self, files: &str) -> anyhow::Result<String> {

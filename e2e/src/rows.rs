@@ -3,19 +3,25 @@
 use crate::{
     app::App,
     exits::Exit,
-    load::{Load, stream},
+    load::{Load, stream, subscribers},
+    monitors::{self, Monitor, Monitoring},
     namespace::Namespace,
 };
 use anyhow::{Context, ensure};
 use lull_fixture::{Connections, Stream, Tally};
-use serde_json::json;
+use serde_json::{Value, json};
 use std::{fmt, time::Duration};
+use tokio::time::Instant;
 
 /// A stream to this host goes through nginx, which keeps its connections to the app alive.
 const NGINX_CALLER: &str = "nginx";
 const LAG: Duration = Duration::from_secs(8);
 /// How long the load runs before the stop, so that slow requests are in flight and a sparse caller has been seen.
 const RUN_UP: Duration = Duration::from_secs(10);
+/// Each monitor calls at least three times in this run-up.
+const MONITORED_RUN_UP: Duration = Duration::from_secs(55);
+/// Streams count as subscriptions once they have outlived three times the default `timeout`.
+const SUBSCRIBED_RUN_UP: Duration = Duration::from_secs(240);
 
 /// An app and its traffic, which make one row of the benchmark's table.
 #[derive(Clone)]
@@ -23,8 +29,11 @@ pub struct Row {
     pub name: &'static str,
     pub app: App,
     pub streams: Vec<Stream>,
+    /// They watch the pod that is stopped, and not its successor.
+    pub monitors: Vec<Monitor>,
+    pub run_up: Duration,
     /// The spec of the policy that `Method::Lull` uses, if not the default.
-    pub policy: Option<serde_json::Value>,
+    pub policy: Option<Value>,
     /// The only pod is deleted, so nothing is Ready until its successor has booted.
     pub last_pod: bool,
     pub rollouts: usize,
@@ -38,6 +47,16 @@ pub enum Method {
     Lull,
 }
 
+/// A row whose app is serving its traffic, and has not been stopped yet.
+pub struct Underway<'a> {
+    row: &'a Row,
+    namespace: &'a Namespace,
+    pod: Value,
+    load: Load<'a>,
+    pub monitors: Vec<Monitoring>,
+    run_up_ends: Instant,
+}
+
 pub struct Outcome {
     pub tally: Tally,
     pub exits: Vec<Exit>,
@@ -48,6 +67,8 @@ pub fn fresh() -> Row {
         name: "fresh",
         app: App::plain(&[]),
         streams: vec![stream(50.0, 20)],
+        monitors: Vec::new(),
+        run_up: RUN_UP,
         policy: None,
         last_pod: false,
         rollouts: 1,
@@ -102,6 +123,41 @@ pub fn pooled_from_nginx() -> Row {
     Row { name: "pooled-from-nginx", streams, ..pooled() }
 }
 
+pub fn scraped() -> Row {
+    Row {
+        name: "scraped",
+        streams: vec![stream(20.0, 20)],
+        monitors: vec![Monitor::Prometheus(15)],
+        run_up: MONITORED_RUN_UP,
+        ..fresh()
+    }
+}
+
+pub fn health_checked() -> Row {
+    Row { name: "health-checked", monitors: vec![Monitor::HaProxy(10); 3], ..scraped() }
+}
+
+/// The app ends its event streams properly on SIGTERM, and nothing else ends them.
+pub fn subscribed() -> Row {
+    Row {
+        name: "subscribed",
+        app: App::plain(&["--drains"]),
+        streams: vec![stream(20.0, 20), subscribers()],
+        run_up: SUBSCRIBED_RUN_UP,
+        ..fresh()
+    }
+}
+
+/// Scraped, health-checked and subscribed, behind a balancer that lags.
+pub fn production() -> Row {
+    Row {
+        name: "production",
+        streams: subscribed().streams.into_iter().map(lagged).collect(),
+        monitors: [scraped().monitors, health_checked().monitors].concat(),
+        ..subscribed()
+    }
+}
+
 /// Fresh traffic on two replicas of one of the real servers under e2e/apps.
 pub fn real_server(name: &'static str) -> Row {
     let container = json!({"image": format!("localhost/{name}:test"), "args": null});
@@ -121,6 +177,16 @@ impl Row {
     /// Like `run`, and calls `tell` with each step as it begins.
     pub async fn run_telling(&self, method: Method, tell: impl Fn(&str)) -> anyhow::Result<Outcome> {
         let namespace = Namespace::new(self.name).await?;
+        self.start(&namespace, method, &tell).await?.stop(&tell).await
+    }
+
+    /// Starts the app and its callers. The run-up goes on in the background.
+    pub async fn start<'a>(
+        &'a self,
+        namespace: &'a Namespace,
+        method: Method,
+        tell: impl Fn(&str),
+    ) -> anyhow::Result<Underway<'a>> {
         if let Some(policy) = &self.policy {
             namespace.set_policy("default", policy).await?;
         }
@@ -132,19 +198,31 @@ impl Row {
             namespace.page_when(&nginx, 8080, "/work", |status, _| status == 200).await?;
         }
         tell("starting the load");
-        let load = Load::start(&namespace, &self.streams).await?;
-        tokio::time::sleep(RUN_UP).await;
+        let (monitors, load) =
+            tokio::try_join!(monitors::start(namespace, &self.monitors, &pod), Load::start(namespace, &self.streams))?;
+        Ok(Underway { row: self, namespace, pod, load, monitors, run_up_ends: Instant::now() + self.run_up })
+    }
+}
+
+impl Underway<'_> {
+    /// Waits for the run-up to end, stops the app's pods, and counts once the callers have caught up.
+    pub async fn stop(self, tell: impl Fn(&str)) -> anyhow::Result<Outcome> {
+        let Self { row, namespace, pod, load, monitors, run_up_ends } = self;
+        tokio::time::sleep_until(run_up_ends).await;
+        for monitor in &monitors {
+            monitor.sees_the_app(namespace).await?;
+        }
         let before = load.tally().await?;
         ensure!(before.failed == 0 && before.succeeded > 0, "the load is not healthy before the stop: {before:?}");
 
-        tell(if self.last_pod { "deleting the only pod" } else { "rolling the Deployment" });
-        let mut exits = if self.last_pod { vec![namespace.end(&pod).await?] } else { namespace.roll().await? };
-        for _ in 1..self.rollouts {
+        tell(if row.last_pod { "deleting the only pod" } else { "rolling the Deployment" });
+        let mut exits = if row.last_pod { vec![namespace.end(&pod).await?] } else { namespace.roll().await? };
+        for _ in 1..row.rollouts {
             load.answered(100).await?;
             exits.extend(namespace.roll().await?);
         }
         tell("the old pods have gone; waiting for the callers to catch up");
-        let lag = self.streams.iter().filter_map(|stream| stream.lag).max().unwrap_or_default();
+        let lag = row.streams.iter().filter_map(|stream| stream.lag).max().unwrap_or_default();
         let deleted = exits.iter().map(|exit| exit.deleted).max().context("no pod ended")?;
         tokio::time::sleep((deleted + lag).saturating_sub(lull_fixture::wall_clock())).await;
         let from_a_new_pod =
