@@ -6,8 +6,9 @@ CLUSTER := e2e/cluster/cluster
 CARGO_TEST := cargo test --locked --workspace --features lull-e2e/cluster
 SCRIPTS := .ci/run images/oci-archive e2e/deploy e2e/install e2e/app-images e2e/release-images $(CLUSTER) $(wildcard e2e/cluster/*.sh e2e/apps/java/*.sh)
 
-.PHONY: help demo demo-cluster test test-full test-unit test-cluster test-frameworks test-faults test-upgrade test-versions test-install \
-  scenarios soak fuzz bench lint generate images roots static tools bins test-images framework-tools framework-images
+.PHONY: help demo demo-cluster test test-full test-unit test-cluster test-production test-frameworks test-faults test-upgrade test-versions test-install \
+  scenarios soak fuzz bench traces lint generate images roots static tools bins test-images framework-tools framework-images \
+  monitor-images production-images
 
 help: ## List the targets
 	@sed -nE 's/^([a-z-]+):.*## (.*)/  \1\t\2/p' Makefile | expand -t 17
@@ -24,7 +25,7 @@ test: test-unit ## Run the tests, but for the slow ones of test-full
 	@if $(CLUSTER) check; then $(MAKE) --no-print-directory test-cluster; else \
 	  echo "SKIPPED, as no cluster can start here: e2e/tests/scenarios and e2e/tests/outages"; [ -z "$$CI" ]; fi
 
-test-full: test-unit test-cluster test-upgrade test-faults test-frameworks test-versions test-install ## Run every test
+test-full: test-unit test-cluster test-production test-upgrade test-faults test-frameworks test-versions test-install ## Run every test
 
 test-unit: ## Run the tests that need no cluster
 	cargo test --locked --workspace
@@ -32,6 +33,10 @@ test-unit: ## Run the tests that need no cluster
 test-cluster: test-images bins ## Start a cluster and run the scenarios; ONLY=word picks by name
 	$(CARGO_TEST) --no-run --test scenarios --test outages
 	@$(CLUSTER) with e2e/deploy $(MAKE) --no-print-directory scenarios
+
+test-production: production-images bins ## Stop pods that are scraped, checked and subscribed to, or have helpers; ONLY=word picks by name
+	$(CARGO_TEST) --no-run --test production
+	@$(CLUSTER) with e2e/deploy $(CARGO_TEST) --test production -- --test-threads 6 $(ONLY)
 
 test-faults: test-images ## Restart and throttle the cluster's own parts under load; ONLY=word picks by name
 	$(CARGO_TEST) --no-run --test faults
@@ -67,9 +72,11 @@ soak: test-images bins ## End 200 pods at random under mixed traffic; SEED=numbe
 fuzz: ## Put 300,000 generated inputs to each of our own parsers; SEED=number picks them
 	LULL_FUZZ=300000,$(or $(SEED),1) cargo test --locked --workspace fuzz
 
-bench: framework-images bins ## Measure Lull beside fixed sleeps and other proxies, and check its targets; ONLY=word picks by name
-	@$(CLUSTER) install peers
+bench: framework-images monitor-images bins ## Measure Lull beside fixed sleeps and other proxies, and check its targets; ONLY=word picks by name
 	@LULL_CLUSTER=bench $(CLUSTER) with e2e/deploy target/debug/bench $(ONLY)
+
+traces: monitor-images bins ## Record what the kernel shows of real callers, into probe-agent/tests/traces
+	@$(CLUSTER) with e2e/deploy target/debug/traces
 
 lint: framework-tools ## Run rustfmt, clippy, shellcheck, ruff, mypy and helm lint
 	cargo fmt --all --check
@@ -108,6 +115,14 @@ tools:
 
 test-images: tools images
 	$(CLUSTER) tool e2e/app-images $(STATIC)/lull-fixture nginx node consul
+
+monitor-images: test-images
+	@$(CLUSTER) install peers
+	$(CLUSTER) tool e2e/app-images $(STATIC)/lull-fixture prometheus haproxy
+
+production-images: monitor-images
+	@$(CLUSTER) install servers
+	$(CLUSTER) tool e2e/app-images $(STATIC)/lull-fixture redis php
 
 framework-tools:
 	@$(CLUSTER) install frameworks
