@@ -1,0 +1,30 @@
+//! The plans that are compared, made from policies as the operator would make them.
+
+use lull_crds::GracefulPolicySpec;
+use lull_plan::Plan;
+use lull_resolve::{Facts, Policy};
+use serde_json::{Value, json};
+use std::sync::Arc;
+
+pub struct Plans {
+    pub default: Arc<Plan>,
+    pub inferences_off: Arc<Plan>,
+}
+
+impl Plans {
+    pub fn new() -> anyhow::Result<Self> {
+        let inferences_off = json!({
+            "monitors": "Traffic",
+            "inPodCalls": "Traffic",
+            "shutdown": {"minWait": "2s", "subscriptions": "Wait", "pauses": "Ignore"},
+        });
+        Ok(Self { default: plan(&json!({}))?, inferences_off: plan(&inferences_off)? })
+    }
+}
+
+fn plan(spec: &Value) -> anyhow::Result<Arc<Plan>> {
+    let policy = Policy { name: "default".into(), spec: GracefulPolicySpec::parse(spec)? };
+    let app = json!({"name": "app", "ports": [{"containerPort": crate::kernel::PORT}]});
+    let pod = serde_json::from_value(json!({"spec": {"containers": [app]}}))?;
+    Ok(Arc::new(lull_resolve::injection(&policy, &pod, &Facts::default())?.plan))
+}
