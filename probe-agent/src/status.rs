@@ -1,7 +1,7 @@
 //! What the agent says of itself, in /status and /metrics.
 
 use crate::{lifecycle::Phase, observer::Observer, proxy::Counts, socket_errors::ErrorCounts, traffic::Arrivals};
-use lull_plan::{Report, Silence, WaitEnd};
+use lull_plan::{Caller, Report, Silence, WaitEnd};
 use prometheus_client::{
     encoding::text::encode,
     metrics::{
@@ -12,6 +12,8 @@ use prometheus_client::{
     registry::{Registry, Unit},
 };
 use serde::Serialize;
+
+const CALLERS_SHOWN: usize = 32;
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -41,6 +43,9 @@ pub struct TrafficStatus {
     /// Why a stop would wait the full `maxWait`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unseen: Option<WaitEnd>,
+    /// The first of those who are remembered. Plain clients come last.
+    pub callers: Vec<Caller>,
+    pub subscriptions: usize,
 }
 
 #[derive(Debug, Serialize)]
@@ -57,7 +62,16 @@ impl TrafficStatus {
             Arrivals::Unseen(reason) => (None, Some(reason)),
         };
         let traffic = &observer.traffic;
-        Self { open_connections: traffic.open_connections(), arrivals_seen: traffic.arrivals_seen, silence, unseen }
+        let mut callers = traffic.callers();
+        callers.truncate(CALLERS_SHOWN);
+        Self {
+            open_connections: traffic.open_connections(),
+            arrivals_seen: traffic.arrivals_seen,
+            silence,
+            unseen,
+            callers,
+            subscriptions: traffic.subscriptions(),
+        }
     }
 }
 

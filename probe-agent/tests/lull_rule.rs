@@ -150,10 +150,10 @@ fn a_change_between_windows_is_noticed_by_the_counter() {
 }
 
 #[test]
-fn the_agent_subscribes_a_tenth_of_the_time_under_steady_traffic_and_hardly_at_all_without() {
+fn the_agent_subscribes_a_twentieth_of_the_time_under_steady_traffic_and_hardly_at_all_without() {
     let subscribed = |calls: Calls| run(&Plan::default(), calls, 3_000_000).subscribed;
     for gap in [50, 10_000] {
-        assert!((0.09..0.12).contains(&subscribed(every(gap, 2, 0..3_000_000))), "{gap}");
+        assert!((0.045..0.07).contains(&subscribed(every(gap, 2, 0..3_000_000))), "{gap}");
     }
     assert!(subscribed(Vec::new()) < 0.011);
 }
@@ -354,7 +354,10 @@ fn silence_at(end: u64, mut direct: Calls, mut proxied: Calls) -> Option<Silence
     proxied.sort_unstable();
     let mut direct = direct.into_iter().zip(0..).peekable();
     let mut proxied = proxied.into_iter().peekable();
-    let mut traffic = stopping(&Plan::default(), false);
+    // These callers are all clockwork, and stand for real ones.
+    let mut plan = Plan::default();
+    plan.callers.monitors_are_traffic = true;
+    let mut traffic = stopping(&plan, false);
     for now in (1000..=end).step_by(1000) {
         while let Some(((at, caller), id)) = direct.next_if(|((at, _), _)| *at < now) {
             traffic.closed(answered(id, caller, 0, 0), millis(at));

@@ -78,8 +78,10 @@ impl Agent<'_> {
             self.run_until(
                 self.pod.stall.iter().find(|stall| stall.contains(&due)).map_or(due, |Range { end, .. }| *end),
             );
+            self.traffic.stalled(Time::from_secs_f64(due), self.time());
             self.look();
             let watch = self.traffic.watch();
+            self.step(Event::Findings(self.traffic.findings()));
             self.step(Event::Traffic(self.traffic.snapshot()));
             // A change of watch brings the next tick forward.
             due = self.now + if self.traffic.watch() == watch { STOPPING_TICK } else { 0.001 };

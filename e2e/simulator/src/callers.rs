@@ -100,7 +100,7 @@ impl Script {
         for caller in &pod.callers {
             script.add_caller(caller, pod.age + HORIZON, random);
         }
-        script.packets.sort_unstable_by(|one, other| one.at.total_cmp(&other.at));
+        script.packets.sort_by(|one, other| one.at.total_cmp(&other.at));
         if let Some(stall) = &pod.stall {
             let delayed = |at: f64| if at < stall.start { at } else { at + stall.end - stall.start + WAKING };
             script.packets.iter_mut().for_each(|packet| packet.at = delayed(packet.at));

@@ -4,9 +4,9 @@ use super::socket::Socket;
 use std::{ops::RangeInclusive, time::Duration};
 
 /// A response that was being sent this recently may not be over.
-const FLOWING: Duration = Duration::from_secs(1);
+pub const FLOWING: Duration = Duration::from_secs(1);
 /// This is longer than a delayed ACK takes, and than TLS takes to send its session tickets.
-const PROMPT: Duration = Duration::from_millis(250);
+pub const PROMPT: Duration = Duration::from_millis(250);
 /// A TLS handshake and its first request come in this many segments.
 const HANDSHAKE_SEGMENTS: RangeInclusive<u32> = 2..=8;
 
@@ -19,11 +19,10 @@ pub enum Activity {
 }
 
 /// `streaming` says that the app sends its response in parts, so a pause need not be the end.
-pub fn activity(socket: &Socket, streaming: bool) -> Activity {
+/// `is_established` says that the connection has had so many requests that no handshake can be under way.
+pub fn activity(socket: &Socket, streaming: bool, is_established: bool) -> Activity {
     let Socket { segments_in, segments_out, since_in, since_out, since_ack, .. } = *socket;
-    let client_spoke_last = segments_in > 0 && (segments_out == 0 || since_in < since_out);
-    let tie_awaits_reply = socket.is_tied() && socket.reply_overdue;
-    if socket.queued || client_spoke_last || tie_awaits_reply {
+    if awaits_output(socket) {
         return Activity::Busy;
     }
     if segments_out == 0 {
@@ -33,9 +32,17 @@ pub fn activity(socket: &Socket, streaming: bool) -> Activity {
         return Activity::Busy;
     }
     // TLS 1.3 sends tickets just after a first request comes, and they look like its answer.
-    let may_be_tickets = HANDSHAKE_SEGMENTS.contains(&segments_in) && since_in.saturating_sub(since_out) < PROMPT;
+    let may_be_tickets =
+        !is_established && HANDSHAKE_SEGMENTS.contains(&segments_in) && since_in.saturating_sub(since_out) < PROMPT;
     // In a tie the response came last if there was one request, or if the client then acknowledged it.
     let acknowledged = since_ack < since_out && since_out - since_ack < PROMPT;
     let tie_is_unsettled = socket.is_tied() && segments_in > 1 && !acknowledged;
     if streaming || may_be_tickets || tie_is_unsettled { Activity::Unknown(since_out) } else { Activity::Idle }
+}
+
+/// Whether the app surely has a request to answer, or the kernel has bytes to pass on.
+pub fn awaits_output(socket: &Socket) -> bool {
+    let client_spoke_last = socket.segments_in > 0 && (socket.segments_out == 0 || socket.since_in < socket.since_out);
+    let tie_awaits_reply = socket.is_tied() && socket.reply_overdue;
+    socket.queued || client_spoke_last || tie_awaits_reply
 }

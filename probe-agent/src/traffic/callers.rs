@@ -1,176 +1,205 @@
-//! The rhythm of all traffic together, and of each regular caller, so that a busy caller can't mask
-//! a sparse one.
+//! The rhythm of all clients together, and of each regular one, so that a busy client can't mask a sparse one.
 //!
 //! The kernel and the proxy feed the same callers, and a caller's occasions add up over both. Gaps are
 //! measured on each route apart. The kernel's arrivals are a sample and are told late, while the proxy's
 //! are complete, so in one sequence the busier route would hide the pauses of the other.
 
 use super::{
+    arrival::{Arrival, CallerId, Route},
+    coverage::Coverage,
     recent::MEMORY,
     rhythm::{Occasions, Rhythm},
-    snapshot::slowness,
 };
 use crate::Time;
-use lull_plan::Silence;
-use std::{collections::HashMap, net::IpAddr, time::Duration};
+use std::{collections::BTreeMap, net::IpAddr, time::Duration};
 
-/// The limit is for each route, so that a crowd on one can't push out the callers on the other.
-const MOST_CALLERS: usize = 256;
+/// The limit is for each route, so that a crowd on one can't push out the callers on another.
+pub const MOST_CALLERS: usize = 256;
 const OCCASIONS_OF_A_REGULAR: u32 = 3;
-
-/// How an arrival reached the app.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Route {
-    /// It went straight to the app, and the kernel showed it.
-    Direct,
-    Proxied,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Arrival {
-    pub at: Time,
-    pub caller: IpAddr,
-    pub route: Route,
-    /// Only the close of its connection showed it.
-    pub brief: bool,
-}
-
-/// How well the arrivals on one route are known.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Coverage {
-    /// Nothing is known of the time after this.
-    pub until: Time,
-    /// When arrivals were last lost. They may have been any caller's.
-    pub lost_at: Option<Time>,
-    /// Since when every close has been heard, if that holds now. The proxy needs no subscription.
-    pub subscribed_since: Option<Time>,
-}
+/// A caller is pinned when it has sent this many requests, and let this much time pass, since its last new connection.
+const REUSES_OF_A_PINNED: u32 = 3;
+const PINNED_AFTER: Duration = Duration::from_secs(4);
+/// A caller that has opened this many connections and used none twice is known not to.
+const CONNECTIONS_OF_A_HABIT: u32 = 8;
 
 #[derive(Debug, Default)]
 pub struct Callers {
     all: Rhythms,
-    each: HashMap<IpAddr, Caller>,
+    /// Which routes were seen to fall silent while the pod served, and have had no arrival since.
+    lapsed: [bool; Route::ALL.len()],
+    each: BTreeMap<CallerId, Caller>,
 }
 
 #[derive(Debug)]
-struct Caller {
-    /// Its occasions on both routes together.
+pub struct Caller {
+    /// Its occasions on all routes together.
     occasions: Occasions,
     rhythms: Rhythms,
+    opened: u32,
+    last_opened: Time,
+    has_reused: bool,
+    reuses_since_opened: u32,
 }
 
 #[derive(Debug, Default)]
-struct Rhythms {
-    direct: Option<Rhythm>,
-    proxied: Option<Rhythm>,
-}
+struct Rhythms([Option<Box<Rhythm>>; Route::ALL.len()]);
 
 impl Callers {
-    /// The arrivals of one route must come in order of time. One that is late is left out, which errs toward waiting.
-    pub fn arrive(&mut self, arrival: Arrival, subscribed_since: Option<Time>) {
-        self.all.arrive(arrival, subscribed_since);
+    /// The arrivals of one route must come in order of time.
+    pub fn arrive(&mut self, arrival: &Arrival, coverage: &Coverage) {
+        self.all.arrive(arrival, coverage);
+        self.lapsed[arrival.route as usize] = false;
         if !self.knows(arrival.caller, arrival.route) {
             self.make_room(arrival.route);
         }
-        let new_caller = || Caller { occasions: Occasions::first(arrival.at), rhythms: Rhythms::default() };
-        let caller = self.each.entry(arrival.caller).or_insert_with(new_caller);
+        let caller = self.each.entry(arrival.caller).or_insert_with(|| Caller::new(arrival.at));
         caller.occasions.note(arrival.at);
-        caller.rhythms.arrive(arrival, subscribed_since);
+        caller.rhythms.arrive(arrival, coverage);
+        if arrival.is_reuse {
+            caller.note_reuses(1);
+        } else {
+            caller.note_new_connection(arrival.at);
+        }
     }
 
-    pub fn knows(&self, caller: IpAddr, route: Route) -> bool {
-        self.each.get(&caller).is_some_and(|caller| caller.rhythms.on(route).is_some())
+    /// Takes back an arrival that has turned out not to be a client's.
+    pub fn retract(&mut self, id: CallerId, route: Route, at: Time) {
+        self.all.retract(route, at);
+        let Some(caller) = self.each.get_mut(&id) else { return };
+        caller.rhythms.retract(route, at);
+        match caller.rhythms.iter().map(|rhythm| rhythm.occasions).max_by_key(|occasions| occasions.count()) {
+            Some(occasions) => caller.occasions = occasions,
+            None => drop(self.each.remove(&id)),
+        }
     }
 
-    pub fn knows_anyone(&self, route: Route) -> bool {
-        self.all.on(route).is_some()
+    /// Takes requests on an old connection that are no arrivals, because the app drains itself.
+    pub fn note_reuses(&mut self, id: CallerId, count: u32) {
+        if let Some(caller) = self.each.get_mut(&id) {
+            caller.note_reuses(count);
+        }
     }
 
-    /// Forgets those who have been silent on this route for longer than `MEMORY`.
-    pub fn forget(&mut self, route: Route, now: Time) {
-        self.all.forget(route, now);
+    /// Notes whether this route has fallen silent. Call it only while the pod serves.
+    pub fn note_lapse(&mut self, route: Route, coverage: &Coverage) {
+        self.lapsed[route as usize] |= self.all.on(route).is_some_and(|rhythm| rhythm.has_fallen_silent(coverage));
+    }
+
+    /// Forgets those who have been silent for longer than `MEMORY`.
+    pub fn forget(&mut self, now: Time) {
+        self.all.forget(now);
         self.each.retain(|_, caller| {
-            caller.rhythms.forget(route, now);
+            caller.rhythms.forget(now);
             !caller.rhythms.is_empty()
         });
     }
 
-    /// The silence on this route that has the longest still to run, if anyone has called by it.
-    pub fn slowest(&self, route: Route, coverage: Coverage) -> Option<Silence> {
-        let everyone = self.all.on(route).map(|rhythm| (None, rhythm));
-        let regulars = self.each.iter().filter_map(|(address, caller)| {
-            let rhythm = caller.rhythms.on(route)?;
-            // The joint count can be the lower one, since it misses an occasion that is told late.
-            let occasions = caller.occasions.count().max(rhythm.occasions.count());
-            (occasions >= OCCASIONS_OF_A_REGULAR).then_some((Some(address), rhythm))
-        });
-        let (address, seen, needed) = everyone
-            .into_iter()
-            .chain(regulars)
-            .map(|(address, rhythm)| (address, coverage.silence_seen(rhythm), rhythm.silence_needed()))
-            .max_by_key(|&(_, seen, needed)| slowness(seen, needed))?;
-        Some(Silence { caller: address.map(IpAddr::to_string), seen, needed })
+    pub fn knows(&self, caller: CallerId, route: Route) -> bool {
+        self.each.get(&caller).is_some_and(|caller| caller.rhythms.on(route).is_some())
+    }
+
+    /// A port that this address is known to call.
+    pub fn port_of(&self, address: IpAddr) -> Option<u16> {
+        let ports = CallerId { address, port: u16::MIN }..=CallerId { address, port: u16::MAX };
+        self.each.range(ports).next().map(|(id, _)| id.port)
+    }
+
+    pub fn never_reuses(&self, id: CallerId) -> bool {
+        self.each.get(&id).is_some_and(|caller| !caller.has_reused && caller.opened >= CONNECTIONS_OF_A_HABIT)
+    }
+
+    /// The rhythm of all the clients on this route together.
+    pub fn together(&self, route: Route) -> Option<&Rhythm> {
+        self.all.on(route)
+    }
+
+    /// Whether clients have called by this route time and again, and had not fallen silent before any stop.
+    pub fn is_lively(&self, route: Route) -> bool {
+        let is_regular = |rhythm: &Rhythm| rhythm.occasions.count() >= OCCASIONS_OF_A_REGULAR;
+        self.all.on(route).is_some_and(is_regular) && !self.lapsed[route as usize]
+    }
+
+    pub fn on(&self, route: Route) -> impl Iterator<Item = (CallerId, &Caller, &Rhythm)> {
+        self.each.iter().filter_map(move |(&id, caller)| Some((id, caller, caller.rhythms.on(route)?)))
     }
 
     /// If the route has all the callers that it may, drops the least regular, and of those the longest silent.
     fn make_room(&mut self, route: Route) {
-        let on_route = || self.each.iter().filter_map(|(&address, caller)| Some((address, caller.rhythms.on(route)?)));
-        if self.each.len() < MOST_CALLERS || on_route().count() < MOST_CALLERS {
+        if self.each.len() < MOST_CALLERS || self.on(route).count() < MOST_CALLERS {
             return;
         }
         let worth = |rhythm: &Rhythm| (rhythm.occasions.count().min(OCCASIONS_OF_A_REGULAR), rhythm.last);
-        let Some((address, _)) = on_route().min_by_key(|(_, rhythm)| worth(rhythm)) else { return };
-        let Some(caller) = self.each.get_mut(&address) else { return };
-        *caller.rhythms.on_mut(route) = None;
+        let Some((id, ..)) = self.on(route).min_by_key(|(.., rhythm)| worth(rhythm)) else { return };
+        let Some(caller) = self.each.get_mut(&id) else { return };
+        caller.rhythms.0[route as usize] = None;
         if caller.rhythms.is_empty() {
-            self.each.remove(&address);
+            self.each.remove(&id);
         }
     }
 }
 
-impl Coverage {
-    pub fn has_recent_loss(&self) -> bool {
-        self.lost_at.is_some_and(|at| self.until < at + MEMORY)
+impl Caller {
+    fn new(at: Time) -> Self {
+        Self {
+            occasions: Occasions::first(at),
+            rhythms: Rhythms::default(),
+            opened: 0,
+            last_opened: Time::ZERO,
+            has_reused: false,
+            reuses_since_opened: 0,
+        }
     }
 
-    fn silence_seen(&self, rhythm: &Rhythm) -> Duration {
-        let seen = rhythm.silence_seen(self.subscribed_since, self.until);
-        match self.lost_at {
-            Some(at) if self.has_recent_loss() => seen.min(self.until.saturating_sub(at)),
-            _ => seen,
-        }
+    /// `rhythm` is its own on one route. The joint count can be the lower one, since it misses an occasion that is told late.
+    pub fn is_regular(&self, rhythm: &Rhythm) -> bool {
+        self.occasions.count().max(rhythm.occasions.count()) >= OCCASIONS_OF_A_REGULAR
+    }
+
+    /// Whether only its old connections go on.
+    pub fn is_pinned(&self, now: Time) -> bool {
+        self.reuses_since_opened >= REUSES_OF_A_PINNED && now >= self.last_opened + PINNED_AFTER
+    }
+
+    fn note_new_connection(&mut self, at: Time) {
+        self.opened = self.opened.saturating_add(1);
+        self.last_opened = self.last_opened.max(at);
+        self.reuses_since_opened = 0;
+    }
+
+    fn note_reuses(&mut self, count: u32) {
+        self.has_reused = true;
+        self.reuses_since_opened = self.reuses_since_opened.saturating_add(count);
     }
 }
 
 impl Rhythms {
     fn on(&self, route: Route) -> Option<&Rhythm> {
-        match route {
-            Route::Direct => self.direct.as_ref(),
-            Route::Proxied => self.proxied.as_ref(),
-        }
+        self.0[route as usize].as_deref()
     }
 
-    fn on_mut(&mut self, route: Route) -> &mut Option<Rhythm> {
-        match route {
-            Route::Direct => &mut self.direct,
-            Route::Proxied => &mut self.proxied,
-        }
+    fn iter(&self) -> impl Iterator<Item = &Rhythm> {
+        self.0.iter().filter_map(Option::as_deref)
     }
 
     fn is_empty(&self) -> bool {
-        self.direct.is_none() && self.proxied.is_none()
+        self.iter().next().is_none()
     }
 
-    fn arrive(&mut self, arrival: Arrival, subscribed_since: Option<Time>) {
-        match self.on_mut(arrival.route) {
-            Some(rhythm) => rhythm.arrive(arrival.at, arrival.brief, subscribed_since),
-            unknown @ None => *unknown = Some(Rhythm::new(arrival.at, arrival.brief)),
+    fn arrive(&mut self, arrival: &Arrival, coverage: &Coverage) {
+        match &mut self.0[arrival.route as usize] {
+            Some(rhythm) => rhythm.arrive(arrival.at, arrival.brief, coverage),
+            unknown @ None => *unknown = Some(Box::new(Rhythm::new(arrival.at, arrival.brief))),
         }
     }
 
-    fn forget(&mut self, route: Route, now: Time) {
-        if self.on(route).is_some_and(|rhythm| now > rhythm.last + MEMORY) {
-            *self.on_mut(route) = None;
+    fn retract(&mut self, route: Route, at: Time) {
+        let rhythm = &mut self.0[route as usize];
+        *rhythm = rhythm.take().and_then(|rhythm| rhythm.without(at)).map(Box::new);
+    }
+
+    fn forget(&mut self, now: Time) {
+        for rhythm in &mut self.0 {
+            rhythm.take_if(|rhythm| now > rhythm.last + MEMORY);
         }
     }
 }

@@ -1,10 +1,17 @@
 //! Decides what is traffic. Whatever the kernel or the proxy sees gets its class here, and the rest of
-//! the agent only acts on that class.
+//! the agent only acts on that class. The classes that take history to tell, monitors and pinned clients,
+//! are told from among this file's clients by `monitors` and `callers`.
 
-use super::{liveness::LivenessProbes, socket::Socket, watch::Watch};
+use super::{arrival::CallerId, liveness::LivenessProbes, socket::Socket, watch::Watch};
 use crate::Time;
-use lull_plan::{Plan, Ports, ProxiedPort};
-use std::{collections::BTreeSet, net::IpAddr};
+use lull_plan::{CallerRules, Plan, Ports, ProxiedPort};
+use std::{
+    collections::BTreeSet,
+    net::{IpAddr, Ipv4Addr},
+};
+
+/// Istio's proxy delivers outside calls from this address.
+const ISTIO: IpAddr = IpAddr::V4(Ipv4Addr::new(127, 0, 0, 6));
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
@@ -26,6 +33,10 @@ pub enum Class {
     IgnoredPath,
     /// All the rest.
     Client,
+    /// A caller that `ignoreCallers` lists.
+    Ignored,
+    /// A call from inside the pod to a helper's port.
+    InPod,
 }
 
 impl Class {
@@ -40,8 +51,15 @@ impl Class {
             | Self::Kubelet
             | Self::NoRequestYet
             | Self::LeftToTheApp
-            | Self::IgnoredPath => false,
+            | Self::IgnoredPath
+            | Self::Ignored
+            | Self::InPod => false,
         }
+    }
+
+    /// Whether a socket of this class goes to the lull rule. A request in flight is drained whatever its caller's class.
+    pub fn is_followed(self) -> bool {
+        matches!(self, Self::Client | Self::Ignored | Self::InPod)
     }
 }
 
@@ -74,6 +92,9 @@ pub struct Classifier {
     liveness: LivenessProbes,
     app_liveness_port: Option<u16>,
     app_drains: bool,
+    rules: CallerRules,
+    /// The ports that the app's own container listens on. Only its preStop hook can tell.
+    app_ports: Option<BTreeSet<u16>>,
 }
 
 impl Classifier {
@@ -85,6 +106,8 @@ impl Classifier {
             liveness: LivenessProbes::new(plan.containers.iter().filter_map(|container| container.liveness)),
             app_liveness_port: plan.container(&plan.app).and_then(|app| app.liveness).map(|probe| probe.port),
             app_drains: plan.shutdown.app_drains,
+            rules: plan.callers.clone(),
+            app_ports: None,
         }
     }
 
@@ -98,6 +121,21 @@ impl Classifier {
         self.proxy_ports.insert(port);
     }
 
+    /// Says which ports the app's container listens on, so that any other is known to be a helper's.
+    pub fn app_listens_on(&mut self, ports: BTreeSet<u16>) {
+        self.app_ports = Some(ports);
+    }
+
+    /// Forgets what `app_listens_on` said, as the app's next process may listen elsewhere.
+    pub(super) fn app_has_ended(&mut self) {
+        self.app_ports = None;
+    }
+
+    /// The local ports of all the sockets that are worth listing.
+    pub fn watched_ports(&self) -> impl Iterator<Item = u16> {
+        self.traffic_ports.union(&self.proxy_ports).copied()
+    }
+
     pub fn kubelet_is_at(&mut self, address: IpAddr) {
         self.liveness.kubelet = Some(address);
     }
@@ -108,12 +146,42 @@ impl Classifier {
         if socket.peer.port() == 0 {
             Class::NoPeer
         } else if self.traffic_ports.contains(&port) {
-            if is_own(socket) { Class::Own } else { Class::Client }
+            if is_own(socket) { Class::Own } else { self.caller(CallerId::of(socket), self.is_inside(socket)) }
         } else if self.proxy_ports.contains(&port) {
             Class::ToTheProxy
         } else {
             Class::NotATrafficPort
         }
+    }
+
+    /// Classes a caller by its address and port. `is_inside` is what [`Self::is_inside`] says of its sockets.
+    pub(super) fn caller(&self, caller: CallerId, is_inside: bool) -> Class {
+        if self.ignores(caller.address) {
+            Class::Ignored
+        } else if is_inside && !self.rules.in_pod_calls_are_traffic && self.is_a_helpers(caller.port) {
+            Class::InPod
+        } else {
+            Class::Client
+        }
+    }
+
+    pub(super) fn ignores(&self, address: IpAddr) -> bool {
+        self.rules.ignored.iter().any(|network| network.contains(&address))
+    }
+
+    /// Whether a process of the pod is the caller, and is not a mesh's proxy that delivers an outside call.
+    pub(super) fn is_inside(&self, socket: &Socket) -> bool {
+        let peer = socket.peer.ip();
+        if peer.is_loopback() { peer != ISTIO } else { peer == socket.local.ip() && !self.rules.meshed }
+    }
+
+    fn is_a_helpers(&self, port: u16) -> bool {
+        let is_listed_as_traffic = self.ports.only.as_ref().is_some_and(|only| only.contains(&port));
+        let is_a_helpers = match &self.app_ports {
+            Some(app_ports) => !app_ports.contains(&port),
+            None => self.rules.helper_ports.contains(&port),
+        };
+        is_a_helpers && !is_listed_as_traffic
     }
 
     /// Classes a connection that is seen for the first time. Call it once for each, since it counts the probes.

@@ -2,7 +2,9 @@
 
 use super::{
     activity::{Activity, activity},
+    response::Response,
     rhythm::GAPS_KEPT,
+    shape::Shape,
     socket::Socket,
 };
 use crate::Time;
@@ -10,8 +12,10 @@ use std::time::Duration;
 
 /// A segment this small belongs to the protocol itself: a TLS alert, an HTTP/2 window update, a pong.
 const CONTROL_BYTES: u64 = 32;
-/// A response that has grown at this many looks is a stream.
-const LOOKS_OF_A_STREAM: u8 = 2;
+/// An alert or a GOAWAY that only announces a close is no larger than this.
+const FAREWELL_BYTES: u64 = 64;
+/// A handshake and its first request can show at two looks, but not at this many.
+const LOOKS_PAST_A_HANDSHAKE: u8 = 3;
 
 #[derive(Debug)]
 pub struct Connection {
@@ -19,8 +23,9 @@ pub struct Connection {
     pub last_seen: Time,
     /// Requests before this moment are part of a probe.
     counts_from: Time,
-    /// At how many looks the app had sent more, since the last request.
-    looks_with_output: u8,
+    /// At how many looks the client had sent a request.
+    looks_with_requests: u8,
+    pub response: Response,
     pub hold: Hold,
 }
 
@@ -42,12 +47,20 @@ pub struct Change {
     pub requests: Option<Requests>,
     /// How long the request took that has just been answered.
     pub answered_after: Option<Duration>,
+    /// The response that a new request has shown to be over.
+    pub ended: Option<Response>,
+    /// The app has sent more than a farewell.
+    pub has_answered_more: bool,
 }
 
 /// The new requests of one look. The kernel has the time of the last, and the others are spread evenly before it.
 #[derive(Debug)]
 pub struct Requests {
     pub last: Time,
+    /// The shape of each, if they are alike.
+    pub shape: Shape,
+    /// The connection had a request before.
+    pub is_reuse: bool,
     step: Duration,
     earlier: u32,
 }
@@ -61,6 +74,10 @@ struct Growth {
 }
 
 impl Requests {
+    pub fn count(&self) -> u32 {
+        self.earlier + 1
+    }
+
     /// The times of all but the last.
     pub fn guessed(&self) -> impl Iterator<Item = Time> {
         (1..=self.earlier).map(|back| self.last - self.step * back)
@@ -68,6 +85,17 @@ impl Requests {
 }
 
 impl Growth {
+    /// An upload is many segments in and a download many out, but each is one request.
+    fn requests(&self) -> u32 {
+        self.segments_in.min(self.segments_out).max(1)
+    }
+
+    fn shape(&self) -> Shape {
+        let requests = self.requests();
+        let each = |bytes: u64| bytes / u64::from(requests);
+        Shape::of_exchange(self.segments_in / requests, each(self.bytes_in), each(self.bytes_out))
+    }
+
     fn between(before: &Socket, after: &Socket) -> Self {
         Self {
             segments_in: after.segments_in.wrapping_sub(before.segments_in),
@@ -89,28 +117,48 @@ impl Growth {
 
 impl Connection {
     pub fn new(socket: Socket, counts_from: Time, now: Time) -> Self {
-        Self { socket, last_seen: now, counts_from, looks_with_output: 0, hold: Hold::No }
+        let response = Response::new(now.saturating_sub(socket.since_in), Shape::of(&socket), socket.segments_out);
+        let looks_with_requests = u8::from(socket.segments_in > 0);
+        Self { socket, last_seen: now, counts_from, looks_with_requests, response, hold: Hold::No }
     }
 
     pub fn activity(&self) -> Activity {
-        activity(&self.socket, self.looks_with_output >= LOOKS_OF_A_STREAM)
+        activity(&self.socket, self.response.is_streaming(), self.looks_with_requests >= LOOKS_PAST_A_HANDSHAKE)
     }
 
     pub fn update(&mut self, socket: Socket, closed: bool, now: Time) -> Change {
         let growth = Growth::between(&self.socket, &socket);
-        let change = Change {
+        // Only a protocol that has a handshake says farewell.
+        let is_farewell = closed && socket.segments_in > 1 && growth.bytes_out <= FAREWELL_BYTES;
+        let mut change = Change {
             requests: self.new_requests(&socket, &growth, closed, now),
             answered_after: self.time_to_answer(&socket, &growth, now),
+            ended: None,
+            // An app that writes to a client that has gone is never acknowledged.
+            has_answered_more: growth.has_output() && !is_farewell && (!closed || growth.bytes_out > 0),
         };
         self.update_hold(&socket, &growth);
         if growth.has_request() {
-            self.looks_with_output = 0;
-        } else if growth.has_output() {
-            self.looks_with_output = self.looks_with_output.saturating_add(1);
+            self.looks_with_requests = self.looks_with_requests.saturating_add(1);
+            let segments = growth.segments_out.div_ceil(growth.requests());
+            let response = Response::new(now.saturating_sub(socket.since_in), growth.shape(), segments);
+            change.ended = Some(std::mem::replace(&mut self.response, response));
+        } else if !is_farewell {
+            self.follow_response(&socket, &growth, now);
         }
         self.socket = socket;
         self.last_seen = now;
         change
+    }
+
+    fn follow_response(&mut self, socket: &Socket, growth: &Growth, now: Time) {
+        // Output that the client answers is a ping.
+        if growth.has_output() && (growth.segments_in == 0 || growth.bytes_out > FAREWELL_BYTES) {
+            let last_output = self.last_seen.saturating_sub(self.socket.since_out);
+            let gap = now.saturating_sub(socket.since_out).saturating_sub(last_output);
+            self.response.note_quiet(self.socket.since_out, gap);
+        }
+        self.response.add_output(growth.segments_out, growth.bytes_out);
     }
 
     fn new_requests(&self, socket: &Socket, growth: &Growth, closed: bool, now: Time) -> Option<Requests> {
@@ -119,17 +167,16 @@ impl Connection {
         if !growth.has_request() && !has_small_message {
             return None;
         }
-        // An upload is many segments in and a download many out, but each is one request.
-        let count = growth.segments_in.min(growth.segments_out).clamp(1, GAPS_KEPT as u32);
+        let count = growth.requests().min(GAPS_KEPT as u32);
         let last = now.saturating_sub(socket.since_in);
         let step = last.saturating_sub(self.last_seen) / count;
         let earlier = (0..count).rev().find(|&back| last - step * back >= self.counts_from)?;
-        Some(Requests { last, step, earlier })
+        Some(Requests { last, shape: growth.shape(), is_reuse: self.socket.segments_out > 0, step, earlier })
     }
 
     /// If the request that was waiting at the last look has had the first of its answer, how long that took.
     fn time_to_answer(&self, socket: &Socket, growth: &Growth, now: Time) -> Option<Duration> {
-        let was_waiting = self.looks_with_output == 0 && self.activity() != Activity::Idle;
+        let was_waiting = !self.response.has_grown() && self.activity() != Activity::Idle;
         let is_answered = !growth.has_request() && growth.bytes_out > CONTROL_BYTES;
         if !was_waiting || !is_answered {
             return None;

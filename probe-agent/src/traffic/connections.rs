@@ -1,23 +1,20 @@
-//! The inbound connections that the kernel has shown, and the work that is in flight on them.
+//! The inbound connections that the kernel has shown.
 
 use super::{
-    activity::Activity,
-    connection::{Connection, Hold, Requests},
-    recent::Longest,
-    snapshot::Work,
+    connection::{Connection, Requests},
+    habits::Habits,
     socket::Socket,
+    subscriptions::{EndedBy, Stream},
 };
 use crate::Time;
-use std::{collections::HashMap, time::Duration};
+use lull_plan::Shutdown;
+use std::collections::HashMap;
 
-/// The least that a connection is waited for when it could be either busy or idle.
-const BENEFIT_OF_DOUBT: Duration = Duration::from_secs(5);
-
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Connections {
     /// The connections are boxed, because under churn the table grows to five times the number that are open.
-    by_id: HashMap<u64, Box<Connection>>,
-    request_times: Longest,
+    pub by_id: HashMap<u64, Box<Connection>>,
+    pub habits: Habits,
 }
 
 /// What a look at a socket has found.
@@ -29,11 +26,24 @@ pub enum Sighting {
 }
 
 impl Connections {
+    pub fn new(shutdown: &Shutdown) -> Self {
+        Self { by_id: HashMap::new(), habits: Habits::new(shutdown) }
+    }
+
+    /// A connection that has `closed` leaves the table.
     pub fn update(&mut self, socket: Socket, closed: bool, now: Time) -> Sighting {
         let Some(connection) = self.by_id.get_mut(&socket.id) else { return Sighting::New };
+        let before = connection.socket;
         let change = connection.update(socket, closed, now);
         if let Some(duration) = change.answered_after {
-            self.request_times.record(duration, now);
+            self.habits.request_times.record(duration, now);
+        }
+        if let Some(response) = &change.ended {
+            self.habits.note_end(response, &before, EndedBy::App, now);
+        }
+        if closed {
+            self.habits.note_close(connection, change.has_answered_more, now);
+            self.by_id.remove(&socket.id);
         }
         change.requests.map_or(Sighting::NoRequest, Sighting::Requests)
     }
@@ -43,64 +53,31 @@ impl Connections {
         self.by_id.insert(socket.id, Box::new(Connection::new(socket, counts_from, now)));
     }
 
-    pub fn remove(&mut self, socket: &Socket) {
-        self.by_id.remove(&socket.id);
-    }
-
-    pub fn clear(&mut self) {
-        self.by_id.clear();
-    }
-
-    pub fn keep_seen_since(&mut self, since: Time) {
-        self.by_id.retain(|_, connection| connection.last_seen >= since);
+    /// Drops the connections that have gone unheard. `never_reuses` tells that of a connection's caller.
+    pub fn keep_seen_since(&mut self, since: Time, never_reuses: impl Fn(&Socket) -> bool, now: Time) {
+        for (_, connection) in self.by_id.extract_if(|_, connection| connection.last_seen < since) {
+            self.habits.note_disappearance(&connection, never_reuses(&connection.socket), now);
+        }
     }
 
     pub fn count_seen_since(&self, since: Time) -> usize {
         self.by_id.values().filter(|connection| connection.last_seen >= since).count()
     }
 
-    /// Marks the connections that are working now as those that a drain waits for.
-    pub fn begin_drain(&mut self, now: Time) -> Work {
-        let doubt = self.benefit_of_doubt();
-        let mut work = Work::default();
+    /// Judges the streams of the look at `now`, and returns those that are newly found to be subscriptions.
+    pub fn find_subscriptions(&mut self, now: Time) -> Vec<Stream> {
+        let mut open = Vec::new();
         for connection in self.by_id.values_mut() {
-            if is_working(connection, doubt, now) {
-                connection.hold = Hold::Yes { answered: false };
-                work.in_flight.add(connection.socket);
+            let Connection { socket, response, .. } = &mut **connection;
+            let Some(stream) = response.as_stream(socket) else { continue };
+            if response.has_gone_quiet(socket) && !self.habits.subscriptions.contains(socket.id) {
+                // The connection is kept, so nothing else will show that its response is over.
+                self.habits.note_end(response, socket, EndedBy::App, now);
+                response.end();
             } else {
-                connection.hold = Hold::No;
+                open.push(stream);
             }
         }
-        work
-    }
-
-    /// Lets go of the marked connections that have finished their request, and returns what is left.
-    pub fn continue_drain(&mut self, before: Work, now: Time) -> Work {
-        let doubt = self.benefit_of_doubt();
-        let mut work = Work { stayed_busy: before.stayed_busy, ..Work::default() };
-        for connection in self.by_id.values_mut() {
-            match connection.hold {
-                Hold::Yes { .. } if is_working(connection, doubt, now) => work.in_flight.add(connection.socket),
-                Hold::StayedBusy => {
-                    work.stayed_busy.add(connection.socket);
-                    connection.hold = Hold::No;
-                }
-                Hold::Yes { .. } | Hold::No => connection.hold = Hold::No,
-            }
-        }
-        work
-    }
-
-    fn benefit_of_doubt(&self) -> Duration {
-        BENEFIT_OF_DOUBT.max(2 * self.request_times.first())
-    }
-}
-
-fn is_working(connection: &Connection, doubt: Duration, now: Time) -> bool {
-    let is_open = connection.last_seen == now;
-    match connection.activity() {
-        Activity::Busy => is_open,
-        Activity::Unknown(still_for) => is_open && still_for < doubt,
-        Activity::Idle => false,
+        self.habits.subscriptions.judge(&open, now)
     }
 }

@@ -1,11 +1,11 @@
 //! How often a caller sends, and so how long a silence must be to mean that it has stopped.
 
-use super::recent::{Longest, MEMORY};
+use super::{coverage::Coverage, recent::MEMORY};
 use crate::Time;
-use std::{collections::VecDeque, time::Duration};
+use std::{collections::VecDeque, sync::OnceLock, time::Duration};
 
 /// A silence of this many mean gaps happens by chance about once in a million.
-const SURPRISE: f64 = 14.0;
+pub const SURPRISE: f64 = 14.0;
 const SHORTEST_SILENCE: Duration = Duration::from_secs(1);
 /// One occasion has no rhythm to judge by. This is how long the caller is given to show one.
 pub const SILENCE_AFTER_ONE: Duration = Duration::from_secs(10);
@@ -13,18 +13,44 @@ pub const SILENCE_AFTER_ONE: Duration = Duration::from_secs(10);
 pub const GAPS_KEPT: usize = 64;
 /// From this many gaps on, the longest is taken for a one-off.
 const GAPS_TO_SPARE_ONE: usize = 8;
+/// More arrivals than this in a row whose gaps are unknown would only push out the gaps that are known.
+const MOST_UNWATCHED: usize = 4;
+/// Only the second-longest pause counts. The others stand in for those that turn out to be a monitor's.
+const PAUSES_KEPT: usize = 8;
 /// Arrivals closer than this are one occasion, like the requests for one page.
 const OCCASION: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug)]
 pub struct Rhythm {
-    /// The time of the last arrival.
+    /// The times of the first arrival and of the last.
+    pub first: Time,
     pub last: Time,
     pub occasions: Occasions,
     /// Some of its connections come and go between two looks, and show only while we are subscribed to closes.
     brief: bool,
-    gaps: VecDeque<Duration>,
-    longest: Longest,
+    /// The latest arrivals. There is always at least one.
+    marks: VecDeque<Mark>,
+    /// The marks are all the arrivals that there have been.
+    is_whole: bool,
+    /// The longest gaps that have left `marks`.
+    pauses: Vec<Pause>,
+    /// The sum of all the gaps that were too short to be pauses.
+    busy_time: Duration,
+    /// A stop asks for this at every look, and it changes only with an arrival.
+    needed: OnceLock<Duration>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Mark {
+    at: Time,
+    /// No arrival can have gone unnoticed since the mark before.
+    watched: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Pause {
+    began: Time,
+    length: Duration,
 }
 
 /// Counts the separate occasions on which a caller has sent something.
@@ -53,49 +79,128 @@ impl Occasions {
 
 impl Rhythm {
     pub fn new(at: Time, brief: bool) -> Self {
-        Self { last: at, occasions: Occasions::first(at), brief, gaps: VecDeque::new(), longest: Longest::default() }
+        Self {
+            first: at,
+            last: at,
+            occasions: Occasions::first(at),
+            brief,
+            marks: [Mark { at, watched: false }].into(),
+            is_whole: true,
+            pauses: Vec::new(),
+            busy_time: Duration::ZERO,
+            needed: OnceLock::new(),
+        }
     }
 
-    /// `subscribed_since` is since when every close has been heard, if that holds now.
-    pub fn arrive(&mut self, at: Time, brief: bool, subscribed_since: Option<Time>) {
+    /// An arrival that is told after a later one is left out, which errs toward waiting.
+    pub fn arrive(&mut self, at: Time, brief: bool, coverage: &Coverage) {
         self.brief |= brief;
-        let Some(gap) = at.checked_sub(self.last) else { return };
-        let saw_the_whole_gap = self.known_silent_since(subscribed_since) == Some(self.last);
-        if saw_the_whole_gap {
-            if self.gaps.len() == GAPS_KEPT {
-                self.gaps.pop_front();
-            }
-            self.gaps.push_back(gap);
-            self.longest.record(gap, at);
+        if at < self.last {
+            return;
         }
+        let watched = coverage.has_watched_since(self.last, self.brief);
+        let unwatched_before = self.marks.iter().rev().take_while(|mark| !mark.watched).count();
+        if !watched && unwatched_before >= MOST_UNWATCHED {
+            self.marks.pop_back();
+            self.is_whole = false;
+        } else if self.marks.len() > GAPS_KEPT {
+            self.retire_oldest_mark(at);
+        }
+        if watched && at - self.last < OCCASION {
+            self.busy_time += at - self.last;
+        }
+        self.marks.push_back(Mark { at, watched });
         self.occasions.note(at);
         self.last = at;
+        self.needed.take();
     }
 
-    pub fn silence_seen(&self, subscribed_since: Option<Time>, now: Time) -> Duration {
-        self.known_silent_since(subscribed_since).map_or(Duration::ZERO, |since| now.saturating_sub(since))
+    /// Takes back an arrival that has turned out not to be a client's. Returns `None` if it was the only one.
+    pub fn without(mut self, at: Time) -> Option<Self> {
+        self.pauses.retain(|pause| pause.began != at);
+        self.needed.take();
+        let Some(place) = self.marks.iter().position(|mark| mark.at == at) else { return Some(self) };
+        let removed = self.marks.remove(place)?;
+        if let Some(next) = self.marks.get_mut(place) {
+            next.watched &= removed.watched;
+        }
+        self.last = self.marks.back()?.at;
+        if self.is_whole {
+            self.first = self.marks.front()?.at;
+            self.occasions = Occasions::first(self.first);
+            for mark in &self.marks {
+                self.occasions.note(mark.at);
+            }
+        }
+        Some(self)
+    }
+
+    pub fn silence_seen(&self, coverage: &Coverage) -> Duration {
+        coverage.silence_seen(self.last, self.brief)
+    }
+
+    pub fn has_fallen_silent(&self, coverage: &Coverage) -> bool {
+        // The first test spares busy traffic the sums of the second at every look.
+        let seen = self.silence_seen(coverage);
+        seen >= SHORTEST_SILENCE && seen >= self.silence_needed()
+    }
+
+    pub fn silence_needed(&self) -> Duration {
+        *self.needed.get_or_init(|| {
+            if self.occasions.count() == 1 {
+                return SILENCE_AFTER_ONE;
+            }
+            self.unlikely_by_chance().max(2 * self.recurring_pause()).clamp(SHORTEST_SILENCE, MEMORY)
+        })
     }
 
     /// After n gaps that sum to s, a random caller stays silent for t with probability (1 + t/s)^-n.
     /// The silence needed is 14 mean gaps when n is large, and rightly far more when little has been seen.
-    pub fn silence_needed(&self) -> Duration {
-        let mut count = self.gaps.len();
-        let mut sum: Duration = self.gaps.iter().sum();
+    fn unlikely_by_chance(&self) -> Duration {
+        let mut count = self.gaps().count();
+        let mut sum: Duration = self.gaps().sum();
         if count >= GAPS_TO_SPARE_ONE {
             count -= 1;
-            sum -= self.gaps.iter().copied().max().unwrap_or_default();
+            sum -= self.gaps().max().unwrap_or_default();
         }
         // With no gap at all, or very few, the result is not a duration.
         let seconds = sum.as_secs_f64() * (SURPRISE / count as f64).exp_m1();
-        let unlikely_by_chance = Duration::try_from_secs_f64(seconds).unwrap_or(MEMORY);
-        // A long pause that has happened twice may happen again, as it does between bursts.
-        let past_recurring_pause = 2 * self.longest.second();
-        let most = if self.occasions.count() == 1 { SILENCE_AFTER_ONE } else { MEMORY };
-        unlikely_by_chance.max(past_recurring_pause).clamp(SHORTEST_SILENCE, most)
+        Duration::try_from_secs_f64(seconds).unwrap_or(MEMORY)
     }
 
-    /// Returns `None` if an arrival could go unnoticed right now.
-    fn known_silent_since(&self, subscribed_since: Option<Time>) -> Option<Time> {
-        if self.brief { subscribed_since.map(|since| since.max(self.last)) } else { Some(self.last) }
+    /// A long pause that has happened twice may happen again, as it does between bursts. So may one that has
+    /// happened once, if it is longer than all the traffic round it and did not merely follow one early visit.
+    fn recurring_pause(&self) -> Duration {
+        let mut longest = Pause::default();
+        let mut second = Duration::ZERO;
+        for pause in self.known_gaps().chain(self.pauses.iter().copied()) {
+            second = second.max(pause.length.min(longest.length));
+            if pause.length > longest.length {
+                longest = pause;
+            }
+        }
+        let parts_two_bursts = longest.length > self.busy_time && longest.began != self.first;
+        if parts_two_bursts { longest.length } else { second }
+    }
+
+    fn gaps(&self) -> impl Iterator<Item = Duration> {
+        self.known_gaps().map(|gap| gap.length)
+    }
+
+    fn known_gaps(&self) -> impl Iterator<Item = Pause> {
+        let pairs = self.marks.iter().zip(self.marks.iter().skip(1)).filter(|(_, after)| after.watched);
+        pairs.map(|(before, after)| Pause { began: before.at, length: after.at - before.at })
+    }
+
+    fn retire_oldest_mark(&mut self, now: Time) {
+        self.is_whole = false;
+        self.pauses.retain(|pause| now < pause.began + pause.length + MEMORY);
+        let Some((oldest, next)) = self.marks.pop_front().zip(self.marks.front()) else { return };
+        let pause = Pause { began: oldest.at, length: next.at - oldest.at };
+        if next.watched && 2 * pause.length > SHORTEST_SILENCE {
+            let place = self.pauses.partition_point(|kept| kept.length > pause.length);
+            self.pauses.insert(place, pause);
+            self.pauses.truncate(PAUSES_KEPT);
+        }
     }
 }

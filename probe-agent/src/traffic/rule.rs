@@ -1,20 +1,27 @@
 //! The state of the lull rule: what goes in at each look, and the snapshot that comes out.
 
 use super::{
-    callers::{Arrival, Callers, Coverage, Route},
+    arrival::{Arrival, CallerId, Route},
+    audience::Audience,
     classify::{Class, Classifier},
-    connection::Requests,
+    connection::{Connection, Requests},
     connections::{Connections, Sighting},
+    coverage::Coverage,
+    drain::{Drain, Peer},
+    findings::Findings,
     guesses::Guesses,
+    hindrances::Hindrances,
+    judgement::Evidence,
     proxied::ProxiedArrivals,
-    rhythm::SILENCE_AFTER_ONE,
     sampling::{Sampling, WINDOW},
-    snapshot::{Arrivals, Snapshot, Work},
+    shape::Shape,
+    snapshot::{Arrivals, Snapshot},
     socket::Socket,
+    subscriptions::{EndedBy, Stream, Subscriptions},
     watch::Watch,
 };
 use crate::Time;
-use lull_plan::{Plan, Silence, WaitEnd};
+use lull_plan::{Caller, Plan, WaitEnd};
 use std::{collections::HashMap, net::IpAddr, time::Duration};
 
 /// What a probe sends this soon after connecting is its handshake and its request.
@@ -25,6 +32,8 @@ pub struct Traffic {
     pub classifier: Classifier,
     watch: Watch,
     watching_since: Time,
+    /// This is `None` outside a stop.
+    stop_began: Option<Time>,
     /// After a restart the agent has missed traffic, and must see a window of it before it judges.
     restarted: bool,
     sampling: Sampling,
@@ -32,13 +41,15 @@ pub struct Traffic {
     /// The kernel's arrivals since the last look. They are told out of order, so they wait here to be sorted.
     unsorted: Vec<Arrival>,
     /// The guesses among `unsorted`, by caller. Callers with no rhythm of their own share the key `None`.
-    guesses: HashMap<Option<IpAddr>, Guesses>,
-    callers: Callers,
+    guesses: HashMap<Option<CallerId>, Guesses>,
+    audience: Audience,
+    hindrances: Hindrances,
+    proxied_subscriptions: Subscriptions,
     /// The kernel's view, which reaches to the last look.
     kernel: Coverage,
     proxy: Coverage,
     /// This is `None` until the first look under `Watch::Work` has marked what to wait for.
-    work: Option<Work>,
+    drain: Option<Drain>,
     /// How many arrivals the kernel has shown. The proxy counts its own.
     pub arrivals_seen: u64,
 }
@@ -49,15 +60,18 @@ impl Traffic {
             classifier: Classifier::new(plan),
             watch: Watch::Off,
             watching_since: Time::ZERO,
+            stop_began: None,
             restarted,
             sampling: Sampling::new(Time::ZERO),
-            connections: Connections::default(),
+            connections: Connections::new(&plan.shutdown),
             unsorted: Vec::new(),
             guesses: HashMap::new(),
-            callers: Callers::default(),
+            audience: Audience::new(&plan.callers),
+            hindrances: Hindrances::default(),
+            proxied_subscriptions: Subscriptions::new(&plan.shutdown),
             kernel: Coverage::default(),
             proxy: Coverage::default(),
-            work: None,
+            drain: None,
             arrivals_seen: 0,
         }
     }
@@ -72,10 +86,12 @@ impl Traffic {
             self.sampling = Sampling::new(now);
         }
         if watch == Watch::Off {
-            self.connections.clear();
+            self.connections.by_id.clear();
+            self.classifier.app_has_ended();
         }
+        self.stop_began = watch.is_stopping().then(|| self.stop_began.unwrap_or(now));
         self.watch = watch;
-        self.work = None;
+        self.drain = None;
     }
 
     pub fn kubelet_is_at(&mut self, address: IpAddr) {
@@ -109,48 +125,99 @@ impl Traffic {
         self.kernel.lost_at = Some(now);
     }
 
-    /// Takes a connection that has closed, if `Classifier::socket` found it to be traffic.
+    /// Takes a connection that has closed, if `Classifier::socket` says to follow it.
     pub fn closed(&mut self, socket: Socket, now: Time) {
         self.sampling.note_close();
         self.observe(socket, true, now);
-        self.connections.remove(&socket);
     }
 
     /// `opened` is the connections accepted since the last call, less the agent's own.
     pub fn counted(&mut self, opened: f64, wall_clock: Duration, now: Time) {
         self.sampling.count(opened, wall_clock, now);
+        let expects_a_call = self.audience.monitors.expects_a_call(self.sampling.missed_at, now);
+        self.sampling.set_curious(expects_a_call || self.connections.habits.wants_to_hear_a_close());
+    }
+
+    /// Says that the agent should have run at `due`, and did only at `ran`. A little lateness is normal.
+    pub fn stalled(&mut self, due: Time, ran: Time) {
+        self.hindrances.note_lateness(due..ran);
+    }
+
+    /// `share` is how much of the last seconds some task of the node spent waiting for a core, from 0 to 1.
+    pub fn cpu_pressure(&mut self, share: f64) {
+        self.hindrances.note_cpu_pressure(share);
+    }
+
+    /// Says that this port's accept queue is full, or has turned a client away since the last call.
+    pub fn listener_overflowed(&mut self, port: u16, now: Time) {
+        self.hindrances.note_overflow(port, now);
+    }
+
+    /// Says that a connection to this port is half open.
+    pub fn handshake_pending(&mut self, peer: IpAddr, port: u16, now: Time) {
+        if !self.classifier.ignores(peer) {
+            self.hindrances.note_handshake(port, now);
+        }
     }
 
     /// Takes all the traffic that has come through the proxy between the last call and `now`, under any watch.
     pub fn proxied(&mut self, arrivals: ProxiedArrivals, now: Time) {
-        for (at, caller) in arrivals.kept {
-            self.callers.arrive(Arrival { at, caller, route: Route::Proxied, brief: false }, None);
+        for (at, mut caller, shape) in arrivals.kept {
+            if caller.port == CallerId::UNKNOWN_PORT {
+                caller.port = self.audience.clients.port_of(caller.address).unwrap_or(caller.port);
+            }
+            let arrival = Arrival {
+                at,
+                caller,
+                route: Route::Proxied,
+                brief: false,
+                is_reuse: false,
+                is_one_of_several: false,
+                shape,
+            };
+            self.audience.arrive(&arrival, &self.classifier, &self.proxy);
         }
         self.proxy.until = now;
         self.proxy.lost_at = arrivals.lost_at.or(self.proxy.lost_at);
-        self.callers.forget(Route::Proxied, now);
+        self.note_lapse(Route::Proxied, self.proxy);
     }
 
-    /// Takes every connection that is open now, of those that `Classifier::socket` found to be traffic.
+    /// Takes all the streams that are open at the proxy, and returns the IDs of those that are subscriptions.
+    /// Their arrivals must have been passed to `proxied` already.
+    pub fn proxied_streams(&mut self, open: &[Stream], now: Time) -> Vec<u64> {
+        let found = self.proxied_subscriptions.judge(open, now);
+        self.audience.forget_subscribers(&found, &[Route::Proxied]);
+        open.iter().map(|stream| stream.id).filter(|&id| self.proxied_subscriptions.contains(id)).collect()
+    }
+
+    pub fn proxied_stream_ended(&mut self, stream: Stream, ended_by_app: bool, now: Time) {
+        self.proxied_subscriptions.note_end(stream, if ended_by_app { EndedBy::App } else { EndedBy::Client }, now);
+    }
+
+    /// Takes every connection that is open now, of those that `Classifier::socket` says to follow.
     pub fn look(&mut self, open: impl IntoIterator<Item = Socket>, now: Time) {
         for socket in open {
             self.observe(socket, false, now);
         }
         // A connection that has just gone stays for one more look, since word of its close may be on its way.
         let previous_look = self.kernel.until;
-        self.connections.keep_seen_since(previous_look);
+        let never_reuses = |socket: &Socket| self.audience.clients.never_reuses(CallerId::of(socket));
+        self.connections.keep_seen_since(previous_look, never_reuses, now);
         self.kernel.until = now;
 
         self.record_arrivals();
-        self.callers.forget(Route::Direct, now);
+        let found = self.connections.find_subscriptions(now);
+        self.audience.forget_subscribers(&found, &[Route::Direct, Route::Inside]);
+        self.audience.forget(now);
+        self.note_lapse(Route::Direct, self.kernel);
+        self.note_lapse(Route::Inside, self.kernel);
         if self.watch == Watch::Learn && now >= self.watching_since + WINDOW {
             self.restarted = false;
         }
         if self.watch == Watch::Work {
-            self.work = Some(match self.work.take() {
-                None => self.connections.begin_drain(now),
-                Some(before) => self.connections.continue_drain(before, now),
-            });
+            let peer_of = |connection: &Connection| peer_of(connection, &self.classifier, &self.audience);
+            self.drain =
+                Some(Drain::after_look(self.drain.take(), &mut self.connections, peer_of, &self.hindrances, now));
         }
     }
 
@@ -166,7 +233,34 @@ impl Traffic {
 
     /// The state of the traffic, as of the last look and the last call of `proxied`.
     pub fn snapshot(&self) -> Snapshot {
-        Snapshot { arrivals: self.arrivals(), work: self.work.clone() }
+        Snapshot { arrivals: self.arrivals(), work: self.drain.as_ref().map(|drain| drain.work.clone()) }
+    }
+
+    /// What else is known of the same moment as `snapshot`.
+    pub fn findings(&self) -> Findings {
+        let evidence = self.evidence();
+        let judgement = evidence.judge();
+        let no_drain = Drain::default();
+        let drain = self.drain.as_ref().unwrap_or(&no_drain);
+        Findings {
+            thin_evidence: evidence.thin_evidence(&judgement),
+            holder: judgement.slowest.and_then(|wait| wait.holder),
+            last_request: judgement.last_request,
+            passed_over: in_order(judgement.passed_over).iter().collect(),
+            taken_for_idle: drain.taken_for_idle.clone(),
+            handed_over: drain.handed_over.clone(),
+        }
+    }
+
+    /// Everyone who is remembered, each with its class. Plain clients come last.
+    pub fn callers(&self) -> Vec<Caller> {
+        let judgement = self.evidence().judge();
+        in_order([judgement.passed_over, judgement.awaited].concat())
+    }
+
+    /// How many of the open streams are subscriptions.
+    pub fn subscriptions(&self) -> usize {
+        self.connections.habits.subscriptions.count() + self.proxied_subscriptions.count()
     }
 
     /// Another name for [`Self::snapshot`].
@@ -181,26 +275,32 @@ impl Traffic {
         if self.watch.is_stopping() && self.kernel.subscribed_since.is_none() {
             return Arrivals::Unseen(WaitEnd::NoSockDiag);
         }
-        Arrivals::None
-            .and(self.silence_of_a_missed_caller())
-            .and(self.callers.slowest(Route::Direct, self.kernel))
-            .and(self.callers.slowest(Route::Proxied, self.proxy))
+        self.evidence().judge().slowest.map_or(Arrivals::None, |wait| Arrivals::Silent(wait.silence()))
     }
 
-    /// If the kernel has shown no caller but one may have been missed, it is waited for as if it had called once.
-    fn silence_of_a_missed_caller(&self) -> Option<Silence> {
-        let may_have_missed = self.sampling.missed_the_first || self.kernel.has_recent_loss();
-        if !may_have_missed || self.callers.knows_anyone(Route::Direct) {
-            return None;
+    fn evidence(&self) -> Evidence<'_> {
+        Evidence {
+            audience: &self.audience,
+            classifier: &self.classifier,
+            hindrances: &self.hindrances,
+            kernel: &self.kernel,
+            proxy: &self.proxy,
+            missed_a_caller: self.sampling.missed_the_first,
+            has_subscriptions: self.subscriptions() > 0,
+            stop_began: self.stop_began.unwrap_or(self.kernel.until),
         }
-        let seen = self.kernel.subscribed_since.map_or(Duration::ZERO, |since| self.kernel.until.saturating_sub(since));
-        Some(Silence { caller: None, seen, needed: SILENCE_AFTER_ONE })
+    }
+
+    fn note_lapse(&mut self, route: Route, coverage: Coverage) {
+        if self.watch == Watch::Learn {
+            self.audience.clients.note_lapse(route, &coverage);
+        }
     }
 
     fn observe(&mut self, socket: Socket, closed: bool, now: Time) {
         match self.connections.update(socket, closed, now) {
             Sighting::New => self.note_new_connection(socket, closed, now),
-            Sighting::Requests(requests) => self.note_requests(socket.peer.ip(), &requests),
+            Sighting::Requests(requests) => self.note_requests(&socket, &requests),
             Sighting::NoRequest => {}
         }
     }
@@ -210,22 +310,42 @@ impl Traffic {
         let at = now.saturating_sub(socket.since_in);
         let class = self.classifier.new_connection(&socket, at, closed, self.watch);
         if class.is_traffic() {
-            self.unsorted.push(Arrival { at, caller: socket.peer.ip(), route: Route::Direct, brief: closed });
+            let route = route_of(&socket, &self.classifier);
+            let shape = Some(Shape::of(&socket));
+            self.unsorted.push(Arrival {
+                at,
+                caller: CallerId::of(&socket),
+                route,
+                brief: closed,
+                is_reuse: false,
+                is_one_of_several: false,
+                shape,
+            });
+        }
+        if closed {
+            return;
         }
         // A connection that goes on for longer than a probe does was a client's after all.
         let counts_from = if class == Class::Kubelet { at + PROBE_LENGTH } else { Time::ZERO };
         self.connections.insert(socket, counts_from, now);
     }
 
-    fn note_requests(&mut self, caller: IpAddr, requests: &Requests) {
+    fn note_requests(&mut self, socket: &Socket, requests: &Requests) {
+        let caller = CallerId::of(socket);
         if !self.classifier.further_request().is_traffic() {
+            self.audience.clients.note_reuses(caller, requests.count());
             return;
         }
-        let known_caller = self.callers.knows(caller, Route::Direct).then_some(caller);
+        let route = route_of(socket, &self.classifier);
+        let Requests { last: at, is_reuse, shape, .. } = *requests;
+        let is_one_of_several = requests.count() > 1;
+        let last = Arrival { at, caller, route, brief: false, is_reuse, is_one_of_several, shape: Some(shape) };
+        let known_caller = self.audience.clients.knows(caller, route).then_some(caller);
         let guesses = self.guesses.entry(known_caller).or_default();
-        for at in requests.guessed().filter(|&at| guesses.keep(at)).chain([requests.last]) {
-            self.unsorted.push(Arrival { at, caller, route: Route::Direct, brief: false });
+        for at in requests.guessed().filter(|&at| guesses.keep(at)) {
+            self.unsorted.push(Arrival { at, ..last });
         }
+        self.unsorted.push(last);
     }
 
     fn record_arrivals(&mut self) {
@@ -234,8 +354,33 @@ impl Traffic {
         for arrival in self.unsorted.drain(..) {
             if arrival.at >= self.watching_since {
                 self.arrivals_seen += 1;
-                self.callers.arrive(arrival, self.kernel.subscribed_since);
+                self.audience.arrive(&arrival, &self.classifier, &self.kernel);
             }
         }
     }
+}
+
+fn route_of(socket: &Socket, classifier: &Classifier) -> Route {
+    if classifier.is_inside(socket) { Route::Inside } else { Route::Direct }
+}
+
+fn peer_of(connection: &Connection, classifier: &Classifier, audience: &Audience) -> Peer {
+    let caller = CallerId::of(&connection.socket);
+    let route = route_of(&connection.socket, classifier);
+    if !classifier.caller(caller, route == Route::Inside).is_traffic() {
+        Peer::PassedOver
+    } else if audience.monitors.is_a_monitors(caller, route, connection.response.shape) {
+        Peer::Monitor
+    } else if audience.clients.never_reuses(caller) {
+        Peer::NeverReuses
+    } else {
+        Peer::Client
+    }
+}
+
+/// Sorts callers by class, with plain clients last, and names each once.
+fn in_order(mut callers: Vec<Caller>) -> Vec<Caller> {
+    callers.sort_unstable_by_key(|caller| (std::cmp::Reverse(caller.class), caller.address, caller.port));
+    callers.dedup();
+    callers
 }

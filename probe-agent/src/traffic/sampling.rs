@@ -6,9 +6,14 @@ use std::time::Duration;
 
 pub const WINDOW: Duration = Duration::from_secs(30);
 /// Windows open by the wall clock, so that all the agents of a node are subscribed at the same time.
-const PERIOD: Duration = Duration::from_secs(300);
+const PERIOD: Duration = Duration::from_secs(600);
 /// A window ends early after this many closes. Such a pod has shown enough, and pays the most for the subscription.
 const CLOSES_PER_WINDOW: u32 = 20_000;
+/// Between windows the agent subscribes only to settle a question, and saves up this share of its time for that.
+const SPARE_SHARE: f64 = 0.005;
+const MOST_SPARE: Duration = Duration::from_secs(40);
+/// With less saved than this, a subscription would end before it had heard anything.
+const LEAST_SPARE: Duration = Duration::from_secs(5);
 
 #[derive(Debug)]
 pub struct Sampling {
@@ -25,6 +30,11 @@ pub struct Sampling {
     changed_at_last_count: bool,
     /// The window was opened by the first connections in a long time, which came too early for it to see them.
     pub missed_the_first: bool,
+    /// When that last happened. A monitor may call again at a round number of seconds from then.
+    pub missed_at: Option<Time>,
+    /// The time that is saved up for subscriptions between windows.
+    spare: Duration,
+    is_spending: bool,
 }
 
 /// New connections a second, as an exponentially weighted average.
@@ -50,11 +60,20 @@ impl Sampling {
             slow: Rate { smoothing_seconds: 30.0, noise: 0.8, ..Rate::default() },
             changed_at_last_count: false,
             missed_the_first: false,
+            missed_at: None,
+            spare: MOST_SPARE,
+            is_spending: false,
         }
     }
 
     pub fn is_open(&self) -> bool {
-        self.window_ends.is_some()
+        self.window_ends.is_some() || self.is_spending
+    }
+
+    /// Says whether a subscription between windows would settle a question now. Call it after each `count`.
+    pub fn set_curious(&mut self, is_curious: bool) {
+        let can_afford = if self.is_spending { !self.spare.is_zero() } else { self.spare >= LEAST_SPARE };
+        self.is_spending = is_curious && can_afford && self.window_ends.is_none();
     }
 
     pub fn note_close(&mut self) {
@@ -65,6 +84,11 @@ impl Sampling {
     pub fn count(&mut self, opened: f64, wall_clock: Duration, now: Time) {
         let elapsed = now.saturating_sub(self.last_count);
         self.last_count = now;
+        self.spare = if self.is_spending {
+            self.spare.saturating_sub(elapsed)
+        } else {
+            MOST_SPARE.min(self.spare + elapsed.mul_f64(SPARE_SHARE))
+        };
         self.quick.add(opened, elapsed);
         self.slow.add(opened, elapsed);
 
@@ -88,6 +112,9 @@ impl Sampling {
         self.window_ends = Some(now + WINDOW);
         self.closes_in_window = 0;
         self.missed_the_first = self.slow.was_still();
+        if self.missed_the_first {
+            self.missed_at = Some(now);
+        }
     }
 
     fn close_window(&mut self) {

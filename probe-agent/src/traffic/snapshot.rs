@@ -47,6 +47,6 @@ impl Arrivals {
 }
 
 /// Orders silences by the time that they have still to run, and then by their whole length.
-pub fn slowness(seen: Duration, needed: Duration) -> (Duration, Duration) {
+fn slowness(seen: Duration, needed: Duration) -> (Duration, Duration) {
     (needed.saturating_sub(seen), needed)
 }

@@ -1,0 +1,216 @@
+//! Whom a stop would wait for at this moment, whom it would not, and how much their silence proves.
+
+use super::{
+    arrival::{CallerId, Route},
+    audience::Audience,
+    callers::Caller as Client,
+    classify::{Class, Classifier},
+    coverage::Coverage,
+    findings::Holder,
+    hindrances::Hindrances,
+    recent::MEMORY,
+    rhythm::{Rhythm, SILENCE_AFTER_ONE, SURPRISE},
+    series::Kind,
+};
+use crate::Time;
+use lull_plan::{Caller, CallerClass, Silence, ThinEvidence};
+use std::time::Duration;
+
+/// Clients that began to call less than this before the stop have shown too little.
+const LEAST_HISTORY: Duration = Duration::from_secs(5);
+/// A pool that has grown on this many occasions opens connections as a habit, and may open another.
+const OCCASIONS_OF_AN_OPENER: u32 = 8;
+
+/// All that a judgement is made from.
+pub struct Evidence<'a> {
+    pub audience: &'a Audience,
+    pub classifier: &'a Classifier,
+    pub hindrances: &'a Hindrances,
+    pub kernel: &'a Coverage,
+    pub proxy: &'a Coverage,
+    /// The kernel's count has shown a connection that no look or close did.
+    pub missed_a_caller: bool,
+    pub has_subscriptions: bool,
+    /// When the stop began, or the time of the last look while the pod serves.
+    pub stop_began: Time,
+}
+
+#[derive(Default)]
+pub struct Judgement {
+    /// The silence that has the longest still to run.
+    pub slowest: Option<Wait>,
+    /// Those that a stop waits for, and those that it doesn't.
+    pub awaited: Vec<Caller>,
+    pub passed_over: Vec<Caller>,
+    pub last_request: Option<Time>,
+    /// When the clients of the oldest route that is still lively began to call.
+    lively_since: Option<Time>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Wait {
+    pub holder: Option<Holder>,
+    /// It is the silence of its holder alone, and not that of all callers together.
+    is_of_one: bool,
+    seen: Duration,
+    needed: Duration,
+}
+
+impl Wait {
+    pub fn silence(&self) -> Silence {
+        let caller = match self.holder {
+            Some(Holder::Caller(caller)) if self.is_of_one => Some(caller.address.to_string()),
+            Some(Holder::Caller(_) | Holder::Backlog(_)) | None => None,
+        };
+        Silence { caller, seen: self.seen, needed: self.needed }
+    }
+}
+
+impl Evidence<'_> {
+    pub fn judge(&self) -> Judgement {
+        let mut judgement = Judgement::default();
+        self.judge_a_missed_caller(&mut judgement);
+        for route in Route::ALL {
+            self.judge_clients(route, &mut judgement);
+        }
+        self.judge_monitors(&mut judgement);
+        judgement.passed_over.extend(self.audience.set_aside.iter().map(|(id, &(class, _))| id.as_a(class)));
+        for backlog in self.hindrances.backlogs() {
+            let seen = self.kernel.until.saturating_sub(backlog.last);
+            let wait =
+                Wait { holder: Some(Holder::Backlog(backlog.port)), is_of_one: false, seen, needed: backlog.lingers };
+            if self.hindrances.less_stalls(seen, self.kernel.until) < wait.needed {
+                self.add(wait, Route::Direct, &mut judgement);
+            }
+        }
+        judgement
+    }
+
+    pub fn thin_evidence(&self, judgement: &Judgement) -> Option<ThinEvidence> {
+        let was_inferred = |caller: &Caller| matches!(caller.class, CallerClass::Monitor | CallerClass::Pinned);
+        if self.has_subscriptions || judgement.passed_over.iter().any(was_inferred) {
+            return Some(ThinEvidence::CallerPassedOver);
+        }
+        match judgement.lively_since {
+            None => Some(ThinEvidence::NoTraffic),
+            Some(since) if self.stop_began < since + LEAST_HISTORY => Some(ThinEvidence::LittleHistory),
+            Some(_) => self.hindrances.is_short_of_cpu(self.kernel.until).then_some(ThinEvidence::ShortOfCpu),
+        }
+    }
+
+    /// If the kernel has shown no client but one may have been missed, it is waited for as if it had called once.
+    fn judge_a_missed_caller(&self, judgement: &mut Judgement) {
+        let knows_a_client =
+            [Route::Direct, Route::Inside].into_iter().any(|route| self.audience.clients.together(route).is_some());
+        if (self.missed_a_caller || self.kernel.has_recent_loss()) && !knows_a_client {
+            let seen =
+                self.kernel.subscribed_since.map_or(Duration::ZERO, |since| self.kernel.until.saturating_sub(since));
+            self.add(
+                Wait { holder: None, is_of_one: false, seen, needed: SILENCE_AFTER_ONE },
+                Route::Direct,
+                judgement,
+            );
+        }
+    }
+
+    fn judge_clients(&self, route: Route, judgement: &mut Judgement) {
+        let clients = &self.audience.clients;
+        let Some(together) = clients.together(route) else { return };
+        let coverage = self.coverage(route);
+        let wait = |caller: Caller, is_of_one: bool, rhythm: &Rhythm| {
+            let holder = Some(Holder::Caller(caller));
+            Wait { holder, is_of_one, seen: rhythm.silence_seen(coverage), needed: rhythm.silence_needed() }
+        };
+
+        let passed_over_before = judgement.passed_over.len();
+        let mut latest: Option<(Time, Caller)> = None;
+        for (id, client, rhythm) in clients.on(route) {
+            let caller = id.as_a(self.class_of(id, client, route));
+            if self.passes_over(caller.class, rhythm, coverage) {
+                judgement.passed_over.push(caller);
+                continue;
+            }
+            judgement.awaited.push(caller);
+            if latest.is_none_or(|(last, _)| rhythm.last > last) {
+                latest = Some((rhythm.last, caller));
+            }
+            if client.is_regular(rhythm) {
+                self.add(wait(caller, true, rhythm), route, judgement);
+            }
+        }
+        let Some((last, caller)) = latest else { return };
+        judgement.last_request = judgement.last_request.max(Some(last));
+        // The joint rhythm has the arrivals of those who are passed over too, so it counts only while others call.
+        let is_mixed = judgement.passed_over.len() > passed_over_before;
+        if is_mixed && coverage.until > last + SILENCE_AFTER_ONE {
+            return;
+        }
+        self.add(wait(caller, false, together), route, judgement);
+        if clients.is_lively(route) {
+            judgement.lively_since =
+                Some(judgement.lively_since.map_or(together.first, |since| since.min(together.first)));
+        }
+    }
+
+    fn class_of(&self, id: CallerId, client: &Client, route: Route) -> CallerClass {
+        match self.classifier.caller(id, route == Route::Inside) {
+            Class::InPod => CallerClass::InPod,
+            _ if client.is_pinned(self.kernel.until) => CallerClass::Pinned,
+            _ => CallerClass::Client,
+        }
+    }
+
+    /// A lagging balancer's pool looks pinned too, so only an app that drains itself can do without that wait.
+    fn passes_over(&self, class: CallerClass, rhythm: &Rhythm, coverage: &Coverage) -> bool {
+        let may_open_another = || {
+            rhythm.occasions.count() >= OCCASIONS_OF_AN_OPENER
+                && rhythm.silence_seen(coverage) < rhythm.silence_needed() / 4
+        };
+        let app_drains = self.classifier.further_request() == Class::LeftToTheApp;
+        class == CallerClass::InPod || (class == CallerClass::Pinned && app_drains && !may_open_another())
+    }
+
+    /// Once real clients have fallen silent, the balancers know of the stop, and what goes on calling is a monitor.
+    /// Without them, a monitor may be the pod's one real caller, unless it is shaped like a scrape.
+    fn judge_monitors(&self, judgement: &mut Judgement) {
+        for (id, route, series) in self.audience.monitors.recognised() {
+            let is_in_pod = self.classifier.caller(id, route == Route::Inside) == Class::InPod;
+            let gap = match series.kind {
+                Kind::Monitor { gap } if !is_in_pod => gap,
+                Kind::Monitor { .. } | Kind::ExecProbe | Kind::Client => {
+                    judgement.passed_over.push(id.as_a(CallerClass::InPod));
+                    continue;
+                }
+            };
+            let monitor = id.as_a(CallerClass::Monitor);
+            if series.shape.is_scrape || judgement.lively_since.is_some() {
+                judgement.passed_over.push(monitor);
+            } else {
+                judgement.awaited.push(monitor);
+                let seen = series.silence_seen(self.coverage(route));
+                let needed = MEMORY.min(gap.mul_f64(SURPRISE));
+                self.add(
+                    Wait { holder: Some(Holder::Caller(monitor)), is_of_one: true, seen, needed },
+                    route,
+                    judgement,
+                );
+            }
+        }
+    }
+
+    /// Keeps the wait that has the longer still to run, and of two such the longer in all.
+    fn add(&self, mut wait: Wait, route: Route, judgement: &mut Judgement) {
+        wait.seen = self.hindrances.less_stalls(wait.seen, self.coverage(route).until);
+        let slowness = |wait: &Wait| (wait.needed.saturating_sub(wait.seen), wait.needed, wait.is_of_one);
+        if judgement.slowest.is_none_or(|slowest| slowness(&wait) >= slowness(&slowest)) {
+            judgement.slowest = Some(wait);
+        }
+    }
+
+    fn coverage(&self, route: Route) -> &Coverage {
+        match route {
+            Route::Direct | Route::Inside => self.kernel,
+            Route::Proxied => self.proxy,
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! The latest response on a connection, as far as the looks at it show.
+
+use super::{
+    activity::{FLOWING, PROMPT},
+    pauses::Pause,
+    shape::Shape,
+    socket::Socket,
+    subscriptions::Stream,
+};
+use crate::Time;
+use std::time::Duration;
+
+/// A response that has grown at this many looks is a stream.
+const LOOKS_OF_A_STREAM: u8 = 2;
+/// A stream has ended once it has been quiet for this long, and for three times its longest pause.
+const SHORTEST_END: Duration = Duration::from_secs(5);
+
+#[derive(Debug)]
+pub struct Response {
+    pub asked_at: Time,
+    /// Its `answer` is all that has been sent so far.
+    pub shape: Shape,
+    segments: u32,
+    /// At how many looks the app had sent more, since the look that showed the request.
+    looks_with_output: u8,
+    /// Its longest pause, and all that it had sent before its last one.
+    pub pause: Option<Pause>,
+}
+
+impl Response {
+    pub fn new(asked_at: Time, shape: Shape, segments: u32) -> Self {
+        Self { asked_at, shape, segments, looks_with_output: 0, pause: None }
+    }
+
+    pub fn sent(&self) -> u64 {
+        self.shape.answer.into()
+    }
+
+    pub fn has_grown(&self) -> bool {
+        self.looks_with_output > 0
+    }
+
+    pub fn is_streaming(&self) -> bool {
+        self.looks_with_output >= LOOKS_OF_A_STREAM
+    }
+
+    /// `quiet` is how long the app had been quiet at the look before, and `gap` the time between the two outputs.
+    pub fn note_quiet(&mut self, quiet: Duration, gap: Duration) {
+        // More output may lie in the gap, so only the quiet that was seen is sure.
+        if self.segments > 0 && gap >= FLOWING && quiet >= PROMPT {
+            let length = gap.min(quiet + FLOWING).max(self.longest_pause());
+            self.pause = Some(Pause { length, sent_before: self.sent() });
+        }
+    }
+
+    pub fn add_output(&mut self, segments: u32, bytes: u64) {
+        self.segments = self.segments.saturating_add(segments);
+        self.shape.answer = self.shape.answer.saturating_add(u32::try_from(bytes).unwrap_or(u32::MAX));
+        if segments > 0 {
+            self.looks_with_output = self.looks_with_output.saturating_add(1);
+        }
+    }
+
+    /// Says that it is over, and that all has been learned from it.
+    pub fn end(&mut self) {
+        self.looks_with_output = self.looks_with_output.min(1);
+        self.pause = None;
+    }
+
+    pub fn longest_pause(&self) -> Duration {
+        self.pause.unwrap_or_default().length
+    }
+
+    /// Whether it has been quiet for so long that the app must have ended it.
+    pub fn has_gone_quiet(&self, socket: &Socket) -> bool {
+        socket.since_out > SHORTEST_END.max(3 * self.longest_pause())
+    }
+
+    /// Returns `None` for a response that came in one piece.
+    pub fn as_stream(&self, socket: &Socket) -> Option<Stream> {
+        (self.is_streaming() || self.pause.is_some()).then(|| Stream {
+            id: socket.id,
+            caller: socket.peer.ip(),
+            port: socket.local.port(),
+            arrived: self.asked_at,
+            parts: self.segments,
+            bytes: self.sent(),
+            request: self.shape.request,
+        })
+    }
+}
