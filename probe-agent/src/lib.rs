@@ -12,7 +12,7 @@ mod facts;
 mod files;
 mod hooks;
 mod inbox;
-mod kernel;
+pub mod kernel;
 pub mod lifecycle;
 mod load;
 mod logging;

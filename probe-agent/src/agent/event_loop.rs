@@ -165,10 +165,15 @@ impl Agent {
             self.step(Event::UnansweredProbe(sent));
         }
 
-        let event = self.observer.look().map_or(Event::Tick, Event::Traffic);
-        // The next tick is set before the step, whose effects may bring it forward.
-        self.next_tick = Instant::now() + tick_period(self.lifecycle.phase());
-        self.step(event);
+        // The next tick is set first, so that it is late after a stall at any point of this one. The step's effects
+        // may bring it forward.
+        let next_tick = Instant::now() + tick_period(self.lifecycle.phase());
+        let was_due = std::mem::replace(&mut self.next_tick, next_tick);
+        let snapshot = self.observer.look(was_due);
+        if snapshot.is_some() && self.observer.is_stopping() {
+            self.step(Event::Findings(self.observer.findings()));
+        }
+        self.step(snapshot.map_or(Event::Tick, Event::Traffic));
         self.journal.explain_wait(&self.lifecycle, self.handle.now());
     }
 

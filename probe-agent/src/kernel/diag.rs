@@ -1,22 +1,28 @@
 //! Netlink `sock_diag`: a list of the open sockets, and word of each one that closes.
 
-use crate::traffic::{Listener, Socket};
-use netlink_packet_core::{NLM_F_DUMP, NLM_F_REQUEST, NetlinkHeader, NetlinkMessage, NetlinkPayload};
+use super::{
+    port_filter::PortFilter,
+    record::{Connection, ListeningSocket, Record},
+};
+use crate::traffic::Socket;
+use netlink_packet_core::{NLM_F_DUMP, NLM_F_REQUEST, NLMSG_DONE, NLMSG_ERROR, NetlinkBuffer};
 use netlink_packet_sock_diag::{
-    SockDiagMessage,
-    constants::{AF_INET, AF_INET6, IPPROTO_TCP, TCP_CLOSE_WAIT, TCP_CLOSING, TCP_FIN_WAIT1, TCP_LAST_ACK},
-    inet::{ExtensionFlags, InetRequest, InetResponse, SocketId, StateFlags, nlas::Nla},
+    constants::SOCK_DIAG_BY_FAMILY,
+    inet::{ExtensionFlags, StateFlags},
 };
 use netlink_sys::{AsyncSocket, AsyncSocketExt, TokioSocket, protocols::NETLINK_SOCK_DIAG};
-use std::{io, net::SocketAddr, time::Duration};
+use socket2::SockRef;
+use std::io;
 
 /// `SKNLGRP_INET_TCP_DESTROY` and `SKNLGRP_INET6_TCP_DESTROY`.
 const DESTROY_GROUPS: [u32; 2] = [1, 3];
+/// This request lists IPv4 and IPv6 in one walk of the node's sockets, where `SOCK_DIAG_BY_FAMILY` needs two.
+/// With a port filter, that walk is nearly all of a listing's cost.
+const TCPDIAG_GETSOCK: u16 = 18;
 /// The kernel sends no longer datagram than the buffer that it has seen us read with.
 const BUFFER: usize = 32 * 1024;
 /// The size that we ask for. The node's `rmem_max` caps it.
 const EVENT_QUEUE: u32 = 4 * 1024 * 1024;
-const ENOBUFS: i32 = 105;
 
 /// Lists sockets.
 pub struct Lister {
@@ -44,77 +50,73 @@ impl Lister {
         Ok(Self { socket, buffer: Vec::with_capacity(BUFFER) })
     }
 
-    /// Every listening socket, with its inode.
-    pub fn listeners(&mut self) -> io::Result<Vec<(Listener, u32)>> {
+    pub fn listeners(&mut self) -> io::Result<Vec<ListeningSocket>> {
         let mut listeners = Vec::new();
-        self.list(StateFlags::LISTEN, ExtensionFlags::empty(), |response| {
-            let id = &response.header.socket_id;
-            let listener = Listener { id: u64::from_ne_bytes(id.cookie), port: id.source_port };
-            listeners.push((listener, response.header.inode));
+        self.list(StateFlags::LISTEN, ExtensionFlags::SKMEMINFO, None, |record| {
+            listeners.push(record.listening_socket());
             io::Result::Ok(())
         })?;
         Ok(listeners)
     }
 
-    /// Calls `each` with every connection that could still carry a request or a response, and with its inode.
+    /// Calls `each` with every connection on the filter's ports that could still carry a request or a response.
     pub fn connections<E: From<io::Error>>(
         &mut self,
-        mut each: impl FnMut(Socket, u32) -> Result<(), E>,
+        filter: &PortFilter,
+        mut each: impl FnMut(Connection) -> Result<(), E>,
     ) -> Result<(), E> {
-        let states = StateFlags::ESTABLISHED
+        let states = StateFlags::SYN_RECV
+            | StateFlags::ESTABLISHED
             | StateFlags::CLOSE_WAIT
             | StateFlags::FIN_WAIT1
             | StateFlags::LAST_ACK
             | StateFlags::CLOSING;
-        self.list(states, ExtensionFlags::INFO, |response| each(socket(response)?, response.header.inode))
+        self.list(states, ExtensionFlags::INFO, filter.for_listings(), |record| each(record.connection()?))
     }
 
     /// Calls `each` with every connection that its peer has closed and the pod has not.
     pub fn abandoned(&mut self, mut each: impl FnMut(Socket)) -> io::Result<()> {
-        self.list(StateFlags::CLOSE_WAIT, ExtensionFlags::INFO, |response| socket(response).map(&mut each))
+        self.list(StateFlags::CLOSE_WAIT, ExtensionFlags::INFO, None, |record| record.socket().map(&mut each))
     }
 
     fn list<E: From<io::Error>>(
         &mut self,
         states: StateFlags,
         extensions: ExtensionFlags,
-        mut each: impl FnMut(&InetResponse) -> Result<(), E>,
+        bytecode: Option<&[u8]>,
+        mut each: impl FnMut(&Record) -> Result<(), E>,
     ) -> Result<(), E> {
-        for (family, socket_id) in [(AF_INET, SocketId::new_v4()), (AF_INET6, SocketId::new_v6())] {
-            let mut header = NetlinkHeader::default();
-            header.flags = NLM_F_REQUEST | NLM_F_DUMP;
-            let request = InetRequest {
-                family,
-                protocol: IPPROTO_TCP,
-                extensions: extensions.clone(),
-                states: states.clone(),
-                socket_id,
-            };
-            let mut message = NetlinkMessage::new(header, SockDiagMessage::InetRequest(request).into());
-            message.finalize();
-            self.buffer.resize(message.buffer_len(), 0);
-            message.serialize(&mut self.buffer);
-            self.socket.send(&self.buffer, 0)?;
-            let mut done = false;
-            while !done {
-                self.buffer.clear();
-                self.socket.recv(&mut self.buffer, 0)?;
-                done = parse(&self.buffer, &mut each)?;
+        write_request(&mut self.buffer, states, extensions, bytecode);
+        self.socket.send(&self.buffer, 0)?;
+        loop {
+            self.buffer.clear();
+            self.socket.recv(&mut self.buffer, 0)?;
+            if parse(&self.buffer, &mut each)? {
+                return Ok(());
             }
         }
-        Ok(())
     }
 }
 
 impl Closes {
-    pub fn subscribe() -> io::Result<Self> {
+    pub fn subscribe(filter: &PortFilter) -> io::Result<Self> {
         let mut socket = TokioSocket::new(NETLINK_SOCK_DIAG)?;
         socket.socket_mut().bind_auto()?;
         socket.socket_ref().set_rx_buf_sz(EVENT_QUEUE)?;
-        for group in DESTROY_GROUPS {
-            socket.socket_ref().add_membership(group)?;
+        let closes = Self { socket, buffer: Vec::with_capacity(BUFFER) };
+        // A kernel that refuses the filter tells of every close, which costs more and misses nothing.
+        if let Err(error) = closes.set_filter(filter) {
+            tracing::debug!("can't filter closing connections by port: {error}");
         }
-        Ok(Self { socket, buffer: Vec::with_capacity(BUFFER) })
+        for group in DESTROY_GROUPS {
+            closes.socket.socket_ref().add_membership(group)?;
+        }
+        Ok(closes)
+    }
+
+    /// The kernel swaps filters in one step, so no close falls between two. After an error the old one stays.
+    pub fn set_filter(&self, filter: &PortFilter) -> io::Result<()> {
+        SockRef::from(self.socket.socket_ref()).attach_filter(&filter.for_closes())
     }
 
     pub async fn next(&mut self) -> io::Result<Close> {
@@ -134,67 +136,129 @@ impl Closes {
 
     fn decode_close(&self, received: io::Result<()>) -> io::Result<Close> {
         match received {
-            Err(error) if error.raw_os_error() == Some(ENOBUFS) => return Ok(Close::Lost),
+            Err(error) if error.raw_os_error() == Some(libc::ENOBUFS) => return Ok(Close::Lost),
             received => received?,
         }
         let mut close = Close::Lost;
-        parse(&self.buffer, |response| {
-            close = Close::Socket(socket(response)?);
+        parse(&self.buffer, |record| {
+            close = Close::Socket(record.socket()?);
             io::Result::Ok(())
         })?;
         Ok(close)
     }
 }
 
+/// Writes a netlink header, a `struct inet_diag_req` and the bytecode's attribute. No crate has the last two.
+fn write_request(buffer: &mut Vec<u8>, states: StateFlags, extensions: ExtensionFlags, bytecode: Option<&[u8]>) {
+    const HEADER_AND_REQUEST: usize = 76;
+    const EXTENSIONS_OFFSET: usize = 19;
+    const STATES_OFFSET: usize = 68;
+    const ATTRIBUTE_HEADER: usize = 4;
+    const INET_DIAG_REQ_BYTECODE: u16 = 1;
+
+    buffer.clear();
+    buffer.resize(HEADER_AND_REQUEST, 0);
+    buffer[EXTENSIONS_OFFSET] = extensions.bits();
+    buffer[STATES_OFFSET..][..size_of::<u32>()].copy_from_slice(&states.bits().to_ne_bytes());
+    if let Some(bytecode) = bytecode {
+        buffer.extend(((ATTRIBUTE_HEADER + bytecode.len()) as u16).to_ne_bytes());
+        buffer.extend(INET_DIAG_REQ_BYTECODE.to_ne_bytes());
+        buffer.extend(bytecode);
+    }
+    let length = buffer.len() as u32;
+    let mut header = NetlinkBuffer::new(buffer);
+    header.set_length(length);
+    header.set_message_type(TCPDIAG_GETSOCK);
+    header.set_flags(NLM_F_REQUEST | NLM_F_DUMP);
+}
+
 /// Calls `each` with the sockets in a datagram, and returns whether the datagram ends a listing.
-fn parse<E: From<io::Error>>(mut rest: &[u8], mut each: impl FnMut(&InetResponse) -> Result<(), E>) -> Result<bool, E> {
+fn parse<E: From<io::Error>>(mut rest: &[u8], mut each: impl FnMut(&Record) -> Result<(), E>) -> Result<bool, E> {
     while !rest.is_empty() {
-        let message = NetlinkMessage::<SockDiagMessage>::deserialize(rest).map_err(io::Error::other)?;
-        match &message.payload {
-            NetlinkPayload::InnerMessage(SockDiagMessage::InetResponse(response)) => each(response)?,
-            // A kernel without the tcp_diag module ends the listing with an error code.
-            NetlinkPayload::Done(done) if done.code < 0 => return Err(io::Error::from_raw_os_error(-done.code).into()),
-            NetlinkPayload::Done(_) => return Ok(true),
-            NetlinkPayload::Error(error) => return Err(error.to_io().into()),
+        let message = NetlinkBuffer::new_checked(rest).map_err(io::Error::other)?;
+        match message.message_type() {
+            TCPDIAG_GETSOCK | SOCK_DIAG_BY_FAMILY => each(&Record::parse(message.payload())?)?,
+            NLMSG_DONE | NLMSG_ERROR => {
+                // A kernel without the tcp_diag module ends the listing with an error code.
+                let code = message.payload().first_chunk().map_or(0, |code| i32::from_ne_bytes(*code));
+                return if code < 0 { Err(io::Error::from_raw_os_error(-code).into()) } else { Ok(true) };
+            }
             _ => {}
         }
         // Messages are aligned to four bytes.
-        let length = (message.header.length as usize).next_multiple_of(4).max(4);
+        let length = (message.length() as usize).next_multiple_of(4).max(4);
         rest = rest.get(length..).unwrap_or_default();
     }
     Ok(false)
 }
 
-fn socket(response: &InetResponse) -> io::Result<Socket> {
-    let info =
-        response.nlas.iter().find_map(|attribute| if let Nla::TcpInfo(info) = attribute { Some(info) } else { None });
-    info.and_then(|info| decode(response, info))
-        .ok_or_else(|| io::Error::other("the kernel's tcp_info is older than Linux 4.6"))
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::{
+        collections::BTreeSet,
+        net::{TcpListener, TcpStream},
+        time::Duration,
+    };
 
-/// The offsets are those of `struct tcp_info`, which only ever grows at its end.
-fn decode(response: &InetResponse, info: &[u8]) -> Option<Socket> {
-    let u32_at = |offset: usize| Some(u32::from_ne_bytes(*info.get(offset..)?.first_chunk()?));
-    let u64_at = |offset: usize| Some(u64::from_ne_bytes(*info.get(offset..)?.first_chunk()?));
-    let millis_at = |offset: usize| Some(Duration::from_millis(u32_at(offset)?.into()));
-    let header = &response.header;
-    let id = &header.socket_id;
-    // A FIN counts as a byte in its queue.
-    let fin_in = u32::from([TCP_CLOSE_WAIT, TCP_LAST_ACK, TCP_CLOSING].contains(&header.state));
-    let fin_out = u32::from([TCP_FIN_WAIT1, TCP_LAST_ACK, TCP_CLOSING].contains(&header.state));
-    Some(Socket {
-        id: u64::from_ne_bytes(id.cookie),
-        // A server on `::` sees its IPv4 peers as mapped addresses.
-        local: SocketAddr::new(id.source_address.to_canonical(), id.source_port),
-        peer: SocketAddr::new(id.destination_address.to_canonical(), id.destination_port),
-        queued: header.recv_queue > fin_in || header.send_queue > fin_out,
-        since_out: millis_at(44)?,
-        since_in: millis_at(52)?,
-        since_ack: millis_at(56)?,
-        bytes_out: u64_at(120)?,
-        bytes_in: u64_at(128)?,
-        segments_in: u32_at(152)?,
-        segments_out: u32_at(156)?,
-        reply_overdue: false,
-    })
+    /// Three ports, each with one connection: over IPv4, over IPv6, and over mapped IPv4.
+    fn served() -> Vec<(u16, [TcpStream; 2])> {
+        let ends = [("127.0.0.1", "127.0.0.1"), ("::1", "::1"), ("::", "127.0.0.1")];
+        let connect = |(bound, called)| {
+            let listener = TcpListener::bind((bound, 0)).unwrap();
+            let port = listener.local_addr().unwrap().port();
+            (port, [TcpStream::connect((called, port)).unwrap(), listener.accept().unwrap().0])
+        };
+        ends.into_iter().map(connect).collect()
+    }
+
+    fn listed_ports(filter: &PortFilter) -> BTreeSet<u16> {
+        let mut ports = BTreeSet::new();
+        let each = |connection| {
+            let (Connection::Open { socket, .. } | Connection::HalfOpen(socket)) = connection;
+            ports.insert(socket.local.port());
+            io::Result::Ok(())
+        };
+        Lister::new().unwrap().connections(filter, each).unwrap();
+        ports
+    }
+
+    #[test]
+    fn a_listing_has_every_port_of_its_filter_and_no_other() {
+        let served = served();
+        for chosen in 0..1 << served.len() {
+            let is_chosen = |index: &usize| chosen & (1 << index) != 0;
+            let ports: BTreeSet<u16> = (0..served.len()).filter(is_chosen).map(|index| served[index].0).collect();
+            assert_eq!(listed_ports(&PortFilter::new(ports.iter().copied())), ports);
+        }
+    }
+
+    #[tokio::test]
+    async fn no_number_of_ports_makes_the_kernel_refuse_a_filter_or_miss_one() {
+        let (port, _connection) = served().remove(0);
+        for others in [127, 128, 10_000] {
+            let filter = PortFilter::new((1..=others).chain([port]));
+            assert!(listed_ports(&filter).contains(&port), "{others}");
+            Closes::subscribe(&filter).unwrap().set_filter(&filter).unwrap();
+        }
+    }
+
+    #[tokio::test]
+    async fn a_subscription_hears_the_ports_of_its_latest_filter_and_no_other() {
+        let wanted = served();
+        let others = served();
+        let ports: BTreeSet<u16> = wanted.iter().map(|(port, _)| *port).collect();
+        let mut closes = Closes::subscribe(&PortFilter::new([].into_iter())).unwrap();
+        closes.set_filter(&PortFilter::new(ports.iter().copied())).unwrap();
+        drop(others);
+        drop(wanted);
+
+        let mut heard = BTreeSet::new();
+        while !heard.is_superset(&ports) {
+            let close = tokio::time::timeout(Duration::from_secs(60), closes.next()).await.unwrap().unwrap();
+            let Close::Socket(socket) = close else { panic!("closes were lost") };
+            heard.insert(socket.local.port());
+        }
+        assert_eq!(heard, ports);
+    }
 }

@@ -2,4 +2,8 @@
 
 pub mod diag;
 pub mod ownership;
+pub mod port_filter;
 pub mod proc;
+mod record;
+
+pub use record::{Connection, ListeningSocket};

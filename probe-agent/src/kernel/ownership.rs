@@ -1,6 +1,6 @@
 //! Tells the app's listeners from others on the same host.
 
-use crate::traffic::Listener;
+use super::record::ListeningSocket;
 use lull_hook_core::processes::{descendants, living};
 use std::{
     cell::LazyCell,
@@ -16,12 +16,12 @@ pub struct Ownership {
 }
 
 impl Ownership {
-    /// Removes the listeners that are not the app's. Each comes with its inode.
-    pub fn keep_own(&mut self, listeners: &mut Vec<(Listener, u32)>) {
+    /// Removes the listeners that are not the app's.
+    pub fn keep_own(&mut self, listeners: &mut Vec<ListeningSocket>) {
         // Reading every process's files is costly, so it is done only if a listener is new.
         let app_sockets = LazyCell::new(sockets_of_the_app);
         let known_before = std::mem::take(&mut self.known);
-        listeners.retain(|(listener, inode)| {
+        listeners.retain(|ListeningSocket { listener, inode, .. }| {
             let is_own = match known_before.get(&listener.id) {
                 Some(&is_own) => is_own,
                 None => app_sockets.as_ref().is_none_or(|inodes| inodes.contains(inode)),

@@ -1,8 +1,9 @@
 //! Lists the pod's listeners and connections.
 
+use super::ties::Ties;
 use crate::{
-    kernel::{diag::Lister, ownership::Ownership, proc},
-    traffic::{Listener, Socket},
+    kernel::{Connection, ListeningSocket, diag::Lister, ownership::Ownership, port_filter::PortFilter, proc},
+    traffic::Socket,
 };
 use std::io;
 
@@ -24,15 +25,16 @@ pub struct Listing {
     ownership: Option<Ownership>,
     /// The last listing of listeners failed, and that has been logged.
     listeners_are_failing: bool,
+    ties: Ties,
 }
 
 impl Listing {
     pub fn new(ownership: Option<Ownership>) -> Self {
-        Self { lister: None, ownership, listeners_are_failing: false }
+        Self { lister: None, ownership, listeners_are_failing: false, ties: Ties::default() }
     }
 
     /// Returns `None` for a failure, and logs the first of each run of failures.
-    pub fn listeners(&mut self) -> Option<Vec<Listener>> {
+    pub fn listeners(&mut self) -> Option<Vec<ListeningSocket>> {
         let listed = self.try_listeners();
         if let Err(error) = &listed
             && !self.listeners_are_failing
@@ -44,19 +46,23 @@ impl Listing {
     }
 
     /// The open connections that `keep` accepts. With `break_ties`, their `reply_overdue` is filled in if needed.
+    /// `keep` is shown the half-open connections too, and its answer for those is ignored.
     pub fn connections(
         &mut self,
+        filter: &PortFilter,
         break_ties: bool,
-        mut keep: impl FnMut(&Socket) -> bool,
+        mut keep: impl FnMut(&Connection) -> bool,
     ) -> Result<Vec<Socket>, ListingError> {
         let mut lister = self.take_lister()?;
         let mut open = Vec::new();
         let mut inodes = Vec::new();
-        lister.connections(|socket, inode| {
+        lister.connections(filter, |connection| {
             if open.len() == MOST_CONNECTIONS {
                 return Err(ListingError::TooManyConnections);
             }
-            if keep(&socket) {
+            if keep(&connection)
+                && let Connection::Open { socket, inode } = connection
+            {
                 open.push(socket);
                 inodes.push(inode);
             }
@@ -64,12 +70,8 @@ impl Listing {
         })?;
         self.lister = Some(lister);
 
-        if break_ties && open.iter().any(Socket::is_tied) {
-            let overdue = proc::reply_overdue();
-            for (socket, inode) in open.iter_mut().zip(inodes) {
-                // Sockets that no process holds all have inode 0.
-                socket.reply_overdue = inode != 0 && overdue.contains(&inode);
-            }
+        if break_ties {
+            self.ties.settle(&mut open, &inodes, proc::reply_overdue);
         }
         Ok(open)
     }
@@ -82,14 +84,14 @@ impl Listing {
         Ok(())
     }
 
-    fn try_listeners(&mut self) -> io::Result<Vec<Listener>> {
+    fn try_listeners(&mut self) -> io::Result<Vec<ListeningSocket>> {
         let mut lister = self.take_lister()?;
         let mut listeners = lister.listeners()?;
         self.lister = Some(lister);
         if let Some(ownership) = &mut self.ownership {
             ownership.keep_own(&mut listeners);
         }
-        Ok(listeners.into_iter().map(|(listener, _inode)| listener).collect())
+        Ok(listeners)
     }
 
     fn take_lister(&mut self) -> io::Result<Lister> {

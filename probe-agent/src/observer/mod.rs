@@ -2,21 +2,26 @@
 
 mod listing;
 mod opens;
+mod overflows;
 mod pace;
+mod streams;
 mod subscription;
+mod ties;
 
 use crate::{
     Time,
-    kernel::{diag::Close, ownership::Ownership},
+    kernel::{Connection, diag::Close, ownership::Ownership, port_filter::PortFilter, proc},
     net::OwnSockets,
     proxy::Proxy,
-    traffic::{Arrivals, Listener, Snapshot, Socket, Traffic, Watch, Work, classify::Class},
+    traffic::{Arrivals, Findings, Listener, Snapshot, Socket, Traffic, Watch, Work, classify::Class},
 };
 use listing::{Listing, ListingError};
-use lull_plan::{Plan, WaitEnd};
+use lull_plan::{Plan, Sample, WaitEnd};
 use opens::Opens;
+use overflows::Overflows;
 use pace::Pace;
 use std::{sync::Arc, time::SystemTime};
+use streams::Streams;
 use subscription::Subscription;
 use tokio::time::Instant;
 
@@ -28,9 +33,13 @@ pub struct Observer {
     origin: Instant,
     own: OwnSockets,
     proxy: Option<Proxy>,
+    /// The ports on which the kernel is asked for connections and closes.
+    filter: PortFilter,
     listing: Listing,
     subscription: Subscription,
     opens: Opens,
+    overflows: Overflows,
+    streams: Streams,
     pace: Pace,
     /// The proxy's connections to clients on which the kernel still has bytes queued.
     undelivered: Vec<Socket>,
@@ -56,6 +65,7 @@ impl Observer {
             }
         }
         Self {
+            filter: PortFilter::new(traffic.classifier.watched_ports()),
             traffic,
             origin,
             own,
@@ -63,6 +73,8 @@ impl Observer {
             listing: Listing::new(ownership),
             subscription: Subscription::default(),
             opens: Opens::default(),
+            overflows: Overflows::default(),
+            streams: Streams::new(&plan),
             pace: Pace::default(),
             undelivered: Vec::new(),
             has_ever_listed: false,
@@ -72,6 +84,9 @@ impl Observer {
 
     pub fn set_watch(&mut self, watch: Watch) {
         self.traffic.set_watch(watch, self.now());
+        if !self.is_stopping() {
+            self.streams.handed_over = Sample::default();
+        }
         self.pace.look_at_once();
         self.subscribe_as_wanted();
     }
@@ -79,14 +94,21 @@ impl Observer {
     /// The pod's listening sockets, or `None` if they can't be listed.
     pub fn listeners(&mut self) -> Option<Vec<Listener>> {
         let listeners = self.listing.listeners()?;
-        for listener in &listeners {
-            self.traffic.classifier.pod_listens_on(listener.port);
+        for socket in &listeners {
+            self.traffic.classifier.pod_listens_on(socket.listener.port);
         }
-        Some(listeners)
+        self.filter_watched_ports();
+        for port in self.overflows.since_last_call(&listeners, proc::listen_drops) {
+            if self.filter.ports().contains(&port) {
+                self.traffic.listener_overflowed(port, self.now());
+            }
+        }
+        Some(listeners.into_iter().map(|socket| socket.listener).collect())
     }
 
-    /// Looks at the connections, if that is wanted and due.
-    pub fn look(&mut self) -> Option<Snapshot> {
+    /// Looks at the connections, if that is wanted and due. `tick_was_due` tells how late the loop is running.
+    pub fn look(&mut self, tick_was_due: Instant) -> Option<Snapshot> {
+        let due = tick_was_due.saturating_duration_since(self.origin);
         let began = self.now();
         let watch = self.traffic.watch();
         if watch == Watch::Learn {
@@ -96,11 +118,22 @@ impl Observer {
         let is_due = watch != Watch::Off && self.pace.is_due(began);
         if is_due {
             self.read_closes();
-            self.look_at_connections(began);
+            self.look_at_connections(due, began);
+        }
+        // This comes after the listing, so that the snapshot includes what reached the proxy meanwhile.
+        self.collect_from_proxy();
+        if is_due || watch == Watch::Off {
+            self.look_at_streams();
+        }
+        if is_due {
             self.pace.looked(watch, began, self.now());
         }
-        // This comes last, so that the snapshot includes what reached the proxy during the listing.
-        self.collect_from_proxy();
+        if self.is_stopping()
+            && let Some(share) = proc::cpu_pressure()
+        {
+            self.traffic.cpu_pressure(share);
+        }
+        self.traffic.stalled(due, self.now());
         is_due.then(|| self.snapshot())
     }
 
@@ -137,10 +170,27 @@ impl Observer {
         {
             proxy.ledger.add_work_to(&mut work.in_flight);
             if work.in_flight.is_empty() {
-                work.in_flight = self.undelivered.iter().collect();
+                // A subscription always has more on its way.
+                let subscribers = self.streams.handed_over_peers();
+                work.in_flight = self.undelivered.iter().filter(|socket| !subscribers.contains(&socket.peer)).collect();
             }
         }
         Snapshot { arrivals, work }
+    }
+
+    /// The lull rule's findings, with the subscriptions that were handed over at the proxy.
+    pub fn findings(&self) -> Findings {
+        let mut findings = self.traffic.findings();
+        let at_the_proxy = &self.streams.handed_over;
+        for name in &at_the_proxy.first {
+            findings.handed_over.add(name);
+        }
+        findings.handed_over.count += at_the_proxy.count - at_the_proxy.first.len();
+        findings
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        matches!(self.traffic.watch(), Watch::Arrivals | Watch::Work)
     }
 
     /// Another name for [`Self::snapshot`].
@@ -176,8 +226,28 @@ impl Observer {
         }
     }
 
+    fn look_at_streams(&mut self) {
+        if let Some(proxy) = &self.proxy {
+            let now = self.now();
+            self.streams.look(proxy.new_streams.take(), &mut self.traffic, now);
+        }
+    }
+
+    fn filter_watched_ports(&mut self) {
+        if self.traffic.classifier.watched_ports().eq(self.filter.ports().iter().copied()) {
+            return;
+        }
+        self.filter = PortFilter::new(self.traffic.classifier.watched_ports());
+        self.subscription.set_filter(&self.filter);
+        self.pace.may_have_connections();
+        // The old filter has left out whatever closed on a new port until now, which a stop must not take for silence.
+        if self.is_stopping() {
+            self.traffic.lost_closes(self.now());
+        }
+    }
+
     fn subscribe_as_wanted(&mut self) {
-        self.subscription.set_wanted(self.traffic.wants_closes());
+        self.subscription.set_wanted(self.traffic.wants_closes(), &self.filter);
         self.traffic.set_subscribed(self.subscription.is_active(), self.now());
     }
 
@@ -194,7 +264,7 @@ impl Observer {
         let now = self.now();
         match close {
             Close::Socket(socket) => {
-                if self.traffic.classifier.socket(&socket, |socket| self.own.made(socket)).is_traffic() {
+                if self.traffic.classifier.socket(&socket, |socket| self.own.made(socket)).is_followed() {
                     self.traffic.closed(socket, now);
                 }
             }
@@ -211,7 +281,7 @@ impl Observer {
         self.traffic.counted(opened as f64, wall_clock, now);
     }
 
-    fn look_at_connections(&mut self, began: Time) {
+    fn look_at_connections(&mut self, due: Time, began: Time) {
         if self.traffic.watch() == Watch::Learn && self.pace.is_known_empty(began) {
             self.traffic.look([], self.now());
             return;
@@ -223,7 +293,10 @@ impl Observer {
                 }
                 self.blind = None;
                 self.has_ever_listed = true;
-                self.traffic.look(open, self.now());
+                // The listing may have been descheduled, and a drain must know that before it lets anything go.
+                let now = self.now();
+                self.traffic.stalled(due, now);
+                self.traffic.look(open, now);
             }
             Err(error) => {
                 self.note_blindness(&error);
@@ -236,16 +309,24 @@ impl Observer {
         }
     }
 
-    /// Returns the open connections that are traffic, and notes the proxy's undelivered ones on the way.
+    /// Returns the open connections that are followed. It notes the proxy's undelivered ones and, in a stop,
+    /// the unfinished handshakes on the way.
     fn list_connections(&mut self) -> Result<Vec<Socket>, ListingError> {
         let mut undelivered = Vec::new();
+        let is_stopping = self.is_stopping();
         let break_ties = self.traffic.watch() == Watch::Work;
-        let open = self.listing.connections(break_ties, |socket| {
+        let open = self.listing.connections(&self.filter, break_ties, |connection| {
+            let (Connection::Open { socket, .. } | Connection::HalfOpen(socket)) = connection;
             let class = self.traffic.classifier.socket(socket, |socket| self.own.made(socket));
-            if class == Class::ToTheProxy && socket.queued {
-                undelivered.push(*socket);
+            let is_to_the_proxy = class == Class::ToTheProxy;
+            match connection {
+                Connection::Open { .. } if is_to_the_proxy && socket.queued => undelivered.push(*socket),
+                Connection::HalfOpen(_) if is_stopping && (is_to_the_proxy || class.is_followed()) => {
+                    self.traffic.handshake_pending(socket.peer.ip(), socket.local.port(), self.origin.elapsed());
+                }
+                Connection::Open { .. } | Connection::HalfOpen(_) => {}
             }
-            class.is_traffic()
+            class.is_followed()
         })?;
         self.undelivered = undelivered;
         Ok(open)

@@ -6,6 +6,9 @@ use std::time::Duration;
 /// The pause after a look is this multiple of what it took, so a serving pod spends half a percent of a core.
 const SERVING_PAUSE: u32 = 200;
 const STOPPING_PAUSE: u32 = 4;
+/// A stop spends less than that, if a pause no longer than `BRIEF_PAUSE` does it.
+const THRIFTY_PAUSE: u32 = 50;
+const BRIEF_PAUSE: Duration = Duration::from_millis(150);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
@@ -31,8 +34,12 @@ impl Pace {
         // The lesser of two costs counts, because one look may simply have been descheduled.
         let usual_cost = cost.min(self.last_cost);
         self.last_cost = cost;
-        let factor = if watch == Watch::Learn { SERVING_PAUSE } else { STOPPING_PAUSE };
-        self.next_look = ended + (usual_cost * factor).min(LONGEST_PAUSE);
+        let pause = if watch == Watch::Learn {
+            usual_cost * SERVING_PAUSE
+        } else {
+            (usual_cost * STOPPING_PAUSE).max((usual_cost * THRIFTY_PAUSE).min(BRIEF_PAUSE))
+        };
+        self.next_look = ended + pause.min(LONGEST_PAUSE);
     }
 
     pub fn is_known_empty(&self, now: Time) -> bool {

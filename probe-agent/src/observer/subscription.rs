@@ -1,6 +1,9 @@
 //! The subscription to closing connections, which is taken out and given up as the lull rule asks.
 
-use crate::kernel::diag::{Close, Closes};
+use crate::kernel::{
+    diag::{Close, Closes},
+    port_filter::PortFilter,
+};
 use std::io;
 
 #[derive(Default)]
@@ -16,14 +19,23 @@ impl Subscription {
     }
 
     /// After a failure, each call tries again.
-    pub fn set_wanted(&mut self, wanted: bool) {
+    pub fn set_wanted(&mut self, wanted: bool, filter: &PortFilter) {
         if !wanted {
             self.closes = None;
         } else if self.closes.is_none() {
-            match Closes::subscribe() {
+            match Closes::subscribe(filter) {
                 Ok(closes) => self.closes = Some(closes),
                 Err(error) => self.fail(&error),
             }
+        }
+    }
+
+    /// A subscription that can't take the new filter is given up, since it would miss the new ports.
+    pub fn set_filter(&mut self, filter: &PortFilter) {
+        if let Some(closes) = &self.closes
+            && let Err(error) = closes.set_filter(filter)
+        {
+            self.fail(&error);
         }
     }
 

@@ -2,6 +2,7 @@
 
 use super::{
     failure::{Failure, Fault},
+    flow::Flow,
     ledger::{InFlight, Ledger},
     tally::Counted,
 };
@@ -22,6 +23,8 @@ pub struct Relay {
     pub events: Option<EventStream>,
     /// An HTTP/2 body reports its own error here, because hyper only resets the stream and tells nobody.
     pub report_to: Option<Ledger>,
+    /// A response of unknown length has this in place of `_in_flight`.
+    pub flow: Option<Box<Flow>>,
     pub _in_flight: Option<InFlight>,
     /// This tells an HTTP/1 session that the body is still on its way.
     pub _unfinished: Option<Counted>,
@@ -89,8 +92,23 @@ impl Body for Relay {
         }
         let polled = match &mut relay.events {
             Some(events) => events.poll_frame(frames, cx),
-            None => Pin::new(frames).poll_frame(cx),
+            None => Pin::new(&mut *frames).poll_frame(cx),
         };
+        if let Some(flow) = &mut relay.flow {
+            match &polled {
+                Poll::Ready(Some(Ok(frame))) => {
+                    if let Some(data) = frame.data_ref() {
+                        flow.app_sent(data.len());
+                    }
+                    // hyper reads no further than an HTTP/2 frame that ends its stream.
+                    if frame.is_trailers() || frames.is_end_stream() {
+                        flow.app_ended();
+                    }
+                }
+                Poll::Ready(None) if !relay.events.as_ref().is_some_and(EventStream::is_over) => flow.app_ended(),
+                Poll::Ready(None | Some(Err(_))) | Poll::Pending => {}
+            }
+        }
         if let Poll::Ready(Some(Err(error))) = &polled
             && let Some(ledger) = &relay.report_to
         {

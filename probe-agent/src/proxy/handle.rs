@@ -1,6 +1,6 @@
 //! Starts the proxy's thread, and is the rest of the agent's handle on it.
 
-use super::{accept::accept_forever, ledger::Ledger, port::Port, sockets::Sockets};
+use super::{accept::accept_forever, ledger::Ledger, port::Port, sockets::Sockets, streams::NewStreams};
 use crate::{lifecycle::Shedding, net::Dialer};
 use anyhow::Context;
 use lull_plan::ProxiedPort;
@@ -18,6 +18,7 @@ const LAST_ANSWERS_POLL: Duration = Duration::from_millis(20);
 #[derive(Clone)]
 pub struct Proxy {
     pub ledger: Ledger,
+    pub new_streams: NewStreams,
     pub listen_ports: Vec<u16>,
     shedding: watch::Sender<Shedding>,
 }
@@ -39,7 +40,12 @@ impl Proxy {
         let open_files = rlimit::increase_nofile_limit(u64::MAX).context("raising the limit of open files")?;
         tracing::info!(?listen_ports);
 
-        let proxy = Self { ledger: Ledger::new(origin), listen_ports, shedding: watch::Sender::default() };
+        let proxy = Self {
+            ledger: Ledger::new(origin),
+            new_streams: NewStreams::default(),
+            listen_ports,
+            shedding: watch::Sender::default(),
+        };
         let on_its_thread = proxy.clone();
         let dialer = dialer.clone();
         std::thread::Builder::new().name("proxy".into()).spawn(move || {
@@ -76,6 +82,7 @@ impl Proxy {
                 let port = Port {
                     plan,
                     ledger: self.ledger.clone(),
+                    new_streams: self.new_streams.clone(),
                     shedding: self.shedding.clone(),
                     dialer: dialer.clone(),
                     sockets: sockets.clone(),

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     Time,
-    traffic::{ProxiedArrivals, classify::Class},
+    traffic::{ProxiedArrivals, Shape, classify::Class},
 };
 use lull_plan::Sample;
 use std::{
@@ -17,7 +17,7 @@ use std::{
     net::SocketAddr,
     sync::{
         Arc, Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed},
     },
 };
 use tokio::{sync::Notify, time::Instant};
@@ -33,7 +33,7 @@ struct Shared {
     totals: Arc<Totals>,
     queue: Mutex<ProxiedArrivals>,
     batch_is_ready: Notify,
-    open: Mutex<HashMap<u64, Arc<Entry>>>,
+    open: Mutex<HashMap<u64, Arc<Client>>>,
 }
 
 #[derive(Default)]
@@ -47,9 +47,10 @@ struct Totals {
 }
 
 /// One open connection of a client.
-struct Entry {
-    peer: SocketAddr,
-    app_port: u16,
+pub struct Client {
+    pub peer: SocketAddr,
+    pub app_port: u16,
+    has_left: AtomicBool,
     in_flight: AtomicUsize,
     totals: Arc<Totals>,
 }
@@ -58,12 +59,21 @@ struct Entry {
 pub struct Visit {
     ledger: Ledger,
     id: u64,
-    entry: Arc<Entry>,
+    client: Arc<Client>,
 }
 
 /// A drain waits until this is dropped.
 #[must_use]
-pub struct InFlight(Arc<Entry>);
+pub struct Hold(Arc<Client>);
+
+/// A request or a tunnel that has arrived.
+#[must_use]
+pub struct InFlight {
+    pub hold: Hold,
+    pub arrived: Time,
+    /// The size of the request.
+    pub request: u32,
+}
 
 impl Ledger {
     pub fn new(origin: Instant) -> Self {
@@ -78,9 +88,15 @@ impl Ledger {
         let totals = &self.shared.totals;
         let id = totals.admitted.fetch_add(1, Relaxed);
         totals.connections.fetch_add(1, Relaxed);
-        let entry = Arc::new(Entry { peer, app_port, in_flight: AtomicUsize::new(0), totals: totals.clone() });
-        lock(&self.shared.open).insert(id, entry.clone());
-        Visit { ledger: self.clone(), id, entry }
+        let client = Arc::new(Client {
+            peer,
+            app_port,
+            has_left: AtomicBool::new(false),
+            in_flight: AtomicUsize::new(0),
+            totals: totals.clone(),
+        });
+        lock(&self.shared.open).insert(id, client.clone());
+        Visit { ledger: self.clone(), id, client }
     }
 
     pub fn count_refusal(&self) {
@@ -112,9 +128,9 @@ impl Ledger {
         if self.shared.totals.in_flight.load(Relaxed) == 0 {
             return;
         }
-        for entry in lock(&self.shared.open).values() {
-            if entry.in_flight.load(Relaxed) > 0 {
-                in_flight.add(format_args!("{} to :{}", entry.peer, entry.app_port));
+        for client in lock(&self.shared.open).values() {
+            if client.in_flight.load(Relaxed) > 0 {
+                in_flight.add(format_args!("{} to :{}", client.peer, client.app_port));
             }
         }
     }
@@ -130,56 +146,79 @@ impl Ledger {
         }
     }
 
-    fn record_arrival(&self, peer: SocketAddr) {
+    fn record_arrival(&self, client: &Client, shape: Shape) -> Time {
         self.shared.totals.arrivals.fetch_add(1, Relaxed);
         let mut queue = lock(&self.shared.queue);
-        queue.push(self.origin.elapsed(), peer.ip());
+        let now = self.origin.elapsed();
+        queue.push_request(now, client.peer.ip(), client.app_port, shape);
         let is_batch = queue.has_just_filled_a_batch();
         drop(queue);
         if is_batch {
             self.shared.batch_is_ready.notify_one();
         }
+        now
     }
 }
 
 impl Visit {
     pub fn peer(&self) -> SocketAddr {
-        self.entry.peer
+        self.client.peer
     }
 
     /// Records an arrival. One that is not traffic neither prolongs the wait nor holds a drain.
-    pub fn arrive(&self, class: Class) -> Option<InFlight> {
+    pub fn arrive(&self, class: Class, shape: Shape) -> Option<InFlight> {
         if !class.is_traffic() {
             return None;
         }
-        let in_flight = self.hold();
-        self.ledger.record_arrival(self.peer());
-        Some(in_flight)
+        let hold = self.hold();
+        let arrived = self.ledger.record_arrival(&self.client, shape);
+        Some(InFlight { hold, arrived, request: shape.request })
     }
 
     /// Makes a drain wait without recording an arrival, for a connection that may be about to send a request.
-    pub fn hold(&self) -> InFlight {
-        self.entry.in_flight.fetch_add(1, Relaxed);
-        self.entry.totals.in_flight.fetch_add(1, Relaxed);
-        InFlight(self.entry.clone())
+    pub fn hold(&self) -> Hold {
+        self.client.hold()
+    }
+
+    /// Notes that the client has closed its side, so the app may cut its answer short.
+    pub fn leave(&self) {
+        self.client.has_left.store(true, Relaxed);
+    }
+}
+
+impl Client {
+    pub fn hold(self: &Arc<Self>) -> Hold {
+        self.in_flight.fetch_add(1, Relaxed);
+        self.totals.in_flight.fetch_add(1, Relaxed);
+        Hold(self.clone())
+    }
+
+    pub fn has_left(&self) -> bool {
+        self.has_left.load(Relaxed)
+    }
+}
+
+impl Hold {
+    pub fn client(&self) -> &Arc<Client> {
+        &self.0
     }
 }
 
 impl Drop for Visit {
     fn drop(&mut self) {
         lock(&self.ledger.shared.open).remove(&self.id);
-        self.entry.totals.connections.fetch_sub(1, Relaxed);
+        self.client.totals.connections.fetch_sub(1, Relaxed);
     }
 }
 
-impl Drop for InFlight {
+impl Drop for Hold {
     fn drop(&mut self) {
         self.0.in_flight.fetch_sub(1, Relaxed);
         self.0.totals.in_flight.fetch_sub(1, Relaxed);
     }
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -195,7 +234,7 @@ mod tests {
         for _ in 0..3 {
             let mut arrivals = 0;
             while ledger.batch_is_ready().now_or_never().is_none() {
-                drop(visit.arrive(Class::Client));
+                drop(visit.arrive(Class::Client, Shape { request: 100, answer: 0, is_scrape: false }));
                 arrivals += 1;
                 assert!(arrivals < ProxiedArrivals::CAPACITY / 10);
             }

@@ -3,18 +3,24 @@
 use super::{
     body::{EventStream, Relay},
     connection::Connection,
+    flow::Flow,
     ledger::InFlight,
 };
-use crate::traffic::classify::{self, Proxied};
+use crate::traffic::{
+    Shape,
+    classify::{self, Proxied},
+};
 use http::{
     HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode,
-    header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE},
+    header::{ACCEPT, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE},
 };
-use hyper::body::Incoming;
+use hyper::body::{Body, Incoming};
 use lull_plan::ClientAddress;
-use std::net::IpAddr;
+use std::{net::IpAddr, sync::Arc};
+use tokio::sync::Notify;
 
 static FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
+static SCRAPE_TIMEOUT: HeaderName = HeaderName::from_static("x-prometheus-scrape-timeout-seconds");
 
 /// Prepares a request for the app, and records its arrival. Pass the `InFlight` on to `outward`.
 pub fn inward(request: Request<Incoming>, connection: &Connection) -> (Request<Relay>, Option<InFlight>) {
@@ -24,13 +30,24 @@ pub fn inward(request: Request<Incoming>, connection: &Connection) -> (Request<R
         append_caller(request.headers_mut(), connection.visit.peer().ip());
     }
     let class = classify::proxied(Proxied::Request { path: request.uri().path() }, plan);
-    (request, connection.visit.arrive(class))
+    let in_flight = connection.visit.arrive(class, shape(&request));
+    (request, in_flight)
 }
 
 /// Prepares a response for the client. The request stays in flight until the body has gone.
 pub fn outward(response: Response<Incoming>, in_flight: Option<InFlight>, connection: &Connection) -> Response<Relay> {
-    let events = can_end_between_events(response.headers()).then(|| EventStream::new(connection.port.time_to_close()));
-    response.map(|body| Relay { frames: Some(body), events, _in_flight: in_flight, ..Relay::default() })
+    let port = &connection.port;
+    let dismissal = can_end_between_events(response.headers()).then(Arc::<Notify>::default);
+    let events = dismissal.clone().map(|dismissal| EventStream::new(port.time_to_close(dismissal)));
+    // A response that has a length will end, so it is never a subscription.
+    let has_length = response.body().size_hint().exact().is_some();
+    let mut response = response.map(|body| Relay { frames: Some(body), events, ..Relay::default() });
+    if has_length {
+        response.body_mut()._in_flight = in_flight;
+    } else {
+        response.body_mut().flow = in_flight.map(|in_flight| Box::new(Flow::of_response(in_flight, port, dismissal)));
+    }
+    response
 }
 
 /// A response of the proxy's own, with no body.
@@ -43,6 +60,19 @@ pub fn refusal(status: StatusCode) -> Response<Relay> {
 pub fn has_token(headers: &HeaderMap, name: HeaderName, token: &str) -> bool {
     let mut tokens = headers.get_all(name).into_iter().flat_map(|value| value.as_bytes().split(|&byte| byte == b','));
     tokens.any(|present| present.trim_ascii().eq_ignore_ascii_case(token.as_bytes()))
+}
+
+/// What the lull rule needs to tell a monitor's requests from others.
+fn shape<B>(request: &Request<B>) -> Shape {
+    let target = request.uri();
+    let mut size = target.path_and_query().map_or(0, |target| target.as_str().len());
+    let mut is_scrape = target.path().ends_with("/metrics");
+    for (name, value) in request.headers() {
+        size += value.len();
+        let accepts_metrics = name == ACCEPT && value.as_bytes().starts_with(b"application/openmetrics-text");
+        is_scrape |= accepts_metrics || name == SCRAPE_TIMEOUT;
+    }
+    Shape { request: size as u32, answer: 0, is_scrape }
 }
 
 fn append_caller(headers: &mut HeaderMap, caller: IpAddr) {
@@ -64,4 +94,23 @@ fn can_end_between_events(headers: &HeaderMap) -> bool {
     !headers.contains_key(CONTENT_LENGTH)
         && headers.get(CONTENT_TYPE).is_some_and(is_event_stream)
         && !headers.contains_key(CONTENT_ENCODING)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_scrape_is_known_by_its_path_or_by_either_of_its_headers() {
+        let requests = [
+            ("/actuator/metrics?all", ("accept", "*/*"), true),
+            ("/stats", ("accept", "application/openmetrics-text;version=1.0.0"), true),
+            ("/stats", ("X-Prometheus-Scrape-Timeout-Seconds", "10"), true),
+            ("/metrics/cpu?next=/metrics", ("accept", "*/*"), false),
+        ];
+        for (target, (name, value), is_scrape) in requests {
+            let shape = shape(&Request::get(target).header(name, value).body(()).unwrap());
+            assert_eq!((shape.request as usize, shape.is_scrape), (target.len() + value.len(), is_scrape), "{target}");
+        }
+    }
 }

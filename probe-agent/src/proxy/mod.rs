@@ -2,13 +2,15 @@
 //! or retried. It runs on its own thread, where a listing of sockets can't delay it.
 //!
 //! `handle` starts that thread. A connection goes from `accept` to `serve`, which has `opening` find its
-//! protocol and then hands it to `http1`, `http2` or `tunnel`. The `ledger` is what the agent's loop reads.
+//! protocol and then hands it to `http1`, `http2` or `tunnel`. The agent's loop reads the `ledger`, and the
+//! `streams` that `flow` has found.
 
 mod accept;
 mod body;
 mod connection;
 mod counts;
 mod failure;
+mod flow;
 mod handle;
 mod http1;
 mod http2;
@@ -20,6 +22,7 @@ mod port;
 mod serve;
 mod sniff;
 mod sockets;
+mod streams;
 mod tally;
 mod tunnel;
 mod turns;
@@ -28,3 +31,4 @@ mod wire;
 
 pub use counts::Counts;
 pub use handle::Proxy;
+pub use streams::{SharedStream, StreamEnd};

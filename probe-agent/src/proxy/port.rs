@@ -1,18 +1,22 @@
 //! What the connections of one proxied port share: the way to the app, and word of a stop.
 
-use super::{ledger::Ledger, sockets::Sockets, wire::Wire};
+use super::{ledger::Ledger, sockets::Sockets, streams::NewStreams, wire::Wire};
 use crate::{lifecycle::Shedding, net::Dialer};
 use lull_plan::ProxiedPort;
-use std::{io, net::SocketAddr, rc::Rc};
+use std::{io, net::SocketAddr, rc::Rc, sync::Arc, time::Duration};
 use tokio::{
     net::{TcpSocket, TcpStream},
-    sync::watch,
-    time::{Instant, sleep_until},
+    sync::{Notify, watch},
+    time::{Instant, sleep, sleep_until},
 };
+
+/// Subscriptions that are dismissed together end over this time.
+const DISMISSAL_SPREAD: Duration = Duration::from_millis(500);
 
 pub struct Port {
     pub plan: ProxiedPort,
     pub ledger: Ledger,
+    pub new_streams: NewStreams,
     pub shedding: watch::Sender<Shedding>,
     pub dialer: Dialer,
     pub sockets: Rc<Sockets>,
@@ -55,9 +59,9 @@ impl Port {
         drop(self.shedding.subscribe().wait_for(wanted).await);
     }
 
-    /// Resolves when one stream should close. Each stream draws its own moment, so that their clients don't
-    /// all come back at once.
-    pub fn time_to_close(&self) -> impl Future<Output = ()> + use<> {
+    /// Resolves when one stream should close: late in a drain, or soon after its `dismissal`. Each stream draws its
+    /// own moment, so that their clients don't all come back at once.
+    pub fn time_to_close(&self, dismissal: Arc<Notify>) -> impl Future<Output = ()> + use<> {
         let mut shedding = self.shedding.subscribe();
         let ledger = self.ledger.clone();
         let share_of_window = fastrand::f64();
@@ -68,8 +72,12 @@ impl Port {
                 let deadline = due.map_or_else(Instant::now, |due| ledger.instant(due));
                 tokio::select! {
                     () = sleep_until(deadline), if due.is_some() => return,
-                    Ok(()) = shedding.changed() => {}
-                    else => return,
+                    () = dismissal.notified() => return sleep(DISMISSAL_SPREAD.mul_f64(share_of_window)).await,
+                    changed = shedding.changed() => {
+                        if changed.is_err() {
+                            return;
+                        }
+                    }
                 }
             }
         }

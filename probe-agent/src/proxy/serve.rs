@@ -10,7 +10,10 @@ use super::{
     sockets::Lease,
     tunnel::{self, Content},
 };
-use crate::traffic::classify::{self, Proxied};
+use crate::traffic::{
+    Shape,
+    classify::{self, Proxied},
+};
 use std::{net::SocketAddr, rc::Rc};
 use tokio::net::TcpStream;
 use tracing::{Span, debug, field};
@@ -46,7 +49,8 @@ async fn relay(connection: &Rc<Connection>) -> Result<Ending, Failure> {
         Kind::Http1 => http1::serve(connection, app).await,
         Kind::Http2 => Box::pin(http2::serve(connection, app)).await,
         Kind::Opaque => {
-            let in_flight = connection.visit.arrive(classify::proxied(Proxied::Tunnel, &connection.port.plan));
+            let shape = Shape { request: connection.client.unread_len() as u32, answer: 0, is_scrape: false };
+            let in_flight = connection.visit.arrive(classify::proxied(Proxied::Tunnel, &connection.port.plan), shape);
             Box::pin(tunnel::run(connection, &app, in_flight, Content::Opaque)).await
         }
     }

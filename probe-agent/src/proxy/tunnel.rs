@@ -3,12 +3,19 @@
 use super::{
     connection::{Connection, Ending},
     failure::Failure,
+    flow::Flow,
     ledger::InFlight,
     websocket::{CLOSE, Frames},
     wire::Wire,
 };
-use std::{cell::Cell, io, pin::pin, time::Duration};
-use tokio::time::timeout;
+use std::{
+    cell::{Cell, RefCell},
+    io,
+    pin::pin,
+    sync::Arc,
+    time::Duration,
+};
+use tokio::{sync::Notify, time::timeout};
 
 /// Once the app has ended its side, a client that is silent for this long is let go, as Linux would.
 const HALF_CLOSED: Duration = Duration::from_secs(60);
@@ -49,12 +56,30 @@ async fn pass_both_ways(
     content: Content,
 ) -> Result<(), Failure> {
     let client = &connection.client;
+    let dismissal = match content {
+        Content::Opaque => None,
+        Content::WebSocket => Some(Arc::<Notify>::default()),
+    };
+    let flow = RefCell::new(in_flight.map(|in_flight| Flow::of_tunnel(in_flight, &connection.port, dismissal.clone())));
     let client_has_sent = Cell::new(false);
-    let mut inward = pin!(pass(client, app, || client_has_sent.set(true)));
+    let from_client = |bytes| {
+        client_has_sent.set(true);
+        match (flow.borrow_mut().as_mut(), bytes) {
+            (_, 0) => connection.visit.leave(),
+            (Some(flow), _) => flow.client_sent(bytes),
+            (None, _) => {}
+        }
+    };
+    let from_app = |bytes| match (flow.borrow_mut().as_mut(), bytes) {
+        (Some(flow), 0) => flow.app_ended(),
+        (Some(flow), _) => flow.app_sent(bytes),
+        (None, _) => {}
+    };
+    let mut inward = pin!(pass(client, app, from_client));
     let mut outward = pin!(async {
-        let passed = match content {
-            Content::Opaque => pass(app, client, || ()).await,
-            Content::WebSocket => pass_websocket(connection, app).await,
+        let passed = match dismissal {
+            None => pass(app, client, from_app).await,
+            Some(dismissal) => pass_websocket(connection, app, dismissal, from_app).await,
         };
         passed.map_err(Broken::outward)
     });
@@ -72,7 +97,7 @@ async fn pass_both_ways(
     }
 
     // The app has ended its side, so a drain need not wait for what the client still sends.
-    drop(in_flight);
+    flow.take();
     loop {
         match timeout(HALF_CLOSED, &mut inward).await {
             Ok(Ok(())) => break,
@@ -87,24 +112,30 @@ async fn pass_both_ways(
     Ok(())
 }
 
-async fn pass(from: &Wire, to: &Wire, on_chunk: impl Fn()) -> Result<(), Broken> {
+/// `on_chunk` is given the size of each chunk, and 0 at the end.
+async fn pass(from: &Wire, to: &Wire, on_chunk: impl Fn(usize)) -> Result<(), Broken> {
     loop {
         let chunk = from.chunk().await.map_err(Broken::Reading)?;
+        on_chunk(chunk.len());
         if chunk.is_empty() {
             to.end_writing();
             return Ok(());
         }
-        on_chunk();
         to.send(&chunk).await.map_err(Broken::Writing)?;
     }
 }
 
 /// Passes the app's messages on, and when it is time closes as the app would. The client's own Close then
 /// reaches the app, which ends its side.
-async fn pass_websocket(connection: &Connection, app: &Wire) -> Result<(), Broken> {
+async fn pass_websocket(
+    connection: &Connection,
+    app: &Wire,
+    dismissal: Arc<Notify>,
+    on_chunk: impl Fn(usize),
+) -> Result<(), Broken> {
     let client = &connection.client;
     let mut frames = Frames::default();
-    let mut time_to_close = pin!(connection.port.time_to_close());
+    let mut time_to_close = pin!(connection.port.time_to_close(dismissal));
     let mut is_closing = false;
     while !(is_closing && frames.is_between_messages()) {
         tokio::select! {
@@ -112,6 +143,7 @@ async fn pass_websocket(connection: &Connection, app: &Wire) -> Result<(), Broke
             () = &mut time_to_close, if !is_closing => is_closing = true,
             chunk = app.chunk() => {
                 let chunk = chunk.map_err(Broken::Reading)?;
+                on_chunk(chunk.len());
                 if chunk.is_empty() {
                     client.end_writing();
                     return Ok(());

@@ -71,6 +71,13 @@ impl Wire {
         self.0.has_unread.get()
     }
 
+    pub fn unread_len(&self) -> usize {
+        let unread = self.0.unread.take();
+        let len = unread.len();
+        self.0.unread.set(unread);
+        len
+    }
+
     pub fn is_flushed(&self) -> bool {
         !self.0.blocked.get()
     }

@@ -11,5 +11,7 @@ mod proxy_errors;
 mod proxy_http1;
 mod proxy_http2;
 mod proxy_stops;
+mod proxy_subscriptions;
 mod restarts;
 mod run;
+mod silences;

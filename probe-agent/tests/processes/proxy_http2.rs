@@ -146,3 +146,25 @@ async fn a_stop_sends_two_goaways_and_a_stream_that_crossed_the_first_is_served(
     }
     assert!(client.rest().is_empty() && hook.succeeds());
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn streams_that_are_subscriptions_are_not_waited_for_and_a_call_beside_them_is() {
+    let proxied = Proxied::with(|plan| plan.shutdown.limits.timeout = Duration::from_secs(2));
+    let mut connections = Vec::new();
+    for has_a_call in [false, true] {
+        let (mut client, mut calls) = connect(&proxied).await;
+        let (watch, _) = client.send_request(post(), true).unwrap();
+        let mut updates = calls.recv().await.unwrap().1.send_response(Response::new(()), false).unwrap();
+        tokio::spawn(async move {
+            while updates.send_data("update".into(), false).is_ok() {
+                tokio::time::sleep(Duration::from_millis(250)).await;
+            }
+        });
+        let call = has_a_call.then(|| client.send_request(post(), true).unwrap());
+        connections.push((client, calls, watch, call));
+    }
+    tokio::time::sleep(Duration::from_secs(8)).await;
+    assert!(proxied.stop().succeeds());
+    let report = proxied.pod.report();
+    assert_eq!((report.handed_over.count, report.cut_off.count), (2, 1), "{report:?}");
+}

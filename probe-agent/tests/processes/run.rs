@@ -130,6 +130,29 @@ fn a_request_is_drained_before_the_server_is_ended_however_it_was_started() {
 }
 
 #[test]
+fn brief_connections_are_seen_on_a_port_that_opens_while_the_app_serves() {
+    let script = format!("{SERVER} & until [ -e open ]; do sleep 0.1; done; rm port; touch opening; {SERVER}; true");
+    let mut wrapped = Wrapped::start(PATIENT, &[], &script);
+    fs::write(wrapped.dir.path().join("answer"), "").unwrap();
+    assert_eq!(answer(wrapped.ask()), "done");
+    fs::write(wrapped.dir.path().join("open"), "").unwrap();
+    until(|| fs::metadata(wrapped.dir.path().join("opening")).ok());
+
+    let arrivals_seen = || {
+        let metrics = wrapped.page("/metrics");
+        metrics.lines().find_map(|line| line.split_once("arrivals_seen_total ")?.1.parse::<u32>().ok()).unwrap()
+    };
+    // Listings alone would see one connection a second at most.
+    for _ in 0..200 {
+        assert_eq!(answer(wrapped.ask()), "done");
+        std::thread::sleep(std::time::Duration::from_millis(15));
+    }
+    until(|| (arrivals_seen() > 30).then_some(()));
+    wrapped.signal(Signal::TERM);
+    wrapped.code();
+}
+
+#[test]
 fn a_second_signal_skips_the_wait_but_no_step() {
     let mut wrapped = Wrapped::start(
         &PATIENT.replace('}', ", beforeExit: [{exec: {command: [sh, -c, 'echo ran >step']}}]}"),

@@ -38,7 +38,7 @@ pub struct App<'a> {
 enum Attempt {
     Answered(Response<Incoming>),
     /// The connection is of no more use, and the app has seen no byte of the request.
-    Unsent(Request<Relay>),
+    Unsent(Box<Request<Relay>>),
 }
 
 impl<'a> App<'a> {
@@ -80,7 +80,7 @@ impl<'a> App<'a> {
             }
             match self.try_send(request).await? {
                 Attempt::Answered(response) => return Ok(response),
-                Attempt::Unsent(unsent) => request = unsent,
+                Attempt::Unsent(unsent) => request = *unsent,
             }
             self.sender.take();
             self.driver.take();
@@ -102,13 +102,13 @@ impl<'a> App<'a> {
         let is_usable = is_ready.await && !self.client_has_left() && !self.is_stale();
         let sent = match &mut *self.sender.borrow_mut() {
             Some(sender) if is_usable => sender.try_send_request(request),
-            _ => return Ok(Attempt::Unsent(request)),
+            _ => return Ok(Attempt::Unsent(Box::new(request))),
         };
         match sent.await {
             Ok(response) => Ok(Attempt::Answered(response)),
             // hyper gives a request back only if it has written none of it.
             Err(mut error) => match error.take_message() {
-                Some(unsent) => Ok(Attempt::Unsent(unsent)),
+                Some(unsent) => Ok(Attempt::Unsent(Box::new(unsent))),
                 None => Err(self.failure(error.error())),
             },
         }

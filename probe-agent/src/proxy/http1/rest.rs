@@ -72,6 +72,7 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_request_that_the_runtime_has_yet_to_notice_keeps_its_connection_from_being_shed() {
         let port = Rc::new(Port {
+            new_streams: Default::default(),
             plan: lull_plan::ProxiedPort::default(),
             ledger: Ledger::new(Instant::now()),
             shedding: watch::Sender::new(Shedding::Firmly { streams: None }),

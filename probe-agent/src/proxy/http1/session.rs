@@ -140,7 +140,10 @@ impl<Server: Future<Output = hyper::Result<()>> + Unpin> Session<'_, Server> {
         // The app then hears of it as it would have without the proxy.
         if let Some(app) = self.exchanges.awaited_app() {
             match client.poll_more(&mut self.turns.client.context()) {
-                Poll::Ready(Ok(false)) => app.end_writing(),
+                Poll::Ready(Ok(false)) => {
+                    self.connection.visit.leave();
+                    app.end_writing();
+                }
                 Poll::Ready(Err(error)) => return Some(self.fail(&Failure::client(error))),
                 Poll::Ready(Ok(true)) | Poll::Pending => {}
             }
