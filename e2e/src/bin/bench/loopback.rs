@@ -2,8 +2,8 @@
 
 use anyhow::{Context, ensure};
 use lull_e2e::{cluster::REPOSITORY, process, until};
-use lull_plan::{Container, Plan, Ports, ProxiedPort};
-use std::{fs, process::Stdio};
+use lull_plan::{Container, Limits, Plan, Ports, ProxiedPort, Shutdown};
+use std::{fs, process::Stdio, time::Duration};
 use tokio::{
     net::TcpStream,
     process::{Child, Command},
@@ -23,9 +23,12 @@ pub async fn nginx(core: u8, dir: &str, name: &str, port: u16) -> anyhow::Result
     Server::start(core, &[&nginx, "-e", "stderr", "-p", dir, "-c", &config(name)].map(String::from), port).await
 }
 
-/// The backend's agent, on core 1, with a proxy on `listen_port` if there is one.
+/// The backend's agent, on core 1, with a proxy on `listen_port` if there is one. A stop goes straight to its drain.
+/// `LULL_AGENT` names another program to measure, such as an earlier release's.
 pub async fn agent(dir: &str, listen_port: Option<u16>) -> anyhow::Result<Server> {
+    let limits = Limits { timeout: Duration::from_secs(60), ..Limits::default() };
     let plan = Plan {
+        shutdown: Shutdown { limits, restart_limits: limits, ..Shutdown::default() },
         app: "app".into(),
         agent_port: AGENT_PORT,
         containers: vec![Container { name: "app".into(), ..Container::default() }],
@@ -39,17 +42,28 @@ pub async fn agent(dir: &str, listen_port: Option<u16>) -> anyhow::Result<Server
     };
     // Or it would take itself for one that has restarted.
     drop(fs::remove_file(format!("{dir}/state.json")));
-    let agent = format!("{REPOSITORY}/target/roots/lull-agent/lull-agent");
-    let command = [&agent, "--plan", &plan.encode()?, "--pod-ip", "127.0.0.1", "--shared-dir", dir];
+    let agent = std::env::var("LULL_AGENT").unwrap_or(format!("{REPOSITORY}/target/roots/lull-agent/lull-agent"));
+    let report = format!("{dir}/report");
+    let command =
+        [&agent, "--plan", &plan.encode()?, "--pod-ip", "127.0.0.1", "--shared-dir", dir, "--termination-log", &report];
     Server::start(1, &command.map(String::from), listen_port.unwrap_or(AGENT_PORT)).await
 }
 
 /// Returns the count of requests, and their p99 in microseconds.
 pub async fn wrk(port: u16, connections: u32, seconds: u32) -> anyhow::Result<(f64, f64)> {
+    run_wrk(port, connections, seconds, &[]).await
+}
+
+/// Like `wrk`, with a new connection for each request.
+pub async fn wrk_on_new_connections(port: u16, connections: u32, seconds: u32) -> anyhow::Result<(f64, f64)> {
+    run_wrk(port, connections, seconds, &["--header", "Connection: close"]).await
+}
+
+async fn run_wrk(port: u16, connections: u32, seconds: u32, more: &[&str]) -> anyhow::Result<(f64, f64)> {
     let wrk = format!("{}/usr/bin/wrk", std::env::var("LULL_EXTRAS")?);
     let options =
         ["--latency".into(), "-t1".into(), format!("-c{connections}"), format!("-d{seconds}"), "--timeout=30".into()];
-    let output = on_core(0, &[wrk])?.args(options).arg(format!("http://127.0.0.1:{port}/")).output().await?;
+    let output = on_core(0, &[wrk])?.args(options).args(more).arg(format!("http://127.0.0.1:{port}/")).output().await?;
     let text = String::from_utf8(output.stdout)?;
     ensure!(output.status.success() && !text.contains("errors") && !text.contains("Non-2xx"), "{text}");
     let word = |line: &str, index: usize| {

@@ -4,6 +4,7 @@
 mod cost;
 mod fleet;
 mod loopback;
+mod neighbours;
 mod picture;
 mod proxy;
 mod stops;
@@ -26,6 +27,9 @@ async fn main() -> anyhow::Result<()> {
     }
     if "watching".contains(&only) {
         targets.extend(watching::measure().await?);
+    }
+    if "neighbours".contains(&only) {
+        targets.extend(neighbours::measure().await?);
     }
     if "warm-up".contains(&only) {
         targets.push(warmup::measure().await?);

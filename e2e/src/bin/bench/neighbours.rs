@@ -1,0 +1,184 @@
+//! What an agent costs the other servers of its node, and what its pod's other connections cost a drain.
+
+use crate::{
+    loopback::{self, BACKEND, Server},
+    target::Target,
+};
+use anyhow::ensure;
+use lull_agent::{
+    kernel::{diag::Closes, port_filter::PortFilter},
+    traffic::{Socket, Traffic, Watch},
+};
+use lull_plan::Plan;
+use std::{
+    net::{Ipv4Addr, SocketAddr},
+    time::{Duration, Instant},
+};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::{TcpListener, TcpSocket, TcpStream},
+    process::Command,
+    time::sleep,
+};
+
+const SETTLING: Duration = Duration::from_secs(2);
+const SLICE: Duration = Duration::from_millis(100);
+const SLICES: u32 = 400;
+/// New connections a second, at random moments.
+const RATES: [f64; 3] = [0.1, 2.0, 50.0];
+const LIFE: Duration = Duration::from_secs(3600);
+const MOST_PERCENT_FEWER: f64 = 2.0;
+
+const OTHER_SOCKETS: usize = 27_000;
+const DRAIN: Duration = Duration::from_secs(10);
+/// This is half the CPU limit that an agent has in a Guaranteed pod.
+const MOST_MILLICORES: f64 = 50.0;
+
+pub async fn measure() -> anyhow::Result<Vec<Target>> {
+    let dir = tempfile::tempdir()?;
+    let dir = dir.path().display().to_string();
+    let backend = loopback::nginx(1, &dir, "backend.conf", BACKEND).await?;
+    // The drains come first, since the short connections leave sockets in TIME_WAIT.
+    Ok(vec![drain_beside_other_connections(&dir).await?, cost_to_a_neighbour(&backend).await?])
+}
+
+async fn cost_to_a_neighbour(backend: &Server) -> anyhow::Result<Target> {
+    eprintln!("neighbours: short connections, for {:?}", SLICE * SLICES);
+    let [without, with] = tokio::select! {
+        measured = connections_a_second(backend) => measured?,
+        ended = loopback::wrk_on_new_connections(BACKEND, 16, 120) => anyhow::bail!("wrk ended early: {ended:?}"),
+    };
+    let percent_fewer = 100.0 * (1.0 - with / without);
+    println!("\n| A neighbour's short connections a second | While an agent is subscribed | Fewer |\n|---|---|---|");
+    println!("| {without:.0} | {with:.0} | {percent_fewer:.1}% |");
+
+    println!(
+        "\n| The pod's new connections a second | Subscribed | Fewer for the neighbour, on average |\n|---|---|---|"
+    );
+    let mut worst = f64::MIN;
+    for rate in RATES {
+        let share = share_subscribed(rate);
+        println!("| {rate} | {:.1}% | {:.2}% |", 100.0 * share, percent_fewer * share);
+        worst = worst.max(percent_fewer * share);
+    }
+    let what = "Percent fewer short connections for a neighbour, over a serving pod's first hour";
+    Ok(Target::at_most(what, worst, MOST_PERCENT_FEWER))
+}
+
+/// Without a subscriber and with one. The subscription is the agent's own, for a port that the backend doesn't use.
+async fn connections_a_second(backend: &Server) -> anyhow::Result<[f64; 2]> {
+    sleep(SETTLING).await;
+    let filter = PortFilter::new([BACKEND + 1].into_iter());
+    let mut sums = [(0.0, 0.0); 2];
+    for slice in 0..SLICES {
+        // Without, with, with, without: a drift then favours neither.
+        let is_subscribed = slice.div_ceil(2) % 2 == 1;
+        let _closes = is_subscribed.then(|| Closes::subscribe(&filter)).transpose()?;
+        let before = backend.writes()?;
+        let began = Instant::now();
+        sleep(SLICE).await;
+        let (connections, seconds) = &mut sums[usize::from(is_subscribed)];
+        *connections += backend.writes()? - before;
+        *seconds += began.elapsed().as_secs_f64();
+    }
+    Ok(sums.map(|(connections, seconds)| connections / seconds))
+}
+
+/// Plays the observer to the real lull rule, and returns the share of `LIFE` in which it wants closes.
+fn share_subscribed(per_second: f64) -> f64 {
+    const TICK: Duration = Duration::from_millis(970);
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut gap = || Duration::from_secs_f64(-(1.0 - random.f64()).ln() / per_second);
+    let mut traffic = Traffic::new(&Plan::default(), false);
+    traffic.classifier.pod_listens_on(BACKEND);
+    traffic.set_watch(Watch::Learn, Duration::ZERO);
+    let mut now = Duration::ZERO;
+    let mut subscribed = Duration::ZERO;
+    let mut next_call = gap();
+    let mut calls = 0;
+    while now < LIFE {
+        let is_subscribed = traffic.wants_closes();
+        traffic.set_subscribed(is_subscribed, now);
+        now += TICK;
+        if is_subscribed {
+            subscribed += TICK;
+        }
+        let calls_before = calls;
+        while next_call < now {
+            calls += 1;
+            if is_subscribed {
+                traffic.closed(answered(calls), next_call);
+            }
+            next_call += gap();
+        }
+        traffic.counted((calls - calls_before) as f64, now, now);
+        traffic.look([], now);
+    }
+    subscribed.div_duration_f64(now)
+}
+
+/// A connection that has had one request and its answer.
+fn answered(id: u64) -> Socket {
+    Socket {
+        id,
+        local: ([10, 0, 0, 1], BACKEND).into(),
+        peer: ([10, 0, 0, 2], 40_000).into(),
+        queued: false,
+        bytes_in: 100 + id % 50,
+        bytes_out: 1000,
+        segments_in: 1,
+        segments_out: 1,
+        since_in: Duration::ZERO,
+        since_out: Duration::ZERO,
+        since_ack: Duration::ZERO,
+        reply_overdue: false,
+    }
+}
+
+async fn drain_beside_other_connections(dir: &str) -> anyhow::Result<Target> {
+    eprintln!("neighbours: a drain alone, and beside {OTHER_SOCKETS} sockets");
+    let alone = millicores_of_a_drain(dir).await?;
+    let _others = other_connections().await?;
+    let beside = millicores_of_a_drain(dir).await?;
+    let what = format!("Millicores in a drain beside {OTHER_SOCKETS} sockets on other ports ({alone:.1} without them)");
+    Ok(Target::at_most(what, beside, MOST_MILLICORES))
+}
+
+/// Both ends of each connection are on this network, so each makes two sockets. None is accepted, to save files.
+async fn other_connections() -> anyhow::Result<(Vec<TcpListener>, Vec<TcpStream>)> {
+    // This is within the `somaxconn` of old kernels too.
+    const EACH_LISTENER: usize = 125;
+    let mut listeners = Vec::new();
+    let mut clients = Vec::new();
+    while 2 * clients.len() < OTHER_SOCKETS {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        for _ in 0..EACH_LISTENER {
+            let client = TcpSocket::new_v4()?;
+            client.set_zero_linger()?;
+            clients.push(client.connect(listener.local_addr()?).await?);
+        }
+        listeners.push(listener);
+    }
+    Ok((listeners, clients))
+}
+
+/// The drain waits for one unfinished request. Beside it is an idle connection, whose tie must be broken.
+async fn millicores_of_a_drain(dir: &str) -> anyhow::Result<f64> {
+    let agent = loopback::agent(dir, None).await?;
+    sleep(SETTLING).await;
+    let backend = SocketAddr::from((Ipv4Addr::LOCALHOST, BACKEND));
+    let mut idle = TcpStream::connect(backend).await?;
+    idle.write_all(b"GET / HTTP/1.1\r\nHost: backend\r\n\r\n").await?;
+    ensure!(idle.read(&mut [0; 1024]).await? > 0, "the backend didn't answer");
+    let mut unfinished = TcpStream::connect(backend).await?;
+    unfinished.write_all(b"GET / HTTP/1.1\r\nHost: backend\r\n").await?;
+
+    let hook = format!("{dir}/lull-hook");
+    ensure!(Command::new(&hook).args(["pod-ending", dir]).status().await?.success(), "the agent's hook failed");
+    let mut held = Command::new(&hook).args(["hold", "app", "0ms", "60000ms"]).kill_on_drop(true).spawn()?;
+    let before = agent.cpu_seconds()?;
+    sleep(DRAIN).await;
+    let millicores = (agent.cpu_seconds()? - before) * 1000.0 / DRAIN.as_secs_f64();
+    ensure!(held.try_wait()?.is_none(), "the drain didn't wait for the request");
+    Ok(millicores)
+}
