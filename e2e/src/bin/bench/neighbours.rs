@@ -11,6 +11,7 @@ use lull_agent::{
 };
 use lull_plan::Plan;
 use std::{
+    fs,
     net::{Ipv4Addr, SocketAddr},
     time::{Duration, Instant},
 };
@@ -23,7 +24,10 @@ use tokio::{
 
 const SETTLING: Duration = Duration::from_secs(2);
 const SLICE: Duration = Duration::from_millis(100);
-const SLICES: u32 = 400;
+/// Without, with, with, without: a drift then favours neither.
+const ROUND: [bool; 4] = [false, true, true, false];
+const ROUNDS: u32 = 100;
+const LONGEST_RUN: Duration = Duration::from_secs(60);
 /// New connections a second, at random moments.
 const RATES: [f64; 3] = [0.1, 2.0, 50.0];
 const LIFE: Duration = Duration::from_secs(3600);
@@ -43,7 +47,7 @@ pub async fn measure() -> anyhow::Result<Vec<Target>> {
 }
 
 async fn cost_to_a_neighbour(backend: &Server) -> anyhow::Result<Target> {
-    eprintln!("neighbours: short connections, for {:?}", SLICE * SLICES);
+    eprintln!("neighbours: short connections, in {ROUNDS} rounds");
     let [without, with] = tokio::select! {
         measured = connections_a_second(backend) => measured?,
         ended = loopback::wrk_on_new_connections(BACKEND, 16, 120) => anyhow::bail!("wrk ended early: {ended:?}"),
@@ -55,14 +59,14 @@ async fn cost_to_a_neighbour(backend: &Server) -> anyhow::Result<Target> {
     println!(
         "\n| The pod's new connections a second | Subscribed | Fewer for the neighbour, on average |\n|---|---|---|"
     );
-    let mut worst = f64::MIN;
+    let mut largest_share = 0.0;
     for rate in RATES {
         let share = share_subscribed(rate);
         println!("| {rate} | {:.1}% | {:.2}% |", 100.0 * share, percent_fewer * share);
-        worst = worst.max(percent_fewer * share);
+        largest_share = share.max(largest_share);
     }
     let what = "Percent fewer short connections for a neighbour, over a serving pod's first hour";
-    Ok(Target::at_most(what, worst, MOST_PERCENT_FEWER))
+    Ok(Target::at_most(what, percent_fewer * largest_share, MOST_PERCENT_FEWER))
 }
 
 /// Without a subscriber and with one. The subscription is the agent's own, for a port that the backend doesn't use.
@@ -70,18 +74,43 @@ async fn connections_a_second(backend: &Server) -> anyhow::Result<[f64; 2]> {
     sleep(SETTLING).await;
     let filter = PortFilter::new([BACKEND + 1].into_iter());
     let mut sums = [(0.0, 0.0); 2];
-    for slice in 0..SLICES {
-        // Without, with, with, without: a drift then favours neither.
-        let is_subscribed = slice.div_ceil(2) % 2 == 1;
-        let _closes = is_subscribed.then(|| Closes::subscribe(&filter)).transpose()?;
-        let before = backend.writes()?;
-        let began = Instant::now();
-        sleep(SLICE).await;
-        let (connections, seconds) = &mut sums[usize::from(is_subscribed)];
-        *connections += backend.writes()? - before;
-        *seconds += began.elapsed().as_secs_f64();
+    let mut rounds = 0;
+    let began = Instant::now();
+    while rounds < ROUNDS {
+        if began.elapsed() > LONGEST_RUN {
+            // The target is then missed, and the other benchmarks still get their table.
+            eprintln!("neighbours: only {rounds} rounds ran with no other subscriber on this machine");
+            return Ok([f64::NAN; 2]);
+        }
+        if someone_is_subscribed()? {
+            sleep(SLICE).await;
+            continue;
+        }
+        for is_subscribed in ROUND {
+            let _closes = is_subscribed.then(|| Closes::subscribe(&filter)).transpose()?;
+            let before = backend.writes()?;
+            let began = Instant::now();
+            sleep(SLICE).await;
+            let (connections, seconds) = &mut sums[usize::from(is_subscribed)];
+            *connections += backend.writes()? - before;
+            *seconds += began.elapsed().as_secs_f64();
+        }
+        rounds += 1;
     }
     Ok(sums.map(|(connections, seconds)| connections / seconds))
+}
+
+/// Any subscriber, such as the agent of a pod that is still stopping, would slow both halves and hide the cost.
+fn someone_is_subscribed() -> anyhow::Result<bool> {
+    const SOCK_DIAG: &str = "4";
+    const NO_GROUPS: &str = "00000000";
+    let is_subscription = |row: &str| {
+        let columns: Vec<&str> = row.split_whitespace().collect();
+        matches!(columns[..], [_, SOCK_DIAG, _, groups, ..] if groups != NO_GROUPS)
+    };
+    // Each process shows the sockets of its own network namespace.
+    let mut tables = fs::read_dir("/proc")?.flatten().flat_map(|it| fs::read_to_string(it.path().join("net/netlink")));
+    Ok(tables.any(|table| table.lines().any(is_subscription)))
 }
 
 /// Plays the observer to the real lull rule, and returns the share of `LIFE` in which it wants closes.
