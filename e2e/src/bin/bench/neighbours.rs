@@ -35,8 +35,8 @@ const MOST_PERCENT_FEWER: f64 = 2.0;
 
 const OTHER_SOCKETS: usize = 27_000;
 const DRAIN: Duration = Duration::from_secs(10);
-/// This is half the CPU limit that an agent has in a Guaranteed pod.
-const MOST_MILLICORES: f64 = 50.0;
+/// An agent in a Guaranteed pod is throttled at 100, so this leaves it room for its other work.
+const MOST_MILLICORES: f64 = 65.0;
 
 pub async fn measure() -> anyhow::Result<Vec<Target>> {
     let dir = tempfile::tempdir()?;
