@@ -67,7 +67,7 @@ pub fn send_signal(pid: i32, number: i32) -> io::Result<()> {
     if kill(pid, number) == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
 
-fn all_pids() -> impl Iterator<Item = i32> {
+pub(crate) fn all_pids() -> impl Iterator<Item = i32> {
     let entries = fs::read_dir("/proc").into_iter().flatten();
     entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
 }

@@ -3,15 +3,28 @@
 //! The hook opens with a [`Greeting`]. The agent then sends any number of [`Order`]s, each of which
 //! the hook answers with an [`Outcome`], and at last [`RELEASE`]. Both programs come from one
 //! image, so the protocol needs no version.
+//!
+//! A [`Greeting::Hold`] comes with a descriptor of the `stat` file of the container's main process, if
+//! the hook could open that. The hook answers [`LIST_LISTENERS`] with [`Listeners`], if it can see them.
 
-use std::{error::Error, fmt, time::Duration};
+use std::{collections::BTreeSet, error::Error, fmt, time::Duration};
 
 /// The socket's name in the shared volume.
 pub const SOCKET_FILE: &str = "agent.sock";
 /// The agent's last line: the hook may exit.
 pub const RELEASE: &str = "release";
+/// The agent asks what the hook's container listens on.
+pub const LIST_LISTENERS: &str = "list-listeners";
 /// The ID under which a hook tells how its container's own hook ended. Orders count from 1.
 pub const OWN_HOOK: OrderId = 0;
+
+/// More ports than this would not fit in a line.
+const MOST_PORTS: usize = 512;
+
+/// The file in the shared volume by which an agent that has ended with its pod releases a native sidecar.
+pub fn release_file(container: &str) -> String {
+    format!("released-{container}")
+}
 
 /// Pairs an outcome with its order, within one connection.
 pub type OrderId = u64;
@@ -19,7 +32,7 @@ pub type OrderId = u64;
 /// The first line of a connection, which says who is calling.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Greeting {
-    /// The preStop hook of the regular container with this name.
+    /// The preStop hook of the container with this name.
     Hold(String),
     /// The agent's own preStop hook.
     PodEnding,
@@ -47,6 +60,14 @@ pub enum Target {
     Main,
     Children,
     Named(String),
+}
+
+/// What a container listens on.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Listeners {
+    pub tcp_ports: BTreeSet<u16>,
+    /// It listens on a unix socket or a UDP port.
+    pub others: bool,
 }
 
 /// How an order ended.
@@ -87,6 +108,24 @@ impl Greeting {
             "resume" => Some(Self::Resume),
             _ => line.strip_prefix("hold ").map(|container| Self::Hold(container.into())),
         }
+    }
+}
+
+impl Listeners {
+    pub fn is_empty(&self) -> bool {
+        self.tcp_ports.is_empty() && !self.others
+    }
+
+    /// `None` if they are too many.
+    pub fn encode(&self) -> Option<String> {
+        let ports: String = self.tcp_ports.iter().map(|port| format!(" {port}")).collect();
+        (self.tcp_ports.len() <= MOST_PORTS).then(|| format!("listeners {}{ports}\n", self.others))
+    }
+
+    pub fn decode(line: &str) -> Option<Self> {
+        let mut words = line.strip_prefix("listeners ")?.split(' ');
+        let others = words.next()?.parse().ok()?;
+        Some(Self { tcp_ports: words.map(|port| port.parse().ok()).collect::<Option<_>>()?, others })
     }
 }
 
@@ -171,9 +210,17 @@ mod tests {
     }
 
     #[test]
+    fn listeners_read_back_unless_they_would_not_fit_in_a_line() {
+        for listeners in [Listeners::default(), Listeners { tcp_ports: [80, 65535].into(), others: true }] {
+            assert_eq!(Listeners::decode(listeners.encode().unwrap().trim_end()), Some(listeners));
+        }
+        assert_eq!(Listeners { tcp_ports: (10_000..11_000).collect(), others: false }.encode(), None);
+    }
+
+    #[test]
     fn fuzz_any_text_stays_one_word_of_one_line_and_no_line_panics() {
         lull_fuzz::fuzz_text(&["1 500 exec 6c73 2d6c", "2 0 signal 15 true named 61", "3 no such process"], |text| {
-            drop((Greeting::decode(text), Order::decode(text), decode_outcome(text)));
+            drop((Greeting::decode(text), Order::decode(text), decode_outcome(text), Listeners::decode(text)));
             let order = Order::Exec(vec![text.into(), String::new()]);
             let line = order.encode(1, Duration::ZERO);
             assert_eq!(line.lines().map(Order::decode).collect::<Vec<_>>(), [Some((1, Duration::ZERO, order))]);
