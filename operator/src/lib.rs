@@ -1,4 +1,4 @@
-//! Lull's operator. `opt_in`, `admit`, `resolve`, `inject` and `standing` make decisions, with no I/O.
+//! Lull's operator. `opt_in`, `lone_pod`, `admit`, `resolve`, `inject` and `standing` make decisions, with no I/O.
 //! The other modules carry those to the cluster.
 
 pub mod admit;
@@ -11,6 +11,7 @@ pub mod inject;
 mod json;
 mod leader;
 mod logging;
+pub mod lone_pod;
 mod metrics;
 mod mirror;
 pub mod names;

@@ -92,3 +92,23 @@ fn the_wait_is_explained_with_its_longer_floor_and_the_callers_that_it_passes_ov
         explain(&[&WEB.replace("ignorePorts: [metrics]", "ignoreCallers: [10.0.0.0/8]\n  monitors: Traffic")], &[]);
     assert!(output.contains("at least 5s where the evidence is thin; not for in-pod calls, 10.0.0.0/8"), "{output}");
 }
+
+#[test]
+fn a_lone_pods_short_limits_are_shown_with_their_reason_and_its_long_ones_are_warned_of() {
+    let namespace = "{apiVersion: v1, kind: Namespace, metadata: {name: default, labels: {lull.dev/policy: default}}}";
+    let explained = |replicas: u32, annotations: Value| {
+        let template = json!({"spec": {"containers": [{"name": "redis"}, {"name": "exporter"}]}});
+        let metadata = json!({"name": "redis", "annotations": annotations});
+        let set = json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": metadata, "spec": {"replicas": replicas, "template": template}});
+        explain(&[&set.to_string(), namespace], &[]).1
+    };
+    let short = explained(1, json!({}));
+    assert!(short.contains("Short limits: a StatefulSet's only pod") && !short.contains("Warning"), "{short}");
+    assert!(
+        short.contains("69s = maxWait 3s + timeout 1s + exitTimeout 30s + helpers' exit 30s + margin 5s"),
+        "{short}"
+    );
+    let long = explained(1, json!({"lull.dev/policy": "default"}));
+    assert!(long.contains("Warning: a StatefulSet's only pod") && !long.contains("Short limits"), "{long}");
+    assert!(!explained(3, json!({})).contains("only pod"));
+}

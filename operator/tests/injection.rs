@@ -5,9 +5,9 @@ use lull_crds::GracefulPolicySpec;
 use lull_operator::{
     inject::inject,
     pod::Pod,
-    resolve::{Decision, Facts, Policy, Settings, resolve},
+    resolve::{Decision, Facts, LonePod, OptIn, Policy, Settings, resolve},
 };
-use lull_plan::{LogLevel, Plan};
+use lull_plan::{LogLevel, OwnHook, Plan};
 use proptest::{
     prelude::*,
     sample::select,
@@ -88,7 +88,7 @@ fn the_grace_period_is_the_sum_of_every_limit_and_a_margin() {
 
 #[test]
 fn a_deadline_that_leaves_no_time_and_a_leftover_sleep_are_warned_of() {
-    let sleeps = pod(&hook(&json!({"exec": {"command": ["sh", "-c", "/bin/sleep 20"]}})), &json!({}));
+    let sleeps = pod(&hook(&json!({"exec": {"command": ["sh", "-c", "/bin/sleep 20; flush"]}})), &json!({}));
     let Ok(Decision::Inject(injection)) = decide(&json!({"shutdown": {"deadline": "25s"}}), &sleeps, &Facts::default())
     else {
         panic!()
@@ -492,6 +492,135 @@ fn the_plan_has_the_ignored_networks_the_helpers_ports_and_the_exec_probes_after
     assert_eq!(json!(plan(&admit(&spec, &once).unwrap()).callers), expected);
 }
 
+fn exec(command: &[&str]) -> Value {
+    hook(&json!({"exec": {"command": command}}))
+}
+
+fn pair(app: &Value, helper: &Value) -> Value {
+    json!({"spec": {"containers": [merged(json!({"name": "app"}), app), merged(json!({"name": "helper"}), helper)]}})
+}
+
+/// What follows `hold` and the container's name in its preStop command.
+fn hold_arguments(container: &Value) -> String {
+    let words: Vec<String> =
+        serde_json::from_value(container["lifecycle"]["preStop"]["exec"]["command"].clone()).unwrap();
+    words[3..].join(" ")
+}
+
+fn warnings(spec: &Value, pod: &Value, facts: &Facts) -> String {
+    let Ok(Decision::Inject(injection)) = decide(spec, pod, facts) else { panic!("{pod} is not injected") };
+    injection.warnings.join("\n")
+}
+
+#[test]
+fn a_helper_has_time_to_await_the_apps_exit_and_then_for_its_own_within_any_deadline() {
+    for (shutdown, grace, helper) in [
+        (json!({}), 155, "60000ms 123000ms"),
+        (json!({"helpers": "WithApp"}), 125, "30000ms 93000ms"),
+        (json!({"deadline": "135s"}), 135, "60000ms 103000ms"),
+        (json!({"deadline": "125s"}), 125, "60000ms 93000ms"),
+    ] {
+        let spec = &admit(&json!({"shutdown": shutdown}), &pair(&json!({}), &json!({}))).unwrap()["spec"];
+        assert_eq!(spec["terminationGracePeriodSeconds"], grace, "{shutdown}");
+        assert_eq!([0, 1].map(|index| hold_arguments(&spec["containers"][index])), ["30000ms 93000ms", helper]);
+    }
+}
+
+#[test]
+fn an_exec_hook_that_only_sleeps_becomes_a_floor_unless_the_policy_says_when_it_runs() {
+    let sleeps = |seconds: &str| pod(&exec(&["sleep", seconds]), &json!({"terminationGracePeriodSeconds": 50}));
+    for (seconds, floor, arguments) in
+        [("15", 15, "30000ms 93000ms"), ("45", 45, "45000ms 108000ms"), ("900", 50, "50000ms 113000ms")]
+    {
+        let after = admit(&json!({}), &sleeps(seconds)).unwrap();
+        // An older agent reads these two as a native sleep.
+        assert_eq!(plan(&after).containers[0].own_hook, Some(OwnHook::Sleep(Duration::from_secs(floor))));
+        assert_eq!(plan(&after).shutdown.limits.min_wait.as_secs(), floor);
+        assert_eq!(hold_arguments(&after["spec"]["containers"][0]), arguments);
+        assert_eq!(warnings(&json!({}), &sleeps(seconds), &Facts::default()), "");
+    }
+    let injected = admit(&json!({}), &sleeps("15")).unwrap();
+    for before in [sleeps("15"), injected] {
+        let after = admit(&json!({"shutdown": {"existingHook": "After"}}), &before).unwrap();
+        assert_eq!(hold_arguments(&after["spec"]["containers"][0]), "30000ms 93000ms --after sleep 15");
+        assert_eq!(plan(&after).shutdown.limits.min_wait.as_secs(), 2);
+    }
+}
+
+#[test]
+fn sleeps_still_run_if_the_order_that_they_give_would_be_lost() {
+    for (shutdown, [app, helper], still_run, helpers_outlive_app) in [
+        (json!({}), ["5", "15"], false, true),
+        (json!({}), ["5", "5"], false, true),
+        (json!({}), ["15", "5"], true, false),
+        (json!({"helpers": "AfterApp"}), ["15", "5"], true, true),
+        (json!({"helpers": "WithApp"}), ["5", "15"], true, false),
+    ] {
+        let plan = plan(
+            &admit(&json!({"shutdown": shutdown}), &pair(&exec(&["sleep", app]), &exec(&["sleep", helper]))).unwrap(),
+        );
+        assert_eq!(
+            [0, 1].map(|index| plan.containers[index].runs_own_hook()),
+            [still_run; 2],
+            "{shutdown} {app} {helper}"
+        );
+        assert_eq!(plan.shutdown.helpers_outlive_app, helpers_outlive_app, "{shutdown} {app} {helper}");
+    }
+}
+
+#[test]
+fn a_native_sidecars_own_hook_is_warned_of_and_left_alone_unless_the_policy_holds_it() {
+    let with_sidecar = |name: &str, command: &[&str]| {
+        pod(
+            &json!({}),
+            &json!({"initContainers": [merged(json!({"name": name, "restartPolicy": "Always"}), &exec(command))]}),
+        )
+    };
+    let warned = |spec: &Value, pod: &Value| warnings(spec, pod, &Facts::default());
+    let before = with_sidecar("db", &["quit"]);
+    assert!(warned(&json!({}), &before).contains("add db to shutdown.holdSidecars"));
+    assert_eq!(admit(&json!({}), &before).unwrap()["spec"]["initContainers"][0], before["spec"]["initContainers"][0]);
+    assert_eq!(warned(&json!({}), &with_sidecar("istio-proxy", &["drain"])), "");
+    assert_eq!(warned(&json!({}), &with_sidecar("db", &["sleep", "5"])), "");
+
+    let holds = json!({"shutdown": {"holdSidecars": ["db", "absent"], "existingHook": "Before"}});
+    assert_eq!(warned(&holds, &before), "");
+    let held = admit(&holds, &before).unwrap();
+    // A copy of the pod has lost the sidecar's own hook, so it stays held under any policy.
+    for pod in [admit(&json!({}), &held).unwrap(), held] {
+        let sidecar = &pod["spec"]["initContainers"][0];
+        assert_eq!(hold_arguments(sidecar), "60000ms 123000ms --after quit");
+        assert!(sidecar["volumeMounts"][0]["mountPath"] == "/.lull" && plan(&pod).containers[1].held);
+    }
+}
+
+#[test]
+fn a_lone_pod_that_its_namespace_opted_in_has_short_limits_where_nobody_set_any() {
+    let pod = pod(&json!({}), &json!({}));
+    // The numbers are minWait, the floor for thin evidence, maxWait and timeout.
+    for (opt_in, shutdown, limits, no_successor, warns) in [
+        (OptIn::Namespace, json!({}), [2, 0, 3, 1], true, false),
+        (OptIn::Namespace, json!({"minWait": "8s"}), [8, 0, 8, 1], true, false),
+        (OptIn::Namespace, json!({"maxWait": "30s"}), [2, 0, 30, 1], true, false),
+        (OptIn::Namespace, json!({"timeout": "20s"}), [2, 0, 3, 20], true, false),
+        (OptIn::Namespace, json!({"withoutSuccessor": "Wait"}), [2, 5, 30, 60], false, false),
+        (OptIn::Annotation, json!({}), [2, 5, 30, 60], true, true),
+        (OptIn::Annotation, json!({"maxWait": "4s", "timeout": "2s"}), [2, 4, 4, 2], true, false),
+    ] {
+        let written = json!({"shutdown": shutdown});
+        for (spec, defaults) in [(&written, &json!({})), (&json!({}), &written)] {
+            let settings =
+                Settings { policy_defaults: GracefulPolicySpec::parse(defaults).unwrap(), ..Settings::default() };
+            let facts = Facts { settings, opt_in, lone_pod: Some(LonePod::OfStatefulSet), ..Facts::default() };
+            let got = plan(&admit_with(spec, &pod, &facts).unwrap()).shutdown;
+            let seconds = [got.limits.min_wait, got.thin_wait, got.limits.max_wait, got.limits.timeout]
+                .map(|limit| limit.as_secs());
+            assert_eq!((seconds, got.no_successor), (limits, no_successor), "{opt_in:?} {written}");
+            assert_eq!(warnings(spec, &pod, &facts).contains("is an outage"), warns, "{opt_in:?} {written}");
+        }
+    }
+}
+
 /// An object that takes one of each list of alternatives, where null leaves the field out.
 fn any_object(fields: Vec<(&'static str, Value)>) -> impl Strategy<Value = Value> {
     let choices: Vec<_> =
@@ -521,6 +650,8 @@ fn any_containers(prefix: &'static str, count: std::ops::Range<usize>) -> impl S
                 null,
                 {"postStart": {"exec": {"command": ["init"]}}, "stopSignal": "SIGQUIT"},
                 {"preStop": {"exec": {"command": ["--before", "a b", ""]}}},
+                {"preStop": {"exec": {"command": ["sh", "-c", "sleep 40"]}}},
+                {"preStop": {"exec": {"command": ["sleep", "0.0015"]}}},
                 {"preStop": {"httpGet": {"port": 80}}},
                 {"preStop": {"sleep": {"seconds": 40}}},
             ]),
@@ -571,6 +702,8 @@ fn any_policy() -> impl Strategy<Value = Value> {
         ("exitTimeout", json!([null, "0s", "2m"])),
         ("deadline", json!([null, null, "7s", "110s"])),
         ("existingHook", json!([null, "Before"])),
+        ("helpers", json!([null, null, "WithApp"])),
+        ("holdSidecars", json!([null, ["i0"]])),
     ]);
     let rest = any_object(vec![
         ("ports", json!([null, [7000]])),
@@ -611,7 +744,8 @@ proptest! {
 
     #[test]
     fn injection_keeps_every_field_that_it_does_not_own(policy in any_policy(), pod in any_pod()) {
-        const OWNED: [&str; 5] = [
+        const OWNED: [&str; 6] = [
+            "/spec/initContainers/*/lifecycle/preStop/",
             "/spec/containers/*/lifecycle/postStart/",
             "/spec/terminationGracePeriodSeconds",
             "/spec/containers/*/lifecycle/preStop/",
@@ -630,7 +764,7 @@ proptest! {
         prop_assume!(injected["metadata"]["annotations"]["lull.dev/skipped"].is_null());
         let grace = |pod: &Value| Duration::from_secs(pod["spec"]["terminationGracePeriodSeconds"].as_u64().unwrap_or(30));
         let shutdown = plan(&injected).shutdown;
-        prop_assert!(grace(&injected) >= grace(&pod).max(shutdown.limits.hold() + shutdown.exit_timeout + lull_crds::MARGIN));
+        prop_assert!(grace(&injected) >= grace(&pod).max(shutdown.longest() + lull_crds::MARGIN));
         prop_assert!(shutdown.limits.min_wait <= shutdown.limits.max_wait);
         match GracefulPolicySpec::parse(&policy).unwrap().shutdown().deadline {
             Some(deadline) => prop_assert!(grace(&injected) <= deadline.get().max(grace(&pod))),

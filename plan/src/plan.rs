@@ -63,6 +63,9 @@ pub struct Container {
     pub name: String,
     /// A native sidecar. The kubelet stops it last, so it needs no hook.
     pub sidecar: bool,
+    /// A native sidecar that has Lull's hook all the same, so that its own runs only once the app has exited.
+    #[serde(skip_serializing_if = "is_default")]
+    pub held: bool,
     /// Its declared TCP ports.
     pub ports: BTreeSet<u16>,
     /// The kubelet asks the agent whether this container is ready.
@@ -78,6 +81,9 @@ pub struct Container {
     /// The preStop hook that it had before Lull's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub own_hook: Option<OwnHook>,
+    /// The command of an `exec` hook that only sleeps, for which `own_hook` is a `Sleep`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub sleep_command: Vec<String>,
     /// Its own postStart hook, if Lull's has taken that one's place.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub own_start_hook: Option<OwnHook>,
@@ -139,6 +145,15 @@ pub struct Shutdown {
     /// The pod is replaced only once it has gone, so all the time that it is held is an outage.
     #[serde(default, skip_serializing_if = "is_default")]
     pub no_successor: bool,
+    /// How much of `limits.min_wait` is there only for the containers' own sleeps.
+    #[serde(default, with = "millis", skip_serializing_if = "is_default")]
+    pub raised_by_sleep: Duration,
+    /// Helper containers are held until the app has exited or used up `exit_timeout`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub helpers_outlive_app: bool,
+    /// How much longer than `limits.hold()` a container that outlives the app may be held.
+    #[serde(default, with = "millis", skip_serializing_if = "is_default")]
+    pub helper_delay: Duration,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -177,6 +192,21 @@ impl Plan {
         self.containers.iter().find(|container| container.name == name)
     }
 
+    /// The regular containers other than the app.
+    pub fn helpers(&self) -> impl Iterator<Item = &Container> {
+        self.containers.iter().filter(|container| !container.sidecar && container.name != self.app)
+    }
+
+    /// Whether this container is held until the app has exited.
+    pub fn outlives_app(&self, container: &Container) -> bool {
+        if container.sidecar { container.held } else { self.shutdown.helpers_outlive_app && container.name != self.app }
+    }
+
+    /// Whether this container has a hook to run before the drain.
+    pub fn runs_own_hook_first(&self, container: &Container) -> bool {
+        self.shutdown.own_hooks_first && container.runs_own_hook() && !container.sidecar
+    }
+
     /// How long the kubelet gives this container to stop when a probe restarts it. `None` if it has no such probe.
     pub fn probe_grace(&self, name: &str) -> Option<Duration> {
         let container = self.container(name)?;
@@ -202,7 +232,7 @@ impl Probe {
 }
 
 impl Container {
-    /// How long its own preStop hook would sleep, if that is a native `sleep`.
+    /// How long its own preStop hook would sleep, if that is all that it does.
     pub fn sleep(&self) -> Duration {
         if let Some(OwnHook::Sleep(sleep)) = self.own_hook { sleep } else { Duration::ZERO }
     }
@@ -216,7 +246,7 @@ impl Container {
 impl Shutdown {
     /// From the start of a stop until the app may be killed.
     pub fn longest(&self) -> Duration {
-        self.limits.hold() + self.exit_timeout
+        self.limits.hold() + self.helper_delay + self.exit_timeout
     }
 }
 

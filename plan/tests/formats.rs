@@ -8,7 +8,7 @@ const REPORT: &str = include_str!("formats/report-1.json");
 
 #[test]
 fn stored_documents_open_whole() {
-    for plan in [PLAN, include_str!("formats/plan-1-steps.json")] {
+    for plan in [PLAN, include_str!("formats/plan-1-steps.json"), include_str!("formats/plan-1-order.json")] {
         assert_eq!(to_value(Plan::decode(plan).unwrap()).unwrap(), from_str::<Value>(plan).unwrap());
     }
     assert_eq!(to_value(Report::decode(REPORT).unwrap()).unwrap(), from_str::<Value>(REPORT).unwrap());

@@ -2,7 +2,7 @@
 
 use crate::lifecycle::Saved;
 use anyhow::Context;
-use lull_hook_core::protocol::SOCKET_FILE;
+use lull_hook_core::protocol::{SOCKET_FILE, release_file};
 use lull_plan::{Report, names::HOOK_FILE};
 use std::{
     fs::{self, Permissions},
@@ -50,6 +50,17 @@ impl Files {
 
     pub fn save(&self, saved: &Saved) -> io::Result<()> {
         self.replace(STATE_FILE, |draft| fs::write(draft, serde_json::to_vec(saved)?))
+    }
+
+    /// Tells a native sidecar's hook that finds no agent not to wait, as when a Job has ended.
+    pub fn release_sidecar(&self, name: &str) -> io::Result<()> {
+        fs::write(self.shared.join(release_file(name)), "")
+    }
+
+    /// Withdraws that, for an agent that was only restarted.
+    pub fn hold_sidecar(&self, name: &str) {
+        // There is no file unless an earlier agent has left one.
+        drop(fs::remove_file(self.shared.join(release_file(name))));
     }
 
     /// The kubelet mounts this one file, so it is written in place.

@@ -3,11 +3,12 @@
 use crate::{
     inbox::Handle,
     lifecycle::Event,
+    main_process::MainProcess,
     net::within,
     socket_errors::SocketErrors,
     steps::{PendingOrder, PodAccess, STATUS_ONLY_BODY},
 };
-use lull_hook_core::protocol::{self, Greeting, OrderId, Outcome};
+use lull_hook_core::protocol::{self, Greeting, Listeners, OrderId, Outcome};
 use lull_plan::{Container, OwnHook, Plan};
 use std::{collections::HashMap, io, sync::Arc, time::Duration};
 use tokio::{
@@ -18,6 +19,7 @@ use tokio::{
     },
     sync::{mpsc, oneshot},
 };
+use tokio_util::task::TaskTracker;
 
 /// This is more than a hook ever says in a line.
 const LONGEST_LINE: u64 = 4096;
@@ -36,14 +38,22 @@ enum HookError {
     Io(#[from] io::Error),
 }
 
-pub async fn serve(listener: UnixListener, plan: Arc<Plan>, pod: PodAccess, agent: Handle, errors: SocketErrors) {
+/// Each connection is a task of `connections`.
+pub async fn serve(
+    listener: UnixListener,
+    plan: Arc<Plan>,
+    pod: PodAccess,
+    agent: Handle,
+    errors: SocketErrors,
+    connections: TaskTracker,
+) {
     let server = Arc::new(Server { plan, pod, agent, errors });
     loop {
         match listener.accept().await {
             Ok((stream, _)) => {
                 let server = server.clone();
-                tokio::spawn(async move {
-                    if let Err(error) = server.serve_connection(Connection::new(stream)).await {
+                connections.spawn(async move {
+                    if let Err(error) = server.serve_connection(stream).await {
                         server.errors.connection_failed(error);
                     }
                 });
@@ -61,7 +71,9 @@ struct Server {
 }
 
 impl Server {
-    async fn serve_connection(&self, mut connection: Connection) -> Result<(), HookError> {
+    async fn serve_connection(&self, stream: UnixStream) -> Result<(), HookError> {
+        let main_process = MainProcess::receive(&stream).await;
+        let mut connection = Connection::new(stream);
         let line = connection.read_line().await?;
         match Greeting::decode(&line).ok_or(HookError::UnknownGreeting(line))? {
             Greeting::PodEnding => {
@@ -72,15 +84,31 @@ impl Server {
             Greeting::Resume => self.hold_step_runner(&mut connection, false).await?,
             Greeting::Hold(name) => {
                 let container = self.plan.container(&name).ok_or(HookError::UnknownContainer(name))?;
+                if container.name == self.plan.app {
+                    self.meet_app(&mut connection, main_process).await;
+                }
                 self.hold_hook(&mut connection, container).await?;
             }
         }
         Ok(connection.writer.write_all(format!("{}\n", protocol::RELEASE).as_bytes()).await?)
     }
 
+    /// Learns what only a process in the app's container can tell.
+    async fn meet_app(&self, connection: &mut Connection, main_process: Option<MainProcess>) {
+        match main_process {
+            Some(process) => self.agent.watch_app(process).await,
+            None if self.plan.containers.iter().any(|container| self.plan.outlives_app(container)) => {
+                tracing::warn!("the app's exit can't be seen, so the other containers are released with it");
+            }
+            None => {}
+        }
+        // If the hook has gone, the hold finds that out.
+        drop(connection.writer.write_all(format!("{}\n", protocol::LIST_LISTENERS).as_bytes()).await);
+    }
+
     async fn hold_step_runner(&self, connection: &mut Connection, new_start: bool) -> Result<(), HookError> {
         let released = self.agent.hold_step_runner(new_start).await;
-        connection.relay_until(released, Some(self.pod.orders.take_over())).await
+        connection.relay_until(released, Some(self.pod.orders.take_over()), &self.agent).await
     }
 
     async fn hold_hook(&self, connection: &mut Connection, container: &Container) -> Result<(), HookError> {
@@ -88,16 +116,16 @@ impl Server {
         let orders = (container.name == self.plan.app).then(|| self.pod.orders.take_over());
         let released = self.agent.hold_hook(container.name.clone()).await;
 
-        let own_hooks_first = self.plan.shutdown.own_hooks_first;
+        let own_hooks_first = self.plan.runs_own_hook_first(container);
         let exec_outcome = connection.expect_outcome(protocol::OWN_HOOK);
         let own_hook_first = async {
-            if own_hooks_first && container.runs_own_hook() {
+            if own_hooks_first {
                 self.follow_own_hook(container, exec_outcome).await;
             }
             std::future::pending().await
         };
         let held = tokio::select! {
-            held = connection.relay_until(released, orders) => held,
+            held = connection.relay_until(released, orders, &self.agent) => held,
             never = own_hook_first => never,
         };
         if held.is_err() {
@@ -129,6 +157,13 @@ impl Server {
         let call = async { self.pod.send(&self.pod.request(http)?, STATUS_ONLY_BODY).await.map(drop) };
         log_own_hook(container, within(limit, call).await)
     }
+}
+
+async fn pass_listeners_on(listeners: Listeners, agent: &Handle) {
+    if listeners.is_empty() {
+        agent.tell(Event::AppListensOnNothing).await;
+    }
+    agent.app_listens_on(listeners.tcp_ports).await;
 }
 
 /// Logs why a container's own hook failed, and returns whether it succeeded.
@@ -166,12 +201,19 @@ impl Connection {
         &mut self,
         mut released: oneshot::Receiver<()>,
         mut orders: Option<mpsc::Receiver<PendingOrder>>,
+        agent: &Handle,
     ) -> Result<(), HookError> {
         loop {
             tokio::select! {
                 released = &mut released => return released.map_err(|_| HookError::AgentEnding),
                 Some(order) = async { orders.as_mut()?.recv().await } => self.send_order(order).await?,
-                line = self.read_line() => self.pass_outcome_on(&line?),
+                line = self.read_line() => {
+                    let line = line?;
+                    match Listeners::decode(&line) {
+                        Some(listeners) => pass_listeners_on(listeners, agent).await,
+                        None => self.pass_outcome_on(&line),
+                    }
+                }
             }
         }
     }

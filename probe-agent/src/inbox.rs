@@ -3,9 +3,11 @@
 use crate::{
     Time,
     lifecycle::Event,
+    main_process::MainProcess,
     readiness_probes::{Answer, Asker, Subject},
     status::Status,
 };
+use std::collections::BTreeSet;
 use tokio::{
     sync::{mpsc, oneshot},
     time::Instant,
@@ -16,7 +18,7 @@ const CAPACITY: usize = 64;
 pub enum Message {
     /// News for the lifecycle.
     Event(Event),
-    /// A regular container's preStop hook has begun, and waits for `release`.
+    /// A container's preStop hook has begun, and waits for `release`.
     Hook {
         container: String,
         release: oneshot::Sender<()>,
@@ -26,6 +28,10 @@ pub enum Message {
         new_start: bool,
         release: oneshot::Sender<()>,
     },
+    /// The app's hook has passed on the means to see the app's exit.
+    AppProcess(MainProcess),
+    /// The TCP ports that the app's container listens on, as its hook sees them.
+    AppPorts(BTreeSet<u16>),
     /// A container's preStop hook has gone before its release.
     HookClosed {
         container: String,
@@ -73,6 +79,14 @@ impl Handle {
         let (release, released) = oneshot::channel();
         self.send(Message::Hook { container, release }).await;
         released
+    }
+
+    pub async fn watch_app(&self, process: MainProcess) {
+        self.send(Message::AppProcess(process)).await;
+    }
+
+    pub async fn app_listens_on(&self, ports: BTreeSet<u16>) {
+        self.send(Message::AppPorts(ports)).await;
     }
 
     /// Announces the step runner. The receiver resolves when the step runner may exit.

@@ -16,6 +16,7 @@ pub mod kernel;
 pub mod lifecycle;
 mod load;
 mod logging;
+mod main_process;
 mod net;
 mod observer;
 mod proxy;

@@ -1,6 +1,6 @@
 //! What resolving a policy against a pod yields.
 
-use crate::{refusal::Refusal, revision::Revision, skip::Skip};
+use crate::{facts::LonePod, refusal::Refusal, revision::Revision, skip::Skip};
 use lull_crds::Resources;
 use lull_plan::{Plan, ProxiedPort, Secret};
 use std::{collections::BTreeSet, time::Duration};
@@ -37,6 +37,8 @@ pub struct Injection {
     pub grace: Duration,
     /// The grace period of a restart after a failed liveness or startup probe.
     pub restart_grace: Duration,
+    /// Why the limits that nobody set are short, if they are.
+    pub hurried: Option<LonePod>,
     pub gates: Vec<String>,
     /// The Secrets that the agent must mount.
     pub secrets: BTreeSet<Secret>,

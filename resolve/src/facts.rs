@@ -2,6 +2,7 @@
 
 use crate::settings::Settings;
 use k8s_openapi::api::core::v1::LimitRangeItem;
+use std::fmt;
 
 /// The first minor version of Kubernetes on which the proxy works. Before it, an EndpointSlice
 /// doesn't find a port's name on a sidecar.
@@ -14,6 +15,35 @@ pub struct Facts {
     pub limit_ranges: Vec<LimitRangeItem>,
     /// The minor version of Kubernetes, if it is known.
     pub minor_version: Option<u32>,
+    pub opt_in: OptIn,
+    /// `None` if the pod has a successor, or may have one.
+    pub lone_pod: Option<LonePod>,
+}
+
+/// What names the pod's policy.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum OptIn {
+    /// The pod's annotation, or its workload's.
+    #[default]
+    Annotation,
+    Namespace,
+}
+
+/// Why a pod is replaced only once it has gone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LonePod {
+    OfStatefulSet,
+    /// Its Deployment has the strategy `Recreate`, or a `maxSurge` of 0.
+    CannotSurge,
+}
+
+impl fmt::Display for LonePod {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::OfStatefulSet => "a StatefulSet's only pod is replaced only once it has gone",
+            Self::CannotSurge => "a lone replica that can't surge is replaced only once it has gone",
+        })
+    }
 }
 
 /// Reads the `minor` of the API server's `/version`, where some providers write "33+".

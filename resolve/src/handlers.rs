@@ -21,6 +21,8 @@ pub struct Handlers {
     pub start_hook: Hook,
     /// The preStop hook.
     pub stop_hook: Hook,
+    /// Only Lull's hook can run `stop_hook` now, as it has taken that one's place in a native sidecar.
+    pub must_be_held: bool,
 }
 
 /// What becomes of a container's readiness probe.
@@ -91,6 +93,7 @@ impl Handlers {
             restart_probe: restart_probe(container),
             start_hook,
             stop_hook,
+            must_be_held: false,
         }
     }
 }

@@ -11,7 +11,7 @@ use crate::{
     refusal::Refusal,
 };
 use lull_plan::{
-    Plan, ProxiedPort,
+    OwnHook, Plan, ProxiedPort,
     names::{AGENT_CONTAINER, PLAN_VARIABLE, hook_path},
 };
 use serde_json::Value;
@@ -109,12 +109,21 @@ impl EarlierInjection {
             handlers.probed_by = if plan.ports.expected.is_empty() { ProbedBy::Agent } else { ProbedBy::Nobody };
         }
         if is_lulls(&container.lifecycle["preStop"]) {
-            handlers.stop_hook = Hook::from(recorded.and_then(|recorded| recorded.own_hook.clone()));
+            handlers.stop_hook = Hook::from(recorded.and_then(own_stop_hook));
+            handlers.must_be_held = recorded.is_some_and(|recorded| recorded.held);
         }
         if is_lulls(&container.lifecycle["postStart"]) {
             handlers.start_hook = Hook::from(recorded.and_then(|recorded| recorded.own_start_hook.clone()));
         }
         handlers
+    }
+}
+
+fn own_stop_hook(recorded: &lull_plan::Container) -> Option<OwnHook> {
+    if recorded.sleep_command.is_empty() {
+        recorded.own_hook.clone()
+    } else {
+        Some(OwnHook::Exec(recorded.sleep_command.clone()))
     }
 }
 

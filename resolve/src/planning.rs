@@ -3,18 +3,20 @@
 use crate::{
     callers,
     decision::NotInjected,
-    facts::Facts,
+    facts::{Facts, LonePod},
     handlers::{Hook, ProbedBy, Readiness, RestartProbe},
     model::{PodModel, Role, RunningContainer},
+    order::{Order, StopHook},
     ports, proxy,
     refusal::Refusal,
     skip::Skip,
     steps::Steps,
-    timeline::Timeline,
+    successor::Succession,
+    timeline::{Needs, Timeline},
 };
 use lull_crds::GracefulPolicySpec;
 use lull_plan::{
-    Container, Entry, LogLevel, OwnHook, Plan, Ports, Probe, ProxiedPort, Registry, Secret, Startup, Version,
+    Container, Entry, LogLevel, OwnHook, Plan, Ports, Probe, ProxiedPort, Registry, Secret, Shutdown, Startup, Version,
 };
 use std::{collections::BTreeSet, time::Duration};
 
@@ -24,6 +26,7 @@ pub struct Planned {
     pub secrets: BTreeSet<Secret>,
     pub grace: Duration,
     pub restart_grace: Duration,
+    pub hurried: Option<LonePod>,
     pub warnings: Vec<String>,
 }
 
@@ -35,7 +38,12 @@ pub fn plan(
     pod: &PodModel,
     facts: &Facts,
 ) -> Result<Planned, NotInjected> {
-    let mut containers = pod.containers.iter().map(plan_container).collect::<Result<Vec<_>, _>>()?;
+    let succession = Succession::of(written, facts);
+    let hurried = if let Succession::Hurried(lone) = succession { Some(lone) } else { None };
+    let shutdown = succession.shorten(policy.shutdown(), written);
+    let order = Order::new(&shutdown, pod);
+    let mut containers =
+        pod.containers.iter().map(|container| plan_container(container, &order)).collect::<Result<Vec<_>, _>>()?;
 
     let mut steps = Steps::new(policy, pod);
     let startup = steps.startup()?;
@@ -62,13 +70,22 @@ pub fn plan(
         return Err(Skip::HostNetworkWithoutPorts.into());
     }
 
-    let timeline = Timeline::new(&policy.shutdown(), written, pod.grace, &containers, &stop_steps, registry.is_some());
+    let timeline = Timeline::new(&Needs {
+        policy: &shutdown,
+        has_thin_floor: written.min_wait.is_none() && hurried.is_none(),
+        own_grace: pod.grace,
+        containers: &containers,
+        helpers_outlive_app: order.helpers_outlive_app,
+        steps: &stop_steps,
+        has_registry: registry.is_some(),
+    });
     for (planned, container) in containers.iter_mut().zip(&pod.containers) {
         let probe = container.handlers.restart_probe;
         planned.probe_grace_seconds = probe.map(|probe| probe_grace_seconds(probe, timeline.restart_grace));
     }
     let mut warnings = timeline.warnings;
-    warnings.extend(containers.iter().filter_map(redundant_sleep_warning));
+    warnings.extend(pod.containers.iter().filter_map(|container| order.warning(container)));
+    warnings.extend(succession.warning(written, timeline.shutdown.limits.hold()));
 
     let plan = Plan {
         version: Version::default(),
@@ -82,23 +99,22 @@ pub fn plan(
         registry,
         stop_steps,
         proxy,
-        shutdown: timeline.shutdown,
+        shutdown: Shutdown { no_successor: succession != Succession::Ordinary, ..timeline.shutdown },
         own_grace: pod.grace,
         log_level: policy.agent().log_level.map(log_level),
     };
-    Ok(Planned { plan, secrets: steps.secrets, grace: timeline.grace, restart_grace: timeline.restart_grace, warnings })
+    Ok(Planned {
+        plan,
+        secrets: steps.secrets,
+        grace: timeline.grace,
+        restart_grace: timeline.restart_grace,
+        hurried,
+        warnings,
+    })
 }
 
-/// Skips the pod if the container's own preStop hook would be lost.
-fn plan_container(container: &RunningContainer) -> Result<Container, Skip> {
-    let sidecar = container.role == Role::NativeSidecar;
-    let own_hook = match &container.handlers.stop_hook {
-        // A native sidecar gets no hook of Lull's, so the kubelet still runs its own.
-        _ if sidecar => None,
-        Hook::Absent => None,
-        Hook::Supported(hook) => Some(hook.clone()),
-        Hook::Unsupported => return Err(Skip::UnsupportedStopHook { container: container.name.into() }),
-    };
+fn plan_container(container: &RunningContainer, order: &Order) -> Result<Container, Skip> {
+    let StopHook { own_hook, sleep_command, holds_sidecar } = order.stop_hook(container)?;
     let (delegated, readiness) = match &container.handlers.readiness {
         Readiness::RunByAgent(probe) => (true, Some(Probe::clone(probe))),
         Readiness::AnsweredByAgent => (true, None),
@@ -106,13 +122,15 @@ fn plan_container(container: &RunningContainer) -> Result<Container, Skip> {
     };
     Ok(Container {
         name: container.name.into(),
-        sidecar,
+        sidecar: container.role == Role::NativeSidecar,
+        held: holds_sidecar,
         ports: container.ports.iter().map(|port| port.number).collect(),
         delegated,
         readiness,
         liveness: container.handlers.liveness,
         probe_grace_seconds: None,
         own_hook,
+        sleep_command,
         own_start_hook: None,
     })
 }
@@ -161,14 +179,6 @@ fn plan_app_start(
 fn probe_grace_seconds(probe: RestartProbe, restart_grace: Duration) -> u32 {
     let seconds = probe.grace_seconds.map_or(restart_grace.as_nanos().div_ceil(1_000_000_000), u128::from);
     u32::try_from(seconds).unwrap_or(u32::MAX)
-}
-
-fn redundant_sleep_warning(container: &Container) -> Option<String> {
-    let Some(OwnHook::Exec(command)) = &container.own_hook else { return None };
-    let mut words = command.iter().flat_map(|argument| argument.split_whitespace());
-    let sleeps = words.any(|word| word == "sleep" || word.ends_with("/sleep"));
-    let name = &container.name;
-    sleeps.then(|| format!("the preStop hook of container {name} sleeps, which adds to the drain: it can go"))
 }
 
 fn log_level(level: lull_crds::LogLevel) -> LogLevel {

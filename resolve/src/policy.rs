@@ -1,7 +1,7 @@
 //! A policy as it is stored, and what it means once its presets and the fleet's defaults are filled in.
 
 use crate::settings::Settings;
-use lull_crds::{GracefulPolicySpec, InvalidPolicy, Shutdown};
+use lull_crds::{GracefulPolicySpec, InvalidPolicy, Shutdown, WithoutSuccessor};
 
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
@@ -23,6 +23,12 @@ impl Policy {
     /// Whether every pod that names this policy is skipped.
     pub fn is_disabled(&self, settings: &Settings) -> bool {
         self.expanded(settings).is_ok_and(|spec| !spec.enabled())
+    }
+
+    /// Whether a decision under this policy depends on `Facts::lone_pod`.
+    pub fn needs_lone_pod(&self, settings: &Settings) -> bool {
+        self.expanded(settings)
+            .is_ok_and(|spec| spec.enabled() && spec.shutdown().without_successor != Some(WithoutSuccessor::Wait))
     }
 
     /// Whether a decision under this policy depends on `Facts::minor_version`.

@@ -11,6 +11,17 @@ const RESTART_TIMEOUT: Duration = Duration::from_secs(5);
 /// Where the evidence of a lull is thin, a pod waits as long as the sleep that most pods had before Lull.
 const THIN_WAIT: Duration = Duration::from_secs(5);
 
+/// What a timeline is made from.
+pub struct Needs<'a> {
+    pub policy: &'a lull_crds::Shutdown,
+    pub has_thin_floor: bool,
+    pub own_grace: Duration,
+    pub containers: &'a [Container],
+    pub helpers_outlive_app: bool,
+    pub steps: &'a StopSteps,
+    pub has_registry: bool,
+}
+
 pub struct Timeline {
     pub shutdown: Shutdown,
     pub grace: Duration,
@@ -19,20 +30,14 @@ pub struct Timeline {
 }
 
 impl Timeline {
-    pub fn new(
-        policy: &lull_crds::Shutdown,
-        written: &lull_crds::Shutdown,
-        own_grace: Duration,
-        containers: &[Container],
-        steps: &StopSteps,
-        has_registry: bool,
-    ) -> Self {
+    pub fn new(needs: &Needs) -> Self {
+        let &Needs { policy, has_thin_floor, own_grace, containers, helpers_outlive_app, steps, has_registry } = needs;
         let own_hooks_first = policy.existing_hook() == ExistingHook::Before;
         let mut leave = total_timeout(&steps.on_stop);
         if has_registry {
             leave += lull_plan::DEREGISTRATION_LIMIT;
         }
-        if own_hooks_first && containers.iter().any(Container::runs_own_hook) {
+        if own_hooks_first && containers.iter().any(|container| container.runs_own_hook() && !container.sidecar) {
             // Without Lull a hook could take the whole of the pod's grace period.
             leave = leave.max(own_grace);
         }
@@ -47,6 +52,10 @@ impl Timeline {
             finish: total_timeout(&steps.before_exit),
         };
 
+        // The app's exit comes before these containers' SIGTERM, and they then have as long for their own.
+        let some_outlive_app = helpers_outlive_app || containers.iter().any(|container| container.held);
+        let mut helper_delay = if some_outlive_app { exit_timeout } else { Duration::ZERO };
+
         let mut warnings = Vec::new();
         if let Some(deadline) = policy.deadline.map(lull_crds::Duration::get) {
             let room = deadline.saturating_sub(MARGIN);
@@ -59,6 +68,8 @@ impl Timeline {
                 exit_timeout = room - limits.min_wait;
             }
             limits = shrink(limits, room - exit_timeout);
+            // The drain gives up nothing for this. One that ends before its limits leaves the rest to the app's exit.
+            helper_delay = helper_delay.min(room.saturating_sub(limits.hold() + exit_timeout));
         }
 
         let restart_limits = Limits {
@@ -67,10 +78,10 @@ impl Timeline {
             timeout: limits.timeout.min(RESTART_TIMEOUT),
             ..limits
         };
-        let grace = |limits: Limits| (limits.hold() + exit_timeout + MARGIN).max(own_grace);
+        let grace = |hold: Duration| (hold + exit_timeout + MARGIN).max(own_grace);
         Self {
-            grace: grace(limits),
-            restart_grace: grace(restart_limits),
+            grace: grace(limits.hold() + helper_delay),
+            restart_grace: grace(restart_limits.hold()),
             shutdown: Shutdown {
                 limits,
                 restart_limits,
@@ -78,10 +89,13 @@ impl Timeline {
                 app_drains: policy.app_drains(),
                 keep_serving: policy.keep_serving(),
                 own_hooks_first,
-                thin_wait: if written.min_wait.is_none() { THIN_WAIT.min(limits.max_wait) } else { Duration::ZERO },
+                thin_wait: if has_thin_floor { THIN_WAIT.min(limits.max_wait) } else { Duration::ZERO },
                 waits_for_subscriptions: policy.subscriptions == Some(Subscriptions::Wait),
                 ignores_pauses: policy.pauses == Some(Pauses::Ignore),
-                ..Shutdown::default()
+                no_successor: false,
+                raised_by_sleep: limits.min_wait.saturating_sub(policy.min_wait()),
+                helpers_outlive_app,
+                helper_delay,
             },
             warnings,
         }

@@ -17,6 +17,8 @@ rules:
   - {apiGroups: [lull.dev], resources: [gracefulpolicies], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [limitranges], verbs: [list, watch]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
+  # Whether a pod has a successor.
+  - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [get]}
   # The gate, drain reports, and what the webhook missed.
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}

@@ -23,7 +23,7 @@ const HOOK_SLACK: Duration = Duration::from_secs(3);
 pub fn inject(container: &mut Value, planned: &Container, injection: &Injection) {
     let plan = &injection.plan;
     proxy::move_port_names(container, &planned.name, injection);
-    if !planned.sidecar {
+    if !planned.sidecar || planned.held {
         *at(container, &["lifecycle", "preStop"]) = exec_hook(hold_command(planned, plan));
         let mount = json!({"name": VOLUME, "mountPath": SHARED_DIR, "readOnly": true});
         push_unique(at(container, &["volumeMounts"]), "name", mount);
@@ -81,8 +81,14 @@ fn exec_hook(command: Vec<String>) -> Value {
 /// The preStop command that holds SIGTERM back until the agent releases the container.
 fn hold_command(container: &Container, plan: &Plan) -> Vec<String> {
     let limits = plan.shutdown.limits;
-    let own_hook_first = plan.shutdown.own_hooks_first;
+    let own_hook_first = plan.runs_own_hook_first(container);
+    let mut fallback = limits.max_wait;
     let mut longest = limits.hold() + HOOK_SLACK;
+    if plan.outlives_app(container) {
+        // With no agent nothing tells of the app's exit, so the app gets all of its time.
+        fallback += plan.shutdown.exit_timeout;
+        longest += plan.shutdown.helper_delay;
+    }
     // The agent makes the request of an `httpGet` hook after the drain, and holds Lull's hook meanwhile.
     if !own_hook_first && matches!(container.own_hook, Some(OwnHook::HttpGet(_))) {
         longest += plan.own_grace;
@@ -91,7 +97,7 @@ fn hold_command(container: &Container, plan: &Plan) -> Vec<String> {
         hook_path(),
         "hold".into(),
         container.name.clone(),
-        format!("{}ms", limits.max_wait.as_millis()),
+        format!("{}ms", fallback.as_millis()),
         format!("{}ms", longest.as_millis()),
     ];
     if let Some(OwnHook::Exec(own)) = &container.own_hook {

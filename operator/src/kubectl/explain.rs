@@ -9,7 +9,14 @@ use crate::{
     workload::{Reference, items, selects, template, text, title},
 };
 use anyhow::{Context, ensure};
-use lull_operator::{admit::Admission, names::POLICY, opt_in::policy_name, pod::Pod};
+use lull_operator::{
+    admit::Admission,
+    lone_pod,
+    names::POLICY,
+    opt_in::policy_name,
+    pod::Pod,
+    resolve::{Facts, OptIn},
+};
 use lull_plan::Plan;
 use serde::Serialize;
 use serde_json::Value;
@@ -41,6 +48,8 @@ struct Explanation {
     reason: Option<String>,
     start: Vec<String>,
     stop: Vec<Step>,
+    /// Why the limits that nobody set are short, if they are.
+    short_limits: Option<String>,
     grace_period: Option<Grace>,
     warnings: Vec<String>,
     patch: json_patch::Patch,
@@ -106,7 +115,8 @@ fn explain(workload: &Value, raw: &Value, objects: &Objects) -> anyhow::Result<E
         return Ok(Explanation { reason: Some(format!("annotate it with {POLICY}: default")), ..base });
     };
 
-    let facts = objects.facts(namespace)?;
+    let opt_in = if pod.metadata.annotations.contains_key(POLICY) { OptIn::Annotation } else { OptIn::Namespace };
+    let facts = Facts { opt_in, lone_pod: lone_pod::of(workload), ..objects.facts(namespace)? };
     let admission = objects.admit(namespace, name, &pod, &facts);
     let patch = admission.patch(raw, &facts);
     Ok(match admission {
@@ -128,6 +138,7 @@ fn explain(workload: &Value, raw: &Value, objects: &Objects) -> anyhow::Result<E
                 outcome: Outcome::Injected,
                 start: timeline::start(&injection.plan),
                 stop: timeline::stop(&injection.plan),
+                short_limits: injection.hurried.map(timeline::short_limits),
                 grace_period: Some(timeline::grace(&injection, grace_seconds)),
                 warnings,
                 patch,
@@ -189,7 +200,11 @@ impl fmt::Display for Explanation {
             let duration = if least == most { format!("{most}s") } else { format!("{least}s to {most}s") };
             [format!("  {}", step.phase), duration, step.what.clone()]
         });
-        writeln!(f, "\nA stop:\n{}\n\nGrace period: {}s = {}", table(rows), grace.seconds, grace.sum)?;
+        writeln!(f, "\nA stop:\n{}", table(rows))?;
+        if let Some(reason) = &self.short_limits {
+            writeln!(f, "\nShort limits: {reason}")?;
+        }
+        writeln!(f, "\nGrace period: {}s = {}", grace.seconds, grace.sum)?;
         writeln!(f, "\nPatch of each pod:")?;
         for operation in items(&serde_json::json!(self.patch)) {
             let value = operation.get("value").map(Value::to_string).unwrap_or_default();

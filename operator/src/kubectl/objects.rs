@@ -116,6 +116,6 @@ impl Objects {
         let limits = self.all("LimitRange", namespace).flat_map(|range| items(&range["spec"]["limits"]));
         let limit_ranges =
             limits.map(serde_path_to_error::deserialize).collect::<Result<_, _>>().context("a LimitRange")?;
-        Ok(Facts { settings: self.settings(), limit_ranges, minor_version: self.minor_version })
+        Ok(Facts { settings: self.settings(), limit_ranges, minor_version: self.minor_version, ..Facts::default() })
     }
 }

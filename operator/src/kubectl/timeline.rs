@@ -1,6 +1,6 @@
 //! A plan in words: the steps of a start and of a stop, and the sum that is the grace period.
 
-use lull_operator::resolve::Injection;
+use lull_operator::resolve::{Injection, LonePod};
 use lull_plan::{CallerRules, Limits, Plan};
 use serde::Serialize;
 use std::time::Duration;
@@ -42,7 +42,9 @@ pub fn stop(plan: &Plan) -> Vec<Step> {
     let shutdown = plan.shutdown;
     let steps = &plan.stop_steps;
     let Limits { leave, min_wait, max_wait, timeout, finish } = shutdown.limits;
-    let has_own_hook = plan.containers.iter().any(|container| container.runs_own_hook());
+    let has_own_hook = plan.containers.iter().any(|container| container.runs_own_hook() && !container.sidecar);
+    let outliving = plan.containers.iter().filter(|container| plan.outlives_app(container));
+    let outliving: Vec<&str> = outliving.map(|container| container.name.as_str()).collect();
     let thin_floor = format!("at least {:?} where the evidence is thin", shutdown.thin_wait);
     let not_awaited = callers_not_awaited(&plan.callers);
     // Each part of a phase's description comes with whether it applies to this plan.
@@ -73,6 +75,7 @@ pub fn stop(plan: &Plan) -> Vec<Step> {
                 (min_wait == max_wait, "a fixed delay"),
                 (min_wait < max_wait && shutdown.app_drains, "until new connections stop arriving"),
                 (min_wait < max_wait && !shutdown.app_drains, "until traffic stops arriving"),
+                (!shutdown.raised_by_sleep.is_zero(), "a container's own sleep runs meanwhile"),
                 (shutdown.thin_wait > min_wait, &thin_floor),
                 (min_wait < max_wait && !not_awaited.is_empty(), &format!("not for {}", not_awaited.join(", "))),
             ],
@@ -99,8 +102,24 @@ pub fn stop(plan: &Plan) -> Vec<Step> {
                 (true, "SIGTERM, and the app exits"),
             ],
         ),
+        step(
+            "Helpers",
+            Duration::ZERO,
+            shutdown.exit_timeout,
+            &[(
+                !outliving.is_empty(),
+                &format!("after the app's exit, any own hook and SIGTERM for {}", outliving.join(", ")),
+            )],
+        ),
     ];
     phases.into_iter().filter(|step| !step.what.is_empty()).collect()
+}
+
+pub fn short_limits(lone: LonePod) -> String {
+    format!(
+        "{lone}, so holding it is an outage, and only its namespace has opted it in. \
+         For the usual limits, annotate it or set shutdown.withoutSuccessor: Wait"
+    )
 }
 
 fn callers_not_awaited(rules: &CallerRules) -> Vec<String> {
@@ -125,6 +144,7 @@ pub fn grace(injection: &Injection, seconds: u64) -> Grace {
         ("timeout", limits.timeout),
         ("Finishing", limits.finish),
         ("exitTimeout", shutdown.exit_timeout),
+        ("helpers' exit", shutdown.helper_delay),
         ("margin", lull_crds::MARGIN),
     ];
     let total: Duration = parts.iter().map(|(_, part)| *part).sum();

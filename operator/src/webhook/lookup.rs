@@ -1,6 +1,8 @@
 //! What admission needs to know of the cluster. It comes from the catalog. The API server is asked only
-//! for what should be there and isn't, so that a policy that was applied a moment ago is found.
+//! for what should be there and isn't, so that a policy that was applied a moment ago is found. The one
+//! exception is a pod's workload, which the catalog doesn't hold.
 
+use super::owners::Owners;
 use crate::{
     admit::MissingPolicy,
     api,
@@ -10,12 +12,14 @@ use crate::{
 };
 use k8s_openapi::api::core::v1::{LimitRangeItem, Namespace};
 use kube::{Api, ResourceExt, api::DynamicObject};
-use lull_resolve::{FIRST_MINOR_VERSION, Facts, Policy, Settings};
+use lull_resolve::{FIRST_MINOR_VERSION, Facts, LonePod, Policy, Settings};
+use serde_json::Value;
 use std::sync::{Arc, OnceLock};
 
 pub struct Webhook {
     client: kube::Client,
     catalog: Arc<Catalog>,
+    owners: Owners,
     settings: Settings,
     pub(super) missing_policy: MissingPolicy,
     /// The cluster's minor version, once that is new enough for the proxy.
@@ -24,7 +28,14 @@ pub struct Webhook {
 
 impl Webhook {
     pub fn new(client: kube::Client, catalog: Arc<Catalog>, settings: Settings, missing_policy: MissingPolicy) -> Self {
-        Self { client, catalog, settings, missing_policy, new_enough_version: OnceLock::new() }
+        Self {
+            client,
+            catalog,
+            owners: Owners::default(),
+            settings,
+            missing_policy,
+            new_enough_version: OnceLock::new(),
+        }
     }
 
     pub(super) fn is_ready(&self) -> bool {
@@ -66,7 +77,20 @@ impl Webhook {
         if minor_version.is_none() && policy.is_some_and(|policy| policy.needs_minor_version(&self.settings)) {
             minor_version = self.fetch_minor_version().await?;
         }
-        Ok(Facts { settings: self.settings.clone(), limit_ranges: self.limit_ranges(namespace), minor_version })
+        Ok(Facts {
+            settings: self.settings.clone(),
+            limit_ranges: self.limit_ranges(namespace),
+            minor_version,
+            ..Facts::default()
+        })
+    }
+
+    /// The pod's workload may cost a call, so it is read only for a policy that needs it.
+    pub(super) async fn lone_pod(&self, namespace: &str, pod: &Value, policy: &Policy) -> Option<LonePod> {
+        if !policy.needs_lone_pod(&self.settings) {
+            return None;
+        }
+        self.owners.lone_pod(&self.client, namespace, pod).await
     }
 
     fn limit_ranges(&self, namespace: &str) -> Vec<LimitRangeItem> {

@@ -2,6 +2,7 @@
 
 mod limits;
 mod lookup;
+mod owners;
 mod pods;
 mod review;
 mod routes;

@@ -2,8 +2,9 @@
 
 use super::{lookup::Webhook, pods, review::Verdict};
 use crate::{admit::MissingPolicy, names::POLICY};
-use axum::{Json, Router, routing::get};
+use axum::{Json, Router, extract::Path, http::StatusCode, routing::get};
 use lull_crds::GracefulPolicySpec;
+use lull_plan::Plan;
 use lull_resolve::Settings;
 use serde_json::{Value, json};
 
@@ -11,10 +12,24 @@ use serde_json::{Value, json};
 fn webhook(policy_defaults: &Value) -> Webhook {
     let namespace = async || Json(json!({"metadata": {"labels": {POLICY: "default"}}}));
     let version = async || Json(json!({"major": "1", "minor": "32"}));
-    let api_server = Router::new().route("/version", get(version)).route("/api/v1/namespaces/{name}", get(namespace));
+    let api_server = Router::new()
+        .route("/version", get(version))
+        .route("/api/v1/namespaces/{name}", get(namespace))
+        .route("/apis/apps/v1/namespaces/shop/{resource}/{name}", get(workload));
     let policy_defaults = GracefulPolicySpec::parse(policy_defaults).unwrap();
     let settings = Settings { policy_defaults, ..Settings::default() };
     Webhook::new(kube::Client::new(api_server, "default"), Default::default(), settings, MissingPolicy::Refuse)
+}
+
+async fn workload(Path((resource, name)): Path<(String, String)>) -> Result<Json<Value>, StatusCode> {
+    let (kind, spec) = match (resource.as_str(), name.as_str()) {
+        ("statefulsets", "redis") => ("StatefulSet", json!({"replicas": 1})),
+        ("statefulsets", "web") => ("StatefulSet", json!({"replicas": 3})),
+        ("deployments", "old-app") => ("Deployment", json!({"replicas": 1, "strategy": {"type": "Recreate"}})),
+        (_, "slow") => std::future::pending().await,
+        _ => return Err(StatusCode::FORBIDDEN),
+    };
+    Ok(Json(json!({"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name}, "spec": spec})))
 }
 
 fn pod() -> Value {
@@ -34,5 +49,32 @@ async fn a_label_opts_in_any_namespace_but_kube_system() {
         let verdict = pods::admit(&webhook(&json!({})), namespace.into(), pod()).await.unwrap();
         let Verdict::Admit { patch, .. } = verdict else { panic!("the pod in {namespace} was refused") };
         assert_eq!(!patch.is_empty(), is_injected, "{namespace}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_a_pod_that_is_known_to_be_lone_and_has_no_annotation_gets_short_limits() {
+    for (kind, name, annotations, expected) in [
+        ("StatefulSet", "redis", json!({}), (4, true)),
+        ("StatefulSet", "redis", json!({POLICY: "default"}), (90, true)),
+        ("StatefulSet", "web", json!({}), (90, false)),
+        ("ReplicaSet", "old-app-5d8f", json!({}), (4, true)),
+        ("StatefulSet", "forbidden", json!({}), (90, false)),
+        ("StatefulSet", "slow", json!({}), (90, false)),
+        ("StatefulSet", "redis?", json!({}), (90, false)),
+        ("Job", "redis", json!({}), (90, false)),
+    ] {
+        let mut pod = pod();
+        pod["metadata"] = json!({
+            "annotations": annotations,
+            "labels": {"pod-template-hash": "5d8f"},
+            "ownerReferences": [{"apiVersion": "apps/v1", "kind": kind, "name": name, "controller": true}],
+        });
+        let verdict = pods::admit(&webhook(&json!({})), "shop".into(), pod.clone()).await.unwrap();
+        let Verdict::Admit { patch, .. } = verdict else { panic!("the pod of {name} was refused") };
+        json_patch::patch(&mut pod, &patch).unwrap();
+        let shutdown =
+            Plan::decode(pod["spec"]["initContainers"][0]["env"][0]["value"].as_str().unwrap()).unwrap().shutdown;
+        assert_eq!((shutdown.limits.hold().as_secs(), shutdown.no_successor), expected, "{kind} {name}");
     }
 }

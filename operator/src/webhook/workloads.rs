@@ -14,7 +14,7 @@ pub async fn admit(webhook: &Webhook, namespace: String, workload: Value) -> any
     let template = &copied["spec"]["template"];
     let names_policy = |template: &Value| template["metadata"]["annotations"].get(POLICY).is_some();
 
-    let preview = pods::admit(webhook, namespace, template.clone());
+    let preview = pods::admit_of(webhook, namespace, template.clone(), Some(&workload));
     let mut warnings = match tokio::time::timeout(PREVIEW_LIMIT, preview).await {
         Ok(Ok(Verdict::Admit { warnings, .. })) => warnings,
         Ok(Ok(Verdict::Refuse(reason))) => vec![format!("pods will be refused for as long as {reason}")],

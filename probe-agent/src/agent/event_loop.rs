@@ -12,6 +12,7 @@ use crate::{
     inbox::{self, Handle, Message},
     kernel::ownership::Ownership,
     lifecycle::{Effect, Event, Lifecycle, Phase, Saved},
+    main_process::MainProcess,
     net,
     observer::Observer,
     proxy::Proxy,
@@ -29,11 +30,14 @@ use tokio::{
     sync::{mpsc, oneshot},
     time::Instant,
 };
+use tokio_util::task::TaskTracker;
 
 /// This is just off a second, so that it never falls in step with the kubelet's probes.
 const SERVING_TICK: Duration = Duration::from_millis(970);
 const CHECKING_TICK: Duration = Duration::from_millis(250);
 const STOPPING_TICK: Duration = Duration::from_millis(100);
+/// How long an agent that is ending waits for the requests of held sidecars' `httpGet` hooks.
+const LAST_HOOKS_LIMIT: Duration = Duration::from_secs(5);
 
 /// Where the agent runs.
 pub enum Home {
@@ -55,6 +59,9 @@ pub struct Agent {
     proxy: Option<Proxy>,
     tasks: Tasks,
     waiters: Waiters,
+    hook_connections: TaskTracker,
+    /// From the app's hook until the app has exited.
+    app_process: Option<MainProcess>,
     readiness_probes: ReadinessProbes,
     journal: Journal,
     port_errors: SocketErrors,
@@ -89,8 +96,19 @@ impl Agent {
         let port_errors = SocketErrors::new("the agent's port");
         tokio::spawn(server::serve(port, own_sockets, handle.clone(), port_errors.clone()));
         let hook_errors = SocketErrors::new("the hooks' socket");
+        let hook_connections = TaskTracker::new();
+        if let Some(files) = &files {
+            held_sidecars(&plan).for_each(|name| files.hold_sidecar(name));
+        }
         if let Some(socket) = hook_socket {
-            tokio::spawn(hooks::serve(socket, plan.clone(), pod.clone(), handle.clone(), hook_errors.clone()));
+            tokio::spawn(hooks::serve(
+                socket,
+                plan.clone(),
+                pod.clone(),
+                handle.clone(),
+                hook_errors.clone(),
+                hook_connections.clone(),
+            ));
         }
 
         let mut agent = Self {
@@ -104,6 +122,8 @@ impl Agent {
             observer,
             proxy,
             waiters: Waiters::default(),
+            hook_connections,
+            app_process: None,
             readiness_probes: ReadinessProbes::default(),
             journal: Journal::default(),
             port_errors,
@@ -150,6 +170,24 @@ impl Agent {
             self.receive(message);
         }
         self.step(Event::Terminated);
+        // A hook that comes from now on must find no loop, and not wait for one.
+        self.inbox.close();
+        self.see_sidecars_off().await;
+    }
+
+    /// The agent ends before the pod's own sidecars, whose hooks must not take that for its failure.
+    async fn see_sidecars_off(&self) {
+        let Some(files) = &self.files else { return };
+        if held_sidecars(&self.plan).next().is_none() || self.lifecycle.holds_a_regular_container() {
+            return;
+        }
+        for name in held_sidecars(&self.plan) {
+            if let Err(error) = files.release_sidecar(name) {
+                tracing::warn!("can't release the sidecar {name}: {error}");
+            }
+        }
+        self.hook_connections.close();
+        drop(tokio::time::timeout(LAST_HOOKS_LIMIT, self.hook_connections.wait()).await);
     }
 
     fn tick(&mut self) {
@@ -160,6 +198,9 @@ impl Agent {
         }
         self.step(Event::OutOfService(self.facts.is_out_of_service()));
 
+        if self.app_process.take_if(|process| process.has_exited()).is_some() {
+            self.step(Event::AppExited);
+        }
         if self.lifecycle.wants_evidence() {
             let sent = self.observer.unanswered_probe();
             self.step(Event::UnansweredProbe(sent));
@@ -192,6 +233,11 @@ impl Agent {
             Message::StepRunner { new_start, release } => {
                 self.hold(Waiter::StepRunner, release, Event::Helper { new_start });
             }
+            Message::AppProcess(process) => {
+                self.app_process = Some(process);
+                self.step(Event::AppWatched);
+            }
+            Message::AppPorts(ports) => self.observer.traffic.classifier.app_listens_on(ports),
             Message::HookClosed { container } => self.hook_closed(container),
             Message::Ask { asker, subject, reply } => self.take_probe(asker, subject, reply),
             Message::Status { reply } => drop(reply.send(self.status())),
@@ -314,6 +360,10 @@ impl Agent {
             last_stop: self.last_stop.clone(),
         }
     }
+}
+
+fn held_sidecars(plan: &Plan) -> impl Iterator<Item = &str> {
+    plan.containers.iter().filter(|container| container.held).map(|container| container.name.as_str())
 }
 
 fn tick_period(phase: Phase) -> Duration {

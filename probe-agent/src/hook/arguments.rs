@@ -9,7 +9,7 @@ pub const USAGE: &str = "usage: lull-hook hold CONTAINER FALLBACKms LIMITms [--b
 pub const STEP_RUNNER: &str = "help-start";
 
 pub enum Invocation<'a> {
-    /// A regular container's preStop hook.
+    /// The preStop hook of a regular container, or of a native sidecar that the policy holds.
     Hold(Hold<'a>),
     /// The agent's own preStop hook.
     PodEnding { shared_dir: &'a Path },

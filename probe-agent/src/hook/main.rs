@@ -4,16 +4,18 @@
 //! The hook starts no thread, because a pod near its pids limit has none to spare.
 
 mod arguments;
+mod greeting;
 mod time_limit;
 mod worker;
 
 use arguments::{Hold, Invocation, STEP_RUNNER, USAGE};
-use lull_hook_core::protocol::{Greeting, SOCKET_FILE};
+use greeting::greet;
+use lull_hook_core::protocol::{Greeting, release_file};
 use std::{
     env,
     ffi::OsString,
-    io::{self, Write},
-    os::unix::{net::UnixStream, process::CommandExt},
+    io,
+    os::unix::process::CommandExt,
     path::Path,
     process::{Command, ExitCode, Stdio},
     time::Duration,
@@ -67,7 +69,7 @@ fn hold(shared_dir: &Path, options: &Hold) {
         worker.start_own_hook(options.before, options.limit);
     }
     let parting = agent.map_or(Parting::AgentGone, |agent| worker.obey(&agent));
-    if parting == Parting::AgentGone {
+    if parting == Parting::AgentGone && !shared_dir.join(release_file(options.container)).exists() {
         worker.wait_for_own_hook();
         worker.pause(options.fallback);
     }
@@ -95,12 +97,6 @@ fn run_steps(shared_dir: &Path) {
         }
         worker.pause(RECONNECT_PAUSE);
     }
-}
-
-fn greet(shared_dir: &Path, greeting: &Greeting) -> io::Result<UnixStream> {
-    let mut agent = UnixStream::connect(shared_dir.join(SOCKET_FILE))?;
-    agent.write_all(greeting.encode().as_bytes())?;
-    Ok(agent)
 }
 
 /// Replaces this process with the container's own hook, if it has one.

@@ -1,9 +1,11 @@
 //! Carries out the agent's orders and the container's own hook side by side, on one thread.
 
 use lull_hook_core::{
+    container::Container,
+    listeners,
     orders::{POLL, Running},
     processes::Scope,
-    protocol::{OWN_HOOK, Order, OrderId, Outcome, RELEASE, encode_outcome},
+    protocol::{LIST_LISTENERS, OWN_HOOK, Order, OrderId, Outcome, RELEASE, encode_outcome},
 };
 use std::{
     ffi::OsString,
@@ -86,6 +88,11 @@ impl Worker {
             if text == RELEASE {
                 return Ok(());
             }
+            if text == LIST_LISTENERS
+                && let Some(answer) = list_listeners()
+            {
+                drop(agent.write_all(answer.as_bytes()));
+            }
             if let Some((id, limit, order)) = Order::decode(&text) {
                 self.running.push((id, Running::order(&order, limit, Scope::container)));
             }
@@ -109,4 +116,9 @@ impl Worker {
     fn poll_abandoned(&mut self) {
         self.abandoned.retain_mut(|order| order.poll().is_none());
     }
+}
+
+/// `None` if they can't all be seen. The agent then assumes that the container may listen on anything.
+fn list_listeners() -> Option<String> {
+    listeners::of(&Container::own()?.processes).ok()?.encode()
 }

@@ -21,6 +21,8 @@ pub struct HeldHooks {
 pub enum App {
     /// It may still need its helpers.
     Running,
+    /// It has been released, and is seen to be still running.
+    Exiting,
     /// It has been drained and released already.
     Released,
 }
@@ -44,7 +46,11 @@ impl HeldHooks {
     }
 
     pub fn holds_a_helper(&self, plan: &Plan) -> bool {
-        self.held.keys().any(|container| *container != plan.app)
+        self.held.keys().any(|name| *name != plan.app && !is_sidecar(plan, name))
+    }
+
+    pub fn holds_a_regular_container(&self, plan: &Plan) -> bool {
+        self.held.keys().any(|name| !is_sidecar(plan, name))
     }
 
     /// `None` until the container's own hook has ended.
@@ -67,7 +73,11 @@ impl HeldHooks {
 
     /// Releases the helpers whose hook no stop has followed, as they alone are restarting.
     pub fn release_lone_helpers(&mut self, plan: &Plan, app: App, now: Time, effects: &mut Vec<Effect>) {
-        let is_due = |(container, came): &(&String, &Time)| now >= **came + self.lone_wait(plan, container, app);
+        let awaits_exit = |name: &str| {
+            app == App::Exiting && plan.container(name).is_some_and(|container| plan.outlives_app(container))
+        };
+        let is_due =
+            |(name, came): &(&String, &Time)| !awaits_exit(name) && now >= **came + self.lone_wait(plan, name, app);
         let due: Vec<String> = self.held.iter().filter(is_due).map(|(container, _)| container.clone()).collect();
         for container in due {
             self.release(&container, effects);
@@ -76,15 +86,20 @@ impl HeldHooks {
 
     fn lone_wait(&self, plan: &Plan, name: &str, app: App) -> Duration {
         let limits = plan.shutdown.limits;
-        let mut wait = RESTARTING_HELPER_WAIT;
+        let container = plan.container(name);
+        let mut wait = RESTARTING_HELPER_WAIT.max(container.map(Container::sleep).unwrap_or_default());
         // With no probe to restart it, the helper is far more likely ahead of a deletion's other hooks.
         if app == App::Running && plan.probe_grace(name).is_none() {
             wait = wait.max(limits.max_wait);
         }
-        let has_own_hook = plan.shutdown.own_hooks_first && plan.container(name).is_some_and(Container::runs_own_hook);
+        let has_own_hook = container.is_some_and(|container| plan.runs_own_hook_first(container));
         if has_own_hook && self.own_hook_succeeded(name).is_none() {
             wait = wait.max(limits.leave);
         }
         wait
     }
+}
+
+fn is_sidecar(plan: &Plan, name: &str) -> bool {
+    plan.container(name).is_some_and(|container| container.sidecar)
 }

@@ -2,6 +2,7 @@
 //! that is due, and tells the adapters what has changed.
 
 use super::{
+    app_process::AppProcess,
     cause::{Cause, Clue},
     held_hooks::App,
     messages::{Effect, Event, Shedding, Ticket},
@@ -112,6 +113,10 @@ impl Lifecycle {
         matches!(&self.state, State::Stopping(stop) if stop.cause() != Cause::Deletion)
     }
 
+    pub fn holds_a_regular_container(&self) -> bool {
+        self.pod.hooks.holds_a_regular_container(&self.pod.plan)
+    }
+
     pub fn shedding(&self) -> Shedding {
         self.state.shedding(&self.pod)
     }
@@ -148,13 +153,16 @@ impl Lifecycle {
 
     fn advance_stop(&mut self, traffic: Option<&Snapshot>, now: Time) {
         let State::Stopping(stop) = &mut self.state else { return };
-        stop.advance(&self.pod, traffic, now);
+        stop.advance(&mut self.pod, traffic, now);
         // The report comes before any release, since SIGTERM may end the agent soon after.
         if let Some(report) = stop.report() {
             self.told.report(stop.phase(), report, &mut self.effects);
         }
         if stop.phase() == Phase::Released {
             self.pod.hooks.release(&self.pod.plan.app, &mut self.effects);
+        }
+        for helper in stop.helpers_to_release(now) {
+            self.pod.hooks.release(helper, &mut self.effects);
         }
         if stop.is_over() {
             self.pod.hooks.release_all(&mut self.effects);
@@ -192,7 +200,13 @@ impl Lifecycle {
                 self.settle(Cause::Restart);
             }
         }
-        let app = if self.state.is_up() && self.unsettled.is_none() { App::Running } else { App::Released };
+        let app = if self.pod.app_process.is_exiting(now) {
+            App::Exiting
+        } else if self.state.is_up() && self.unsettled.is_none() {
+            App::Running
+        } else {
+            App::Released
+        };
         self.pod.hooks.release_lone_helpers(&self.pod.plan, app, now, &mut self.effects);
     }
 
@@ -244,8 +258,14 @@ impl Lifecycle {
             Event::HookLost(container) => self.on_hook_lost(&container),
             Event::OwnHookEnded { container, succeeded } => self.pod.hooks.note_own_hook(container, succeeded),
             Event::PodEnding => self.on_pod_ending(now),
-            // The kubelet signals a sidecar only as the pod ends, so this stands in for a hook that never came.
-            Event::Terminated => self.note_deletion(),
+            Event::Terminated => self.on_terminated(),
+            Event::AppWatched => self.pod.app_process = AppProcess::Watched,
+            Event::AppExited => self.pod.app_process = AppProcess::Unwatched,
+            Event::AppListensOnNothing => {
+                if let State::Stopping(stop) = &mut self.state {
+                    stop.app_listens_on_nothing = true;
+                }
+            }
             Event::Hurry => self.on_hurry(now),
             Event::UnansweredProbe(sent) => {
                 if let State::Stopping(stop) = &mut self.state {
@@ -300,6 +320,15 @@ impl Lifecycle {
             }
         }
         self.note_deletion();
+    }
+
+    /// The kubelet signals a sidecar only as the pod ends, so this stands in for a hook that never came.
+    fn on_terminated(&mut self) {
+        self.note_deletion();
+        // The regular containers have exited, so a native sidecar has nothing left to wait for.
+        if !self.holds_a_regular_container() {
+            self.pod.hooks.release_all(&mut self.effects);
+        }
     }
 
     fn note_deletion(&mut self) {

@@ -40,10 +40,15 @@ pub enum Event {
         listed: bool,
         result: Result<(), String>,
     },
-    /// A regular container's preStop hook has begun, and waits for `Effect::Release`.
+    /// A container's preStop hook has begun, and waits for `Effect::Release`.
     Hook(String),
     /// That hook has ended before its release, so it holds SIGTERM back no longer.
     HookLost(String),
+    /// The app's hook is about to come, and `AppExited` will tell when its container has ended.
+    AppWatched,
+    AppExited,
+    /// The app's hook has seen that no process of its container has a listening socket of any kind.
+    AppListensOnNothing,
     /// When the app was sent the latest liveness probe that the kubelet has given up on and that it
     /// still has not answered. `None` if there is no such probe.
     UnansweredProbe(Option<Time>),

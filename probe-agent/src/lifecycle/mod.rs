@@ -9,6 +9,7 @@
 //! Start with `machine`, which moves between the states of `state`. `start` has the phases before
 //! Serving, and `stop` those after it. A stop can begin in any phase.
 
+mod app_process;
 mod budget;
 mod cause;
 mod current_job;

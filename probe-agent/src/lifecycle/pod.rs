@@ -1,6 +1,9 @@
 //! What the lifecycle knows of the pod in every state.
 
-use super::{current_job::CurrentJob, held_hooks::HeldHooks, readiness::Readiness, registration::Registration};
+use super::{
+    app_process::AppProcess, current_job::CurrentJob, held_hooks::HeldHooks, readiness::Readiness,
+    registration::Registration,
+};
 use crate::Time;
 use lull_plan::Plan;
 use std::sync::Arc;
@@ -11,6 +14,7 @@ pub struct Pod {
     pub readiness: Readiness,
     pub registration: Registration,
     pub hooks: HeldHooks,
+    pub app_process: AppProcess,
     pub job: CurrentJob,
     /// The pod has been ready or registered at some time, so callers may know of it.
     pub served: bool,
@@ -28,6 +32,7 @@ impl Pod {
             readiness: Readiness::new(&plan),
             registration: Registration::new(&plan),
             hooks: HeldHooks::default(),
+            app_process: AppProcess::default(),
             job: CurrentJob::default(),
             served: false,
             out_of_service: false,

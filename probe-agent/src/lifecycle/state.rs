@@ -107,7 +107,7 @@ impl State {
             // Until the kubelet has heard that the pod is ready, its startup probes would pass for traffic.
             Self::Serving if pod.readiness.kubelet_has_heard() => Watch::Learn,
             Self::Starting(_) | Self::Serving | Self::Ended(_) => Watch::Off,
-            Self::Stopping(stop) if stop.is_over() => Watch::Off,
+            Self::Stopping(stop) if stop.is_done_with_traffic() => Watch::Off,
             Self::Stopping(stop) if stop.phase() >= Phase::Draining => Watch::Work,
             Self::Stopping(_) => Watch::Arrivals,
         }

@@ -73,6 +73,9 @@ pub fn any_event() -> impl Strategy<Value = Event> {
         1 => Just(Event::PodEnding),
         1 => Just(Event::Terminated),
         1 => Just(Event::Hurry),
+        2 => Just(Event::AppWatched),
+        1 => Just(Event::AppExited),
+        1 => Just(Event::AppListensOnNothing),
         1 => Just(Event::Tick),
         1 => option::of(any_seconds(60)).prop_map(Event::UnansweredProbe),
         1 => any::<bool>().prop_map(Event::OutOfService),
@@ -103,6 +106,7 @@ fn any_container(name: &'static str, port: u16) -> impl Strategy<Value = Contain
         move |([declares, delegated, has_liveness], readiness, probe_grace_seconds, own_hook)| Container {
             name: name.into(),
             sidecar: false,
+            held: false,
             ports: if declares { [port].into() } else { BTreeSet::new() },
             delegated,
             readiness,
@@ -110,6 +114,7 @@ fn any_container(name: &'static str, port: u16) -> impl Strategy<Value = Contain
             probe_grace_seconds,
             own_start_hook: own_hook.clone(),
             own_hook,
+            sleep_command: Vec::new(),
         },
     )
 }
@@ -135,8 +140,13 @@ fn any_shutdown() -> impl Strategy<Value = Shutdown> {
             timeout,
             finish,
         });
-    (limits, times(&[0, 30]), times(&[0, 5]), any::<[bool; 4]>()).prop_map(
-        |(limits, exit_timeout, thin_wait, [app_drains, keep_serving, own_hooks_first, no_successor])| Shutdown {
+    (limits, times(&[0, 30]), times(&[0, 5]), any::<[bool; 5]>()).prop_map(
+        |(
+            limits,
+            exit_timeout,
+            thin_wait,
+            [app_drains, keep_serving, own_hooks_first, no_successor, helpers_outlive_app],
+        )| Shutdown {
             limits,
             restart_limits: Limits {
                 min_wait: limits.min_wait.min(seconds(10)),
@@ -152,6 +162,9 @@ fn any_shutdown() -> impl Strategy<Value = Shutdown> {
             waits_for_subscriptions: false,
             ignores_pauses: false,
             no_successor,
+            raised_by_sleep: limits.min_wait / 2,
+            helpers_outlive_app,
+            helper_delay: if helpers_outlive_app { exit_timeout / 3 } else { Duration::ZERO },
         },
     )
 }
@@ -215,6 +228,9 @@ fn every_kind_of_event_is_generated() {
         PodEnding,
         Terminated,
         Hurry,
+        AppWatched,
+        AppExited,
+        AppListensOnNothing,
         Findings(_),
         Traffic(_),
         Tick,

@@ -4,6 +4,7 @@
 mod findings;
 mod generators;
 mod inputs;
+mod order;
 mod pod;
 mod properties;
 mod restarts;

@@ -76,7 +76,7 @@ impl Stop {
 
     /// Enters in the report why the wait ended, and how much of it helped nobody.
     pub(super) fn end_wait(&mut self, reason: WaitEnd, wait_began: Time, now: Time) {
-        let floor = self.floor();
+        let floor = self.floor(wait_began);
         let is_quiet = matches!(reason, WaitEnd::Lull | WaitEnd::NoTraffic);
         self.report.wait_ended = Some(reason);
         self.report.thin_evidence = if is_quiet && !self.outlasted_floor { floor.thin_evidence } else { None };
@@ -107,7 +107,7 @@ impl Stop {
             Stage::Waiting { .. } => self.report.waiting += spent,
             Stage::Draining { .. } => self.report.draining += spent,
             Stage::Finishing { .. } => self.report.finishing += spent,
-            Stage::Released | Stage::Over => {}
+            Stage::Released | Stage::Exiting { .. } | Stage::Over => {}
         }
         if let (Stage::Draining { work, .. }, Stage::Finishing { .. }) = (&self.stage, next) {
             self.report.shortened = self.budget() != Budget::of(Cause::Deletion, &self.plan);

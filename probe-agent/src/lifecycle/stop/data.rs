@@ -36,6 +36,10 @@ pub struct Stop {
     pub hurried: bool,
     /// The process that the stop is for has closed its ports, or has been replaced.
     pub app_has_gone: bool,
+    /// The app's hook has seen that.
+    pub app_listens_on_nothing: bool,
+    /// No helper is released before this, even if the app is.
+    pub(super) helpers_floor: Time,
     /// These belong to the latest snapshot of the traffic.
     pub findings: Findings,
     /// The first reason that the wait had to doubt a silence. It stands for the rest of the stop.
@@ -70,6 +74,8 @@ impl Stop {
             evidence: Evidence::default(),
             hurried: false,
             app_has_gone: false,
+            app_listens_on_nothing: false,
+            helpers_floor: now,
             findings: Findings::default(),
             thin_evidence: None,
             outlasted_floor: false,
@@ -102,13 +108,17 @@ impl Stop {
         matches!(self.stage, Stage::Over)
     }
 
+    pub fn is_done_with_traffic(&self) -> bool {
+        matches!(self.stage, Stage::Exiting { .. } | Stage::Over)
+    }
+
     /// The stopping containers whose own hook comes before the wait.
     pub(super) fn leading_hooks<'a>(&self, pod: &'a Pod) -> impl Iterator<Item = &'a str> + use<'a> {
         let plan = &pod.plan;
         let all_are_stopping = self.cause() == Cause::Deletion;
         plan.containers
             .iter()
-            .filter(|container| plan.shutdown.own_hooks_first && container.runs_own_hook())
+            .filter(|container| plan.runs_own_hook_first(container))
             .map(|container| container.name.as_str())
             .filter(move |name| all_are_stopping || *name == plan.app || pod.hooks.holds(name))
     }

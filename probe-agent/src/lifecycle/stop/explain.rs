@@ -11,7 +11,6 @@ use crate::{
     traffic::Holder,
 };
 use lull_plan::WaitEnd;
-use std::time::Duration;
 
 impl Stop {
     pub fn waiting_for(&self, pod: &Pod, now: Time) -> Vec<String> {
@@ -28,12 +27,16 @@ impl Stop {
                 reasons.extend(running.map(|name| format!("the own preStop hook of container {name}")));
             }
             Stage::Waiting { wait_began, at_limit } => {
-                reasons.push(self.describe_wait(now.saturating_sub(*wait_began), *at_limit));
+                reasons.push(self.describe_wait(*wait_began, *at_limit, now));
             }
             Stage::Draining { work, .. } if !work.in_flight.is_empty() => {
                 reasons.push(format!("work in flight on {}", work.in_flight));
             }
             Stage::Released => reasons.push("the app drains itself, and its helpers stay for that".into()),
+            Stage::Exiting { .. } if pod.app_process.is_exiting(now) => {
+                reasons.push("the app's exit, which its helpers stay for".into());
+            }
+            Stage::Exiting { .. } => reasons.push("the floor of the wait, which only the helpers stay for".into()),
             Stage::Leaving(Leave::OnStop(_)) | Stage::Draining { .. } | Stage::Finishing { .. } | Stage::Over => {}
         }
         if !self.is_over() && self.cause() != Cause::Deletion {
@@ -43,8 +46,9 @@ impl Stop {
         reasons
     }
 
-    fn describe_wait(&self, waited: Duration, at_limit: WaitEnd) -> String {
-        let Floor { length, thin_evidence } = self.floor();
+    fn describe_wait(&self, wait_began: Time, at_limit: WaitEnd, now: Time) -> String {
+        let waited = now.saturating_sub(wait_began);
+        let Floor { length, thin_evidence } = self.floor(wait_began);
         if waited < length {
             let floor = match thin_evidence {
                 Some(reason) => format!("the floor for thin evidence ({reason:?})"),

@@ -1,6 +1,7 @@
 //! The least time that a wait lasts, however quiet the traffic is.
 
 use super::{data::Stop, standing::Standing};
+use crate::Time;
 use lull_plan::{Container, Limits, ThinEvidence};
 use std::time::Duration;
 
@@ -8,22 +9,46 @@ use std::time::Duration;
 pub(super) struct Floor {
     /// It counts from the start of the wait.
     pub length: Duration,
-    /// Why it is longer than `minWait`, if it is.
+    /// Why it is longer than `minWait` and the containers' own sleeps, if it is.
     pub thin_evidence: Option<ThinEvidence>,
 }
 
 impl Stop {
-    pub(super) fn floor(&self) -> Floor {
-        let Limits { min_wait, max_wait, .. } = self.budget().limits;
-        if self.standing == Standing::NeverServed {
-            // A container's own sleep may be there for callers that don't wait for readiness.
-            let own_sleep = self.plan.containers.iter().map(Container::sleep).max().unwrap_or_default();
-            return Floor { length: own_sleep.min(min_wait), thin_evidence: None };
+    /// The floor of the wait, which the app is held for.
+    pub(super) fn floor(&self, wait_began: Time) -> Floor {
+        match self.app_without_callers() {
+            Some(app) => self.floor_with_sleep(app.sleep(), wait_began),
+            None => self.pod_floor(wait_began),
         }
-        let thin_wait = self.plan.shutdown.thin_wait.min(max_wait);
-        if self.thin_evidence.is_some() && thin_wait > min_wait {
+    }
+
+    /// The floor for any container that a late request could need. Every helper is held for it.
+    pub(super) fn pod_floor(&self, wait_began: Time) -> Floor {
+        let longest_sleep = self.plan.containers.iter().map(Container::sleep).max().unwrap_or_default();
+        let floor = self.floor_with_sleep(longest_sleep, wait_began);
+        let thin_wait = self.plan.shutdown.thin_wait.min(self.budget().limits.max_wait);
+        if self.thin_evidence.is_some() && thin_wait > floor.length && self.standing != Standing::NeverServed {
             return Floor { length: thin_wait, thin_evidence: self.thin_evidence };
         }
-        Floor { length: min_wait, thin_evidence: None }
+        floor
+    }
+
+    /// The app, if no request can reach it, not even through a helper, and it may stop before the helpers do.
+    fn app_without_callers(&self) -> Option<&Container> {
+        let app = self.plan.container(&self.plan.app)?;
+        let goes_first = self.plan.helpers().all(|helper| self.plan.outlives_app(helper));
+        (self.app_listens_on_nothing && app.ports.is_empty() && goes_first).then_some(app)
+    }
+
+    fn floor_with_sleep(&self, sleep: Duration, wait_began: Time) -> Floor {
+        let Limits { min_wait, .. } = self.budget().limits;
+        // A sleep counts from the start of the stop, as it did without Lull.
+        let mut length = (self.began + sleep).saturating_sub(wait_began);
+        // A pod that never served still has its sleep, which may be there for callers that don't wait for readiness.
+        if self.standing != Standing::NeverServed {
+            let shutdown = &self.plan.shutdown;
+            length = length.max(shutdown.limits.min_wait.saturating_sub(shutdown.raised_by_sleep));
+        }
+        Floor { length: length.min(min_wait), thin_evidence: None }
     }
 }

@@ -4,6 +4,7 @@ mod account;
 mod data;
 mod explain;
 mod floor;
+mod order;
 mod stage;
 mod standing;
 mod transitions;

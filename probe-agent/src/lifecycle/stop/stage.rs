@@ -29,6 +29,11 @@ pub enum Stage {
     },
     /// The app may have SIGTERM. If it drains itself it may still call its helpers, so they stay.
     Released,
+    /// The containers that outlive the app wait for its exit.
+    Exiting {
+        /// The helpers that need not wait for that.
+        unbound: Vec<String>,
+    },
     /// The helpers may have SIGTERM too.
     Over,
 }
@@ -61,7 +66,7 @@ impl Stage {
             Self::Waiting { .. } => Phase::Waiting,
             Self::Draining { .. } => Phase::Draining,
             Self::Finishing { .. } => Phase::Finishing,
-            Self::Released | Self::Over => Phase::Released,
+            Self::Released | Self::Exiting { .. } | Self::Over => Phase::Released,
         }
     }
 
@@ -70,7 +75,12 @@ impl Stage {
             Self::Leaving(Leave::OnStop(place)) => Some(Job::OnStop(place)),
             Self::Draining { checking: true, .. } => Some(Job::Until),
             Self::Finishing { action } => action.map(Job::BeforeExit),
-            Self::Leaving(_) | Self::Waiting { .. } | Self::Draining { .. } | Self::Released | Self::Over => None,
+            Self::Leaving(_)
+            | Self::Waiting { .. }
+            | Self::Draining { .. }
+            | Self::Released
+            | Self::Exiting { .. }
+            | Self::Over => None,
         }
     }
 }

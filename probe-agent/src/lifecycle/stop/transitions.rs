@@ -7,10 +7,10 @@ use super::{
 };
 use crate::{
     Time,
-    lifecycle::{budget::Budget, cause::Cause, pod::Pod},
+    lifecycle::{budget::Budget, phase::Phase, pod::Pod},
     traffic::{Arrivals, Snapshot, Work},
 };
-use lull_plan::{DEREGISTRATION_LIMIT, Limits, WaitEnd};
+use lull_plan::{DEREGISTRATION_LIMIT, WaitEnd};
 use std::time::Duration;
 
 /// What a transition decides on.
@@ -24,17 +24,21 @@ struct Moment<'a> {
 
 impl Stop {
     /// Goes through every stage that is over.
-    pub fn advance(&mut self, pod: &Pod, traffic: Option<&Snapshot>, now: Time) {
+    pub fn advance(&mut self, pod: &mut Pod, traffic: Option<&Snapshot>, now: Time) {
         self.note_hooks(pod);
         if let Some(traffic) = traffic {
             self.note_traffic(traffic);
         }
-        let mut moment = Moment { pod, traffic, now };
-        while let Some(next) = self.next_stage(moment) {
+        let mut traffic = traffic;
+        loop {
+            if self.phase() == Phase::Released {
+                pod.app_process.note_release(now + self.plan.shutdown.exit_timeout);
+            }
+            let Some(next) = self.next_stage(Moment { pod, traffic, now }) else { return };
             if next.phase() != self.phase() {
                 self.end_phase(&next, pod, now);
                 // The snapshot was taken for the phase before, which asked something else of the traffic.
-                moment.traffic = None;
+                traffic = None;
             }
             self.stage = next;
         }
@@ -47,6 +51,7 @@ impl Stop {
             Stage::Draining { wait_began, checking, .. } => self.draining(wait_began, checking, moment),
             Stage::Finishing { action } => self.finishing(action, moment),
             Stage::Released => self.released(moment),
+            Stage::Exiting { .. } => self.exiting(moment),
             Stage::Over => None,
         }
     }
@@ -83,7 +88,7 @@ impl Stop {
         let reason = self.reason_to_end_wait(wait_began, moment);
         if let Some(traffic) = moment.traffic
             && reason.is_none()
-            && moment.now >= wait_began + self.floor().length
+            && moment.now >= wait_began + self.floor(wait_began).length
         {
             self.outlasted_floor = true;
             if matches!(traffic.arrivals, Arrivals::Silent(_)) {
@@ -95,6 +100,7 @@ impl Stop {
             return None;
         }
         self.end_wait(reason?, wait_began, moment.now);
+        self.helpers_floor = wait_began + self.pod_floor(wait_began).length;
         let checking = self.standing != Standing::NeverServed && !self.plan.stop_steps.until.is_empty();
         Some(Stage::Draining { wait_began, checking, work: Work::default() })
     }
@@ -119,27 +125,34 @@ impl Stop {
     }
 
     fn released(&self, moment: Moment) -> Option<Stage> {
-        let helpers_are_stopping = self.cause() == Cause::Deletion || moment.pod.hooks.holds_a_helper(&self.plan);
         let app_needs_helpers = self.plan.shutdown.app_drains
             && !moment.sees_no_work()
             && !self.is_out_of_time(self.budget().hold, moment.now);
-        if helpers_are_stopping && app_needs_helpers { None } else { Some(Stage::Over) }
+        if self.helpers_are_stopping(moment.pod) && app_needs_helpers {
+            return None;
+        }
+        Some(Stage::Exiting { unbound: self.unbound_helpers(moment.now) })
+    }
+
+    fn exiting(&self, moment: Moment) -> Option<Stage> {
+        if self.helpers_must_wait(moment.pod, moment.now) { None } else { Some(Stage::Over) }
     }
 
     /// `None` while the wait must go on.
     fn reason_to_end_wait(&self, wait_began: Time, moment: Moment) -> Option<WaitEnd> {
-        let Limits { min_wait, max_wait, .. } = self.budget().limits;
+        let max_wait = self.budget().limits.max_wait;
+        let floor = self.floor(wait_began);
         let waited = moment.now.saturating_sub(wait_began);
         if self.hurried {
             return Some(WaitEnd::Skipped);
         }
-        if waited < self.floor().length {
+        if waited < floor.length {
             return None;
         }
         if self.standing == Standing::NeverServed {
             return Some(WaitEnd::NeverServed);
         }
-        if min_wait == max_wait {
+        if floor.length == max_wait && floor.thin_evidence.is_none() {
             return Some(WaitEnd::FixedDelay);
         }
         match (moment.traffic.map(|traffic| &traffic.arrivals), &self.stage) {

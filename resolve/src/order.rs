@@ -1,0 +1,109 @@
+//! The order in which a pod's containers stop, and what becomes of their own preStop hooks.
+
+use crate::{
+    handlers::Hook,
+    mesh,
+    model::{PodModel, Role, RunningContainer},
+    skip::Skip,
+    sleep,
+};
+use lull_crds::Helpers;
+use lull_plan::OwnHook;
+use std::{collections::BTreeSet, time::Duration};
+
+pub struct Order<'a> {
+    pub helpers_outlive_app: bool,
+    /// An `exec` hook that only sleeps becomes a floor of the wait, and is not run.
+    sleeps_are_floors: bool,
+    hold_sidecars: &'a [String],
+    /// The kubelet would have cut a longer sleep short.
+    longest_sleep: Duration,
+}
+
+/// What the plan says of one container's preStop hook.
+#[derive(Default)]
+pub struct StopHook {
+    pub own_hook: Option<OwnHook>,
+    pub sleep_command: Vec<String>,
+    pub holds_sidecar: bool,
+}
+
+impl<'a> Order<'a> {
+    pub fn new(policy: &'a lull_crds::Shutdown, pod: &PodModel) -> Self {
+        let helpers = || pod.containers.iter().filter(|container| container.role == Role::Helper);
+        let helper_sleeps: BTreeSet<Duration> = helpers().filter_map(own_sleep).collect();
+        // Sleeps of different lengths give an order. Lull's own can stand for it only if that is the app and then the rest.
+        let a_helper_goes_first = helper_sleeps.first().is_some_and(|&shortest| Some(shortest) < own_sleep(&pod.app));
+        let after_app = policy.helpers.map_or(!a_helper_goes_first, |helpers| helpers == Helpers::AfterApp);
+        let a_helper_goes_later = helper_sleeps.last().copied() > own_sleep(&pod.app);
+        let order_is_kept = !a_helper_goes_first && helper_sleeps.len() <= 1 && (after_app || !a_helper_goes_later);
+        Self {
+            helpers_outlive_app: after_app && helpers().next().is_some(),
+            sleeps_are_floors: policy.existing_hook.is_none() && order_is_kept,
+            hold_sidecars: policy.hold_sidecars.as_deref().unwrap_or_default(),
+            longest_sleep: pod.grace,
+        }
+    }
+
+    /// Skips the pod if the container's own hook would be lost.
+    pub fn stop_hook(&self, container: &RunningContainer) -> Result<StopHook, Skip> {
+        let is_sidecar = container.role == Role::NativeSidecar;
+        // Such a sidecar gets no hook of Lull's, so the kubelet still runs its own.
+        if is_sidecar && !self.holds(container) {
+            return Ok(StopHook::default());
+        }
+        let own_hook = match &container.handlers.stop_hook {
+            Hook::Absent => None,
+            Hook::Supported(hook) => Some(hook.clone()),
+            Hook::Unsupported => return Err(Skip::UnsupportedStopHook { container: container.name.into() }),
+        };
+        if let Some(OwnHook::Exec(command)) = &own_hook
+            && self.sleeps_are_floors
+            && let Some(length) = sleep::length(command)
+        {
+            let own_hook = Some(OwnHook::Sleep(length.min(self.longest_sleep)));
+            return Ok(StopHook { own_hook, sleep_command: command.clone(), holds_sidecar: is_sidecar });
+        }
+        Ok(StopHook { own_hook, sleep_command: Vec::new(), holds_sidecar: is_sidecar })
+    }
+
+    pub fn warning(&self, container: &RunningContainer) -> Option<String> {
+        let name = container.name;
+        if container.role == Role::NativeSidecar {
+            let may_quit_early = does_more_than_sleep(container) && !self.holds(container) && !mesh::is_proxy(name);
+            return may_quit_early.then(|| {
+                format!(
+                    "the preStop hook of the native sidecar {name} runs at once, while the app still drains: \
+                     if that makes it quit and the app needs it, add {name} to shutdown.holdSidecars"
+                )
+            });
+        }
+        let Some(OwnHook::Exec(command)) = self.stop_hook(container).ok()?.own_hook else { return None };
+        let mut words = command.iter().flat_map(|argument| argument.split_whitespace());
+        let sleeps = words.any(|word| word == "sleep" || word.ends_with("/sleep"));
+        sleeps.then(|| format!("the preStop hook of container {name} sleeps, which adds to the drain: it can go"))
+    }
+
+    fn holds(&self, sidecar: &RunningContainer) -> bool {
+        let is_listed = self.hold_sidecars.iter().any(|name| name == sidecar.name);
+        sidecar.handlers.must_be_held || (is_listed && does_more_than_sleep(sidecar))
+    }
+}
+
+/// `None` unless the container's own hook sleeps for some time, and does nothing else.
+fn own_sleep(container: &RunningContainer) -> Option<Duration> {
+    let length = match &container.handlers.stop_hook {
+        Hook::Supported(OwnHook::Sleep(length)) => *length,
+        Hook::Supported(OwnHook::Exec(command)) => sleep::length(command)?,
+        Hook::Supported(OwnHook::HttpGet(_)) | Hook::Absent | Hook::Unsupported => return None,
+    };
+    (!length.is_zero()).then_some(length)
+}
+
+fn does_more_than_sleep(container: &RunningContainer) -> bool {
+    match &container.handlers.stop_hook {
+        Hook::Absent | Hook::Supported(OwnHook::Sleep(_)) => false,
+        Hook::Supported(OwnHook::Exec(command)) => sleep::length(command).is_none(),
+        Hook::Supported(OwnHook::HttpGet(_)) | Hook::Unsupported => true,
+    }
+}
