@@ -81,7 +81,12 @@ impl<'a> Order<'a> {
         let Some(OwnHook::Exec(command)) = self.stop_hook(container).ok()?.own_hook else { return None };
         let mut words = command.iter().flat_map(|argument| argument.split_whitespace());
         let sleeps = words.any(|word| word == "sleep" || word.ends_with("/sleep"));
-        sleeps.then(|| format!("the preStop hook of container {name} sleeps, which adds to the drain: it can go"))
+        sleeps.then(|| {
+            format!(
+                "the preStop hook of container {name} sleeps, which adds to the drain: \
+                 if the sleep only waits for traffic to stop, remove it"
+            )
+        })
     }
 
     fn holds(&self, sidecar: &RunningContainer) -> bool {
