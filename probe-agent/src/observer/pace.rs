@@ -6,9 +6,9 @@ use std::time::Duration;
 /// The pause after a look is this multiple of what it took, so a serving pod spends half a percent of a core.
 const SERVING_PAUSE: u32 = 200;
 const STOPPING_PAUSE: u32 = 4;
-/// A stop spends less than that, if a pause no longer than `BRIEF_PAUSE` does it.
-const THRIFTY_PAUSE: u32 = 50;
-const BRIEF_PAUSE: Duration = Duration::from_millis(150);
+/// A stop spends 4% of a core instead of 20%, as long as that needs no longer a pause than `BRIEF_PAUSE`.
+const THRIFTY_PAUSE: u32 = 25;
+const BRIEF_PAUSE: Duration = Duration::from_millis(350);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
@@ -52,5 +52,21 @@ impl Pace {
 
     pub fn may_have_connections(&mut self) {
         self.empty_until = Time::ZERO;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stop_looks_at_every_tick_unless_looks_are_costly_and_then_pauses_only_briefly() {
+        for (cost, pause) in [(2, 50), (10, 250), (50, 350), (200, 800)] {
+            let cost = Duration::from_millis(cost);
+            let mut pace = Pace::default();
+            pace.looked(Watch::Work, Time::ZERO, cost);
+            pace.looked(Watch::Work, Time::ZERO, cost);
+            assert_eq!(pace.next_look - cost, Duration::from_millis(pause));
+        }
     }
 }
