@@ -13,7 +13,10 @@ use prometheus_client::{
     metrics::{counter::Counter, family::Family, gauge::Gauge, histogram::Histogram},
     registry::{Metric, Registry},
 };
-use std::{sync::LazyLock, time::Duration};
+use std::{
+    sync::{LazyLock, atomic::AtomicU64},
+    time::Duration,
+};
 
 pub static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
 
@@ -31,6 +34,7 @@ pub struct Metrics {
     admission_seconds: Labelled<Histogram>,
     drains: Labelled<Counter>,
     phase_seconds: Labelled<Histogram>,
+    seconds_in_vain: Counter<f64, AtomicU64>,
     pods: Labelled<Gauge>,
     writes: Labelled<Counter>,
     connection_errors: Labelled<Counter, 2>,
@@ -62,6 +66,12 @@ impl Metrics {
                 "drain_phase_seconds",
                 "Time in each phase of a stop",
                 Labelled::new_with_constructor(|| Histogram::new(PHASE_SECONDS)),
+            ),
+            seconds_in_vain: register(
+                &mut registry,
+                "drain_in_vain_seconds",
+                "Time that stops waited after both their floor and their last request",
+                Counter::default(),
             ),
             pods: register(&mut registry, "pods", "Pods that opted in, from the leader alone", Labelled::default()),
             writes: register(
@@ -122,6 +132,7 @@ impl Metrics {
         if !report.finished {
             return;
         }
+        self.seconds_in_vain.inc_by(report.in_vain.as_secs_f64());
         for (phase, took) in report.phases() {
             self.phase_seconds.get_or_create(&[("phase", phase)]).observe(took.as_secs_f64());
         }

@@ -1,10 +1,9 @@
-//! Words a drain report as an Event.
+//! Decides the Event of a pod that has ended. `drain_words` has the account of a finished drain.
 
-use super::deletion::end_of;
 pub use super::events::Notice;
+use super::{deletion::end_of, drain_words};
 use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus};
-use lull_plan::{Report, Sample, Silence, WaitEnd};
-use std::time::Duration;
+use lull_plan::{Report, Sample};
 
 const DRAINED: &str = "Drained";
 const CUT_SHORT: &str = "DrainCutShort";
@@ -13,31 +12,19 @@ const INTERRUPTED: &str = "DrainInterrupted";
 
 pub const OUTCOMES: [&str; 3] = [DRAINED, CUT_SHORT, INTERRUPTED];
 
-/// A caller heard from this recently was still sending.
-const STILL_SENDING: Duration = Duration::from_secs(1);
 /// The exit code of a process that had SIGKILL.
 const SIGKILLED: i32 = 137;
 
 const HOOK_ADVICE: &str =
     "A FailedPreStopHook Event may give the cause, such as a pod at its limit of processes or memory.";
-const SHORTENED_ADVICE: &str = "the agent's own preStop hook had not run, so the stop had shorter limits, in case it was a restart; \
-                                look for a node that is short of CPU";
 
 pub fn notice(report: &Report) -> Notice {
     if !report.finished {
         let note = "The agent ended before the drain did. Unless the grace period had run out, the hook held SIGTERM back for maxWait.";
         return interrupted(note.into());
     }
-    let summary = format!(
-        "Held SIGTERM for {}: {} waiting for traffic to stop, {} for work in flight. {}",
-        seconds(report.held()),
-        seconds(report.waiting),
-        seconds(report.draining),
-        why_the_wait_ended(report),
-    );
-    let problems = problems(report);
-    let warning = !problems.is_empty() || still_sending(report);
-    let note = [vec![summary], problems].concat().join(" ");
+    let warning = drain_words::may_have_lost_something(report);
+    let note = drain_words::account(report);
     Notice { warning, reason: if warning { CUT_SHORT } else { DRAINED }, note }
 }
 
@@ -98,65 +85,6 @@ fn ran_out_of_memory(containers: &Sample, report: Option<&Report>) -> Notice {
 
 fn interrupted(note: String) -> Notice {
     Notice { warning: true, reason: INTERRUPTED, note }
-}
-
-/// A sentence for each thing that a finished drain may have lost, with what to change.
-fn problems(report: &Report) -> Vec<String> {
-    let mut problems = Vec::new();
-    if !report.cut_off.is_empty() {
-        let advice = if report.shortened { SHORTENED_ADVICE } else { "raise shutdown.timeout" };
-        problems.push(format!("Work was still in flight at the timeout, on {}: {advice}.", report.cut_off));
-    }
-    if !report.stayed_busy.is_empty() {
-        problems.push(format!(
-            "Connections stayed busy: {}. List the port under spec.proxy, or have the app close them on SIGTERM and set shutdown.appDrains.",
-            report.stayed_busy
-        ));
-    }
-    if !report.failed_hooks.is_empty() {
-        problems.push(format!("The container's own preStop hook failed or ran out of time: {}.", report.failed_hooks));
-    }
-    if !report.failed_steps.is_empty() {
-        problems.push(format!("Steps failed: {}.", report.failed_steps));
-    }
-    problems
-}
-
-fn still_sending(report: &Report) -> bool {
-    report.wait_ended == Some(WaitEnd::MaxWait)
-        && report.silence.as_ref().is_some_and(|silence| silence.seen < STILL_SENDING)
-}
-
-fn why_the_wait_ended(report: &Report) -> String {
-    let Silence { caller, seen, .. } = report.silence.clone().unwrap_or_default();
-    let traffic = caller.map_or("Traffic".into(), |caller| format!("Traffic from {caller}"));
-    let full_wait = |cause: &str| format!("{cause}, so it waited the full maxWait.");
-    match report.wait_ended {
-        Some(WaitEnd::NeverServed) => "The pod was never ready.".into(),
-        Some(WaitEnd::NoTraffic) => "The pod had no traffic.".into(),
-        Some(WaitEnd::Lull) => "Traffic stopped.".into(),
-        Some(WaitEnd::FixedDelay) => "The wait is a fixed delay.".into(),
-        Some(WaitEnd::MaxWait) if still_sending(report) && report.shortened => {
-            format!("{traffic} was still arriving at the end of the wait: {SHORTENED_ADVICE}.")
-        }
-        Some(WaitEnd::MaxWait) if still_sending(report) => {
-            format!(
-                "{traffic} was still arriving at maxWait: raise shutdown.maxWait, or list the port in ignorePorts if it is not traffic."
-            )
-        }
-        Some(WaitEnd::MaxWait) => format!(
-            "{traffic} is too sparse for {} of silence to prove its end, so the wait ran to maxWait.",
-            seconds(seen)
-        ),
-        Some(WaitEnd::AgentRestarted) => full_wait("The agent had restarted too recently to know the traffic"),
-        Some(WaitEnd::NoSockDiag) => full_wait("The agent can't use sock_diag here"),
-        Some(WaitEnd::TooManyConnections) => full_wait("The pod had more connections than the agent follows"),
-        Some(WaitEnd::Skipped | WaitEnd::Other) | None => "The wait ended.".into(),
-    }
-}
-
-fn seconds(duration: Duration) -> String {
-    format!("{:.1}s", duration.as_secs_f64())
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ mod bypass;
 mod deletion;
 pub mod drain_event;
 mod drain_ledger;
+mod drain_words;
 mod events;
 pub(crate) mod gate;
 pub(crate) mod gate_write;
