@@ -52,7 +52,8 @@ pub fn play(pod: &Pod, script: &Script, plan: &Arc<Plan>) -> Outcome {
     agent.serve();
     let subscribed = agent.subscribed;
     agent.stop(&plan.app);
-    Outcome { held: agent.now - pod.age, report: agent.report, subscribed }
+    let held = agent.time().saturating_sub(Time::from_secs_f64(pod.age)).as_secs_f64();
+    Outcome { held, report: agent.report, subscribed }
 }
 
 impl Agent<'_> {

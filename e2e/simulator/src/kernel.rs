@@ -11,7 +11,7 @@ pub const POD: Ipv4Addr = Ipv4Addr::new(10, 0, 0, 100);
 pub const PORT: u16 = 8080;
 
 const SEGMENT_BYTES: u32 = 1448;
-/// Either side waits this long for something to send before it acknowledges data on its own.
+/// The pod waits this long for a reply to send before it acknowledges a request on its own.
 const DELAYED_ACK: f64 = 0.04;
 
 #[derive(Clone, Copy, Debug)]
@@ -90,7 +90,6 @@ impl<'a> Kernel<'a> {
     fn socket(&self, connection: usize, counters: &Counters, now: f64) -> Socket {
         let jiffies = |at: f64| (at * 1000.0) as u64 / u64::from(self.jiffy);
         let since = |at: f64| Duration::from_millis(jiffies(now).saturating_sub(jiffies(at)) * u64::from(self.jiffy));
-        let acknowledged = counters.last_out + DELAYED_ACK;
         let awaits_reply = counters.last_in > counters.last_out;
         Socket {
             id: connection as u64,
@@ -103,7 +102,8 @@ impl<'a> Kernel<'a> {
             segments_out: counters.segments_out,
             since_in: since(counters.last_in),
             since_out: since(counters.last_out),
-            since_ack: since(if awaits_reply || now < acknowledged { counters.last_in } else { acknowledged }),
+            // Real callers mostly acknowledge at once, which leaves a tie unsettled.
+            since_ack: since(counters.last_in.max(counters.last_out)),
             reply_overdue: awaits_reply && now > counters.last_in + DELAYED_ACK,
         }
     }

@@ -22,7 +22,8 @@ impl Plans {
     }
 }
 
-fn plan(spec: &Value) -> anyhow::Result<Arc<Plan>> {
+/// The plan of a pod with one port, under the policy with this spec.
+pub fn plan(spec: &Value) -> anyhow::Result<Arc<Plan>> {
     let policy = Policy { name: "default".into(), spec: GracefulPolicySpec::parse(spec)? };
     let app = json!({"name": "app", "ports": [{"containerPort": crate::kernel::PORT}]});
     let pod = serde_json::from_value(json!({"spec": {"containers": [app]}}))?;

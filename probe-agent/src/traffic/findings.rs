@@ -8,7 +8,7 @@ use lull_plan::{Caller, Sample, ThinEvidence};
 pub struct Findings {
     /// Why a silence proves less than it would on busy traffic.
     pub thin_evidence: Option<ThinEvidence>,
-    /// What the snapshot's silence is the silence of.
+    /// The client that is still sending, or else what the snapshot's silence is the silence of.
     pub holder: Option<Holder>,
     /// When a client last sent a request.
     pub last_request: Option<Time>,

@@ -48,9 +48,9 @@ impl Habits {
     /// For how long after its last output this connection's response may yet go on.
     pub fn pause_to_allow(&self, connection: &Connection) -> Duration {
         let response = &connection.response;
-        let of_port = self.pauses.get(&connection.socket.local.port()).map(|pauses| pauses.doubt(response.sent()));
-        let own =
-            if response.is_streaming() && self.learns_pauses { 2 * response.longest_pause() } else { Duration::ZERO };
+        let of_port = self.pauses.get(&connection.socket.local.port()).map(|pauses| pauses.doubt(response.progress()));
+        let pauses_again_and_again = response.progress().pauses > 1 && self.learns_pauses;
+        let own = if pauses_again_and_again { 2 * response.longest_pause() } else { Duration::ZERO };
         own.max(of_port.unwrap_or_default())
     }
 
@@ -100,7 +100,7 @@ impl Habits {
             && never_reuses
             && let Some(pauses) = self.pauses_of(socket)
         {
-            pauses.suspect(Pause { length: socket.since_out + FLOWING, sent_before: response.sent() }, now);
+            pauses.suspect(Pause { length: socket.since_out + FLOWING, after: response.progress() }, now);
         }
     }
 

@@ -18,6 +18,9 @@ use std::time::Duration;
 
 /// Clients that began to call less than this before the stop have shown too little.
 const LEAST_HISTORY: Duration = Duration::from_secs(5);
+/// Scrapers call every 5 s at the most. One that calls more often is as likely to be a client that polls.
+const SHORTEST_SCRAPE_GAP: Duration = Duration::from_millis(4500);
+const STILL_SENDING: Duration = Duration::from_secs(1);
 /// A pool that has grown on this many occasions opens connections as a habit, and may open another.
 const OCCASIONS_OF_AN_OPENER: u32 = 8;
 
@@ -42,18 +45,29 @@ pub struct Judgement {
     /// Those that a stop waits for, and those that it doesn't.
     pub awaited: Vec<Caller>,
     pub passed_over: Vec<Caller>,
-    pub last_request: Option<Time>,
+    /// The latest request of a client.
+    pub last_request: Option<(Time, Caller)>,
     /// When the clients of the oldest route that is still lively began to call.
     lively_since: Option<Time>,
 }
 
 #[derive(Clone, Copy)]
 pub struct Wait {
-    pub holder: Option<Holder>,
+    holder: Option<Holder>,
     /// It is the silence of its holder alone, and not that of all callers together.
     is_of_one: bool,
     seen: Duration,
     needed: Duration,
+}
+
+impl Judgement {
+    /// What holds a wait at `now`. A client that is still sending matters more than one that may yet send.
+    pub fn holder(&self, now: Time) -> Option<Holder> {
+        match self.last_request {
+            Some((at, caller)) if now < at + STILL_SENDING => Some(Holder::Caller(caller)),
+            Some(_) | None => self.slowest?.holder,
+        }
+    }
 }
 
 impl Wait {
@@ -139,7 +153,9 @@ impl Evidence<'_> {
             }
         }
         let Some((last, caller)) = latest else { return };
-        judgement.last_request = judgement.last_request.max(Some(last));
+        if judgement.last_request.is_none_or(|(before, _)| last > before) {
+            judgement.last_request = latest;
+        }
         // The joint rhythm has the arrivals of those who are passed over too, so it counts only while others call.
         let is_mixed = judgement.passed_over.len() > passed_over_before;
         if is_mixed && coverage.until > last + SILENCE_AFTER_ONE {
@@ -183,7 +199,7 @@ impl Evidence<'_> {
                 }
             };
             let monitor = id.as_a(CallerClass::Monitor);
-            if series.shape.is_scrape || judgement.lively_since.is_some() {
+            if (series.shape.is_scrape && gap >= SHORTEST_SCRAPE_GAP) || judgement.lively_since.is_some() {
                 judgement.passed_over.push(monitor);
             } else {
                 judgement.awaited.push(monitor);

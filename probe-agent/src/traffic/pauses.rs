@@ -4,11 +4,19 @@ use super::recent::Longest;
 use crate::Time;
 use std::time::Duration;
 
-/// A quiet time in one response, after the app had sent this many bytes of it.
+/// The quiet times in one response.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Pause {
+    /// The length of the longest.
     pub length: Duration,
-    pub sent_before: u64,
+    /// How far the response had got when the last began.
+    pub after: Progress,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Progress {
+    pub bytes: u64,
+    pub pauses: u32,
 }
 
 /// The pauses of one port.
@@ -25,7 +33,7 @@ pub struct Pauses {
 #[derive(Debug, Default)]
 struct Known {
     longest: Longest,
-    most_sent_before: u64,
+    furthest: Progress,
 }
 
 impl Pauses {
@@ -46,21 +54,23 @@ impl Pauses {
         !self.closes_idle && self.seen.longest.get().is_zero() && !self.suspected.longest.get().is_zero()
     }
 
-    /// For how long a response that has sent this much may yet go on.
-    pub fn doubt(&self, sent: u64) -> Duration {
-        let suspected = if self.closes_idle { Duration::ZERO } else { self.suspected.doubt(sent) };
-        self.seen.doubt(sent).max(suspected)
+    /// For how long a response that has got this far may yet go on.
+    pub fn doubt(&self, progress: Progress) -> Duration {
+        let suspected = if self.closes_idle { Duration::ZERO } else { self.suspected.doubt(progress) };
+        self.seen.doubt(progress).max(suspected)
     }
 }
 
 impl Known {
     fn record(&mut self, pause: Pause, now: Time) {
         self.longest.record(pause.length, now);
-        self.most_sent_before = self.most_sent_before.max(pause.sent_before);
+        self.furthest.bytes = self.furthest.bytes.max(pause.after.bytes);
+        self.furthest.pauses = self.furthest.pauses.max(pause.after.pauses);
     }
 
-    /// A response that is well past the point at which any has paused is over.
-    fn doubt(&self, sent: u64) -> Duration {
-        if sent <= 2 * self.most_sent_before { 2 * self.longest.get() } else { Duration::ZERO }
+    /// A response that is past the furthest point at which any has paused is over.
+    fn doubt(&self, progress: Progress) -> Duration {
+        let may_pause = progress.bytes <= 2 * self.furthest.bytes && progress.pauses <= self.furthest.pauses;
+        if may_pause { 2 * self.longest.get() } else { Duration::ZERO }
     }
 }

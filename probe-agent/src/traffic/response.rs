@@ -2,7 +2,7 @@
 
 use super::{
     activity::{FLOWING, PROMPT},
-    pauses::Pause,
+    pauses::{Pause, Progress},
     shape::Shape,
     socket::Socket,
     subscriptions::Stream,
@@ -23,17 +23,18 @@ pub struct Response {
     segments: u32,
     /// At how many looks the app had sent more, since the look that showed the request.
     looks_with_output: u8,
-    /// Its longest pause, and all that it had sent before its last one.
+    pauses: u32,
+    /// This is `None` if it has not paused, or once that has been learned from.
     pub pause: Option<Pause>,
 }
 
 impl Response {
     pub fn new(asked_at: Time, shape: Shape, segments: u32) -> Self {
-        Self { asked_at, shape, segments, looks_with_output: 0, pause: None }
+        Self { asked_at, shape, segments, looks_with_output: 0, pauses: 0, pause: None }
     }
 
-    pub fn sent(&self) -> u64 {
-        self.shape.answer.into()
+    pub fn progress(&self) -> Progress {
+        Progress { bytes: self.shape.answer.into(), pauses: self.pauses }
     }
 
     pub fn has_grown(&self) -> bool {
@@ -49,7 +50,8 @@ impl Response {
         // More output may lie in the gap, so only the quiet that was seen is sure.
         if self.segments > 0 && gap >= FLOWING && quiet >= PROMPT {
             let length = gap.min(quiet + FLOWING).max(self.longest_pause());
-            self.pause = Some(Pause { length, sent_before: self.sent() });
+            self.pause = Some(Pause { length, after: self.progress() });
+            self.pauses = self.pauses.saturating_add(1);
         }
     }
 
@@ -84,7 +86,7 @@ impl Response {
             port: socket.local.port(),
             arrived: self.asked_at,
             parts: self.segments,
-            bytes: self.sent(),
+            bytes: self.shape.answer.into(),
             request: self.shape.request,
         })
     }

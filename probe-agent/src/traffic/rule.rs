@@ -244,8 +244,8 @@ impl Traffic {
         let drain = self.drain.as_ref().unwrap_or(&no_drain);
         Findings {
             thin_evidence: evidence.thin_evidence(&judgement),
-            holder: judgement.slowest.and_then(|wait| wait.holder),
-            last_request: judgement.last_request,
+            holder: judgement.holder(self.kernel.until),
+            last_request: judgement.last_request.map(|(at, _)| at),
             passed_over: in_order(judgement.passed_over).iter().collect(),
             taken_for_idle: drain.taken_for_idle.clone(),
             handed_over: drain.handed_over.clone(),

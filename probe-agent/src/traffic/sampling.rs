@@ -9,6 +9,8 @@ pub const WINDOW: Duration = Duration::from_secs(30);
 const PERIOD: Duration = Duration::from_secs(600);
 /// A window ends early after this many closes. Such a pod has shown enough, and pays the most for the subscription.
 const CLOSES_PER_WINDOW: u32 = 20_000;
+/// Random arrivals rarely move a rate by this many standard deviations.
+const CHANCE_DEVIATIONS: f64 = 3.0;
 /// Between windows the agent subscribes only to settle a question, and saves up this share of its time for that.
 const SPARE_SHARE: f64 = 0.005;
 const MOST_SPARE: Duration = Duration::from_secs(40);
@@ -19,6 +21,7 @@ const LEAST_SPARE: Duration = Duration::from_secs(5);
 pub struct Sampling {
     /// This is `None` between windows.
     window_ends: Option<Time>,
+    last_window_began: Time,
     closes_in_window: u32,
     /// Which `PERIOD` of the wall clock the last count was in.
     period: u64,
@@ -53,6 +56,7 @@ impl Sampling {
     pub fn new(now: Time) -> Self {
         Self {
             window_ends: Some(now + WINDOW),
+            last_window_began: now,
             closes_in_window: 0,
             period: 0,
             last_count: now,
@@ -101,15 +105,18 @@ impl Sampling {
         let change_has_lasted = changed && self.changed_at_last_count;
         self.changed_at_last_count = changed;
 
+        // A window that comes soon after another would teach little.
+        let is_due = is_new_period && now >= self.last_window_began + PERIOD / 2;
         match self.window_ends {
             Some(end) if now >= end || self.closes_in_window >= CLOSES_PER_WINDOW => self.close_window(),
-            None if change_has_lasted || (is_new_period && !self.slow.was_still()) => self.open_window(now),
+            None if change_has_lasted || (is_due && !self.slow.was_still()) => self.open_window(now),
             _ => {}
         }
     }
 
     fn open_window(&mut self, now: Time) {
         self.window_ends = Some(now + WINDOW);
+        self.last_window_began = now;
         self.closes_in_window = 0;
         self.missed_the_first = self.slow.was_still();
         if self.missed_the_first {
@@ -137,10 +144,11 @@ impl Rate {
         self.weighted_count.max(0.0) / self.weighted_seconds.max(f64::EPSILON)
     }
 
-    /// Whether the rate has moved by half since the last window, and by more than noise.
+    /// Whether the rate has moved by half since the last window, and by more than a few random arrivals would move it.
     fn has_changed(&self) -> bool {
         let change = (self.per_second() - self.at_last_window).abs();
-        change > self.at_last_window / 2.0 + self.noise / self.smoothing_seconds
+        let by_chance = CHANCE_DEVIATIONS * (self.at_last_window / self.smoothing_seconds).sqrt();
+        change > by_chance.max(self.at_last_window / 2.0) + self.noise / self.smoothing_seconds
     }
 
     /// Whether next to nothing was arriving when the last window ended.

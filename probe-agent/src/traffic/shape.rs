@@ -41,8 +41,10 @@ impl Shape {
         self.request.abs_diff(other.request) <= 1 && self.answer.abs_diff(other.answer) <= 1
     }
 
-    /// Whether the caller delivers something, as no monitor does.
+    /// Whether the caller delivers something, as no monitor does. A TLS handshake is large too, but gets more back.
     pub(super) fn is_delivery(self) -> bool {
-        !self.is_scrape && self.request > LARGEST_CHECK.max(self.answer)
+        !self.is_scrape
+            && self.request > LARGEST_CHECK
+            && u64::from(self.answer) < SMALLEST_SCRAPE.max(self.request.into())
     }
 }

@@ -1,4 +1,4 @@
-//! `make traces`: records what the kernel shows of real callers, for the agent's tests to read.
+//! `make traces`: records what the kernel shows of real callers, for the simulator's tests to read.
 
 mod table;
 
@@ -44,6 +44,6 @@ async fn record(name: &str, monitors: &[Monitor], streams: &[Stream]) -> anyhow:
     let lines = app.in_its_network(&["sh", "-c", RECORDER]).await?;
     load.stop().await?;
 
-    let path = format!("{}/probe-agent/tests/traces/{name}.tsv", cluster::REPOSITORY);
+    let path = format!("{}/e2e/simulator/tests/traces/{name}.tsv", cluster::REPOSITORY);
     Ok(std::fs::write(path, table::from_ss(&lines)?)?)
 }
