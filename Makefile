@@ -4,10 +4,14 @@ TARGET := $(shell rustc -vV | sed -n 's/^host: //p')
 STATIC := target/$(TARGET)/release
 CLUSTER := e2e/cluster/cluster
 CARGO_TEST := cargo test --locked --workspace --features lull-e2e/cluster
+# With --target, build scripts and macros stay dynamic, as they must. Relocating the agent at each
+# start would keep 2 MiB more resident in every pod.
+BUILD_STATIC := RUSTFLAGS="-C target-feature=+crt-static -C relocation-model=static -C link-arg=-Wl,-T,images/layout.ld" \
+  cargo build --locked --release --target $(TARGET) -p lull-operator -p lull-agent -p lull-fixture
 SCRIPTS := .ci/run images/oci-archive e2e/deploy e2e/install e2e/app-images e2e/release-images $(CLUSTER) $(wildcard e2e/cluster/*.sh e2e/apps/java/*.sh)
 
 .PHONY: help demo demo-cluster test test-full test-unit test-cluster test-production test-frameworks test-faults test-upgrade test-versions test-install \
-  scenarios soak fuzz bench traces lint generate images roots static tools bins test-images framework-tools framework-images \
+  scenarios soak fuzz bench simulate traces lint generate images roots static tools bins test-images framework-tools framework-images \
   monitor-images production-images
 
 help: ## List the targets
@@ -73,9 +77,14 @@ fuzz: ## Put 300,000 generated inputs to each of our own parsers; SEED=number pi
 	LULL_FUZZ=300000,$(or $(SEED),1) cargo test --locked --workspace fuzz
 
 bench: framework-images monitor-images bins ## Measure Lull beside fixed sleeps and other proxies, and check its targets; ONLY=word picks by name
-	@LULL_CLUSTER=bench $(CLUSTER) with e2e/deploy target/debug/bench $(ONLY)
+	@LULL_CLUSTER=bench $(CLUSTER) with e2e/deploy target/debug/bench $(ONLY); measured=$$?; \
+	  $(if $(ONLY),,$(MAKE) --no-print-directory simulate &&) exit $$measured
 
-traces: monitor-images bins ## Record what the kernel shows of real callers, into probe-agent/tests/traces
+simulate: ## Play 100,000 simulated stops, and check their targets; SEED=number is the first of their seeds
+	$(BUILD_STATIC) -p lull-simulator --bin lull-simulator
+	$(STATIC)/lull-simulator 100000 $(or $(SEED),1)
+
+traces: monitor-images bins ## Record what the kernel shows of real callers, into e2e/simulator/tests/traces
 	@$(CLUSTER) with e2e/deploy target/debug/traces
 
 lint: framework-tools ## Run rustfmt, clippy, shellcheck, ruff, mypy and helm lint
@@ -100,12 +109,8 @@ roots: static
 	install -D -t target/roots/lull-operator $(STATIC)/lull-operator
 	install -D -t target/roots/lull-agent $(STATIC)/lull-agent $(STATIC)/lull-hook
 
-# With --target, build scripts and macros stay dynamic, as they must. Relocating the agent at each
-# start would keep 2 MiB more resident in every pod.
 static:
-	RUSTFLAGS="-C target-feature=+crt-static -C relocation-model=static -C link-arg=-Wl,-T,images/layout.ld" \
-	  cargo build --locked --release --target $(TARGET) \
-	  -p lull-operator -p lull-agent -p lull-fixture --bin lull-operator --bin lull-agent --bin lull-hook --bin lull-fixture
+	$(BUILD_STATIC) --bin lull-operator --bin lull-agent --bin lull-hook --bin lull-fixture
 
 bins:
 	cargo build --locked --workspace --bins

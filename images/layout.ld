@@ -12,5 +12,13 @@ SECTIONS {
     *(.text.*2h2*) *(.text.*h2..*) *(.text.*tonic*) *(.text.*prost*)
     /* The proxy, registries, and `lull-agent run` */
     *(.text.*lull_agent*proxy*) *(.text.*lull_agent*registry*) *(.text.*lull_agent3run*)
+    /* What runs only in a stop, in a start's steps, or once there is traffic */
+    *(.text.*lull_agent*lifecycle*stop*) *(.text.*lull_agent*report_size*) *(.text.*lull_agent*hooks*)
+    *(.text.*lull_agent*warmup*) *(.text.*lull_agent*metric*) *(.text.*lull_agent4load*) *(.text.*prometheus_client*)
+    *(.text.*lull_agent*traffic*drain*) *(.text.*lull_agent*traffic*clockwork*) *(.text.*lull_agent*traffic*series*)
+    *(.text.*lull_agent*traffic*rhythm*) *(.text.*lull_agent*traffic*habits*)
+    *(.text.*slice*sort*) *(.text.*btree*remove*) *(.text.*btree*balanc*)
+    /* Backtraces */
+    *(.text.*gimli*) *(.text.*addr2line*) *(.text.*miniz_oxide*) *(.text.*rustc_demangle*) *(.text.*backtrace_rs*)
   }
 } INSERT BEFORE .fini;
