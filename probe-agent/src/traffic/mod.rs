@@ -1,12 +1,13 @@
 //! The lull rule: from looks at the pod's sockets and from the proxy's arrivals, it tells whether
 //! traffic has stopped arriving and whether work is still in flight. It has no I/O and no clock.
-//! docs/how-it-works.md gives the reasoning.
+//! docs/traffic.md gives the reasoning.
 //!
-//! ```text
-//!                    ┌─▶ audience (classify, monitors, callers) ─▶ judgement ─┐
-//! kernel, proxy ─▶ rule                                                       ├─▶ snapshot, findings
-//!                    └─▶ connections ─▶ habits (pauses, subscriptions) ─▶ drain ─┘
-//! ```
+//! `rule` takes what the kernel and the proxy show, and passes it down two paths:
+//!
+//! - Arrivals go to `audience`, where `classify` and `monitors` pick out the clients, and `callers` learns their
+//!   rhythms. `judgement` then says whom a stop would wait for.
+//! - Sockets go to `connections`, from which `habits` learns `pauses` and `subscriptions`. `drain` then says which
+//!   work a stop would wait for.
 
 mod activity;
 mod arrival;
