@@ -12,6 +12,10 @@ use std::time::Duration;
 
 /// A drain that waits for endless streams lasts for nearly all of the default `timeout`, and so for longer than this.
 const HALF_THE_TIMEOUT: Duration = Duration::from_secs(30);
+/// No monitor calls as often as this.
+const FREQUENT: Duration = Duration::from_secs(1);
+/// Requests at this period pass for a monitor's, and must be drained all the same.
+const LIKE_A_MONITOR: Duration = Duration::from_secs(4);
 
 async fn hands_over(row: &Row) -> Result<()> {
     let stop = Stop::clean(row).await?;
@@ -25,15 +29,15 @@ async fn waits_for_subscriptions(row: &Row) -> Result<Stop> {
     Ok(stop)
 }
 
-/// Fast requests, which end the wait early, beside a request for `path` each 4 s.
-fn busy_beside(name: &'static str, path: &str) -> Row {
-    let long = Stream { path: path.into(), ..stream(0.25, 0) };
+/// Fast requests, which end the wait early, beside a request for `path` after each `gap`.
+fn busy_beside(name: &'static str, path: &str, gap: Duration) -> Row {
+    let long = Stream { path: path.into(), ..stream(1.0 / gap.as_secs_f64(), 0) };
     Row { name, streams: vec![stream(20.0, 20), long], run_up: Duration::from_secs(45), ..rows::fresh() }
 }
 
 /// The long run-ups share one test, so that they overlap whatever the number of test threads.
 #[tokio::test]
-async fn endless_streams_are_handed_over_with_or_without_the_proxy_and_beside_monitors() -> Result<()> {
+async fn a_subscription_is_handed_over_with_or_without_the_proxy_and_beside_monitors() -> Result<()> {
     let direct = rows::subscribed();
     let cut_off = async {
         let stop = waits_for_subscriptions(&direct).await?;
@@ -54,9 +58,8 @@ async fn endless_streams_are_handed_over_with_or_without_the_proxy_and_beside_mo
     Ok(())
 }
 
-#[tokio::test]
-async fn an_answer_that_trickles_for_30s_and_ends_is_waited_for() -> Result<()> {
-    let row = busy_beside("trickle", "/events?count=15");
+async fn waits_for_a_trickle(gap: Duration) -> Result<()> {
+    let row = busy_beside("trickle", "/events?count=15", gap);
     let with_lull = async {
         let stop = Stop::clean(&row).await?;
         ensure!(stop.report.handed_over.is_empty(), "{stop:?}");
@@ -66,8 +69,17 @@ async fn an_answer_that_trickles_for_30s_and_ends_is_waited_for() -> Result<()> 
 }
 
 #[tokio::test]
-async fn an_answer_that_pauses_for_15s_after_its_headers_is_waited_for() -> Result<()> {
-    let row = busy_beside("pause", "/pause?ms=15000");
+async fn answers_that_trickle_for_30s_and_end_are_waited_for() -> Result<()> {
+    waits_for_a_trickle(FREQUENT).await
+}
+
+#[tokio::test]
+async fn answers_that_trickle_are_waited_for_when_they_are_asked_for_like_clockwork() -> Result<()> {
+    waits_for_a_trickle(LIKE_A_MONITOR).await
+}
+
+async fn waits_out_a_pause(gap: Duration) -> Result<()> {
+    let row = busy_beside("pause", "/pause?ms=15000", gap);
     let unlearned = async {
         let (stop, _) = Stop::of(&with_policy(&row, json!({"shutdown": {"pauses": "Ignore"}}))).await?;
         ensure!(stop.tally.failed > 0 && !stop.report.taken_for_idle.is_empty(), "{stop:?}");
@@ -75,4 +87,14 @@ async fn an_answer_that_pauses_for_15s_after_its_headers_is_waited_for() -> Resu
         Ok(())
     };
     beside(Stop::clean(&row), unlearned).await
+}
+
+#[tokio::test]
+async fn answers_that_pause_for_15s_after_their_headers_are_waited_for() -> Result<()> {
+    waits_out_a_pause(FREQUENT).await
+}
+
+#[tokio::test]
+async fn answers_that_pause_are_waited_for_when_they_are_asked_for_like_clockwork() -> Result<()> {
+    waits_out_a_pause(LIKE_A_MONITOR).await
 }

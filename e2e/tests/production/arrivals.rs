@@ -13,13 +13,15 @@ use tokio::time::sleep;
 const CONTROL_TRIES: usize = 3;
 const BURST: u32 = 30;
 
-/// Sends a pod its first request 4 s after its deletion, and tells whether it was answered.
+/// Sends a pod its first request about 4 s into its stop, and tells whether it was answered.
 async fn call_late(policy: &Value) -> Result<(bool, Report)> {
     let namespace = Namespace::new("first-request").await?;
     namespace.set_policy("default", policy).await?;
     let pod = namespace.deploy(&App::protected(&[])).await?;
     let late = async {
-        sleep(Duration::from_secs(4)).await;
+        // On a crowded node the hook starts seconds after the deletion. The polling adds to the sleep.
+        namespace.agent_when(&pod, "the wait", |status| status["phase"] == "Waiting").await?;
+        sleep(Duration::from_millis(3700)).await;
         namespace.call(&pod, 8080, "/work", None).await
     };
     let (exit, (status, _)) = tokio::try_join!(namespace.end(&pod), late)?;
@@ -27,7 +29,7 @@ async fn call_late(policy: &Value) -> Result<(bool, Report)> {
 }
 
 #[tokio::test]
-async fn a_first_request_that_comes_4s_after_the_deletion_is_answered() -> Result<()> {
+async fn a_first_request_that_comes_4s_into_the_stop_is_answered() -> Result<()> {
     let by_default = async {
         let (answered, report) = call_late(&json!({})).await?;
         // The request may itself prolong the wait, which the floor then doesn't end.

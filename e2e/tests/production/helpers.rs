@@ -14,6 +14,8 @@ use serde_json::{Value, json};
 use std::time::Duration;
 
 const JOB: Duration = Duration::from_secs(6);
+/// A helper is held for the 30 s of `exitTimeout` only if the app's exit goes unnoticed.
+const NEARLY_EXIT_TIMEOUT: Duration = Duration::from_secs(29);
 const POOLERS_SLEEP: Duration = Duration::from_secs(10);
 const SHELLS_SLEEP: Duration = Duration::from_secs(15);
 
@@ -47,7 +49,11 @@ async fn finishes_its_job(pooler: &Value) -> Result<Exit> {
     let exit = stop_worker(pooler, json!({})).await?;
     ensure!(exit.exit_code("app") == Some(0), "the job failed: {:?}", exit.report());
     let outlived = exit.farewell("pooler")?.sigterm.saturating_sub(exit.farewell("app")?.sigterm);
-    ensure!(outlived >= JOB, "the pooler's SIGTERM came {outlived:?} after the worker's");
+    println!("SIGTERM reached the worker after {:.1?}, and the pooler {outlived:.1?} later", exit.sigterm_after()?);
+    ensure!(
+        (JOB..NEARLY_EXIT_TIMEOUT).contains(&outlived),
+        "the pooler's SIGTERM came {outlived:?} after the worker's"
+    );
     Ok(exit)
 }
 

@@ -63,7 +63,8 @@ async fn a_pinned_client_is_named_with_the_setting_that_ends_its_hold() -> Resul
     let row = Row {
         name: "pinned",
         app: App::plain(&["--drains"]),
-        streams: vec![Stream { connections: Connections::Pooled, ..stream(20.0, 20) }],
+        // A pool would grow whenever the node stalls, and its new connections could take all the traffic away.
+        streams: vec![Stream { connections: Connections::Single, ..stream(20.0, 20) }],
         run_up: Duration::from_secs(30),
         ..rows::fresh()
     };
@@ -76,5 +77,12 @@ async fn a_pinned_client_is_named_with_the_setting_that_ends_its_hold() -> Resul
         ensure!(!stop.event.to_lowercase().contains("raise shutdown.maxwait"), "{stop:?}");
         Ok(())
     };
-    beside(Stop::clean(&with_policy(&row, json!({"shutdown": {"appDrains": true}}))), by_default).await
+    let as_advised = async {
+        let (stop, _) = Stop::of(&with_policy(&row, json!({"shutdown": {"appDrains": true}}))).await?;
+        ensure!(stop.tally.failed == 0 && stop.report.wait_ended != Some(WaitEnd::MaxWait), "{stop:?}");
+        ensure!(stop.report.passed_over.to_string().contains("pinned client"), "{stop:?}");
+        ensure!(!stop.event.contains("had no traffic"), "{stop:?}");
+        Ok(())
+    };
+    beside(as_advised, by_default).await
 }
