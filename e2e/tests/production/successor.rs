@@ -61,7 +61,7 @@ async fn a_lone_redis_is_not_held_for_clients_that_have_nowhere_else_to_go() -> 
         ensure!(report.no_successor && report.held() < Duration::from_secs(10), "{report:?}");
         ensure!(!event.to_lowercase().contains("raise"), "{event}");
         let (_, explained, errors) = plugin(&["explain", "statefulset/app", "-n", &namespace.name], "").await?;
-        ensure!(explained.contains("successor"), "{explained}{errors}");
+        ensure!(explained.contains("Short limits: a StatefulSet's only pod"), "{explained}{errors}");
         Ok(())
     };
     let waited_for = async {
