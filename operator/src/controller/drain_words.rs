@@ -44,7 +44,10 @@ fn why_the_wait_ended(report: &Report) -> String {
     let full_wait = |cause: &str| format!("{cause}, so it waited the full maxWait.");
     match report.wait_ended {
         Some(WaitEnd::NeverServed) => "The pod was never ready.".into(),
-        Some(WaitEnd::NoTraffic) => format!("The pod had no traffic{}.", what_set_its_length(report)),
+        Some(WaitEnd::NoTraffic) if report.passed_over.is_empty() && report.handed_over.is_empty() => {
+            format!("The pod had no traffic{}.", what_set_its_length(report))
+        }
+        Some(WaitEnd::NoTraffic) => format!("No caller needed the wait{}.", what_set_its_length(report)),
         Some(WaitEnd::Lull) => format!("Traffic stopped{}.", what_set_its_length(report)),
         Some(WaitEnd::FixedDelay) => "The wait is a fixed delay.".into(),
         Some(WaitEnd::MaxWait) if still_sending(report) => why_traffic_went_on(report),
@@ -232,6 +235,12 @@ mod tests {
             &["still arriving", "raise shutdown.maxWait"],
             &[],
         );
+    }
+
+    #[test]
+    fn a_pod_whose_callers_were_all_passed_over_is_not_said_to_have_had_none() {
+        let pinned = report(json!({"waitEnded": "NoTraffic", "passedOver": {"count": 1, "first": ["a pool"]}}));
+        assert_says(&pinned, false, &["No caller needed the wait"], &["no traffic"]);
     }
 
     #[test]

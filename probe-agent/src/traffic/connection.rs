@@ -1,7 +1,7 @@
 //! One inbound connection, followed from look to look.
 
 use super::{
-    activity::{Activity, activity},
+    activity::{Activity, activity, awaits_output},
     response::Response,
     rhythm::GAPS_KEPT,
     shape::Shape,
@@ -122,6 +122,10 @@ impl Connection {
         Self { socket, last_seen: now, counts_from, looks_with_requests, response, hold: Hold::No }
     }
 
+    pub fn is_reused(&self) -> bool {
+        self.looks_with_requests > 1
+    }
+
     pub fn activity(&self) -> Activity {
         activity(&self.socket, self.response.is_streaming(), self.looks_with_requests >= LOOKS_PAST_A_HANDSHAKE)
     }
@@ -152,8 +156,11 @@ impl Connection {
     }
 
     fn follow_response(&mut self, socket: &Socket, growth: &Growth, now: Time) {
-        // Output that the client answers is a ping.
-        if growth.has_output() && (growth.segments_in == 0 || growth.bytes_out > FAREWELL_BYTES) {
+        // Output that follows a small message answers it, and output that gets as many back is a ping.
+        let follows_input =
+            awaits_output(&self.socket) || (growth.segments_in > 0 && socket.since_in >= socket.since_out);
+        self.response.add_input(growth.segments_in);
+        if growth.segments_out > growth.segments_in && !follows_input {
             let last_output = self.last_seen.saturating_sub(self.socket.since_out);
             let gap = now.saturating_sub(socket.since_out).saturating_sub(last_output);
             self.response.note_quiet(self.socket.since_out, gap);

@@ -84,10 +84,11 @@ fn learn_from_finished_responses<'a>(all: impl Iterator<Item = &'a Connection>, 
 fn is_working(connection: &Connection, peer: Peer, habits: &Habits, hindrances: &Hindrances, now: Time) -> bool {
     let socket = &connection.socket;
     let is_within = |quiet: Duration, limit: Duration| hindrances.less_stalls(quiet, now) < limit;
-    if peer == Peer::Monitor && socket.segments_out > 0 {
-        return awaits_output(socket) || is_within(socket.since_out, PROMPT);
-    }
     let pause = habits.pause_to_allow(connection);
+    // A monitor's kept connection would be in doubt after each call. It may be a real client's, so its pauses count.
+    if peer == Peer::Monitor && connection.is_reused() && !connection.response.is_streaming() {
+        return awaits_output(socket) || is_within(socket.since_out, pause.max(PROMPT));
+    }
     match connection.activity() {
         Activity::Busy => true,
         Activity::Unknown(still_for) => is_within(still_for, pause.max(habits.benefit_of_doubt())),

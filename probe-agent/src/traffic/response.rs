@@ -11,7 +11,7 @@ use crate::Time;
 use std::time::Duration;
 
 /// A response that has grown at this many looks is a stream.
-const LOOKS_OF_A_STREAM: u8 = 2;
+const LOOKS_OF_A_STREAM: u32 = 2;
 /// A stream has ended once it has been quiet for this long, and for three times its longest pause.
 const SHORTEST_END: Duration = Duration::from_secs(5);
 
@@ -21,8 +21,10 @@ pub struct Response {
     /// Its `answer` is all that has been sent so far.
     pub shape: Shape,
     segments: u32,
+    /// The small messages that the client has sent since its request.
+    segments_in: u32,
     /// At how many looks the app had sent more, since the look that showed the request.
-    looks_with_output: u8,
+    looks_with_output: u32,
     pauses: u32,
     /// This is `None` if it has not paused, or once that has been learned from.
     pub pause: Option<Pause>,
@@ -30,7 +32,7 @@ pub struct Response {
 
 impl Response {
     pub fn new(asked_at: Time, shape: Shape, segments: u32) -> Self {
-        Self { asked_at, shape, segments, looks_with_output: 0, pauses: 0, pause: None }
+        Self { asked_at, shape, segments, segments_in: 0, looks_with_output: 0, pauses: 0, pause: None }
     }
 
     pub fn progress(&self) -> Progress {
@@ -53,6 +55,10 @@ impl Response {
             self.pause = Some(Pause { length, after: self.progress() });
             self.pauses = self.pauses.saturating_add(1);
         }
+    }
+
+    pub fn add_input(&mut self, segments: u32) {
+        self.segments_in = self.segments_in.saturating_add(segments);
     }
 
     pub fn add_output(&mut self, segments: u32, bytes: u64) {
@@ -78,9 +84,10 @@ impl Response {
         socket.since_out > SHORTEST_END.max(3 * self.longest_pause())
     }
 
-    /// Returns `None` for a response that came in one piece.
+    /// Returns `None` for a response that came in one piece, and for what is really a series of tiny requests.
     pub fn as_stream(&self, socket: &Socket) -> Option<Stream> {
-        (self.is_streaming() || self.pause.is_some()).then(|| Stream {
+        let is_dialogue = self.segments_in > self.looks_with_output / 2;
+        ((self.is_streaming() || self.pause.is_some()) && !is_dialogue).then(|| Stream {
             id: socket.id,
             caller: socket.peer.ip(),
             port: socket.local.port(),

@@ -80,3 +80,28 @@ fn an_answer_that_trickles_and_will_end_is_waited_for() {
         assert_held(&default_policy(), &pod(240.0, &callers), 30.0..=91.0);
     }
 }
+
+#[test]
+fn the_answer_to_a_caller_that_passes_for_a_monitor_is_drained_like_any_other() {
+    for answer in [Answer::Paused { pause: 15.0..15.1 }, Answer::Trickle { gap: 2.0, length: 20.0..21.0 }] {
+        for connections in [Connections::Fresh, Connections::Kept] {
+            let regular = Caller { role: Role::Client, active: 0.0..60.0, ..health_check(7, 4.0) };
+            let regular = Caller { answer: answer.clone(), connections, ..regular };
+            assert_held(&default_policy(), &pod(60.0, &[regular, busy(60.0, 0.0)]), 10.0..=66.0);
+        }
+    }
+}
+
+#[test]
+fn a_connection_with_tiny_requests_is_no_stream_and_has_no_pauses() {
+    let pings = Caller {
+        connections: Connections::Kept,
+        pace: Pace::Random { mean_gap: 4.0 },
+        request_bytes: 14..15,
+        ..busy(240.0, 0.0)
+    };
+    let other = Caller { address: Ipv4Addr::new(10, 0, 1, 2), ..pings.clone() };
+    for Stop { report, .. } in stops(&default_policy(), &pod(240.0, &[pings, other])) {
+        assert!(report.handed_over.is_empty() && report.draining.as_secs() == 0, "{report:?}");
+    }
+}
