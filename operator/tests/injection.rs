@@ -569,6 +569,33 @@ fn sleeps_still_run_if_the_order_that_they_give_would_be_lost() {
 }
 
 #[test]
+fn a_helper_with_no_hook_keeps_its_place_before_a_container_that_sleeps() {
+    let named = |name: &str, more: Value| merged(json!({"name": name}), &more);
+    let listens = json!({"ports": [{"containerPort": 8080}]});
+    let pooler = named("pooler", exec(&["sleep", "8"]));
+    let worker = named("worker", json!({}));
+    for (shutdown, containers, still_runs, helpers_outlive_app) in [
+        (json!({}), json!([named("web", listens.clone()), worker, pooler]), true, true),
+        (json!({}), json!([pooler, worker]), true, false),
+        (json!({"helpers": "AfterApp"}), json!([pooler, worker]), false, true),
+        // These two serve others, so neither is a worker that needs the first container.
+        (json!({}), json!([pooler, named("exporter", listens)]), false, true),
+        (json!({}), json!([pooler, named("istio-proxy", json!({}))]), false, true),
+    ] {
+        let before = json!({"metadata": {}, "spec": {"containers": containers}});
+        let plan = plan(&admit(&json!({"shutdown": shutdown}), &before).unwrap());
+        let outcome = (plan.container("pooler").unwrap().runs_own_hook(), plan.shutdown.helpers_outlive_app);
+        assert_eq!(outcome, (still_runs, helpers_outlive_app), "{shutdown} {containers}");
+    }
+}
+
+#[test]
+fn holding_a_regular_container_as_a_sidecar_is_warned_of() {
+    let holds = json!({"shutdown": {"holdSidecars": ["app"]}});
+    assert!(warnings(&holds, &pod(&json!({}), &json!({})), &Facts::default()).contains("app is no native sidecar"));
+}
+
+#[test]
 fn a_native_sidecars_own_hook_is_warned_of_and_left_alone_unless_the_policy_holds_it() {
     let with_sidecar = |name: &str, command: &[&str]| {
         pod(

@@ -31,12 +31,18 @@ pub struct StopHook {
 impl<'a> Order<'a> {
     pub fn new(policy: &'a lull_crds::Shutdown, pod: &PodModel) -> Self {
         let helpers = || pod.containers.iter().filter(|container| container.role == Role::Helper);
+        // A helper with no sleep stops before any that has one. A mesh's proxy means nothing by that.
+        let sleepless = || helpers().filter(|helper| own_sleep(helper).is_none() && !mesh::is_proxy(helper.name));
         let helper_sleeps: BTreeSet<Duration> = helpers().filter_map(own_sleep).collect();
+        let helpers_differ = helper_sleeps.len() + usize::from(sleepless().next().is_some()) > 1;
+        // The first container may be a pooler that sleeps for the sake of a worker, which has no port.
+        let may_have_a_worker = policy.helpers.is_none() && sleepless().any(|helper| helper.ports.is_empty());
+        let shortest = if may_have_a_worker { Some(Duration::ZERO) } else { helper_sleeps.first().copied() };
         // Sleeps of different lengths give an order. Lull's own can stand for it only if that is the app and then the rest.
-        let a_helper_goes_first = helper_sleeps.first().is_some_and(|&shortest| Some(shortest) < own_sleep(&pod.app));
+        let a_helper_goes_first = shortest.is_some_and(|shortest| Some(shortest) < own_sleep(&pod.app));
         let after_app = policy.helpers.map_or(!a_helper_goes_first, |helpers| helpers == Helpers::AfterApp);
         let a_helper_goes_later = helper_sleeps.last().copied() > own_sleep(&pod.app);
-        let order_is_kept = !a_helper_goes_first && helper_sleeps.len() <= 1 && (after_app || !a_helper_goes_later);
+        let order_is_kept = !a_helper_goes_first && !helpers_differ && (after_app || !a_helper_goes_later);
         Self {
             helpers_outlive_app: after_app && helpers().next().is_some(),
             sleeps_are_floors: policy.existing_hook.is_none() && order_is_kept,
@@ -77,6 +83,9 @@ impl<'a> Order<'a> {
                      if that makes it quit and the app needs it, add {name} to shutdown.holdSidecars"
                 )
             });
+        }
+        if self.hold_sidecars.iter().any(|listed| listed == name) {
+            return Some(format!("{name} is no native sidecar, so listing it in shutdown.holdSidecars does nothing"));
         }
         let Some(OwnHook::Exec(command)) = self.stop_hook(container).ok()?.own_hook else { return None };
         let mut words = command.iter().flat_map(|argument| argument.split_whitespace());
