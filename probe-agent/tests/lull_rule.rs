@@ -507,3 +507,27 @@ fn at_the_proxy_all_but_a_listed_path_is_a_client() {
     assert_eq!(classify::proxied(Proxied::Request { path: "/" }, &port), Class::Client);
     assert_eq!(classify::proxied(Proxied::Tunnel, &port), Class::Client);
 }
+
+#[test]
+fn a_stream_whose_client_closes_soon_after_its_last_part_is_taken_to_have_ended() {
+    let mut plan = Plan::default();
+    plan.shutdown.limits.timeout = millis(8000);
+    for (closes_after, subscriptions) in [(80, 2), (700, 3)] {
+        let mut traffic = stopping(&plan, false);
+        // Each stream has a part a second since it began, the last of them `quiet` milliseconds ago.
+        let stream =
+            |id: u64, age: u32, quiet: u64| exchanged(answered(id, 2, u64::from(age) * 1000 + 900, quiet), 1, age + 1);
+        for second in 0..=34 {
+            let now = millis(u64::from(second) * 1000 + 900);
+            let mut open = vec![stream(1, second, 800), stream(2, second, 800)];
+            match second {
+                20..27 => open.push(stream(3, second - 20, 800)),
+                27 => traffic.closed(stream(3, 7, closes_after), now),
+                30.. => open.push(stream(4, second - 30, 800)),
+                _ => {}
+            }
+            traffic.look(open, now);
+        }
+        assert_eq!(traffic.subscriptions(), subscriptions, "{closes_after}");
+    }
+}

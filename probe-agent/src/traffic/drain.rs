@@ -87,7 +87,8 @@ fn is_working(connection: &Connection, peer: Peer, habits: &Habits, hindrances: 
     let pause = habits.pause_to_allow(connection);
     // A monitor's kept connection would be in doubt after each call. It may be a real client's, so its pauses count.
     if peer == Peer::Monitor && connection.is_reused() && !connection.response.is_streaming() {
-        return awaits_output(socket) || is_within(socket.since_out, pause.max(PROMPT));
+        let may_go_on = if connection.response.shape.is_scrape { PROMPT } else { FLOWING };
+        return awaits_output(socket) || is_within(socket.since_out, pause.max(may_go_on));
     }
     match connection.activity() {
         Activity::Busy => true,

@@ -1,7 +1,7 @@
 //! What the ends of responses teach of the app: how long it takes, where it pauses, and which streams it ends.
 
 use super::{
-    activity::FLOWING,
+    activity::{FLOWING, PROMPT},
     connection::Connection,
     pauses::{Pause, Pauses},
     recent::Longest,
@@ -82,7 +82,13 @@ impl Habits {
     pub fn note_close(&mut self, connection: &Connection, has_answered_more: bool, now: Time) {
         let Connection { socket, response, .. } = connection;
         let ends_with_output = has_answered_more && socket.since_out <= CLOSE_AFTER_THE_END;
-        let by = if ends_with_output || response.has_gone_quiet(socket) { EndedBy::App } else { EndedBy::Client };
+        let by = if ends_with_output || response.has_gone_quiet(socket) {
+            EndedBy::App
+        } else if socket.since_out <= PROMPT {
+            EndedBy::Either
+        } else {
+            EndedBy::Client
+        };
         self.note_end(response, socket, by, now);
         let was_idle = socket.segments_out > 0 && socket.since_out > FLOWING && !response.is_streaming();
         if was_idle && let Some(pauses) = self.pauses_of(socket) {

@@ -40,6 +40,8 @@ pub struct Stream {
 pub enum EndedBy {
     App,
     Client,
+    /// It closed soon after its last part, as it does when a distant client has the whole answer, or leaves by chance.
+    Either,
     /// Its connection went between two looks, while the agent was not subscribed to closes.
     Unheard,
 }
@@ -136,14 +138,16 @@ impl Subscriptions {
 
         self.wants_to_hear_an_end = false;
         for (&port, habit) in &mut habits {
-            let longest = |by: EndedBy| {
-                let ends = self.ends.iter().filter(|end| end.stream.port == port && end.by == by);
-                ends.filter(|end| habit.fits(&end.stream, end.length())).map(End::length).max()
+            let ends = |by: EndedBy| {
+                let ends = self.ends.iter().filter(move |end| end.stream.port == port && end.by == by);
+                ends.filter(|end| habit.fits(&end.stream, end.length()))
             };
+            let longest = |by: EndedBy| ends(by).map(End::length).max();
+            let is_more_than_chance = ends(EndedBy::Either).count() > ends(EndedBy::Client).count();
             // An end that went unheard may have been the app's, until a client is heard to leave.
             let unheard = longest(EndedBy::Unheard).filter(|_| longest(EndedBy::Client).is_none());
-            let by_app = longest(EndedBy::App);
-            self.wants_to_hear_an_end |= unheard.is_some() && by_app.is_none();
+            let by_app = longest(EndedBy::App).max(longest(EndedBy::Either).filter(|_| is_more_than_chance));
+            self.wants_to_hear_an_end |= (unheard.is_some() || by_app.is_some()) && longest(EndedBy::App).is_none();
             habit.longest_finite = by_app.max(unheard).unwrap_or_default();
         }
         habits

@@ -52,8 +52,8 @@ fn endless_streams_are_handed_over_young_and_old_unless_the_policy_waits_for_the
 }
 
 #[test]
-fn subscribers_that_leave_are_not_taken_for_answers_that_end() {
-    assert_held(&default_policy(), &pod(450.0, &[subscribers(450.0, 60.0..900.0)]), 5.0..=AS_SLEEP_5);
+fn subscribers_that_leave_are_not_taken_for_answers_that_end_once_a_window_has_heard_some() {
+    assert_held(&default_policy(), &pod(700.0, &[subscribers(700.0, 60.0..900.0)]), 5.0..=AS_SLEEP_5);
 }
 
 #[test]
