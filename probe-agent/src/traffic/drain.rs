@@ -51,6 +51,7 @@ impl Drain {
         for connection in by_id.values_mut() {
             let peer = peer_of(connection);
             let is_client = matches!(peer, Peer::Client | Peer::NeverReuses);
+            let may_be_a_clients = is_client || (peer == Peer::Monitor && !connection.response.shape.is_scrape);
             let hold = if is_first { Hold::Yes { answered: false } } else { connection.hold };
             connection.hold = Hold::No;
             if hold == Hold::StayedBusy && is_client {
@@ -64,7 +65,7 @@ impl Drain {
             } else if hold != Hold::No && is_working(connection, peer, habits, hindrances, now) {
                 connection.hold = hold;
                 drain.work.in_flight.add(connection.socket);
-            } else if is_client && connection.activity() != Activity::Busy {
+            } else if may_be_a_clients && connection.activity() != Activity::Busy {
                 drain.taken_for_idle.add(connection.socket);
             }
         }
