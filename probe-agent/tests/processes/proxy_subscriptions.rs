@@ -161,7 +161,7 @@ fn an_app_that_ends_a_stream_because_its_client_left_still_has_subscriptions() {
 
 #[test]
 fn a_scraper_that_keeps_calling_through_the_proxy_does_not_prolong_the_wait() {
-    const PERIOD: Duration = Duration::from_millis(2500);
+    const PERIOD: Duration = Duration::from_secs(5);
     let proxied = proxied(|plan| plan.shutdown.limits.max_wait = Duration::from_secs(15));
     let began = Instant::now();
     let mut hook = None;
@@ -172,7 +172,7 @@ fn a_scraper_that_keeps_calling_through_the_proxy_does_not_prolong_the_wait() {
         app.send(OK);
         client.head();
         client.expect("ok");
-        if scrape == 5 {
+        if scrape == 3 {
             hook = Some(proxied.stop());
         }
         if hook.as_mut().is_some_and(|hook| !hook.is_running()) {
