@@ -5,6 +5,8 @@ use std::time::Duration;
 
 /// A caller heard from this recently was still sending.
 const STILL_SENDING: Duration = Duration::from_secs(1);
+/// In a shorter wait, the floor alone may be why none of it was in vain.
+const PAST_ANY_FLOOR: Duration = Duration::from_secs(6);
 
 const SHORTENED_ADVICE: &str = "the agent's own preStop hook had not run, so the stop had shorter limits, in case it was a restart; \
                                 look for a node that is short of CPU";
@@ -30,13 +32,13 @@ pub fn may_have_lost_something(report: &Report) -> bool {
 
 fn still_sending(report: &Report) -> bool {
     let was_heard_just_now = report.silence.as_ref().is_some_and(|silence| silence.seen < STILL_SENDING);
-    // The silence may be that of a sparse caller, while a busy one sent until the end.
-    let sent_until_the_end = report.in_vain < STILL_SENDING && !report.no_successor;
+    // A silence that stalls have shortened, or that is a sparse caller's, doesn't show when the last request came.
+    let sent_until_the_end = report.in_vain < STILL_SENDING && (was_heard_just_now || report.waiting > PAST_ANY_FLOOR);
     report.wait_ended == Some(WaitEnd::MaxWait)
         && match report.held_by.map(|caller| caller.class) {
             Some(CallerClass::Monitor) => false,
-            Some(_) => was_heard_just_now || sent_until_the_end,
-            None => was_heard_just_now || report.backlog.is_some(),
+            Some(_) => sent_until_the_end,
+            None => report.backlog.is_some() || (was_heard_just_now && report.in_vain < STILL_SENDING),
         }
 }
 
@@ -106,7 +108,8 @@ fn why_traffic_went_on(report: &Report) -> String {
 
 fn why_the_full_wait_was_in_vain(report: &Report) -> String {
     let traffic = traffic(report);
-    let seen = seconds(report.silence.as_ref().map_or(Duration::ZERO, |silence| silence.seen));
+    let counted = report.silence.as_ref().map_or(Duration::ZERO, |silence| silence.seen);
+    let seen = seconds(counted);
     let too_sparse =
         format!("{traffic} is too sparse for {seen} of silence to prove its end, so the wait ran to maxWait.");
     let in_vain = seconds(report.in_vain);
@@ -114,6 +117,10 @@ fn why_the_full_wait_was_in_vain(report: &Report) -> String {
         Some(caller @ Caller { class: CallerClass::Monitor, .. }) => format!(
             "The wait ran to maxWait for {caller}, which calls like clockwork but may be the pod's one real caller. If it only \
              checks health, {in_vain} of the wait were in vain: list its address in ignoreCallers."
+        ),
+        _ if counted + STILL_SENDING < report.in_vain => format!(
+            "The wait ran to maxWait although no request came in its last {in_vain}. Only {seen} of that counted as silence, \
+             because the agent stalled or missed events: look for a node that is short of CPU."
         ),
         Some(_) if report.in_vain >= STILL_SENDING => format!(
             "{too_sparse} No request came in its last {in_vain}, which were in vain. If no balancer lags that long, lower \
@@ -230,7 +237,7 @@ mod tests {
     #[test]
     fn a_sparse_callers_silence_does_not_hide_a_client_that_sent_until_the_end() {
         assert_says(
-            &at_max_wait("Client", 20_000, json!({})),
+            &at_max_wait("Client", 20_000, json!({"waitingMs": 30_000})),
             true,
             &["still arriving", "raise shutdown.maxWait"],
             &[],
@@ -241,6 +248,12 @@ mod tests {
     fn a_pod_whose_callers_were_all_passed_over_is_not_said_to_have_had_none() {
         let pinned = report(json!({"waitEnded": "NoTraffic", "passedOver": {"count": 1, "first": ["a pool"]}}));
         assert_says(&pinned, false, &["No caller needed the wait"], &["no traffic"]);
+    }
+
+    #[test]
+    fn a_silence_that_stalls_have_eaten_is_not_taken_for_traffic() {
+        let starved = at_max_wait("Client", 400, json!({"waitingMs": 30_000, "inVainMs": 25_000}));
+        assert_says(&starved, false, &["short of CPU"], &["still arriving", "too sparse"]);
     }
 
     #[test]
