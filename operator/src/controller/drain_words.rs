@@ -33,12 +33,12 @@ pub fn may_have_lost_something(report: &Report) -> bool {
 fn still_sending(report: &Report) -> bool {
     let was_heard_just_now = report.silence.as_ref().is_some_and(|silence| silence.seen < STILL_SENDING);
     // A silence that stalls have shortened, or that is a sparse caller's, doesn't show when the last request came.
-    let sent_until_the_end = report.in_vain < STILL_SENDING && (was_heard_just_now || report.waiting > PAST_ANY_FLOOR);
+    let none_was_in_vain = report.in_vain < STILL_SENDING;
     report.wait_ended == Some(WaitEnd::MaxWait)
         && match report.held_by.map(|caller| caller.class) {
             Some(CallerClass::Monitor) => false,
-            Some(_) => sent_until_the_end,
-            None => report.backlog.is_some() || (was_heard_just_now && report.in_vain < STILL_SENDING),
+            Some(_) => none_was_in_vain && (was_heard_just_now || report.waiting > PAST_ANY_FLOOR),
+            None => report.backlog.is_some() || (none_was_in_vain && was_heard_just_now),
         }
 }
 
