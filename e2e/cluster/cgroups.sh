@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The native node's own cgroup tree, on cgroup v1 or v2.
+# A native node's own cgroup tree, on cgroup v1 or v2.
 
 V1_CONTROLLERS="cpu cpuacct cpuset memory devices freezer blkio pids systemd"
 V2_CONTROLLERS="+cpu +cpuset +memory +pids"
@@ -21,16 +21,16 @@ cgroups_create() {
   if cgroup_v2; then
     # A v2 cgroup that holds processes can't hand controllers down, so ours hangs from the root.
     echo "$V2_CONTROLLERS" >/sys/fs/cgroup/cgroup.subtree_control
-    mkdir -p "/sys/fs/cgroup/$NAME/node"
-    echo "/sys/fs/cgroup/$NAME" >"$STATE/cgroups"
-    echo $BASHPID >"/sys/fs/cgroup/$NAME/cgroup.procs"
+    mkdir -p "/sys/fs/cgroup/$NODE/node"
+    echo "/sys/fs/cgroup/$NODE" >"$NODE_STATE/cgroups"
+    echo $BASHPID >"/sys/fs/cgroup/$NODE/cgroup.procs"
     return
   fi
   # Children of the caller's cgroups, so the caller's limits still bind the node.
   for controller in $V1_CONTROLLERS; do
     own=$(sed -nE "s/^[0-9]+:(name=|[^:]*,)?$controller(,[^:]*)?:(.*)/\3/p" /proc/self/cgroup)
-    dir=/sys/fs/cgroup/$controller${own%/}/$NAME
-    echo "$dir" >>"$STATE/cgroups"
+    dir=/sys/fs/cgroup/$controller${own%/}/$NODE
+    echo "$dir" >>"$NODE_STATE/cgroups"
     cgroup_v1_join "$dir"
   done
 }
@@ -41,11 +41,11 @@ cgroups_create() {
 cgroups_delegate() {
   local dir
   if ! cgroup_v2; then
-    while read -r dir; do cgroup_v1_join "$dir/node"; done <"$STATE/cgroups"
+    while read -r dir; do cgroup_v1_join "$dir/node"; done <"$NODE_STATE/cgroups"
     return
   fi
-  echo $BASHPID >"/sys/fs/cgroup/$NAME/node/cgroup.procs"
-  echo "$V2_CONTROLLERS" >"/sys/fs/cgroup/$NAME/cgroup.subtree_control"
+  echo $BASHPID >"/sys/fs/cgroup/$NODE/node/cgroup.procs"
+  echo "$V2_CONTROLLERS" >"/sys/fs/cgroup/$NODE/cgroup.subtree_control"
 }
 
 # Replaces /sys with the view from the node's namespaces.
@@ -69,8 +69,8 @@ cgroups_mount() {
 
 cgroups_remove() {
   local dir
-  [ -e "$STATE/cgroups" ] || return 0
+  [ -e "$NODE_STATE/cgroups" ] || return 0
   while read -r dir; do
     [ ! -d "$dir" ] || until_ok 10 find "$dir" -depth -type d -exec rmdir {} +
-  done <"$STATE/cgroups"
+  done <"$NODE_STATE/cgroups"
 }

@@ -6,6 +6,7 @@ driver_install() {
 }
 
 driver_up() {
+  [ "${LULL_NODES:-1}" = 1 ] || die "several nodes need LULL_DRIVER=native"
   kind create cluster --name "$NAME" --image "kindest/node:v$K8S" --kubeconfig "$KUBECONFIG" --wait 120s
   # The load generator finds pods through DNS and adds a lag of its own, so CoreDNS must add none.
   local corefile='.:53 {\n health\n ready\n kubernetes cluster.local\n}\n'
@@ -16,7 +17,10 @@ driver_up() {
 
 driver_down() { kind delete cluster --name "$NAME" --kubeconfig "$KUBECONFIG"; }
 driver_exec() { "$@"; }
-driver_node() { docker exec -i "$NAME-control-plane" "$@"; }
+driver_nodes() { echo "$NAME-control-plane"; }
+driver_on() { docker exec -i "$@"; }
+driver_node() { driver_on "$(driver_nodes)" "$@"; }
+driver_signal() { driver_on "$1" pkill "-$3" -x "$2"; }
 driver_check() { :; }
 
 driver_restart() {

@@ -9,9 +9,9 @@ failSwapOn: false
 maxPods: 250
 oomScoreAdj: 0
 resolvConf: ""
-clusterDNS: ["@NODE_IP@"]
+clusterDNS: ["@FIRST_IP@"]
 clusterDomain: cluster.local
 # Image collection is off because nothing can be pulled again.
 imageGCHighThresholdPercent: 100
 evictionHard: {memory.available: 100Mi}
-volumePluginDir: "@STATE@/volume-plugins"
+volumePluginDir: "@NODE_STATE@/volume-plugins"
