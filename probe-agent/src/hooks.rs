@@ -154,7 +154,7 @@ impl Server {
     async fn call_http_hook(&self, container: &Container, limit: Duration) -> bool {
         let Some(OwnHook::HttpGet(http)) = &container.own_hook else { return true };
         // As for the kubelet, any status will do.
-        let call = async { self.pod.send(&self.pod.request(http)?, STATUS_ONLY_BODY).await.map(drop) };
+        let call = async { self.pod.send_as_kubelet(&self.pod.request(http)?, STATUS_ONLY_BODY).await.map(drop) };
         log_own_hook(container, within(limit, call).await)
     }
 }

@@ -1,4 +1,4 @@
-//! An HTTP/1.1 client that keeps one connection. It never retries and follows no redirect.
+//! An HTTP client that keeps one connection. It never retries and follows no redirect.
 
 use super::{
     dial::Dialer,
@@ -9,16 +9,21 @@ use anyhow::Context;
 use http::{
     HeaderMap, Method, Response,
     header::{ACCEPT, HOST, USER_AGENT},
+    uri::Scheme,
 };
 use http_body_util::{BodyExt, Full};
-use hyper::{body::Bytes, client::conn::http1};
-use hyper_util::rt::TokioIo;
+use hyper::{
+    body::{Bytes, Incoming},
+    client::conn::{http1, http2},
+};
+use hyper_util::rt::{TokioExecutor, TokioIo};
 use lull_plan::Address;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_util::task::AbortOnDropHandle;
 use url::{Position, Url};
 
 const DEFAULT_USER_AGENT: &str = concat!("lull-agent/", env!("CARGO_PKG_VERSION"));
+const H2: &[u8] = b"h2";
 
 #[derive(Clone)]
 pub struct Request {
@@ -31,6 +36,8 @@ pub struct Request {
 
 pub struct Client {
     dialer: Dialer,
+    /// The application protocols to offer over TLS. With none, a server speaks HTTP/1.1.
+    protocols: &'static [&'static [u8]],
     open: Option<Connection>,
 }
 
@@ -39,14 +46,24 @@ type Driver = AbortOnDropHandle<hyper::Result<()>>;
 
 struct Connection {
     origin: url::Origin,
-    sender: http1::SendRequest<Full<Bytes>>,
+    sender: Sender,
     _driver: Driver,
     _claim: Claim,
 }
 
+enum Sender {
+    Http1(http1::SendRequest<Full<Bytes>>),
+    Http2(http2::SendRequest<Full<Bytes>>),
+}
+
 impl Client {
     pub fn new(dialer: &Dialer) -> Self {
-        Self { dialer: dialer.clone(), open: None }
+        Self { dialer: dialer.clone(), protocols: &[], open: None }
+    }
+
+    /// A client that speaks HTTP/2 to an HTTPS server that prefers it, as the kubelet does.
+    pub fn like_the_kubelet(dialer: &Dialer) -> Self {
+        Self { protocols: &[H2, b"http/1.1"], ..Self::new(dialer) }
     }
 
     /// The answer's body is cut off once it is longer than `body_limit` bytes.
@@ -55,7 +72,7 @@ impl Client {
             Some(connection) => connection,
             None => self.connect(request).await?,
         };
-        let response = connection.sender.send_request(request.build()?).await?;
+        let response = connection.sender.send(request.build()?).await?;
 
         let (head, mut frames) = response.into_parts();
         let mut body = Vec::new();
@@ -81,19 +98,51 @@ impl Client {
         let host = url.host_str().context("the URL has no host")?.trim_matches(['[', ']']);
         let port = url.port_or_known_default().context("the URL has no port")?;
         let (stream, claim) = self.dialer.connect(&Address { host: Some(host.into()), port }).await?;
-        let (sender, driver) = match url.scheme() {
-            "https" => handshake(tls::connect(trust, host, stream).await.context("TLS")?).await?,
-            _ => handshake(stream).await?,
+        let (sender, driver) = if url.scheme() == "https" {
+            let stream = tls::connect(self.protocols, trust, host, stream).await.context("TLS")?;
+            match stream.get_ref().1.alpn_protocol() {
+                Some(H2) => start_http2(stream).await?,
+                _ => start_http1(stream).await?,
+            }
+        } else {
+            start_http1(stream).await?
         };
         Ok(Connection { origin: url.origin(), sender, _driver: driver, _claim: claim })
     }
 }
 
-async fn handshake(
-    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-) -> hyper::Result<(http1::SendRequest<Full<Bytes>>, Driver)> {
+async fn start_http1(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) -> hyper::Result<(Sender, Driver)> {
     let (sender, connection) = http1::Builder::new().title_case_headers(true).handshake(TokioIo::new(stream)).await?;
-    Ok((sender, AbortOnDropHandle::new(tokio::spawn(connection))))
+    Ok((Sender::Http1(sender), AbortOnDropHandle::new(tokio::spawn(connection))))
+}
+
+async fn start_http2(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) -> hyper::Result<(Sender, Driver)> {
+    let (sender, connection) = http2::handshake(TokioExecutor::new(), TokioIo::new(stream)).await?;
+    Ok((Sender::Http2(sender), AbortOnDropHandle::new(tokio::spawn(connection))))
+}
+
+impl Sender {
+    async fn ready(&mut self) -> hyper::Result<()> {
+        match self {
+            Self::Http1(sender) => sender.ready().await,
+            Self::Http2(sender) => sender.ready().await,
+        }
+    }
+
+    async fn send(&mut self, mut request: http::Request<Full<Bytes>>) -> anyhow::Result<Response<Incoming>> {
+        match self {
+            Self::Http1(sender) => Ok(sender.send_request(request).await?),
+            Self::Http2(sender) => {
+                // HTTP/2 has the scheme and the host in the request's target.
+                let host = request.headers_mut().remove(HOST).context("HTTP/2 needs a Host")?;
+                let mut target = request.uri().clone().into_parts();
+                target.scheme = Some(Scheme::HTTPS);
+                target.authority = Some(host.as_bytes().try_into()?);
+                *request.uri_mut() = target.try_into()?;
+                Ok(sender.send_request(request).await?)
+            }
+        }
+    }
 }
 
 impl Request {

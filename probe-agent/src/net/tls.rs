@@ -25,11 +25,17 @@ pub struct Pem {
     pub identity: Option<(String, String)>,
 }
 
-pub async fn connect(trust: &Trust, host: &str, stream: TcpStream) -> anyhow::Result<TlsStream<TcpStream>> {
+/// The server may choose one of the application `protocols`.
+pub async fn connect(
+    protocols: &[&[u8]],
+    trust: &Trust,
+    host: &str,
+    stream: TcpStream,
+) -> anyhow::Result<TlsStream<TcpStream>> {
     let provider = rustls::crypto::aws_lc_rs::default_provider();
     let schemes = provider.signature_verification_algorithms.supported_schemes();
     let config = ClientConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions()?;
-    let config = match trust {
+    let mut config = match trust {
         Trust::Anyone => {
             config.dangerous().with_custom_certificate_verifier(Arc::new(AnyCertificate(schemes))).with_no_client_auth()
         }
@@ -45,6 +51,7 @@ pub async fn connect(trust: &Trust, host: &str, stream: TcpStream) -> anyhow::Re
             }
         }
     };
+    config.alpn_protocols = protocols.iter().map(|protocol| protocol.to_vec()).collect();
     let server_name = ServerName::try_from(host.to_owned())?;
     Ok(TlsConnector::from(Arc::new(config)).connect(server_name, stream).await?)
 }

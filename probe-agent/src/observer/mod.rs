@@ -13,7 +13,7 @@ use crate::{
     kernel::{Connection, diag::Close, ownership::Ownership, port_filter::PortFilter, proc},
     net::OwnSockets,
     proxy::Proxy,
-    traffic::{Arrivals, Findings, Listener, Snapshot, Socket, Traffic, Watch, Work, classify::Class},
+    traffic::{Ambient, Arrivals, Findings, Listener, Snapshot, Socket, Traffic, Watch, Work, classify::Class},
 };
 use listing::{Listing, ListingError};
 use lull_plan::{Plan, Sample, WaitEnd};
@@ -27,6 +27,8 @@ use tokio::time::Instant;
 
 /// At most this many closes are read before a look, so that a flood of them can't starve the probes.
 const CLOSES_AT_ONCE: usize = 4096;
+/// Istio's sidecar takes its callers' connections here. It ends with the app, and so would the answers that it still holds.
+const ISTIO_INBOUND: u16 = 15006;
 
 pub struct Observer {
     pub traffic: Traffic,
@@ -36,12 +38,13 @@ pub struct Observer {
     /// The ports on which the kernel is asked for connections and closes.
     filter: PortFilter,
     listing: Listing,
+    ambient: Ambient,
     subscription: Subscription,
     opens: Opens,
     overflows: Overflows,
     streams: Streams,
     pace: Pace,
-    /// The proxy's connections to clients on which the kernel still has bytes queued.
+    /// The connections to clients, the proxy's or Istio's, on which the kernel still has bytes queued.
     undelivered: Vec<Socket>,
     has_ever_listed: bool,
     /// Why the connections could not be listed at the last look.
@@ -64,7 +67,11 @@ impl Observer {
                 traffic.classifier.proxy_listens_on(port);
             }
         }
+        if plan.callers.meshed && plan.ports.ignored.contains(&ISTIO_INBOUND) {
+            traffic.classifier.proxy_listens_on(ISTIO_INBOUND);
+        }
         Self {
+            ambient: Ambient::new(&plan),
             filter: PortFilter::new(traffic.classifier.watched_ports()),
             traffic,
             origin,
@@ -93,7 +100,11 @@ impl Observer {
 
     /// The pod's listening sockets, or `None` if they can't be listed.
     pub fn listeners(&mut self) -> Option<Vec<Listener>> {
-        let listeners = self.listing.listeners()?;
+        let mut listeners = self.listing.listeners()?;
+        for port in self.ambient.foreign_ports(|port| listeners.iter().any(|socket| socket.listener.port == port)) {
+            listeners.retain(|socket| socket.listener.port != port);
+            self.traffic.classifier.disown(port);
+        }
         for socket in &listeners {
             self.traffic.classifier.pod_listens_on(socket.listener.port);
         }
@@ -165,10 +176,10 @@ impl Observer {
             let will_never_list = reason == WaitEnd::NoSockDiag && !self.has_ever_listed;
             work = if will_never_list && work.is_some() { Some(Work::default()) } else { None };
         }
-        if let Some(proxy) = &self.proxy
-            && let Some(work) = &mut work
-        {
-            proxy.ledger.add_work_to(&mut work.in_flight);
+        if let Some(work) = &mut work {
+            if let Some(proxy) = &self.proxy {
+                proxy.ledger.add_work_to(&mut work.in_flight);
+            }
             if work.in_flight.is_empty() {
                 // A subscription always has more on its way.
                 let subscribers = self.streams.handed_over_peers();

@@ -43,6 +43,11 @@ impl PodAccess {
         Client::new(&self.dialer).send(request, body_limit).await
     }
 
+    /// Like `send`, for a request that the kubelet would otherwise have made.
+    pub async fn send_as_kubelet(&self, request: &Request, body_limit: usize) -> anyhow::Result<Response<Vec<u8>>> {
+        Client::like_the_kubelet(&self.dialer).send(request, body_limit).await
+    }
+
     fn headers(&self, http: &Http) -> anyhow::Result<HeaderMap> {
         let mut headers = HeaderMap::new();
         for (name, value) in &http.headers {

@@ -19,7 +19,7 @@ pub enum Class {
     NoPeer,
     /// A connection whose local port carries no traffic. The pod's outbound connections are among them.
     NotATrafficPort,
-    /// A connection to the proxy, whose requests are classed one by one as the proxy reads them.
+    /// A connection to the proxy, whose requests are classed one by one as the proxy reads them, or to Istio's.
     ToTheProxy,
     /// A connection that the agent made: a probe, a step, or the proxy's connection to the app.
     Own,
@@ -105,7 +105,8 @@ impl Classifier {
             proxy_ports: BTreeSet::new(),
             liveness: LivenessProbes::new(plan.containers.iter().filter_map(|container| container.liveness)),
             app_liveness_port: plan.container(&plan.app).and_then(|app| app.liveness).map(|probe| probe.port),
-            app_drains: plan.shutdown.app_drains,
+            // A mesh's proxy puts new callers' requests on its old connections, and opens others when the app closes those.
+            app_drains: plan.shutdown.app_drains && !plan.callers.meshed,
             rules: plan.callers.clone(),
             app_ports: None,
         }
@@ -115,6 +116,11 @@ impl Classifier {
         if self.ports.carries_traffic(port) {
             self.traffic_ports.insert(port);
         }
+    }
+
+    /// Takes back a port whose listener has turned out not to be the pod's.
+    pub fn disown(&mut self, port: u16) {
+        self.traffic_ports.remove(&port);
     }
 
     pub fn proxy_listens_on(&mut self, port: u16) {

@@ -10,6 +10,7 @@
 //!   work a stop would wait for.
 
 mod activity;
+mod ambient;
 mod arrival;
 mod audience;
 mod callers;
@@ -40,6 +41,7 @@ mod socket;
 mod subscriptions;
 mod watch;
 
+pub use ambient::Ambient;
 pub use findings::{Findings, Holder};
 pub use proxied::ProxiedArrivals;
 pub use rule::Traffic;

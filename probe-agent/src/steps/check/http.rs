@@ -21,7 +21,7 @@ pub async fn check(http: &Http, pod: &PodAccess) -> anyhow::Result<()> {
     request.headers.entry(USER_AGENT).or_insert(HeaderValue::from_static(PROBE_USER_AGENT));
     request.headers.entry(CONNECTION).or_insert(HeaderValue::from_static("close"));
     for _ in 0..MOST_REDIRECTS {
-        let response = pod.send(&request, STATUS_ONLY_BODY).await?;
+        let response = pod.send_as_kubelet(&request, STATUS_ONLY_BODY).await?;
         match redirect_target(&response, &request.url) {
             Some(next) if may_follow(http, &request.url, &next) => request.url = next,
             _ => return check_status(response.status()),
