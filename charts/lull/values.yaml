@@ -50,6 +50,12 @@ webhook:
   missingPolicy: Refuse
   # How long the API server waits for the webhook, in seconds.
   timeoutSeconds: 10
+  # Also inject pods before other webhooks see them, so that a mesh takes the agent's probes over with the app's.
+  early: true
+  # The port on the operator's pods that the API server calls. A private GKE cluster lets it reach 10250.
+  port: 8443
+  # For the webhooks' configurations.
+  annotations: {}
 
 operator:
   # Every replica serves the webhook, and one runs the controllers.
@@ -58,6 +64,14 @@ operator:
   resources:
     requests: {cpu: 100m, memory: 32Mi}
     limits: {memory: 256Mi}
+  # Put the replicas on their nodes' network, for an API server that can't reach pods.
+  # Each then needs a node of its own, where webhook.port and metricsPort are free.
+  hostNetwork: false
+  # The port of /metrics on the operator's pods. The Service's is always 8080.
+  metricsPort: 8080
+  # For the pods of the operator and of the chart's Jobs.
+  podLabels: {}
+  podAnnotations: {}
   # These four go into the operator's pods as they are.
   nodeSelector: {kubernetes.io/os: linux}
   tolerations: []

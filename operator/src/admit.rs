@@ -78,6 +78,7 @@ impl SkipReason {
             Self::Resolved(Skip::StaticPod) => SkipCode::StaticPod,
             Self::Resolved(Skip::UnsupportedStopHook { .. }) => SkipCode::UnsupportedStopHook,
             Self::Resolved(Skip::HostNetworkWithoutPorts) => SkipCode::HostNetworkWithoutPorts,
+            Self::Resolved(Skip::UnreadableMeshProbes) => SkipCode::UnreadableMeshProbes,
         }
     }
 }

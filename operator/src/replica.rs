@@ -31,6 +31,9 @@ pub struct Run {
     /// The name of the webhook's Service, Secret and configuration, and of the Lease.
     #[arg(long)]
     name: String,
+    /// The name of the early webhook's configuration, which needs the caBundle too.
+    #[arg(long)]
+    early_configuration: Option<String>,
     /// This replica's name in the Lease.
     #[arg(long, env = "LULL_POD_NAME")]
     identity: String,
@@ -93,7 +96,8 @@ impl Run {
         handle: Handle<SocketAddr>,
     ) -> anyhow::Result<()> {
         let mut certificate =
-            Certificate::new(client, &self.name, self.certificate_lifetime, self.external_secret.clone());
+            Certificate::new(client, &self.name, self.certificate_lifetime, self.external_secret.clone())
+                .with_early_configuration(self.early_configuration.clone());
         let tls = certificate.establish().await;
         let webhook = Webhook::new(client.clone(), catalog, self.settings.clone(), self.missing_policy);
         let routes = webhook::routes(webhook, stopping);

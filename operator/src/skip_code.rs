@@ -14,6 +14,7 @@ pub enum SkipCode {
     StaticPod,
     UnsupportedStopHook,
     HostNetworkWithoutPorts,
+    UnreadableMeshProbes,
 }
 
 impl SkipCode {
@@ -26,7 +27,11 @@ impl SkipCode {
     pub fn is_due_to_policy(self) -> bool {
         match self {
             Self::PolicyNameInvalid | Self::PolicyMissing | Self::PolicyUnreadable | Self::PolicyDisabled => true,
-            Self::NotLinux | Self::StaticPod | Self::UnsupportedStopHook | Self::HostNetworkWithoutPorts => false,
+            Self::NotLinux
+            | Self::StaticPod
+            | Self::UnsupportedStopHook
+            | Self::HostNetworkWithoutPorts
+            | Self::UnreadableMeshProbes => false,
         }
     }
 }

@@ -112,3 +112,42 @@ fn a_lone_pods_short_limits_are_shown_with_their_reason_and_its_long_ones_are_wa
     assert!(long.contains("Warning: a StatefulSet's only pod") && !long.contains("Short limits"), "{long}");
     assert!(!explained(3, json!({})).contains("only pod"));
 }
+
+#[test]
+fn an_autoscaler_is_warned_of_only_if_the_agent_puts_its_target_out_of_reach() {
+    let workload = |resources: &Value| {
+        let template = json!({"spec": {"containers": [{"name": "web", "resources": resources}]}});
+        let metadata = json!({"name": "web", "annotations": {"lull.dev/policy": "default"}});
+        json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": {"template": template}})
+    };
+    let limited = |cpu: &str| json!({"limits": {"cpu": cpu, "memory": "128Mi"}});
+    let metric = |name: &str, percent: u32| {
+        let target = json!({"type": "Utilization", "averageUtilization": percent});
+        json!({"metrics": [{"type": "Resource", "resource": {"name": name, "target": target}}]})
+    };
+    for (resources, changes, expected) in [
+        (limited("100m"), metric("cpu", 80), Some("cpu limit reads 80%, and it acts above 88%")),
+        (limited("100m"), json!({}), Some("containerResource: {name: cpu, container: web,")),
+        (limited("100m"), json!({"targetCPUUtilizationPercentage": 75}), Some("averageUtilization: 75}}}")),
+        (limited("1"), metric("memory", 70), Some("memory limit reads 66%")),
+        (limited("100m"), metric("cpu", 70), None),
+        (limited("500m"), metric("cpu", 80), None),
+        (
+            limited("500m"),
+            json!({"behavior": {"scaleUp": {"tolerance": "200m"}}}),
+            Some("reads 95%, and it acts above 96%"),
+        ),
+        // This target was out of reach already.
+        (limited("100m"), metric("cpu", 95), None),
+        (json!({"requests": {"cpu": "20m"}}), metric("cpu", 80), None),
+        (limited("100m"), json!({"scaleTargetRef": {"name": "other"}}), None),
+    ] {
+        let mut spec = json!({"scaleTargetRef": {"kind": "Deployment", "name": "web"}});
+        json_patch::merge(&mut spec, &changes);
+        let autoscaler = json!({"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler", "metadata": {"name": "web"}, "spec": spec});
+        let (code, output, _) = explain(&[&workload(&resources).to_string(), &autoscaler.to_string()], &[]);
+        let warning = output.lines().find(|line| line.contains("horizontalpodautoscaler/web can't scale up"));
+        assert_eq!((code, warning.is_some()), (Some(0), expected.is_some()), "{resources} {changes}");
+        assert!(warning.unwrap_or_default().contains(expected.unwrap_or_default()), "{warning:?}");
+    }
+}

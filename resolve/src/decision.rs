@@ -1,6 +1,6 @@
 //! What resolving a policy against a pod yields.
 
-use crate::{facts::LonePod, refusal::Refusal, revision::Revision, skip::Skip};
+use crate::{facts::LonePod, mesh::Mesh, refusal::Refusal, revision::Revision, skip::Skip};
 use lull_crds::Resources;
 use lull_plan::{Plan, ProxiedPort, Secret};
 use std::{collections::BTreeSet, time::Duration};
@@ -44,5 +44,8 @@ pub struct Injection {
     pub secrets: BTreeSet<Secret>,
     /// The agent's requests and limits.
     pub resources: Resources,
+    pub mesh: Option<Mesh>,
+    /// What the hook of Istio's proxy runs as the stop begins. It is empty where the proxy keeps its own way to stop.
+    pub mesh_drain: Vec<String>,
     pub warnings: Vec<String>,
 }

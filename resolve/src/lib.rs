@@ -10,6 +10,7 @@ mod callers;
 mod decision;
 mod facts;
 mod handlers;
+mod istio;
 mod mesh;
 mod model;
 mod names;
@@ -33,6 +34,8 @@ mod timeline;
 
 pub use decision::{Decision, Injection, NotInjected};
 pub use facts::{FIRST_MINOR_VERSION, Facts, LonePod, OptIn, minor_version};
+pub use istio::Istio;
+pub use mesh::Mesh;
 pub use names::{FACTS_VOLUME, VOLUME};
 pub use policy::Policy;
 pub use refusal::Refusal;

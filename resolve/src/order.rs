@@ -2,13 +2,13 @@
 
 use crate::{
     handlers::Hook,
-    mesh,
+    mesh::{self, ISTIO_PROXY, Mesh},
     model::{PodModel, Role, RunningContainer},
     skip::Skip,
     sleep,
 };
 use lull_crds::Helpers;
-use lull_plan::OwnHook;
+use lull_plan::{OwnHook, Plan};
 use std::{collections::BTreeSet, time::Duration};
 
 pub struct Order<'a> {
@@ -101,6 +101,23 @@ impl<'a> Order<'a> {
     fn holds(&self, sidecar: &RunningContainer) -> bool {
         let is_listed = self.hold_sidecars.iter().any(|name| name == sidecar.name);
         sidecar.handlers.must_be_held || (is_listed && does_more_than_sleep(sidecar))
+    }
+}
+
+/// As a regular container, Istio's proxy lingers for 5 s after SIGTERM unless it was told to drain before. That time
+/// is of no use once everything else that could call through it has exited.
+pub fn mesh_drain(mesh: Option<&Mesh>, plan: &Plan) -> Vec<String> {
+    let Some(Mesh::Istio(istio)) = mesh else { return Vec::new() };
+    match plan.helpers().collect::<Vec<_>>()[..] {
+        [only]
+            if only.name == ISTIO_PROXY
+                && only.own_hook.is_none()
+                && plan.outlives_app(only)
+                && !istio.has_own_drain =>
+        {
+            istio.drain_command()
+        }
+        _ => Vec::new(),
     }
 }
 

@@ -1,4 +1,4 @@
-//! The first stage: undoes an earlier injection, so that no later stage needs to know of one.
+//! The first stage: undoes an earlier injection, Lull's or a mesh's, so that no later stage needs to know of one.
 //!
 //! A pod passes the webhook again after another webhook has changed it, and a pod may be a copy of
 //! an injected one. By then its probes and hooks are Lull's or a mesh's, and only the plan in its
@@ -6,6 +6,7 @@
 
 use crate::{
     handlers::{Handlers, Hook, ProbedBy, Readiness},
+    mesh::Mesh,
     names::{FACTS_VOLUME, VOLUME},
     pod::{Container, Metadata, Pod, Spec, is_tcp},
     refusal::Refusal,
@@ -55,8 +56,11 @@ impl EarlierInjection {
         Ok(Self(None))
     }
 
-    pub fn undo(&self, pod: &Pod) -> OriginalPod {
+    pub fn undo(&self, pod: &Pod, mesh: Option<&Mesh>) -> OriginalPod {
         let Pod { metadata, mut spec } = pod.clone();
+        if let Some(Mesh::Istio(istio)) = mesh {
+            spec.containers.iter_mut().chain(&mut spec.init_containers).for_each(|container| istio.undo(container));
+        }
         for port in self.proxied_ports() {
             restore_port_name(&mut spec, port);
         }

@@ -7,11 +7,17 @@ use crate::{
 };
 use k8s_openapi::{api::core::v1::LimitRangeItem, apimachinery::pkg::api::resource::Quantity};
 use lull_crds::{GracefulPolicySpec, Resources};
+use lull_plan::Plan;
 use std::collections::BTreeMap;
 
 type Amounts = Option<BTreeMap<String, Quantity>>;
 
 const MIB: f64 = 1024.0 * 1024.0;
+
+/// An autoscaler counts the agent's request with the app's, so a large one keeps a busy app from reading as busy.
+const SHARE_OF_CPU: f64 = 0.05;
+/// The least CPU, in cores, to which the agent can be held and still drain in time. `make bench ONLY=cpu-floor` measures it.
+const LEAST_CPU: f64 = 0.025;
 
 /// What the agent needs of one resource, in cores or bytes.
 struct Need {
@@ -33,14 +39,27 @@ const NEEDS_WITH_PROXY: [Need; 2] =
     [Need { request: 0.05, limit: 0.5, ..CPU }, Need { request: 32.0 * MIB, limit: 256.0 * MIB, ..MEMORY }];
 
 /// The policy's resources, else the chart's, else ones that are fitted to the pod.
-pub fn of_agent(policy: &GracefulPolicySpec, spec: &Spec, facts: &Facts, has_proxy: bool) -> Resources {
+pub fn of_agent(policy: &GracefulPolicySpec, spec: &Spec, facts: &Facts, plan: &Plan) -> Resources {
     if let Some(resources) = policy.agent().resources {
         return resources;
     }
     if !facts.settings.agent_resources.is_empty() {
         return facts.settings.agent_resources.clone();
     }
-    fit(spec, &facts.limit_ranges, if has_proxy { &NEEDS_WITH_PROXY } else { &NEEDS })
+    fit(spec, &facts.limit_ranges, &needs(spec, plan))
+}
+
+fn needs(spec: &Spec, plan: &Plan) -> [Need; 2] {
+    if !plan.proxy.is_empty() {
+        return NEEDS_WITH_PROXY;
+    }
+    // Only in a Guaranteed pod is the limit the request too. A warm-up times its requests, and must not be throttled.
+    if Qos::of(spec) != Qos::Guaranteed || plan.startup.warmup.is_some() {
+        return NEEDS;
+    }
+    let of_pod: f64 = spec.running().filter_map(|(container, _)| limit(container, &CPU)).sum();
+    let whole_millicores = ((of_pod * 1000.0).round() * SHARE_OF_CPU).floor();
+    [Need { limit: (whole_millicores / 1000.0).clamp(LEAST_CPU, CPU.limit), ..CPU }, MEMORY]
 }
 
 fn fit(spec: &Spec, limit_ranges: &[LimitRangeItem], needs: &[Need]) -> Resources {

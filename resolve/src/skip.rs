@@ -12,4 +12,8 @@ pub enum Skip {
     UnsupportedStopHook { container: String },
     #[error("under hostNetwork only declared ports are the pod's, and it has none: declare one, or set spec.ports")]
     HostNetworkWithoutPorts,
+    #[error(
+        "Istio has injected it first, and its ISTIO_KUBE_APP_PROBERS is no JSON that Lull can add the agent's probes to"
+    )]
+    UnreadableMeshProbes,
 }

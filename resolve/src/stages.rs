@@ -3,7 +3,9 @@
 use crate::{
     decision::{Decision, Injection, NotInjected},
     facts::Facts,
+    mesh::Mesh,
     model::PodModel,
+    order,
     original::EarlierInjection,
     planning,
     pod::Pod,
@@ -34,7 +36,8 @@ pub fn injection(policy: &Policy, pod: &Pod, facts: &Facts) -> Result<Injection,
     check_agent_can_run(pod)?;
 
     let earlier = EarlierInjection::find(pod)?;
-    let original = earlier.undo(pod);
+    let mesh = Mesh::of(pod)?;
+    let original = earlier.undo(pod, mesh.as_ref());
     let model = PodModel::new(&original, spec.container.as_deref())?;
     let mut planned = planning::plan(&policy.name, &spec, &written, &model, facts)?;
     earlier.keep_start_hooks(&mut planned.plan);
@@ -49,7 +52,9 @@ pub fn injection(policy: &Policy, pod: &Pod, facts: &Facts) -> Result<Injection,
         hurried: planned.hurried,
         gates: spec.readiness_gates(),
         secrets: planned.secrets,
-        resources: resources::of_agent(&spec, &original.spec, facts, !planned.plan.proxy.is_empty()),
+        resources: resources::of_agent(&spec, &original.spec, facts, &planned.plan),
+        mesh_drain: order::mesh_drain(mesh.as_ref(), &planned.plan),
+        mesh,
         warnings: planned.warnings,
         plan: planned.plan,
     })

@@ -1,6 +1,26 @@
 {{/* A cluster has one Lull, since it has one CRD, so names don't depend on the release. */}}
 {{- define "lull.name" -}}lull-operator{{- end }}
 
+{{/* The early webhook's configuration, or nothing if that is off. Webhooks run in the order of these names. */}}
+{{- define "lull.earlyName" -}}
+{{- if dig "early" true .Values.webhook }}00-{{ include "lull.name" . }}{{ end -}}
+{{- end }}
+
+{{/* Takes (list OURS THEIRS), and gives a map of both in which ours win. `--set a=true` means the text "true". */}}
+{{- define "lull.withUsers" -}}
+{{- $both := dict -}}
+{{- range $key, $value := last . }}{{ $_ := set $both $key (toString $value) }}{{ end -}}
+{{- toJson (mergeOverwrite $both (first .)) -}}
+{{- end }}
+
+{{/* Takes (list $ LABELS), for the operator's pods and those of the chart's Jobs. */}}
+{{- define "lull.podMetadata" -}}
+{{- $operator := (first .).Values.operator -}}
+labels: {{ include "lull.withUsers" (list (last .) $operator.podLabels) }}
+# These pods must never need the operator.
+annotations: {{ include "lull.withUsers" (list (dict "lull.dev/policy" "none") $operator.podAnnotations) }}
+{{- end }}
+
 {{- define "lull.selector" -}}
 app.kubernetes.io/name: lull-operator
 {{- end }}
@@ -62,17 +82,4 @@ securityContext:
 {{/* An upgrade with --reuse-values may have no logLevel. */}}
 {{- define "lull.logLevel" -}}
 {name: LULL_LOG_LEVEL, value: {{ .Values.logLevel | default "info" }}}
-{{- end }}
-
-{{/* Takes (list $ PATH). The operator fills in the caBundle, so rendering is repeatable. */}}
-{{- define "lull.webhook" -}}
-{{- $root := first . -}}
-admissionReviewVersions: [v1]
-sideEffects: None
-timeoutSeconds: {{ $root.Values.webhook.timeoutSeconds }}
-clientConfig:
-  service:
-    name: {{ include "lull.name" $root }}
-    namespace: {{ $root.Release.Namespace | quote }}
-    path: {{ last . }}
 {{- end }}

@@ -1,3 +1,7 @@
+{{- /* An upgrade with --reuse-values may have neither. */ -}}
+{{- $port := .Values.webhook.port | default 8443 | int -}}
+{{- $metricsPort := .Values.operator.metricsPort | default 8080 | int -}}
+{{- if eq $port $metricsPort }}{{ fail (printf "webhook.port and operator.metricsPort are both %d: change one" $port) }}{{ end -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -7,18 +11,22 @@ metadata:
 spec:
   replicas: {{ .Values.operator.replicas }}
   strategy:
+    {{- if .Values.operator.hostNetwork }}
+    # A new replica may find its ports free on no node until an old one has gone.
+    rollingUpdate: {maxUnavailable: 1, maxSurge: 0}
+    {{- else }}
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+    {{- end }}
   selector:
     matchLabels: {{- include "lull.selector" . | nindent 6 }}
   template:
     metadata:
-      labels:
-        {{- include "lull.selector" . | nindent 8 }}
-        {{- include "lull.labels" . | nindent 8 }}
-      annotations:
-        # The operator's pods must never need the operator.
-        lull.dev/policy: none
+      {{- $labels := merge (include "lull.selector" . | fromYaml) (include "lull.labels" . | fromYaml) }}
+      {{- include "lull.podMetadata" (list . $labels) | nindent 6 }}
     spec:
+      {{- if .Values.operator.hostNetwork }}
+      hostNetwork: true
+      {{- end }}
       serviceAccountName: {{ include "lull.name" . }}
       {{- include "lull.podSpec" . | nindent 6 }}
       topologySpreadConstraints:
@@ -37,6 +45,11 @@ spec:
             - run
             - --name={{ include "lull.name" . }}
             - {{ printf "--settings=%s" (include "lull.settings" .) | quote }}
+            {{- with include "lull.earlyName" . }}
+            - --early-configuration={{ . }}
+            {{- end }}
+            - --port={{ $port }}
+            - --metrics-port={{ $metricsPort }}
             - --missing-policy={{ .Values.webhook.missingPolicy }}
             - --certificate-lifetime={{ .Values.certificate.lifetime }}
             {{- if .Values.certificate.certManager.enabled }}
@@ -46,8 +59,8 @@ spec:
             - {name: LULL_POD_NAME, valueFrom: {fieldRef: {apiVersion: v1, fieldPath: metadata.name}}}
             - {{ include "lull.logLevel" . }}
           ports:
-            - {name: webhook, containerPort: 8443}
-            - {name: metrics, containerPort: 8080}
+            - {name: webhook, containerPort: {{ $port }}}
+            - {name: metrics, containerPort: {{ $metricsPort }}}
           readinessProbe:
             httpGet: {path: /readyz, port: webhook, scheme: HTTPS}
             periodSeconds: 2

@@ -15,8 +15,7 @@ spec:
   ttlSecondsAfterFinished: 600
   template:
     metadata:
-      annotations:
-        lull.dev/policy: none
+      {{- include "lull.podMetadata" (list . dict) | nindent 6 }}
     spec:
       restartPolicy: Never
       serviceAccountName: {{ $name }}

@@ -30,7 +30,7 @@ rules:
   # The caBundle.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
-    resourceNames: [{{ $name }}]
+    resourceNames: {{ toJson (compact (list $name (include "lull.earlyName" .))) }}
     verbs: [get, list, watch{{ $patch }}]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

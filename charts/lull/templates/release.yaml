@@ -41,8 +41,7 @@ spec:
   backoffLimit: 2
   template:
     metadata:
-      annotations:
-        lull.dev/policy: none
+      {{- include "lull.podMetadata" (list . dict) | nindent 6 }}
     spec:
       restartPolicy: Never
       serviceAccountName: {{ $name }}

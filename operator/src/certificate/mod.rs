@@ -32,6 +32,8 @@ pub struct Certificate {
     configurations: Api<MutatingWebhookConfiguration>,
     /// The name of the Service, of the webhook configuration, and of the operator's own Secret.
     name: String,
+    /// The name of the early webhook's configuration. Pods are admitted without it too, so it may be missing.
+    early_configuration: Option<String>,
     /// If this is set, another controller fills the Secret of this name and the `caBundle`.
     external_secret: Option<String>,
     rotation: Rotation,
@@ -51,10 +53,16 @@ impl Certificate {
             secrets: Api::default_namespaced(client.clone()),
             configurations: Api::all(client.clone()),
             name: name.into(),
+            early_configuration: None,
             external_secret,
             rotation: Rotation { host: format!("{name}.{}.svc", client.default_namespace()), lifetime },
             trusted: None,
         }
+    }
+
+    #[must_use]
+    pub fn with_early_configuration(self, name: Option<String>) -> Self {
+        Self { early_configuration: name, ..self }
     }
 
     /// Returns once the certificate is stored and trusted, however long that takes.
@@ -73,8 +81,10 @@ impl Certificate {
     pub async fn maintain(&mut self, served: &RustlsConfig) {
         let named = |name: &str| watcher::Config::default().fields(&format!("metadata.name={name}"));
         let secret = changes(api::watch(self.secrets.clone(), named(self.secret_name()))).map(drop);
-        let configuration = changes(api::watch(self.configurations.clone(), named(&self.name))).map(drop);
-        let mut changes = std::pin::pin!(stream::select(secret, configuration));
+        let configuration =
+            |name: &String| changes(api::watch(self.configurations.clone(), named(name))).map(drop).boxed();
+        let configurations = stream::select_all(self.early_configuration.iter().chain([&self.name]).map(configuration));
+        let mut changes = std::pin::pin!(stream::select(secret, configurations));
         let pause = (self.rotation.lifetime / CHECKS_PER_LIFETIME).min(LONGEST_PAUSE);
         loop {
             tokio::select! {
@@ -110,7 +120,7 @@ impl Certificate {
         }
 
         let bundle = files.bundle();
-        let was_in_place = self.set_ca_bundle(&bundle).await.context("setting the caBundle")?;
+        let was_in_place = self.set_ca_bundles(&bundle).await.context("setting the caBundle")?;
         let since = match trusted {
             Some(trusted) if was_in_place && trusted.bundle == bundle => trusted.since,
             _ => Instant::now(),
@@ -136,8 +146,18 @@ impl Certificate {
     }
 
     /// Returns whether every webhook had this bundle already.
-    async fn set_ca_bundle(&self, bundle: &ByteString) -> kube::Result<bool> {
-        let configuration = api::call(self.configurations.get(&self.name)).await?;
+    async fn set_ca_bundles(&self, bundle: &ByteString) -> kube::Result<bool> {
+        let main_had_it = self.set_ca_bundle(&self.name, bundle).await?;
+        let Some(early) = &self.early_configuration else { return Ok(main_had_it) };
+        match self.set_ca_bundle(early, bundle).await {
+            // An upgrade that turns the early webhook off takes it away, and the right to read it, before this replica.
+            Err(kube::Error::Api(status)) if [403, 404].contains(&status.code) => Ok(main_had_it),
+            early_had_it => Ok(early_had_it? && main_had_it),
+        }
+    }
+
+    async fn set_ca_bundle(&self, name: &str, bundle: &ByteString) -> kube::Result<bool> {
+        let configuration = api::call(self.configurations.get(name)).await?;
         let mut updates = Vec::new();
         for webhook in configuration.webhooks.unwrap_or_default() {
             if webhook.client_config.ca_bundle.as_ref() != Some(bundle) {
@@ -151,7 +171,7 @@ impl Certificate {
         let patch =
             json!({"metadata": {"resourceVersion": configuration.metadata.resource_version}, "webhooks": updates});
         METRICS.count_write("certificate");
-        api::call(self.configurations.patch(&self.name, &PatchParams::default(), &Patch::Strategic(patch))).await?;
+        api::call(self.configurations.patch(name, &PatchParams::default(), &Patch::Strategic(patch))).await?;
         Ok(false)
     }
 }

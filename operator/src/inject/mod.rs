@@ -1,12 +1,13 @@
 //! The last stage of admission: turns a decision into a JSON patch of the pod.
 
 mod container;
+mod mesh;
 mod proxy;
 mod sidecar;
 
 use crate::{
     json::{at, push_unique, remove},
-    names::{INJECTED, REVISION, SKIP_REASON, SKIPPED},
+    names::{INJECTED, PROVISIONAL, REVISION, SKIP_REASON, SKIPPED},
     skip_code::SkipCode,
 };
 use json_patch::Patch;
@@ -31,15 +32,32 @@ pub(crate) fn skip_patch(pod: &Value, message: &str, code: Option<SkipCode>) -> 
 }
 
 pub(crate) fn injection_patch(pod: &Value, injection: &Injection, facts: &Facts) -> Patch {
-    let mut patched = pod.clone();
-    mark_injected(at(&mut patched, &["metadata"]), injection);
-    inject_spec(at(&mut patched, &["spec"]), injection, facts);
+    json_patch::diff(pod, &injected(pod, injection, facts))
+}
+
+/// The patch of the early webhook, after which other webhooks may still change the pod.
+pub(crate) fn provisional_patch(pod: &Value, injection: &Injection, facts: &Facts) -> Patch {
+    let mut patched = injected(pod, injection, facts);
+    *at(&mut patched, &["metadata", "annotations", PROVISIONAL]) = json!("true");
     json_patch::diff(pod, &patched)
 }
 
+fn injected(pod: &Value, injection: &Injection, facts: &Facts) -> Value {
+    let mut patched = pod.clone();
+    mark_injected(at(&mut patched, &["metadata"]), injection);
+    let spec = at(&mut patched, &["spec"]);
+    inject_spec(spec, injection, facts);
+    if pod["metadata"]["annotations"][PROVISIONAL].is_string() {
+        sidecar::fit_again(spec, injection);
+    }
+    mesh::let_probes_through(spec, injection);
+    patched
+}
+
 fn mark_injected(metadata: &mut Value, injection: &Injection) {
-    remove(metadata.get_mut("annotations"), SKIPPED);
-    remove(metadata.get_mut("annotations"), SKIP_REASON);
+    for outdated in [SKIPPED, SKIP_REASON, PROVISIONAL] {
+        remove(metadata.get_mut("annotations"), outdated);
+    }
     *at(metadata, &["labels", INJECTED]) = json!("true");
     *at(metadata, &["annotations", REVISION]) = json!(injection.revision.to_string());
     proxy::mark(metadata, &injection.plan);
@@ -60,11 +78,20 @@ fn inject_spec(spec: &mut Value, injection: &Injection, facts: &Facts) {
     }
     sidecar::add(spec, injection, facts);
 
-    for list in ["initContainers", "containers"] {
-        for raw in spec.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten() {
-            if let Some(planned) = raw["name"].as_str().and_then(|name| injection.plan.container(name)) {
-                container::inject(raw, planned, injection);
-            }
+    for raw in containers(spec) {
+        if let Some(planned) = raw["name"].as_str().and_then(|name| injection.plan.container(name)) {
+            container::inject(raw, planned, injection);
         }
     }
+}
+
+/// The init containers and the regular ones.
+fn containers(spec: &mut Value) -> impl Iterator<Item = &mut Value> {
+    let fields = spec.as_object_mut().into_iter().flatten();
+    let lists = fields.filter(|(field, _)| ["initContainers", "containers"].contains(&field.as_str()));
+    lists.filter_map(|(_, list)| list.as_array_mut()).flatten()
+}
+
+fn container_named<'a>(spec: &'a mut Value, name: &str) -> Option<&'a mut Value> {
+    containers(spec).find(|container| container["name"] == name)
 }

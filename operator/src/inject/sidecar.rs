@@ -1,6 +1,6 @@
 //! The agent's container.
 
-use super::proxy::agent_ports;
+use super::{container_named, proxy::agent_ports};
 use crate::{
     json::{at, push_unique},
     names::OUT_OF_SERVICE,
@@ -21,12 +21,23 @@ pub fn add(spec: &mut Value, injection: &Injection, facts: &Facts) {
         if let Some(variable) = find_or_add(at(agent, &["env"]), plan.clone()) {
             *variable = plan;
         }
+        // A webhook whose types are older than native sidecars drops this field, and the pod would never start.
+        *at(agent, &["restartPolicy"]) = json!("Always");
         if injection.proxied_before != injection.plan.proxy {
             *at(agent, &["ports"]) = agent_ports(&injection.plan);
         }
     }
     if let Some(volume) = find_or_add(at(spec, &["volumes"]), json!({"name": FACTS_VOLUME})) {
         *at(volume, &["projected", "sources"]) = fact_sources(injection);
+    }
+}
+
+/// Fits the agent to a pod that other webhooks have changed since it was added.
+pub fn fit_again(spec: &mut Value, injection: &Injection) {
+    let context = security_context(spec);
+    if let Some(agent) = container_named(spec, AGENT_CONTAINER) {
+        *at(agent, &["resources"]) = json!(injection.resources);
+        *at(agent, &["securityContext"]) = context;
     }
 }
 
@@ -38,18 +49,23 @@ fn find_or_add(list: &mut Value, new: Value) -> Option<&mut Value> {
 }
 
 /// A readiness probe that asks the agent about a container, or about itself if `container` is `None`.
-///
+pub fn http_readiness_probe(plan: &Plan, container: Option<&str>) -> Value {
+    let path = container.map_or(KUBELET_PATH.into(), |name| format!("{KUBELET_PATH}/{name}"));
+    readiness_probe("httpGet", &json!({"path": path, "port": plan.agent_port}))
+}
+
+fn own_readiness_probe(plan: &Plan) -> Value {
+    // The kubelet puts the reason for a failure in its Event only for a gRPC probe.
+    if plan.has_start_steps() {
+        return readiness_probe("grpc", &json!({"port": plan.agent_port}));
+    }
+    http_readiness_probe(plan, None)
+}
+
 /// One failure counts, because the agent has already applied the app's thresholds. The timeout is long
 /// because the agent delays a repeated failure: each one makes an Event, and the kubelet sends few for a pod.
-pub fn readiness_probe(plan: &Plan, container: Option<&str>) -> Value {
-    let port = plan.agent_port;
-    let (kind, handler) = match container {
-        // The kubelet puts the reason for a failure in its Event only for a gRPC probe.
-        None if plan.has_start_steps() => ("grpc", json!({"port": port})),
-        None => ("httpGet", json!({"path": KUBELET_PATH, "port": port})),
-        Some(name) => ("httpGet", json!({"path": format!("{KUBELET_PATH}/{name}"), "port": port})),
-    };
-    json!({"periodSeconds": 1, "timeoutSeconds": KUBELET_TIMEOUT.as_secs(), "failureThreshold": 1, kind: handler})
+fn readiness_probe(kind: &str, action: &Value) -> Value {
+    json!({"periodSeconds": 1, "timeoutSeconds": KUBELET_TIMEOUT.as_secs(), "failureThreshold": 1, kind: action})
 }
 
 fn container(spec: &Value, injection: &Injection, facts: &Facts) -> Value {
@@ -69,11 +85,11 @@ fn container(spec: &Value, injection: &Injection, facts: &Facts) -> Value {
             from_pod(POD_NAMESPACE_VARIABLE, "metadata.namespace"),
         ],
         "ports": agent_ports(plan),
-        "readinessProbe": readiness_probe(plan, None),
+        "readinessProbe": own_readiness_probe(plan),
         "livenessProbe": {"httpGet": alive, "periodSeconds": 20, "timeoutSeconds": 10, "terminationGracePeriodSeconds": 5},
         "lifecycle": {"preStop": {"exec": {"command": [format!("/{HOOK_FILE}"), "pod-ending", SHARED_DIR]}}},
         "resources": injection.resources,
-        "securityContext": security_context(&spec["securityContext"]),
+        "securityContext": security_context(spec),
         "volumeMounts": [
             {"name": VOLUME, "mountPath": SHARED_DIR},
             {"name": FACTS_VOLUME, "mountPath": FACTS_DIR, "readOnly": true},
@@ -83,8 +99,11 @@ fn container(spec: &Value, injection: &Injection, facts: &Facts) -> Value {
     });
     // The app's postStart hook runs a file that the agent puts in the shared volume, so the app must wait for that.
     if plan.startup.runs_in_container() {
+        // A mesh may have cut the network off until a later container starts, so the probe runs that very file. In
+        // every release these arguments make it look for an agent where there is none, and exit with 0.
+        let exec = json!({"command": [hook_path(), "pod-ending", "/"]});
         *at(&mut agent, &["startupProbe"]) =
-            json!({"httpGet": alive, "periodSeconds": 1, "timeoutSeconds": 10, "failureThreshold": 120});
+            json!({"exec": exec, "periodSeconds": 1, "timeoutSeconds": 10, "failureThreshold": 120});
     }
     agent
 }
@@ -99,9 +118,10 @@ fn fact_sources(injection: &Injection) -> Value {
     Value::Array(sources)
 }
 
-/// A context that passes restricted Pod Security. OpenShift would reject a fixed UID, so one is set
-/// only if the pod's own is root.
-fn security_context(of_pod: &Value) -> Value {
+/// A context that passes restricted Pod Security wherever the rest of the pod does. OpenShift would reject a fixed
+/// UID, so one is set only if the pod's own is root.
+fn security_context(spec: &Value) -> Value {
+    let of_pod = &spec["securityContext"];
     let mut context = json!({
         "runAsNonRoot": true,
         "allowPrivilegeEscalation": false,
@@ -111,7 +131,11 @@ fn security_context(of_pod: &Value) -> Value {
     if of_pod["runAsUser"] == 0 {
         *at(&mut context, &["runAsUser"]) = json!(NON_ROOT_UID);
     }
-    if of_pod["seccompProfile"].is_null() {
+    // OpenShift's `anyuid` refuses any profile, so the agent has one only where the pod shows that it may.
+    let containers = ["initContainers", "containers"].into_iter().filter_map(|list| spec[list].as_array()).flatten();
+    let mut own_containers = containers.filter(|container| container["name"] != AGENT_CONTAINER);
+    let may_have_profile = own_containers.any(|container| container["securityContext"]["seccompProfile"].is_object());
+    if of_pod["seccompProfile"].is_null() && may_have_profile {
         *at(&mut context, &["seccompProfile"]) = json!({"type": "RuntimeDefault"});
     }
     context

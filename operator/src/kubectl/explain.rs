@@ -131,6 +131,7 @@ fn explain(workload: &Value, raw: &Value, objects: &Objects) -> anyhow::Result<E
             json_patch::patch(&mut patched, &patch)?;
             let grace_seconds = patched["spec"]["terminationGracePeriodSeconds"].as_u64().unwrap_or_default();
             let mut warnings = injection.warnings.clone();
+            warnings.extend(objects.autoscaler_warnings(workload, &pod, &injection));
             for service in objects.all("Service", namespace).filter(|service| selects(service, raw)) {
                 warnings.extend(service_warnings(service, &injection.plan));
             }

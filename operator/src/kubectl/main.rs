@@ -1,5 +1,6 @@
 //! `kubectl lull`: what Lull protects, what a stop would do, and proof on one's own app.
 
+mod autoscaler;
 mod connection;
 mod explain;
 mod files;

@@ -1,11 +1,15 @@
 //! The objects that bear on a pod's admission, from a cluster or from files.
 
 use crate::{
-    connection::{Chart, Cluster},
+    autoscaler,
+    connection::{Chart, Cluster, describe},
     workload::{items, text},
 };
 use anyhow::Context;
-use k8s_openapi::api::core::v1::{LimitRange, Namespace, Service};
+use k8s_openapi::api::{
+    autoscaling::v2::HorizontalPodAutoscaler,
+    core::v1::{LimitRange, Namespace, Service},
+};
 use kube::api::{ApiResource, ListParams};
 use lull_crds::{GracefulPolicy, GracefulPolicySpec};
 use lull_operator::{
@@ -13,7 +17,7 @@ use lull_operator::{
     names::POLICY,
     opt_in::{Unusable, namespace_can_opt_in, usable},
     pod::Pod,
-    resolve::{Facts, Policy, Revision, Settings, minor_version},
+    resolve::{Facts, Injection, Policy, Revision, Settings, minor_version},
 };
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, HashMap};
@@ -57,17 +61,22 @@ impl Objects {
         });
         let mut objects = Self { chart: cluster.chart().await, ..Self::default() };
         objects.add_all(found);
+        // These decide no admission, so a user who may not list them still gets the rest.
+        for resource in [ApiResource::erase::<LimitRange>(&()), ApiResource::erase::<HorizontalPodAutoscaler>(&())] {
+            match cluster.list(&resource, namespace, ListParams::default()).await {
+                Ok(listed) => objects.add_all(listed),
+                Err(error) => eprintln!("warning: {} are left out: {}", resource.plural, describe(&error)),
+            }
+        }
         objects.minor_version = minor_version(&cluster.call(cluster.client.apiserver_version()).await?.minor);
         Ok(objects)
     }
 
-    /// Fetches that for the cluster's one namespace, and also what shapes the patch and the warnings.
+    /// Fetches that for the cluster's one namespace, and also its Services.
     pub async fn fetch_all(cluster: &Cluster) -> anyhow::Result<Self> {
         let namespace = Some(cluster.namespace.as_str());
         let mut objects = Self::fetch(cluster, namespace).await?;
-        for resource in [ApiResource::erase::<LimitRange>(&()), ApiResource::erase::<Service>(&())] {
-            objects.add_all(cluster.list(&resource, namespace, ListParams::default()).await?);
-        }
+        objects.add_all(cluster.list(&ApiResource::erase::<Service>(&()), namespace, ListParams::default()).await?);
         Ok(objects)
     }
 
@@ -100,6 +109,11 @@ impl Objects {
     pub fn admit(&self, namespace: &str, policy: &str, pod: &Pod, facts: &Facts) -> Admission {
         let missing_policy = self.chart.as_ref().map(|chart| chart.missing_policy).unwrap_or_default();
         admit(self.policy(namespace, policy), pod, facts, missing_policy)
+    }
+
+    pub fn autoscaler_warnings(&self, workload: &Value, pod: &Pod, injection: &Injection) -> Vec<String> {
+        let autoscalers = self.all("HorizontalPodAutoscaler", text(&workload["metadata"]["namespace"]));
+        autoscaler::warnings(autoscalers, workload, pod, injection)
     }
 
     pub fn policy_state(&self, namespace: &str, name: &str) -> PolicyState {

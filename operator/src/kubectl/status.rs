@@ -54,7 +54,7 @@ struct Row {
     ready: u32,
     #[serde(flatten)]
     counts: Pods,
-    /// Why its pods are refused or skipped.
+    /// Why its pods are refused or skipped, or why it can't scale up.
     problems: BTreeSet<String>,
     /// Why each pod that is not Ready is not, by its name.
     not_ready: BTreeMap<String, String>,
@@ -100,18 +100,25 @@ fn add_workload(rows: &mut Rows, workload: &Value, objects: &Objects) {
     let Some(policy) = policy_name(on_pod.as_ref(), on_namespace.as_ref()) else { return };
     row.policy = Some(policy.into());
 
-    let problem = match admit_template(&template, &row.namespace, policy, objects) {
-        Ok(Admission::Refuse(reason)) => reason.to_string(),
-        Ok(Admission::Skip(SkipReason::UnusablePolicy(reason))) => format!("new pods are not injected: {reason}"),
-        // Any other skip is shown from the pods that it was applied to.
-        Ok(Admission::Skip(SkipReason::Resolved(_)) | Admission::Inject(_)) => return,
-        Err(error) => error.to_string(),
-    };
-    row.problems.insert(problem);
+    let problems = template_problems(workload, &template, policy, objects);
+    row.problems.extend(problems.unwrap_or_else(|error| vec![error.to_string()]));
 }
 
-fn admit_template(template: &Value, namespace: &str, policy: &str, objects: &Objects) -> anyhow::Result<Admission> {
-    Ok(objects.admit(namespace, policy, &Pod::deserialize(template)?, &objects.facts(namespace)?))
+fn template_problems(
+    workload: &Value,
+    template: &Value,
+    policy: &str,
+    objects: &Objects,
+) -> anyhow::Result<Vec<String>> {
+    let namespace = text(&workload["metadata"]["namespace"]);
+    let pod = Pod::deserialize(template)?;
+    Ok(match objects.admit(namespace, policy, &pod, &objects.facts(namespace)?) {
+        Admission::Refuse(reason) => vec![reason.to_string()],
+        Admission::Skip(SkipReason::UnusablePolicy(reason)) => vec![format!("new pods are not injected: {reason}")],
+        // Any other skip is shown from the pods that it was applied to.
+        Admission::Skip(SkipReason::Resolved(_)) => Vec::new(),
+        Admission::Inject(injection) => objects.autoscaler_warnings(workload, &pod, &injection),
+    })
 }
 
 fn add_pod(rows: &mut Rows, pod: &Value, not_ready: Option<String>, objects: &Objects) -> anyhow::Result<()> {

@@ -10,8 +10,13 @@ use kube::core::{
 use serde_json::Value;
 
 pub enum Verdict {
-    Admit { patch: Patch, warnings: Vec<String> },
+    Admit {
+        patch: Patch,
+        warnings: Vec<String>,
+    },
     Refuse(String),
+    /// The early webhook's changes. They are not counted, as the same pod comes to the main webhook next.
+    Early(Patch),
 }
 
 pub type Review = Json<AdmissionReview<DynamicObject>>;
@@ -54,11 +59,13 @@ fn response(request: &AdmissionRequest<DynamicObject>, verdict: Verdict) -> anyh
         }
         Verdict::Admit { patch, warnings } => {
             METRICS.count_admission("admitted");
-            if !patch.is_empty() {
-                response = response.with_patch(patch)?;
-            }
             response.warnings = Some(warnings.iter().map(|warning| format!("Lull: {warning}")).collect());
-            Ok(response)
+            with_patch(response, patch)
         }
+        Verdict::Early(patch) => with_patch(response, patch),
     }
+}
+
+fn with_patch(response: AdmissionResponse, patch: Patch) -> anyhow::Result<AdmissionResponse> {
+    Ok(if patch.is_empty() { response } else { response.with_patch(patch)? })
 }

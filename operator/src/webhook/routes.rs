@@ -25,6 +25,7 @@ type Shared = State<Arc<Webhook>>;
 pub fn routes(webhook: Webhook, stopping: watch::Receiver<bool>) -> Router {
     Router::new()
         .route("/pods", post(review_pod))
+        .route("/pods/early", post(review_pod_early))
         .route("/workloads", post(review_workload))
         .route("/policies", post(async |review: Review| answer(review, |_, policy| admit_policy(policy)).await))
         .route("/ping", post(async |review: Review| answer(review, |_, object| answer_ping(object)).await))
@@ -37,6 +38,10 @@ pub fn routes(webhook: Webhook, stopping: watch::Receiver<bool>) -> Router {
 
 async fn review_pod(State(webhook): Shared, review: Review) -> Answer {
     answer(review, |namespace, pod| pods::admit(&webhook, namespace, pod)).await
+}
+
+async fn review_pod_early(State(webhook): Shared, review: Review) -> Answer {
+    answer(review, |namespace, pod| pods::admit_early(&webhook, namespace, pod)).await
 }
 
 async fn review_workload(State(webhook): Shared, review: Review) -> Answer {

@@ -78,3 +78,53 @@ async fn only_a_pod_that_is_known_to_be_lone_and_has_no_annotation_gets_short_li
         assert_eq!((shutdown.limits.hold().as_secs(), shutdown.no_successor), expected, "{kind} {name}");
     }
 }
+
+fn patched(mut pod: Value, verdict: Verdict) -> Value {
+    let (Verdict::Admit { patch, .. } | Verdict::Early(patch)) = verdict else { panic!("{pod} was refused") };
+    json_patch::patch(&mut pod, &patch).unwrap();
+    pod
+}
+
+async fn after_early(webhook: &Webhook, pod: Value) -> Value {
+    patched(pod.clone(), pods::admit_early(webhook, "shop".into(), pod).await.unwrap())
+}
+
+async fn after_main(webhook: &Webhook, pod: Value) -> Value {
+    patched(pod.clone(), pods::admit(webhook, "shop".into(), pod).await.unwrap())
+}
+
+#[tokio::test]
+async fn what_other_webhooks_change_after_the_early_one_counts_as_if_lull_had_come_last() {
+    let webhook = webhook(&json!({}));
+    let changes: [fn(&mut Value); 4] = [
+        |_| {},
+        |spec| spec["containers"][0]["resources"] = json!({"limits": {"cpu": "1", "memory": "1Gi"}}),
+        |spec| spec["securityContext"] = json!({"runAsUser": 0}),
+        |spec| spec["containers"].as_array_mut().unwrap().push(json!({"name": "shipper"})),
+    ];
+    for change in changes {
+        let mut early = after_early(&webhook, pod()).await;
+        assert_eq!(early["spec"]["initContainers"][0]["name"], "lull-agent");
+        let mut late = pod();
+        change(&mut early["spec"]);
+        change(&mut late["spec"]);
+        assert_eq!(after_main(&webhook, early).await, after_main(&webhook, late).await);
+    }
+}
+
+#[tokio::test]
+async fn the_early_webhook_leaves_alone_what_it_would_refuse_or_skip_and_what_a_mesh_will_build_on() {
+    let mut customised = pod();
+    customised["spec"]["containers"].as_array_mut().unwrap().push(json!({"name": "istio-proxy", "image": "auto"}));
+    let mut windows = pod();
+    windows["spec"]["os"] = json!({"name": "windows"});
+    let injected = after_main(&webhook(&json!({})), pod()).await;
+    for (defaults, pod) in [
+        (json!({"container": "added-later"}), pod()),
+        (json!({}), windows),
+        (json!({}), customised),
+        (json!({}), injected),
+    ] {
+        assert_eq!(after_early(&webhook(&defaults), pod.clone()).await, pod);
+    }
+}

@@ -18,7 +18,7 @@ pub async fn admit(webhook: &Webhook, namespace: String, workload: Value) -> any
     let mut warnings = match tokio::time::timeout(PREVIEW_LIMIT, preview).await {
         Ok(Ok(Verdict::Admit { warnings, .. })) => warnings,
         Ok(Ok(Verdict::Refuse(reason))) => vec![format!("pods will be refused for as long as {reason}")],
-        Ok(Err(_)) | Err(_) => Vec::new(),
+        Ok(Ok(Verdict::Early(_)) | Err(_)) | Err(_) => Vec::new(),
     };
     if names_policy(&workload["spec"]["template"]) && !names_policy(template) {
         warnings.push(format!("{POLICY} is gone from the workload, so its copy was removed from the pod template"));

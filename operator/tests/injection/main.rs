@@ -1,6 +1,9 @@
 //! `resolve` and `inject` together: a pod goes in, and the patched pod comes out.
 #![cfg(test)]
 
+mod meshes;
+mod platforms;
+
 use lull_crds::GracefulPolicySpec;
 use lull_operator::{
     inject::inject,
@@ -283,7 +286,7 @@ fn the_agents_resources_follow_the_pod_and_its_limit_ranges() {
         (
             json!({"requests": {"cpu": "1000m", "memory": "1Gi"}, "limits": {"cpu": "1", "memory": "1024Mi"}}),
             json!({}),
-            amounts(["100m", "64Mi"], ["100m", "64Mi"]),
+            amounts(["50m", "64Mi"], ["50m", "64Mi"]),
         ),
         (
             limited.clone(),
