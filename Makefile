@@ -8,10 +8,10 @@ CARGO_TEST := cargo test --locked --workspace --features lull-e2e/cluster
 # start would keep 2 MiB more resident in every pod.
 BUILD_STATIC := RUSTFLAGS="-C target-feature=+crt-static -C relocation-model=static -C link-arg=-Wl,-T,images/layout.ld" \
   cargo build --locked --release --target $(TARGET) -p lull-operator -p lull-agent -p lull-fixture
-SCRIPTS := .ci/run images/oci-archive e2e/deploy e2e/install e2e/app-images e2e/release-images $(CLUSTER) $(wildcard e2e/cluster/*.sh e2e/apps/java/*.sh)
+SCRIPTS := .ci/run images/oci-archive e2e/deploy e2e/install e2e/app-images e2e/release-images $(CLUSTER) $(wildcard e2e/cluster/*.sh e2e/apps/*/*.sh)
 
 .PHONY: help demo demo-cluster test test-full test-unit test-cluster test-production test-frameworks test-faults test-upgrade test-versions test-install \
-  scenarios soak fuzz bench simulate traces lint generate images roots static tools bins test-images framework-tools framework-images \
+  test-neighbours test-nodes istio-images neighbour-images scenarios soak fuzz bench simulate traces lint generate images roots static tools bins test-images framework-tools framework-images \
   monitor-images production-images
 
 help: ## List the targets
@@ -29,7 +29,7 @@ test: test-unit ## Run the tests, but for the slow ones of test-full
 	@if $(CLUSTER) check; then $(MAKE) --no-print-directory test-cluster; else \
 	  echo "SKIPPED, as no cluster can start here: e2e/tests/scenarios and e2e/tests/outages"; [ -z "$$CI" ]; fi
 
-test-full: test-unit test-cluster test-production test-upgrade test-faults test-frameworks test-versions test-install ## Run every test
+test-full: test-unit test-cluster test-production test-neighbours test-nodes test-upgrade test-faults test-frameworks test-versions test-install ## Run every test
 
 test-unit: ## Run the tests that need no cluster
 	cargo test --locked --workspace
@@ -42,6 +42,17 @@ test-production: production-images bins ## Stop pods that are scraped, checked a
 	$(CARGO_TEST) --no-run --test production
 	@$(CLUSTER) with e2e/deploy $(CARGO_TEST) --test production -- --test-threads 6 $(ONLY)
 
+test-neighbours: neighbour-images bins ## Stop pods beside real Istio, Traefik and an autoscaler; ONLY=word picks by name
+	$(CARGO_TEST) --no-run --test neighbours
+	@LULL_IMAGES="istio istiod consul prometheus traefik node gunicorn metrics-server" $(CLUSTER) with e2e/deploy \
+	  $(CARGO_TEST) --test neighbours -- --test-threads 3 --show-output --skip nodes:: $(ONLY)
+
+test-nodes: test-images ## Stop pods on three nodes, with kube-proxy in iptables and in nftables mode; ONLY=word picks by a name's start
+	$(CARGO_TEST) --no-run --test neighbours
+	for mode in iptables nftables; do LULL_NODES=3 LULL_PROXY_MODE=$$mode LULL_IMAGES= $(CLUSTER) with e2e/deploy \
+	  $(CARGO_TEST) --test neighbours -- --test-threads 1 --show-output nodes::$(ONLY) || exit; \
+	done
+
 test-faults: test-images ## Restart and throttle the cluster's own parts under load; ONLY=word picks by name
 	$(CARGO_TEST) --no-run --test faults
 	@$(CLUSTER) with e2e/deploy $(CARGO_TEST) --test faults -- --test-threads 1 $(ONLY)
@@ -52,10 +63,12 @@ test-upgrade: test-images ## Install the last release, and upgrade to this check
 	@LULL_RELEASE=target/releases/$(RELEASE) $(CLUSTER) with e2e/deploy $(CARGO_TEST) --test upgrade
 
 # Before 1.33 there is no proxy, which one scenario checks.
-test-versions: test-images bins ## Run the scenarios on Kubernetes 1.30 and 1.33
+test-versions: test-images bins ## Run the scenarios on Kubernetes 1.30 and 1.33, and the chart's tests with Helm 3
 	for run in "1.30.3 --skip proxy --skip example --skip sheds" 1.33.4; do set -- $$run; export LULL_K8S=$$1; shift; \
 	  $(CLUSTER) install && $(CLUSTER) with e2e/deploy $(CARGO_TEST) --test scenarios -- --test-threads 8 "$$@" $(ONLY) || exit; \
 	done
+	@$(CLUSTER) install helm3
+	LULL_HELM=3 LULL_IMAGES= $(CLUSTER) with e2e/deploy $(CARGO_TEST) --test outages -- --test-threads 1 managed:: helm_template chart_values
 
 test-install: ## Install the programs with cargo, from a path and from git, and use them
 	e2e/install
@@ -128,6 +141,14 @@ monitor-images: test-images
 production-images: monitor-images
 	@$(CLUSTER) install servers
 	$(CLUSTER) tool e2e/app-images $(STATIC)/lull-fixture redis php
+
+istio-images: test-images
+	@$(CLUSTER) install istio
+	$(CLUSTER) tool e2e/app-images $(STATIC)/lull-fixture istio
+
+neighbour-images: istio-images
+	@$(CLUSTER) install ingress && $(CLUSTER) install autoscaler
+	$(CLUSTER) tool e2e/app-images $(STATIC)/lull-fixture prometheus traefik gunicorn metrics-server
 
 framework-tools:
 	@$(CLUSTER) install frameworks

@@ -79,6 +79,14 @@ impl App {
         Self { deployment: merged(self.deployment, changes) }
     }
 
+    pub fn with_replicas(self, replicas: usize) -> Self {
+        self.with(&json!({"spec": {"replicas": replicas}}))
+    }
+
+    pub fn with_pod_annotations(self, annotations: &Value) -> Self {
+        self.with(&json!({"spec": {"template": {"metadata": {"annotations": annotations}}}}))
+    }
+
     pub fn with_pod(self, changes: &Value) -> Self {
         self.with(&json!({"spec": {"template": {"spec": changes}}}))
     }

@@ -50,6 +50,11 @@ pub async fn on_node(command: &[&str], input: &str) -> anyhow::Result<String> {
     Ok(run(&[&[SCRIPT, "node"], command].concat(), input).await?.stdout)
 }
 
+/// The folder of a program that `cluster install` has built or installed beside the cluster's own.
+pub fn neighbour(path: &str) -> anyhow::Result<String> {
+    Ok(format!("{}/{path}", std::env::var("LULL_NEIGHBOURS").context("no test cluster: run this through make")?))
+}
+
 /// The runtime's ID of a pod's running container.
 pub fn container_id<'a>(pod: &'a serde_json::Value, name: &str) -> anyhow::Result<&'a str> {
     let id = container_status(pod, name)["containerID"].as_str().and_then(|id| id.strip_prefix("containerd://"));
@@ -63,7 +68,9 @@ pub fn container_status<'a>(pod: &'a serde_json::Value, name: &str) -> &'a serde
 }
 
 pub async fn signal_container(pod: &serde_json::Value, name: &str, signal: &str) -> anyhow::Result<()> {
-    on_node(&["ctr", "-n", "k8s.io", "tasks", "kill", "-s", signal, container_id(pod, name)?], "").await.map(drop)
+    let node = pod["spec"]["nodeName"].as_str().context("the pod has no node")?;
+    let kill = [SCRIPT, "on", node, "ctr", "-n", "k8s.io", "tasks", "kill", "-s", signal, container_id(pod, name)?];
+    run(&kill, "").await.map(drop)
 }
 
 /// Sets the pod's pids limit to what it uses now.

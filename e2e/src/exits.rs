@@ -9,7 +9,7 @@ use kube::{
     runtime::{WatchStreamExt, watcher},
 };
 use lull_fixture::{Farewell, wall_clock};
-use lull_plan::{Report, names::AGENT_CONTAINER};
+use lull_plan::{Report, WaitEnd, names::AGENT_CONTAINER};
 use serde_json::Value;
 use std::{
     collections::{HashMap, HashSet},
@@ -128,6 +128,14 @@ impl Exit {
 
     pub fn report(&self) -> anyhow::Result<Report> {
         Ok(Report::decode(self.message(AGENT_CONTAINER)?)?)
+    }
+
+    /// Fails unless the stop ended by itself, with no limit reached.
+    pub fn ensure_clean(&self) -> anyhow::Result<()> {
+        let report = self.report()?;
+        let wait_ended_well = matches!(report.wait_ended, Some(WaitEnd::Lull | WaitEnd::NoTraffic));
+        anyhow::ensure!(report.finished && wait_ended_well && report.cut_off.is_empty(), "{report:?}");
+        Ok(())
     }
 
     pub fn farewell(&self, container: &str) -> anyhow::Result<Farewell> {

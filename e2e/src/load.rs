@@ -31,17 +31,25 @@ pub struct Load<'a> {
 
 impl<'a> Load<'a> {
     pub async fn start(namespace: &'a Namespace, streams: &[Stream]) -> anyhow::Result<Self> {
+        Self::start_with(namespace, streams, &json!({})).await
+    }
+
+    /// Like `start`, with these changes to the generator's pod.
+    pub async fn start_with(namespace: &'a Namespace, streams: &[Stream], to_pod: &Value) -> anyhow::Result<Self> {
         let changes = json!({
             // It outweighs the app, since a pause of its own would pass for a lull.
             "resources": {"requests": {"cpu": "20m"}},
             "readinessProbe": {"tcpSocket": {"port": CONTROL_PORT}, "periodSeconds": 1, "failureThreshold": 30},
         });
+        // The scenario is outside any mesh, and must reach the generator all the same.
+        let annotations = json!({"lull.dev/policy": "none", "traffic.sidecar.istio.io/excludeInboundPorts": CONTROL_PORT.to_string()});
         let pod = json!({
             "apiVersion": "v1",
             "kind": "Pod",
-            "metadata": {"name": "load", "annotations": {"lull.dev/policy": "none"}},
+            "metadata": {"name": "load", "annotations": annotations},
             "spec": {"containers": [merged(container("load", &["load"]), &changes)]},
         });
+        let pod = merged(pod, to_pod);
         namespace.ready(&namespace.apply(&pod).await?).await?;
         let load = Self { namespace, pod };
         load.add(streams).await?;

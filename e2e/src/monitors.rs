@@ -8,11 +8,13 @@ const OWN_PORT: u16 = 9090;
 /// A monitor can't be told from a client before its third call.
 const SCRAPES_NEEDED: u32 = 3;
 
-/// Each calls the app's own port, and holds its period in seconds.
+/// Each holds its period in seconds.
 #[derive(Clone, Copy, Debug)]
 pub enum Monitor {
     /// It scrapes /metrics over a connection that it keeps.
     Prometheus(u64),
+    /// Prometheus scrapes Istio's proxy, which fetches the app's /metrics and adds its own.
+    MergedMetrics(u64),
     /// It checks /live over a new connection each time.
     HaProxy(u64),
 }
@@ -25,10 +27,10 @@ pub struct Monitoring {
 
 /// Starts each monitor in a pod of its own, and so at an address of its own.
 pub async fn start(namespace: &Namespace, monitors: &[Monitor], app: &Value) -> anyhow::Result<Vec<Monitoring>> {
-    let target = &format!("{}:8080", app["status"]["podIP"].as_str().context("the app has no address")?);
+    let address = app["status"]["podIP"].as_str().context("the app has no address")?;
     let started = monitors.iter().enumerate().map(async |(index, &monitor)| {
         let name = format!("monitor-{index}");
-        namespace.set_secret(&name, &json!({"settings": monitor.settings(target)})).await?;
+        namespace.set_secret(&name, &json!({"settings": monitor.settings(address)})).await?;
         let changes = json!({
             "volumeMounts": [{"name": name, "mountPath": "/monitor"}],
             // A startup probe ends, which spares the kubelet when a node has dozens of monitors.
@@ -44,21 +46,26 @@ pub async fn start(namespace: &Namespace, monitors: &[Monitor], app: &Value) -> 
 impl Monitor {
     fn image(self) -> &'static str {
         match self {
-            Self::Prometheus(_) => "prometheus",
+            Self::Prometheus(_) | Self::MergedMetrics(_) => "prometheus",
             Self::HaProxy(_) => "haproxy",
         }
     }
 
-    fn settings(self, target: &str) -> String {
+    fn settings(self, address: &str) -> String {
+        let scrape = |period: u64, port: u16, path: &str| {
+            let job = json!({
+                "job_name": "app",
+                "scrape_interval": format!("{period}s"),
+                "metrics_path": path,
+                "static_configs": [{"targets": [format!("{address}:{port}")]}],
+            });
+            json!({"scrape_configs": [job]}).to_string()
+        };
         match self {
-            Self::Prometheus(period) => {
-                let targets = json!([{"targets": [target]}]);
-                let job =
-                    json!({"job_name": "app", "scrape_interval": format!("{period}s"), "static_configs": targets});
-                json!({"scrape_configs": [job]}).to_string()
-            }
+            Self::Prometheus(period) => scrape(period, 8080, "/metrics"),
+            Self::MergedMetrics(period) => scrape(period, 15020, "/stats/prometheus"),
             Self::HaProxy(period) => include_str!("../apps/health-checks.cfg")
-                .replace("@TARGET@", target)
+                .replace("@TARGET@", &format!("{address}:8080"))
                 .replace("@PERIOD@", &period.to_string()),
         }
     }
@@ -74,6 +81,10 @@ impl Monitoring {
         let (path, sign) = match self.monitor {
             Monitor::Prometheus(_) => {
                 (format!("/api/v1/query?query=sum_over_time(up%5B10m%5D)%3E%3D{SCRAPES_NEEDED}"), "\"value\"")
+            }
+            // The proxy answers by itself too, so only a series of the app's own shows that the app was asked.
+            Monitor::MergedMetrics(_) => {
+                (format!("/api/v1/query?query=count_over_time(jobs%5B10m%5D)%3E%3D{SCRAPES_NEEDED}"), "\"value\"")
             }
             Monitor::HaProxy(_) => ("/stats".into(), "L7OK"),
         };

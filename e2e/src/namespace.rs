@@ -34,6 +34,11 @@ impl Namespace {
         Self::labelled(purpose, &json!({})).await
     }
 
+    /// A namespace whose pods may do what restricted Pod Security forbids, such as redirecting their traffic.
+    pub async fn privileged(purpose: &str, labels: &Value) -> anyhow::Result<Self> {
+        Self::labelled(purpose, &merged(json!({"pod-security.kubernetes.io/enforce": "privileged"}), labels)).await
+    }
+
     pub async fn labelled(purpose: &str, labels: &Value) -> anyhow::Result<Self> {
         // The count keeps one run's namespaces apart. The random part keeps runs on one cluster apart.
         static MADE: AtomicU32 = AtomicU32::new(0);
@@ -127,7 +132,11 @@ impl Namespace {
         for object in app.objects() {
             self.apply(&object).await?;
         }
-        let replicas = app.deployment["spec"]["replicas"].as_u64().unwrap_or(1);
+        self.ready_pods(app.deployment["spec"]["replicas"].as_u64().unwrap_or(1)).await
+    }
+
+    /// Returns the first of the app's pods once this many are Ready.
+    pub async fn ready_pods(&self, replicas: u64) -> anyhow::Result<Value> {
         self.wait("the app to be Ready", async || {
             let ready: Vec<Value> = self.app_pods().into_iter().filter(|pod| has_condition(pod, "Ready")).collect();
             anyhow::ensure!(ready.len() as u64 == replicas, "{} of {replicas} pods are", ready.len());
@@ -278,6 +287,13 @@ impl Namespace {
             .body(body.map(Value::to_string).unwrap_or_default().into_bytes().into())?;
         let (head, body) = self.client.send(request).await?.into_parts();
         Ok((head.status.as_u16(), String::from_utf8(body.collect().await?.to_bytes().into())?))
+    }
+
+    /// A GET from inside the fixture's container `app`, where no mesh stands in the way.
+    pub async fn call_inside(&self, pod: &Value, port: u16, path: &str) -> anyhow::Result<String> {
+        let name = pod["metadata"]["name"].as_str().unwrap_or_default();
+        let get = ["exec", name, "-c", "app", "--", "/lull-fixture", "get", &port.to_string(), path];
+        Ok(self.kubectl(&get, "").await?.stdout)
     }
 
     pub async fn agent_status(&self, pod: &Value) -> anyhow::Result<Value> {

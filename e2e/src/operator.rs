@@ -8,6 +8,9 @@ use crate::{
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
+/// The early webhook's configuration, and the main one.
+pub const CONFIGURATIONS: [&str; 2] = ["00-lull-operator", "lull-operator"];
+
 /// Installs the chart with these flags of Helm. Returns once only new replicas are left, and one leads.
 pub async fn install(values: &[&str]) -> Result<()> {
     helm_install(values).await?;
@@ -17,7 +20,10 @@ pub async fn install(values: &[&str]) -> Result<()> {
 
 pub async fn helm_install(values: &[&str]) -> Result<()> {
     let upgrade = ["helm", "upgrade", "--install", "lull", "charts/lull", "-n", SYSTEM, "--wait", "--timeout=90s"];
-    run(&[&upgrade[..], &["--reset-values", "--force-conflicts"], values].concat(), "").await.map(drop)
+    // The scenarios scale the operator behind Helm's back, which only Helm 4 takes for a conflict.
+    let is_helm_3 = std::env::var("LULL_HELM").is_ok_and(|version| version == "3");
+    let force: &[&str] = if is_helm_3 { &[] } else { &["--force-conflicts"] };
+    run(&[&upgrade[..], &["--reset-values"], force, values].concat(), "").await.map(drop)
 }
 
 pub async fn kubectl(arguments: &[&str]) -> Result<String> {

@@ -14,6 +14,10 @@ impl OnNode {
         Ok(Self(pid.with_context(|| format!("{container} has no task"))?.into()))
     }
 
+    pub fn pid(&self) -> &str {
+        &self.0
+    }
+
     pub async fn cpu_seconds(&self) -> anyhow::Result<f64> {
         Ok(cpu_seconds(&self.read("task/*/schedstat").await?))
     }

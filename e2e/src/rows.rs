@@ -29,6 +29,8 @@ pub struct Row {
     pub name: &'static str,
     pub app: App,
     pub streams: Vec<Stream>,
+    /// Changes to the pod that sends them.
+    pub caller: Value,
     /// They watch the pod that is stopped, and not its successor.
     pub monitors: Vec<Monitor>,
     pub run_up: Duration,
@@ -67,6 +69,7 @@ pub fn fresh() -> Row {
         name: "fresh",
         app: App::plain(&[]),
         streams: vec![stream(50.0, 20)],
+        caller: json!({}),
         monitors: Vec::new(),
         run_up: RUN_UP,
         policy: None,
@@ -174,6 +177,11 @@ impl Row {
         self.run_telling(method, |_| {}).await
     }
 
+    /// Like `run`, in a namespace that has been prepared.
+    pub async fn run_in(&self, namespace: &Namespace, method: Method) -> anyhow::Result<Outcome> {
+        self.start(namespace, method, |_| {}).await?.stop(|_| {}).await
+    }
+
     /// Like `run`, and calls `tell` with each step as it begins.
     pub async fn run_telling(&self, method: Method, tell: impl Fn(&str)) -> anyhow::Result<Outcome> {
         let namespace = Namespace::new(self.name).await?;
@@ -198,8 +206,8 @@ impl Row {
             namespace.page_when(&nginx, 8080, "/work", |status, _| status == 200).await?;
         }
         tell("starting the load");
-        let (monitors, load) =
-            tokio::try_join!(monitors::start(namespace, &self.monitors, &pod), Load::start(namespace, &self.streams))?;
+        let load = Load::start_with(namespace, &self.streams, &self.caller);
+        let (monitors, load) = tokio::try_join!(monitors::start(namespace, &self.monitors, &pod), load)?;
         Ok(Underway { row: self, namespace, pod, load, monitors, run_up_ends: Instant::now() + self.run_up })
     }
 }
@@ -255,6 +263,17 @@ impl fmt::Display for Method {
 }
 
 impl Outcome {
+    /// Fails unless nothing was lost, and each stop ended by itself with no limit reached.
+    pub fn ensure_clean(&self) -> anyhow::Result<()> {
+        ensure!(self.tally.failed == 0 && self.tally.succeeded > 0, "{:?}", self.tally.failures);
+        self.exits.iter().try_for_each(Exit::ensure_clean)
+    }
+
+    pub fn ensure_loss(&self) -> anyhow::Result<()> {
+        ensure!(self.tally.failed > 0, "the control lost nothing, so the scenario proves nothing");
+        Ok(())
+    }
+
     /// From deletion until the pod is gone, for the slowest pod.
     pub fn exit_time(&self) -> Duration {
         self.exits.iter().map(Exit::took).max().unwrap_or_default()
@@ -266,5 +285,13 @@ impl Outcome {
             .iter()
             .filter_map(|exit| Some(exit.gone.saturating_sub(*self.tally.last_response.get(&exit.name)?)))
             .max()
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Tally { succeeded, failed, .. } = self.tally;
+        write!(f, "lost {failed} of {}, gone after {:.1?}", succeeded + failed, self.exit_time())?;
+        self.time_after_last_request().map_or(Ok(()), |time| write!(f, ", {time:.1?} after the last request"))
     }
 }

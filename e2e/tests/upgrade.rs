@@ -49,13 +49,16 @@ async fn an_upgrade_keeps_every_policy_drains_the_releases_pods_and_loses_nothin
     // With the release's agent image, a new operator finds nothing about the old pods to change.
     upgrade(&agent_image(released::VERSION)).await?;
     assert_stale_pods(0).await?;
-    examples.set_policy("verbose", &json!({"agent": {"logLevel": "debug"}})).await?;
+    // The step makes the agent's startup probe run the release's hook.
+    let step = json!({"exec": {"command": ["/lull-fixture", "exit", "0"]}});
+    examples.set_policy("verbose", &json!({"agent": {"logLevel": "debug"}, "startup": {"onReady": [step]}})).await?;
     drain_a_pod(&examples, "verbose", released::VERSION).await?;
     examples.kubectl(&["delete", "gracefulpolicy", "verbose"], "").await?;
 
     upgrade("").await?;
     assert_stale_pods(workloads.len()).await?;
     assert_eq!(policy_specs(&examples).await?, stored);
+    assert_early_webhook_is_trusted().await?;
     for (old, new) in injected.iter().zip(injected_pods(&examples).await?) {
         assert_eq!(policy_hash(old), policy_hash(&new), "the operator reads the policy differently");
     }
@@ -141,6 +144,15 @@ async fn upgrade(agent_image: &str) -> Result<()> {
     };
     assert_eq!(missed_during(work).await?, 0);
     assert_operator_is(THIS_VERSION).await
+}
+
+/// The release had no such webhook, so it begins with no `caBundle`.
+async fn assert_early_webhook_is_trusted() -> Result<()> {
+    let bundle = "jsonpath={.webhooks[0].clientConfig.caBundle}";
+    let read = async |name| operator::kubectl(&["get", "mutatingwebhookconfiguration", name, "-o", bundle]).await;
+    let [early, main] = operator::CONFIGURATIONS;
+    assert_eq!(read(early).await?, read(main).await?);
+    Ok(())
 }
 
 async fn assert_operator_is(version: &str) -> Result<()> {

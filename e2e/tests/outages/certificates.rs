@@ -4,7 +4,7 @@ use anyhow::Result;
 use lull_e2e::{
     App, Namespace,
     faults::{assert_injects, missed_during},
-    operator::{install, is_injected, kubectl},
+    operator::{CONFIGURATIONS, install, is_injected, kubectl},
     until,
 };
 use serde_json::json;
@@ -27,19 +27,13 @@ async fn certificates_and_their_cas_rotate_across_two_replicas_with_every_pod_in
 async fn a_ca_bundle_or_a_secret_that_is_wiped_is_restored() -> Result<()> {
     install(&[]).await?;
     let namespace = Namespace::new("wiped").await?;
-    for (kind, path) in [("mutatingwebhookconfiguration", "/webhooks/0/clientConfig/caBundle"), ("secret", "/data")] {
-        kubectl(&[
-            "patch",
-            kind,
-            "lull-operator",
-            "--type=json",
-            "-p",
-            &json!([{"op": "remove", "path": path}]).to_string(),
-        ])
-        .await?;
+    let bundles =
+        CONFIGURATIONS.map(|name| ("mutatingwebhookconfiguration", name, "/webhooks/0/clientConfig/caBundle"));
+    for (kind, name, path) in bundles.into_iter().chain([("secret", "lull-operator", "/data")]) {
+        kubectl(&["patch", kind, name, "--type=json", "-p", &json!([{"op": "remove", "path": path}]).to_string()])
+            .await?;
         let restored = async || {
-            let object: serde_json::Value =
-                serde_json::from_str(&kubectl(&["get", kind, "lull-operator", "-o", "json"]).await?)?;
+            let object: serde_json::Value = serde_json::from_str(&kubectl(&["get", kind, name, "-o", "json"]).await?)?;
             let mut all_injected = object.pointer(path).is_some();
             for _ in 0..10 {
                 all_injected &= is_injected(&namespace.admit(&App::protected(&[]).pod("p")).await?);

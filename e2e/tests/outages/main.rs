@@ -4,6 +4,7 @@
 #![cfg(test)]
 
 mod certificates;
+mod managed;
 mod starved;
 
 use anyhow::Result;
@@ -69,7 +70,10 @@ async fn failing_closed_stops_only_pods_that_opted_in_and_never_the_system_or_th
     for refused in [plain.admit(&App::protected(&[]).pod("p")).await, labelled.admit(&App::plain(&[]).pod("p")).await] {
         assert!(refused.unwrap_err().to_string().contains("failed calling webhook"));
     }
-    operator::scale(2).await?;
+    // This is the manual's command for an emergency.
+    kubectl(&["delete", "mutatingwebhookconfiguration", "lull-operator"]).await?;
+    until("pods to be admitted", async || plain.admit(&App::protected(&[]).pod("p")).await.map(Some)).await?;
+    install(&[]).await?;
     kubectl(&["rollout", "status", "deployment/lull-operator"]).await?;
     kubectl(&["label", "namespace", "kube-system", SYSTEM, "lull.dev/policy-"]).await.map(drop)
 }

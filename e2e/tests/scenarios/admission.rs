@@ -1,8 +1,7 @@
 //! Pods as they come in the field, through the real admission chain.
 
-use crate::assert_nothing_lost;
 use anyhow::Result;
-use lull_e2e::{App, Load, Namespace, merged, stream, until};
+use lull_e2e::{App, Namespace, cluster::run, merged, until};
 use lull_plan::WaitEnd;
 use serde_json::{Value, json};
 
@@ -39,57 +38,6 @@ async fn an_app_on_port_5855_moves_the_agent_unless_the_policy_set_that_port() -
     let refusal = namespace.admit(&app.policy("fixed").pod("p")).await.unwrap_err().to_string();
     assert!(refusal.contains("spec.agent.port is 5855, which the pod already uses"), "{refusal}");
     Ok(())
-}
-
-#[tokio::test]
-async fn a_mesh_injector_before_or_after_ours_leaves_a_working_pod() -> Result<()> {
-    // Webhooks run in the order of their configurations' names.
-    let cases = ["before", "past"].map(async |order| {
-        let injector = Namespace::new("mesh").await?;
-        let namespace = Namespace::new("meshed").await?;
-        let configuration = install_mesh(&injector, &namespace, order).await?;
-        let app = App::protected(&[]).with_container(&json!({"readinessProbe": {"httpGet": {"port": 8080}}}));
-        until("the mesh", async || Ok(namespace.admit(&app.pod("p")).await?["spec"]["containers"].get(1).map(drop)))
-            .await?;
-        let pod = namespace.deploy(&app).await?;
-
-        let [proxy, app] = &pod["spec"]["containers"].as_array().unwrap()[..] else { panic!("{pod}") };
-        assert!(
-            [proxy, app]
-                .iter()
-                .all(|container| container["lifecycle"]["preStop"]["exec"]["command"][0] == "/.lull/lull-hook")
-        );
-        assert_eq!(app["readinessProbe"]["httpGet"]["port"], if order == "past" { 15020 } else { 5855 });
-        let load = Load::start(&namespace, &[stream(20.0, 3000)]).await?;
-        load.answered(40).await?;
-        let report = namespace.roll().await?[0].report()?;
-        assert!(report.finished && report.cut_off.is_empty(), "{report:?}");
-        injector.delete(&configuration).await?;
-        assert_nothing_lost(load).await
-    });
-    futures::future::try_join_all(cases).await.map(drop)
-}
-
-async fn install_mesh(home: &Namespace, meshed: &Namespace, order: &str) -> Result<Value> {
-    let app = App::plain(&[]).with_container(&json!({"args": ["mesh-injector", format!("webhook.{}.svc", home.name)]}));
-    let ca = home.call(&home.deploy(&app).await?, 8080, "/ca", None).await?.1;
-    let spec = json!({"selector": {"app": "app"}, "ports": [{"port": 443, "targetPort": 8443}]});
-    home.apply(&json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "webhook"}, "spec": spec})).await?;
-    home.apply(&json!({
-        "apiVersion": "admissionregistration.k8s.io/v1",
-        "kind": "MutatingWebhookConfiguration",
-        "metadata": {"name": format!("{order}-lull-{}", home.name)},
-        "webhooks": [{
-            "name": "inject.mesh.test",
-            "admissionReviewVersions": ["v1"],
-            "sideEffects": "None",
-            "clientConfig": {"service": {"name": "webhook", "namespace": home.name}, "caBundle": k8s_openapi::ByteString(ca.into())},
-            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": meshed.name}},
-            "objectSelector": {"matchLabels": {"app": "app"}},
-            "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "operations": ["CREATE"]}],
-        }],
-    }))
-    .await
 }
 
 #[tokio::test]
@@ -150,4 +98,39 @@ async fn a_pod_drains_as_root_or_under_any_uid() -> Result<()> {
         anyhow::Ok(())
     });
     futures::future::try_join_all(cases).await.map(drop)
+}
+
+/// OpenShift can't be run here, so an admission policy refuses what its `anyuid` does.
+#[tokio::test]
+async fn a_pod_that_may_have_no_seccomp_profile_is_admitted() -> Result<()> {
+    let namespace = Namespace::privileged("anyuid", &json!({})).await?;
+    let has_none = "(object.spec.containers + object.spec.?initContainers.orValue([]))\
+        .all(container, !container.?securityContext.?seccompProfile.hasValue())";
+    let pods = json!({"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "operations": ["CREATE"]});
+    let here = json!({"matchLabels": {"kubernetes.io/metadata.name": namespace.name}});
+    let object = |kind: &str, spec: Value| json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": namespace.name}, "spec": spec});
+    let rule = json!({
+        "matchConstraints": {"resourceRules": [pods], "namespaceSelector": here},
+        "validations": [{"expression": has_none, "message": "seccomp may not be set"}],
+    });
+    let binding = json!({"policyName": namespace.name, "validationActions": ["Deny"]});
+    let objects = [object("ValidatingAdmissionPolicy", rule), object("ValidatingAdmissionPolicyBinding", binding)];
+    run(&["kubectl", "apply", "-f", "-"], &objects.map(|object| object.to_string()).concat()).await?;
+    let refuses = |error: anyhow::Error| error.to_string().contains("seccomp may not be set").then_some(());
+    until("the rule", async || Ok(namespace.admit(&App::plain(&[]).pod("p")).await.err().and_then(refuses))).await?;
+
+    let app = App::protected(&[]).with_container(&json!({"securityContext": null}));
+    let pod = namespace.ready(&namespace.apply(&app.pod("p")).await?).await?;
+    namespace.end(&pod).await?.ensure_clean()
+}
+
+#[tokio::test]
+async fn an_https_probe_of_an_app_that_wants_h2_passes_as_the_kubelets_does() -> Result<()> {
+    let namespace = Namespace::new("h2-probe").await?;
+    let probe = json!({"httpGet": {"scheme": "HTTPS", "port": 8443, "path": "/only-h2"}});
+    let app = App::plain(&["--tls-port=8443"]).with_container(&json!({"readinessProbe": probe}));
+    for (name, app) in [("plain", app.clone()), ("protected", app.policy("default"))] {
+        namespace.ready(&namespace.apply(&app.pod(name)).await?).await?;
+    }
+    Ok(())
 }

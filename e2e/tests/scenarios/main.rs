@@ -7,6 +7,7 @@ mod admission;
 mod consul;
 mod failed_hooks;
 mod fleet;
+mod meshes;
 mod no_loss;
 mod opting_in;
 mod plugin;

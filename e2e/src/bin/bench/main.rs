@@ -3,6 +3,7 @@
 
 mod cost;
 mod fleet;
+mod floor;
 mod loopback;
 mod neighbours;
 mod picture;
@@ -21,6 +22,9 @@ async fn main() -> anyhow::Result<()> {
     let mut targets = stops::measure(&only).await?;
     if "footprint".contains(&only) {
         targets.extend(cost::footprint().await?);
+    }
+    if "cpu-floor".contains(&only) {
+        targets.extend(floor::measure().await?);
     }
     if "proxy".contains(&only) {
         targets.extend(proxy::measure().await?);

@@ -1,0 +1,82 @@
+//! Real Istio, from its own charts.
+
+use crate::{
+    app::App,
+    cluster::{neighbour, run},
+    namespace::Namespace,
+    waiting::until,
+};
+use anyhow::Result;
+use serde_json::{Value, json};
+use tokio::sync::OnceCell;
+
+pub const PROXY: &str = "istio-proxy";
+
+#[derive(Clone, Copy, Debug)]
+pub enum Mtls {
+    Strict,
+    Permissive,
+}
+
+/// What kind of container Istio's proxy is.
+#[derive(Clone, Copy, Debug)]
+pub enum Sidecar {
+    Native,
+    Regular,
+}
+
+/// Installs Istio, once for all the scenarios of a run.
+pub async fn install() -> Result<()> {
+    static INSTALLED: OnceCell<()> = OnceCell::const_new();
+    let install = async || {
+        let charts = neighbour("istio/source/manifests/charts")?;
+        let helm = ["helm", "upgrade", "--install", "-n", "istio-system", "--create-namespace", "--wait"];
+        if run(&["helm", "status", "istiod", "-n", "istio-system"], "").await.is_err() {
+            run(&[&helm[..], &["base", &format!("{charts}/base")]].concat(), "").await?;
+            let istiod = format!("{charts}/istio-control/istio-discovery");
+            run(&[&helm[..], &["istiod", &istiod, "-f", "e2e/apps/istio-values.yaml"]].concat(), "").await?;
+        }
+        anyhow::Ok(())
+    };
+    INSTALLED.get_or_try_init(install).await.map(drop)
+}
+
+/// A namespace all of whose pods get Istio's proxy.
+pub async fn namespace(purpose: &str, mtls: Mtls) -> Result<Namespace> {
+    install().await?;
+    let namespace = Namespace::privileged(purpose, &json!({"istio-injection": "enabled"})).await?;
+    require(&namespace, mtls).await?;
+    wait_for_injector(&namespace).await?;
+    Ok(namespace)
+}
+
+pub async fn require(namespace: &Namespace, mtls: Mtls) -> Result<()> {
+    let policy = json!({
+        "apiVersion": "security.istio.io/v1",
+        "kind": "PeerAuthentication",
+        "metadata": {"name": "default"},
+        "spec": {"mtls": {"mode": format!("{mtls:?}").to_uppercase()}},
+    });
+    until("Istio's validation", async || namespace.apply(&policy).await.map(|_| Some(()))).await
+}
+
+pub async fn wait_for_injector(namespace: &Namespace) -> Result<()> {
+    let pod = App::plain(&[]).pod("p");
+    until("Istio's injector", async || Ok(is_meshed(&namespace.admit(&pod).await?).then_some(()))).await
+}
+
+pub fn is_meshed(pod: &Value) -> bool {
+    pod["metadata"]["annotations"]["sidecar.istio.io/status"].is_string()
+}
+
+/// The changes that keep a pod of such a namespace out of the mesh.
+pub fn outside() -> Value {
+    json!({"metadata": {"labels": {"sidecar.istio.io/inject": "false"}}})
+}
+
+impl Sidecar {
+    pub fn apply_to(self, app: App) -> App {
+        let is_native = matches!(self, Self::Native);
+        app.with_pod_annotations(&json!({"sidecar.istio.io/nativeSidecar": is_native.to_string()}))
+    }
+}

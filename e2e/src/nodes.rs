@@ -1,0 +1,26 @@
+//! The cluster of three nodes, which only the native driver can start.
+
+use crate::cluster::{SCRIPT, run};
+use anyhow::Result;
+use serde_json::{Value, json};
+
+pub const NAMES: [&str; 3] = ["node-1", "node-2", "node-3"];
+
+/// The part of a pod's spec that keeps it on these nodes.
+pub fn among(nodes: &[&str]) -> Value {
+    let term = json!({"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": nodes}]});
+    json!({"affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}}})
+}
+
+pub async fn address(node: &str) -> Result<String> {
+    let internal = "jsonpath={.status.addresses[?(@.type=='InternalIP')].address}";
+    Ok(run(&["kubectl", "get", "node", node, "-o", internal], "").await?.stdout)
+}
+
+/// Runs `work` while the node's kube-proxy stands still, so that its rules stay as they are.
+pub async fn with_kube_proxy_paused<T>(node: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
+    run(&[SCRIPT, "signal", node, "kube-proxy", "STOP"], "").await?;
+    let outcome = work.await;
+    run(&[SCRIPT, "signal", node, "kube-proxy", "CONT"], "").await?;
+    outcome
+}
