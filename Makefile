@@ -11,7 +11,7 @@ BUILD_STATIC := RUSTFLAGS="-C target-feature=+crt-static -C relocation-model=sta
 SCRIPTS := .ci/run images/oci-archive e2e/deploy e2e/install e2e/app-images e2e/release-images $(CLUSTER) $(wildcard e2e/cluster/*.sh e2e/apps/*/*.sh)
 
 .PHONY: help demo demo-cluster test test-full test-unit test-cluster test-production test-frameworks test-faults test-upgrade test-versions test-install \
-  test-neighbours test-nodes istio-images neighbour-images scenarios soak fuzz bench simulate traces lint generate images roots static tools bins test-images framework-tools framework-images \
+  test-neighbours test-nodes bench-istio istio-images neighbour-images scenarios soak fuzz bench simulate traces lint generate images roots static tools bins test-images framework-tools framework-images \
   monitor-images production-images
 
 help: ## List the targets
@@ -29,7 +29,7 @@ test: test-unit ## Run the tests, but for the slow ones of test-full
 	@if $(CLUSTER) check; then $(MAKE) --no-print-directory test-cluster; else \
 	  echo "SKIPPED, as no cluster can start here: e2e/tests/scenarios and e2e/tests/outages"; [ -z "$$CI" ]; fi
 
-test-full: test-unit test-cluster test-production test-neighbours test-nodes test-upgrade test-faults test-frameworks test-versions test-install ## Run every test
+test-full: test-unit test-cluster test-production test-neighbours bench-istio test-nodes test-upgrade test-faults test-frameworks test-versions test-install ## Run every test
 
 test-unit: ## Run the tests that need no cluster
 	cargo test --locked --workspace
@@ -83,8 +83,8 @@ scenarios:
 	$(CARGO_TEST) --test scenarios -- --test-threads 8 $(ONLY)
 	$(CARGO_TEST) --test outages -- --test-threads 1 $(ONLY)
 
-soak: test-images bins ## End 200 pods at random under mixed traffic; SEED=number repeats the choices
-	@LULL_CLUSTER=soak $(CLUSTER) with e2e/deploy target/debug/soak $(or $(SEED),1)
+soak: istio-images bins ## End 1,000 pods at random, on three nodes and in a mesh, under mixed traffic; SEED=number repeats the choices
+	@LULL_CLUSTER=soak LULL_NODES=3 LULL_IMAGES="istio istiod" $(CLUSTER) with e2e/deploy target/debug/soak $(or $(SEED),1)
 
 fuzz: ## Put 300,000 generated inputs to each of our own parsers; SEED=number picks them
 	LULL_FUZZ=300000,$(or $(SEED),1) cargo test --locked --workspace fuzz
@@ -92,6 +92,10 @@ fuzz: ## Put 300,000 generated inputs to each of our own parsers; SEED=number pi
 bench: framework-images monitor-images bins ## Measure Lull beside fixed sleeps and other proxies, and check its targets; ONLY=word picks by name
 	@LULL_CLUSTER=bench $(CLUSTER) with e2e/deploy target/debug/bench $(ONLY); measured=$$?; \
 	  $(if $(ONLY),,$(MAKE) --no-print-directory simulate &&) exit $$measured
+
+bench-istio: istio-images bins ## Time stops beside real Istio, and check their target
+	$(CLUSTER) tool e2e/app-images $(STATIC)/lull-fixture prometheus
+	@LULL_CLUSTER=bench LULL_IMAGES="istio istiod prometheus" $(CLUSTER) with e2e/deploy target/debug/bench istio
 
 simulate: ## Play 100,000 simulated stops, and check their targets; SEED=number is the first of their seeds
 	$(BUILD_STATIC) -p lull-simulator --bin lull-simulator

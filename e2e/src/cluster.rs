@@ -46,8 +46,17 @@ pub async fn run(command: &[&str], input: &str) -> anyhow::Result<Output> {
     Ok(output)
 }
 
+/// Runs a command on the first node.
 pub async fn on_node(command: &[&str], input: &str) -> anyhow::Result<String> {
     Ok(run(&[&[SCRIPT, "node"], command].concat(), input).await?.stdout)
+}
+
+pub async fn on(node: &str, command: &[&str]) -> anyhow::Result<String> {
+    Ok(run(&[&[SCRIPT, "on", node], command].concat(), "").await?.stdout)
+}
+
+pub fn node_of(pod: &serde_json::Value) -> anyhow::Result<&str> {
+    pod["spec"]["nodeName"].as_str().context("the pod has no node")
 }
 
 /// The folder of a program that `cluster install` has built or installed beside the cluster's own.
@@ -68,9 +77,7 @@ pub fn container_status<'a>(pod: &'a serde_json::Value, name: &str) -> &'a serde
 }
 
 pub async fn signal_container(pod: &serde_json::Value, name: &str, signal: &str) -> anyhow::Result<()> {
-    let node = pod["spec"]["nodeName"].as_str().context("the pod has no node")?;
-    let kill = [SCRIPT, "on", node, "ctr", "-n", "k8s.io", "tasks", "kill", "-s", signal, container_id(pod, name)?];
-    run(&kill, "").await.map(drop)
+    on(node_of(pod)?, &["ctr", "-n", "k8s.io", "tasks", "kill", "-s", signal, container_id(pod, name)?]).await.map(drop)
 }
 
 /// Sets the pod's pids limit to what it uses now.

@@ -3,11 +3,15 @@
 use crate::{
     app::App,
     cluster::{neighbour, run},
+    load::stream,
+    monitors::Monitor,
     namespace::Namespace,
+    rows::{self, Row},
     waiting::until,
 };
 use anyhow::Result;
 use serde_json::{Value, json};
+use std::time::Duration;
 use tokio::sync::OnceCell;
 
 pub const PROXY: &str = "istio-proxy";
@@ -72,6 +76,24 @@ pub fn is_meshed(pod: &Value) -> bool {
 /// The changes that keep a pod of such a namespace out of the mesh.
 pub fn outside() -> Value {
     json!({"metadata": {"labels": {"sidecar.istio.io/inject": "false"}}})
+}
+
+pub fn busy(sidecar: Sidecar) -> Row {
+    let streams = vec![stream(30.0, 20), stream(5.0, 1000)];
+    Row { name: "busy", app: sidecar.apply_to(App::plain(&[])), streams, ..rows::fresh() }
+}
+
+/// Requests of 20 s share Envoy's pool with ones that take no time at all.
+pub fn slow(sidecar: Sidecar) -> Row {
+    let streams = vec![stream(30.0, 0), stream(2.0, 20_000)];
+    Row { name: "slow", streams, run_up: Duration::from_secs(25), ..busy(sidecar) }
+}
+
+/// With these annotations, Istio's proxy serves the app's metrics with its own.
+pub fn scraped(sidecar: Sidecar) -> Row {
+    let annotations = json!({"prometheus.io/scrape": "true", "prometheus.io/port": "8080"});
+    let app = busy(sidecar).app.with_pod_annotations(&annotations);
+    Row { name: "scraped", app, monitors: vec![Monitor::MergedMetrics(5)], ..busy(sidecar) }
 }
 
 impl Sidecar {

@@ -145,7 +145,7 @@ impl Namespace {
         .await
     }
 
-    /// Starts a pod that the app depends on, with a Service of the same name, and returns it
+    /// Starts a pod that the app depends on, outside any mesh and with a Service of the same name, and returns it
     /// once its first port listens.
     pub async fn serve(&self, name: &str, image: &str, changes: &Value, ports: &[u16]) -> anyhow::Result<Value> {
         let probe = json!({"tcpSocket": {"port": ports.first()}, "periodSeconds": 1, "failureThreshold": 60});
@@ -158,7 +158,7 @@ impl Namespace {
         let pod = json!({
             "apiVersion": "v1",
             "kind": "Pod",
-            "metadata": {"name": name, "labels": {"app": name}},
+            "metadata": {"name": name, "labels": {"app": name, "sidecar.istio.io/inject": "false"}},
             "spec": {
                 "containers": [merged(base, changes)],
                 "terminationGracePeriodSeconds": 1,

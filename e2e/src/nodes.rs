@@ -1,6 +1,11 @@
 //! The cluster of three nodes, which only the native driver can start.
 
-use crate::cluster::{SCRIPT, run};
+use crate::{
+    app::App,
+    cluster::{SCRIPT, run},
+    json::merged,
+    namespace::Namespace,
+};
 use anyhow::Result;
 use serde_json::{Value, json};
 
@@ -15,6 +20,14 @@ pub fn among(nodes: &[&str]) -> Value {
 pub async fn address(node: &str) -> Result<String> {
     let internal = "jsonpath={.status.addresses[?(@.type=='InternalIP')].address}";
     Ok(run(&["kubectl", "get", "node", node, "-o", internal], "").await?.stdout)
+}
+
+/// Gives the app a NodePort Service, and returns the port that it has on every node.
+pub async fn expose(namespace: &Namespace, traffic_policy: &str) -> Result<u16> {
+    let [_, service, _] = App::plain(&[]).objects();
+    let spec = json!({"type": "NodePort", "externalTrafficPolicy": traffic_policy});
+    let service = namespace.apply(&merged(service, &json!({"metadata": {"name": "exposed"}, "spec": spec}))).await?;
+    Ok(serde_json::from_value(service["spec"]["ports"][0]["nodePort"].clone())?)
 }
 
 /// Runs `work` while the node's kube-proxy stands still, so that its rules stay as they are.

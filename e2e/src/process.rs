@@ -4,18 +4,22 @@ use crate::cluster;
 use anyhow::Context;
 
 /// The first process of a pod's container.
-pub struct OnNode(String);
+pub struct OnNode {
+    node: String,
+    pid: String,
+}
 
 impl OnNode {
     pub async fn find(pod: &serde_json::Value, container: &str) -> anyhow::Result<Self> {
         let id = cluster::container_id(pod, container)?;
-        let tasks = cluster::on_node(&["ctr", "-n", "k8s.io", "tasks", "list"], "").await?;
+        let node = cluster::node_of(pod)?;
+        let tasks = cluster::on(node, &["ctr", "-n", "k8s.io", "tasks", "list"]).await?;
         let pid = tasks.lines().find_map(|task| task.strip_prefix(id)?.split_whitespace().next());
-        Ok(Self(pid.with_context(|| format!("{container} has no task"))?.into()))
+        Ok(Self { node: node.into(), pid: pid.with_context(|| format!("{container} has no task"))?.into() })
     }
 
     pub fn pid(&self) -> &str {
-        &self.0
+        &self.pid
     }
 
     pub async fn cpu_seconds(&self) -> anyhow::Result<f64> {
@@ -28,11 +32,11 @@ impl OnNode {
 
     /// Runs one of the node's programs in the pod's network namespace.
     pub async fn in_its_network(&self, command: &[&str]) -> anyhow::Result<String> {
-        cluster::on_node(&[&["nsenter", "--net", "--target", &self.0], command].concat(), "").await
+        cluster::on(&self.node, &[&["nsenter", "--net", "--target", &self.pid], command].concat()).await
     }
 
     async fn read(&self, files: &str) -> anyhow::Result<String> {
-        cluster::on_node(&["sh", "-c", &format!("cat /proc/{}/{files}", self.0)], "").await
+        cluster::on(&self.node, &["sh", "-c", &format!("cat /proc/{}/{files}", self.pid)]).await
     }
 }
 

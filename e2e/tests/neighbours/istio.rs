@@ -1,4 +1,4 @@
-//! Real Istio, with its retries off.
+//! Real Istio, with its retries off. `make bench-istio` times these stops.
 
 use crate::beside_control;
 use anyhow::{Result, ensure};
@@ -6,7 +6,7 @@ use lull_e2e::{
     App, Load, Namespace,
     cluster::{container_status, run, signal_container},
     has_condition,
-    istio::{self, Mtls, PROXY, Sidecar},
+    istio::{self, Mtls, PROXY, Sidecar, busy},
     merged,
     operator::plugin,
     rows::{self, Method, Outcome, Row},
@@ -17,12 +17,7 @@ use lull_plan::names::{AGENT_CONTAINER, AGENT_PORT};
 use serde_json::{Value, json};
 use std::time::Duration;
 
-const GONE_WITHIN: Duration = Duration::from_secs(8);
 const BOTH: [Sidecar; 2] = [Sidecar::Native, Sidecar::Regular];
-
-fn busy(sidecar: Sidecar) -> Row {
-    Row { app: sidecar.apply_to(App::plain(&[])), streams: vec![stream(30.0, 20), stream(5.0, 1000)], ..rows::fresh() }
-}
 
 /// Rolls the row's app in the mesh, beside a control with no hook.
 async fn rolls(name: &str, mtls: Mtls, row: &Row) -> Result<Outcome> {
@@ -32,45 +27,37 @@ async fn rolls(name: &str, mtls: Mtls, row: &Row) -> Result<Outcome> {
     .await
 }
 
-fn ensure_prompt(outcome: &Outcome) -> Result<()> {
-    let is_prompt = outcome.time_after_last_request().is_some_and(|time| time <= GONE_WITHIN);
-    ensure!(is_prompt, "{outcome}: {:?}", outcome.exits[0].report()?);
-    Ok(())
-}
-
-async fn rolls_promptly(mtls: Mtls, sidecar: Sidecar) -> Result<()> {
+async fn rolls_busy(mtls: Mtls, sidecar: Sidecar) -> Result<()> {
     let outcome = rolls(&format!("{mtls:?}, {sidecar:?}"), mtls, &busy(sidecar)).await?;
     let list = if matches!(sidecar, Sidecar::Native) { "initContainers" } else { "containers" };
     assert!(outcome.exits[0].pod["spec"][list].as_array().unwrap().iter().any(|container| container["name"] == PROXY));
-    ensure_prompt(&outcome)
+    Ok(())
 }
 
 #[tokio::test]
 async fn a_rollout_loses_nothing_under_strict_mtls_with_a_native_sidecar() -> Result<()> {
-    rolls_promptly(Mtls::Strict, Sidecar::Native).await
+    rolls_busy(Mtls::Strict, Sidecar::Native).await
 }
 
 #[tokio::test]
 async fn a_rollout_loses_nothing_under_strict_mtls_with_a_regular_sidecar() -> Result<()> {
-    rolls_promptly(Mtls::Strict, Sidecar::Regular).await
+    rolls_busy(Mtls::Strict, Sidecar::Regular).await
 }
 
 #[tokio::test]
 async fn a_rollout_loses_nothing_under_permissive_mtls_with_a_native_sidecar() -> Result<()> {
-    rolls_promptly(Mtls::Permissive, Sidecar::Native).await
+    rolls_busy(Mtls::Permissive, Sidecar::Native).await
 }
 
 #[tokio::test]
 async fn a_rollout_loses_nothing_under_permissive_mtls_with_a_regular_sidecar() -> Result<()> {
-    rolls_promptly(Mtls::Permissive, Sidecar::Regular).await
+    rolls_busy(Mtls::Permissive, Sidecar::Regular).await
 }
 
 #[tokio::test]
 async fn requests_of_20_seconds_finish_among_fast_ones_on_envoys_pool() -> Result<()> {
     for sidecar in BOTH {
-        let streams = vec![stream(30.0, 0), stream(2.0, 20_000)];
-        let row = Row { streams, run_up: Duration::from_secs(25), ..busy(sidecar) };
-        ensure_prompt(&rolls(&format!("20 s requests, {sidecar:?}"), Mtls::Strict, &row).await?)?;
+        rolls(&format!("20 s requests, {sidecar:?}"), Mtls::Strict, &istio::slow(sidecar)).await?;
     }
     Ok(())
 }
@@ -86,31 +73,19 @@ async fn an_app_that_drains_itself_is_held_for_a_lagging_balancer_outside_the_me
         run_up: Duration::from_secs(20),
         ..rows::fresh()
     };
-    ensure_prompt(&rolls("appDrains", Mtls::Permissive, &row).await?)
+    rolls("appDrains", Mtls::Permissive, &row).await.map(drop)
 }
 
 #[tokio::test]
 async fn the_proxy_works_behind_envoy() -> Result<()> {
-    let outcome = rolls("The proxy", Mtls::Strict, &rows::pooled()).await?;
-    ensure_prompt(&outcome)
+    rolls("The proxy", Mtls::Strict, &rows::pooled()).await.map(drop)
 }
 
 #[tokio::test]
-async fn the_merged_metrics_scrape_goes_on_through_a_stop_and_does_not_hold_it() -> Result<()> {
-    let namespace = istio::namespace("scraped", Mtls::Strict).await?;
-    let scrape = json!({"prometheus.io/scrape": "true", "prometheus.io/port": "8080"});
-    let pod = namespace.deploy(&App::protected(&[]).with_pod_annotations(&scrape)).await?;
-    let outside = Namespace::new("prometheus").await?;
-    let monitors = lull_e2e::monitors::start(&outside, &[lull_e2e::monitors::Monitor::MergedMetrics(5)], &pod).await?;
-    let load = Load::start(&namespace, &busy(Sidecar::Native).streams).await?;
-    monitors[0].sees_the_app(&outside).await?;
-    load.answered(200).await?;
-
-    let exits = namespace.roll().await?;
-    let outcome = Outcome { tally: load.stop().await?, exits };
-    println!("Merged metrics. Lull: {outcome}.");
-    outcome.ensure_clean()?;
-    ensure_prompt(&outcome)
+async fn the_merged_metrics_scrape_is_a_monitor_and_does_not_hold_a_stop() -> Result<()> {
+    let report = rolls("Merged metrics", Mtls::Strict, &istio::scraped(Sidecar::Native)).await?.exits[0].report()?;
+    assert_eq!(report.passed_over.first, ["monitor 127.0.0.1 on port 8080"]);
+    Ok(())
 }
 
 #[tokio::test]
@@ -150,7 +125,8 @@ async fn a_crash_and_a_liveness_restart_are_seen_as_with_no_mesh() -> Result<()>
 
 async fn survives_restarts(namespace: &Namespace, sidecar: Sidecar) -> Result<()> {
     let note = json!({"http": {"path": "/note/ready"}});
-    namespace.set_policy("default", &json!({"startup": {"onReady": [note]}})).await?;
+    // The scenario's own calls, from inside the pod, would pass for a sparse client's.
+    namespace.set_policy("default", &json!({"startup": {"onReady": [note]}, "ignoreCallers": ["127.0.0.1"]})).await?;
     let live = json!({"httpGet": {"path": "/live", "port": "http"}, "periodSeconds": 2, "timeoutSeconds": 10});
     let app = sidecar.apply_to(App::protected(&[])).with_container(&json!({"livenessProbe": live})).with_replicas(2);
     let pod = namespace.deploy(&app).await?;
@@ -194,7 +170,6 @@ async fn a_pod_that_istio_has_injected_first_works_all_the_same() -> Result<()> 
         let outcome = busy(sidecar).run_in(&namespace, Method::Lull).await?;
         println!("Istio first, {sidecar:?}. Lull: {outcome}.");
         outcome.ensure_clean()?;
-        ensure_prompt(&outcome)?;
         namespace.delete(&configuration).await?;
     }
     let (namespace, configuration) = namespace_where_istio_is_first().await?;
@@ -226,7 +201,8 @@ async fn namespace_where_istio_is_first() -> Result<(Namespace, Value)> {
 #[tokio::test]
 async fn a_pod_that_customises_its_proxy_keeps_istios_own_hook() -> Result<()> {
     let namespace = istio::namespace("custom", Mtls::Strict).await?;
-    let custom = json!({"name": PROXY, "image": "auto", "resources": {"requests": {"cpu": "30m"}}});
+    let custom =
+        json!({"name": PROXY, "image": "auto", "imagePullPolicy": "Never", "resources": {"requests": {"cpu": "30m"}}});
     let pod = namespace.deploy(&App::protected(&[]).beside(custom)).await?;
     let proxy = pod["spec"]["initContainers"].as_array().unwrap().iter().find(|container| container["name"] == PROXY);
     assert_eq!(proxy.unwrap()["lifecycle"]["preStop"]["exec"]["command"][0], "pilot-agent");

@@ -6,7 +6,7 @@ use futures::future::try_join_all;
 use lull_e2e::{
     App, Load, Namespace, cluster,
     faults::missed_during,
-    has_condition, merged,
+    has_condition,
     nodes::{self, among},
     operator,
     rows::{self, Method, Outcome},
@@ -62,14 +62,6 @@ async fn a_kube_proxy_that_stands_still_for_10_seconds_of_a_rollout_loses_nothin
     compare("A paused kube-proxy", with_lull, Method::Sleep(5), &without).map(drop)
 }
 
-/// Returns the port that the Service has on every node.
-async fn expose(namespace: &Namespace, traffic_policy: &str) -> Result<u16> {
-    let [_, service, _] = App::plain(&[]).objects();
-    let spec = json!({"type": "NodePort", "externalTrafficPolicy": traffic_policy});
-    let service = namespace.apply(&merged(service, &json!({"metadata": {"name": "exposed"}, "spec": spec}))).await?;
-    Ok(serde_json::from_value(service["spec"]["ports"][0]["nodePort"].clone())?)
-}
-
 /// Calls enter at one node, which passes them to the pods of another from its own address.
 #[tokio::test]
 async fn a_node_port_that_masquerades_loses_nothing() -> Result<()> {
@@ -77,7 +69,7 @@ async fn a_node_port_that_masquerades_loses_nothing() -> Result<()> {
         let namespace = Namespace::new("masquerade").await?;
         let app = App::plain(&[]).with_pod(&among(&["node-2", "node-3"])).with_replicas(2);
         namespace.deploy(&method.apply_to(app)).await?;
-        let (host, port) = (nodes::address("node-2").await?, expose(&namespace, "Cluster").await?);
+        let (host, port) = (nodes::address("node-2").await?, nodes::expose(&namespace, "Cluster").await?);
         let load = load_from("node-1", &namespace, Stream { host, port, ..stream(30.0, 1000) }).await?;
         outcome(load, namespace.roll().await?).await
     };
@@ -131,7 +123,7 @@ async fn a_node_port_that_keeps_traffic_local_loses_nothing() -> Result<()> {
         let namespace = Namespace::new("local").await?;
         let on = |node: &str| method.apply_to(App::plain(&[]).with_pod(&among(&[node])));
         namespace.deploy(&on("node-2")).await?;
-        let port = expose(&namespace, "Local").await?;
+        let port = nodes::expose(&namespace, "Local").await?;
         behind_a_balancer(&namespace, port, async || namespace.apply(&on("node-3").deployment).await.map(drop)).await
     };
     beside_control("A local NodePort", Method::Sleep(5), scenario).await.map(drop)
@@ -157,7 +149,7 @@ async fn a_daemon_set_with_a_host_port_loses_nothing() -> Result<()> {
 #[tokio::test]
 async fn draining_the_node_of_the_leader_and_of_pods_under_a_budget_loses_nothing_and_misses_no_pod() -> Result<()> {
     let leader = operator::leader().await?;
-    let drained = leader["spec"]["nodeName"].as_str().context("the leader has no node")?;
+    let drained = cluster::node_of(&leader)?;
     let others: Vec<&str> = nodes::NAMES.into_iter().filter(|node| *node != drained).collect();
     let kubectl = async |arguments: &[&str]| cluster::run(&[&["kubectl"], arguments].concat(), "").await.map(drop);
 

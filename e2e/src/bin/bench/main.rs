@@ -4,6 +4,7 @@
 mod cost;
 mod fleet;
 mod floor;
+mod istio;
 mod loopback;
 mod neighbours;
 mod picture;
@@ -40,6 +41,10 @@ async fn main() -> anyhow::Result<()> {
     }
     if "time-to-ready".contains(&only) {
         targets.extend([cost::time_to_ready(0).await?, cost::time_to_ready(2).await?]);
+    }
+    // Istio would weigh on the others, so `make bench-istio` gives it a cluster of its own.
+    if only == "istio" {
+        targets.extend(istio::measure().await?);
     }
     // Last, since its pods take minutes to go.
     if "fleet".contains(&only) {

@@ -2,7 +2,9 @@
 
 use anyhow::{Context, Result};
 use lull_e2e::{
-    App, Load, Namespace, cluster,
+    Load, Namespace, cluster,
+    istio::{self, Mtls, Sidecar},
+    nodes,
     rows::{self, Row},
     stream,
 };
@@ -17,14 +19,31 @@ pub struct Churned {
     pub tally: Tally,
 }
 
-pub fn kinds() -> Vec<Row> {
+/// How a row's requests reach its pods.
+#[derive(Clone, Copy)]
+pub enum Route {
+    AsItsStreamsSay,
+    /// They enter at the second node, which masquerades them.
+    NodePort,
+    /// Both ends have Istio's proxy, under strict mTLS.
+    Istio,
+}
+
+pub fn kinds() -> Vec<(Row, Route)> {
     let with = |name, streams| Row { name, streams, ..rows::fresh() };
     let mixed =
         vec![stream(20.0, 20), stream(5.0, 3000), Stream { connections: Connections::Idle(10), ..stream(20.0, 0) }];
     let proxied =
         Row { name: "pooled-mixed", streams: [rows::pooled().streams, mixed.clone()].concat(), ..rows::pooled() };
     let slow = with("slow", vec![stream(15.0, 5000)]);
-    vec![
+    let brief = vec![stream(20.0, 20), stream(5.0, 1000)];
+    let meshed = |name, sidecar: Sidecar| Row { app: sidecar.apply_to(rows::fresh().app), ..with(name, brief.clone()) };
+    let routed = [
+        (with("node-port", brief.clone()), Route::NodePort),
+        (meshed("istio-native", Sidecar::Native), Route::Istio),
+        (meshed("istio-regular", Sidecar::Regular), Route::Istio),
+    ];
+    let direct = [
         rows::fresh(),
         rows::idle_pool(),
         slow,
@@ -33,19 +52,30 @@ pub fn kinds() -> Vec<Row> {
         rows::lagging_pool(),
         rows::pooled(),
         proxied,
-    ]
+    ];
+    direct.into_iter().map(|row| (row, Route::AsItsStreamsSay)).chain(routed).collect()
 }
 
 /// `left` is how many more pods must end, in all Deployments together.
-pub async fn run(row: &Row, left: &Cell<usize>, mut rng: fastrand::Rng) -> Result<Churned> {
-    let namespace = Namespace::new(row.name).await?;
+pub async fn run(row: &Row, route: Route, left: &Cell<usize>, mut rng: fastrand::Rng) -> Result<Churned> {
+    let namespace = match route {
+        Route::Istio => istio::namespace(row.name, Mtls::Strict).await?,
+        Route::AsItsStreamsSay | Route::NodePort => Namespace::new(row.name).await?,
+    };
     namespace.set_policy("default", row.policy.as_ref().unwrap_or(&json!({}))).await?;
     let app = |replicas: usize| {
-        App::protected(&[])
+        row.app
+            .clone()
+            .policy("default")
             .with(&json!({"spec": {"replicas": replicas, "strategy": {"rollingUpdate": {"maxSurge": 2}}}}))
     };
-    namespace.deploy(&app(2)).await?;
-    let load = Load::start(&namespace, &row.streams).await?;
+    insist(async || namespace.deploy(&app(2)).await).await?;
+    let mut streams = row.streams.clone();
+    if let Route::NodePort = route {
+        let (host, port) = (nodes::address("node-2").await?, nodes::expose(&namespace, "Cluster").await?);
+        streams = streams.into_iter().map(|stream| Stream { host: host.clone(), port, ..stream }).collect();
+    }
+    let load = Load::start(&namespace, &streams).await?;
     // A pod that goes before a balancer has heard of it can't foresee that balancer: see docs/limits.md.
     let lag = row.streams.iter().filter_map(|stream| stream.lag).max().unwrap_or_default();
 

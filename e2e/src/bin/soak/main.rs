@@ -1,4 +1,4 @@
-//! `make soak`: pods end at random under mixed traffic while operators are killed, and no request may be
+//! `make soak`: pods end at random on three nodes under mixed traffic while operators are killed, and no request may be
 //! lost. Then come the mishaps that do lose some, each with its cost. It prints Markdown.
 
 mod churn;
@@ -10,9 +10,9 @@ use lull_plan::names::AGENT_CONTAINER;
 use std::{cell::Cell, time::Duration};
 use tokio::time::{sleep, timeout};
 
-const TERMINATIONS: usize = 200;
+const TERMINATIONS: usize = 1000;
 /// Within the load generator's own limit.
-const TIME_LIMIT: Duration = Duration::from_secs(800);
+const TIME_LIMIT: Duration = Duration::from_secs(3400);
 /// The first sampling window, and a little.
 const SETTLING: Duration = Duration::from_secs(45);
 const MOST_GROWTH_MIB: f64 = 0.5;
@@ -30,7 +30,8 @@ async fn main() -> Result<()> {
     let kills = Cell::new(0);
     let early = Cell::new(0.0);
     let left = Cell::new(TERMINATIONS);
-    let workers = futures::future::try_join_all(kinds.iter().map(|row| churn::run(row, &left, rng.fork())));
+    let workers =
+        futures::future::try_join_all(kinds.iter().map(|(row, route)| churn::run(row, *route, &left, rng.fork())));
     let meanwhile = async {
         sleep(SETTLING).await;
         early.set(agent.mebibytes("VmRSS").await?);
@@ -46,7 +47,8 @@ async fn main() -> Result<()> {
     println!(
         "\n| Traffic | Rollouts | Evictions | Scale-downs | Pods ended | Requests | Failed |\n|---|---|---|---|---|---|---|"
     );
-    for (row, churn::Churned { moves: [rollouts, evictions, scale_downs], ended, tally }) in kinds.iter().zip(&results)
+    for ((row, _), churn::Churned { moves: [rollouts, evictions, scale_downs], ended, tally }) in
+        kinds.iter().zip(&results)
     {
         println!(
             "| {} | {rollouts} | {evictions} | {scale_downs} | {ended} | {} | {} |",

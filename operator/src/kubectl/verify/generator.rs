@@ -18,6 +18,8 @@ use std::time::Duration;
 
 /// The grace period of the load's pod. It is longer than a request may take, so that every one is counted.
 const GRACE_SECONDS: u64 = 70;
+/// A mesh may put other containers beside this one.
+const CONTAINER: &str = "load";
 
 pub struct Generator<'a> {
     cluster: &'a Cluster,
@@ -48,7 +50,7 @@ impl<'a> Generator<'a> {
     /// Calls `each` with every tally, and returns the last one once the load has been stopped.
     pub async fn follow(&self, mut each: impl FnMut(&Tally)) -> anyhow::Result<Tally> {
         self.wait_for_start().await?;
-        let params = LogParams { follow: true, ..LogParams::default() };
+        let params = LogParams { container: Some(CONTAINER.into()), follow: true, ..LogParams::default() };
         let log = self.cluster.call(self.pods.log_stream(&self.name, &params)).await?;
         let mut lines = std::pin::pin!(log.lines());
         while let Some(line) = lines.try_next().await? {
@@ -73,9 +75,12 @@ impl<'a> Generator<'a> {
             if status["phase"] != "Pending" {
                 return Ok(());
             }
-            let waiting = &status["containerStatuses"][0]["state"]["waiting"];
+            let load = items(&status["containerStatuses"]).iter().find(|container| container["name"] == CONTAINER);
+            let waiting = load.map_or(&Value::Null, |load| &load["state"]["waiting"]);
             match waiting["reason"].as_str() {
-                None | Some("ContainerCreating") => tokio::time::sleep(Duration::from_millis(300)).await,
+                None | Some("ContainerCreating" | "PodInitializing") => {
+                    tokio::time::sleep(Duration::from_millis(300)).await
+                }
                 Some(reason) => bail!("the load's pod can't start: {reason}: {}", text(&waiting["message"])),
             }
         }
@@ -96,9 +101,11 @@ fn manifest(
             secrets.push(secret.clone());
         }
     }
+    // Requests that are sent before Istio's proxy has started would count as lost.
+    let annotations = json!({POLICY: NO_POLICY, "proxy.istio.io/config": "holdApplicationUntilProxyStarts: true"});
     let resources = json!({"cpu": "200m", "memory": "128Mi"});
     json!({
-        "metadata": {"generateName": "lull-verify-", "annotations": {POLICY: NO_POLICY}, "labels": {"lull.dev/verify": "true"}},
+        "metadata": {"generateName": "lull-verify-", "annotations": annotations, "labels": {"lull.dev/verify": "true"}},
         "spec": {
             "restartPolicy": "Never",
             // This ends the load even if this command is killed.
@@ -110,7 +117,7 @@ fn manifest(
             "nodeSelector": {"kubernetes.io/os": "linux"},
             "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
             "containers": [{
-                "name": "load",
+                "name": CONTAINER,
                 "image": image,
                 // The kubelet expands $(NAME) in an argument, unless the $ is doubled.
                 "args": arguments.iter().map(|argument| argument.replace('$', "$$")).collect::<Vec<_>>(),
