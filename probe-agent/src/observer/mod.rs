@@ -20,7 +20,11 @@ use lull_plan::{Plan, Sample, WaitEnd};
 use opens::Opens;
 use overflows::Overflows;
 use pace::Pace;
-use std::{sync::Arc, time::SystemTime};
+use rustix::time::{ClockId, clock_gettime};
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 use streams::Streams;
 use subscription::Subscription;
 use tokio::time::Instant;
@@ -121,6 +125,7 @@ impl Observer {
     pub fn look(&mut self, tick_was_due: Instant) -> Option<Snapshot> {
         let due = tick_was_due.saturating_duration_since(self.origin);
         let began = self.now();
+        let cpu_time_before = cpu_time();
         let watch = self.traffic.watch();
         if watch == Watch::Learn {
             self.count_opens(began);
@@ -137,7 +142,7 @@ impl Observer {
             self.look_at_streams();
         }
         if is_due {
-            self.pace.looked(watch, began, self.now());
+            self.pace.looked(watch, began, self.now(), cpu_time().saturating_sub(cpu_time_before));
         }
         if self.is_stopping()
             && let Some(share) = proc::cpu_pressure()
@@ -353,4 +358,9 @@ impl Observer {
         }
         self.blind = Some(reason);
     }
+}
+
+/// How long this thread has run.
+fn cpu_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }

@@ -29,8 +29,11 @@ impl Pace {
         self.may_have_connections();
     }
 
-    pub fn looked(&mut self, watch: Watch, began: Time, ended: Time) {
-        let cost = ended.saturating_sub(began);
+    /// `cpu_time` is how much of the time between `began` and `ended` the look spent on a core.
+    pub fn looked(&mut self, watch: Watch, began: Time, ended: Time, cpu_time: Duration) {
+        // A serving pod's pause is so large a multiple that a wait for a core would blind it for seconds, and two calls
+        // of a monitor between looks pass for a client's. In a stop, looking less often does ease a shortage of CPU.
+        let cost = if watch == Watch::Learn { cpu_time } else { ended.saturating_sub(began) };
         // The lesser of two costs counts, because one look may simply have been descheduled.
         let usual_cost = cost.min(self.last_cost);
         self.last_cost = cost;
@@ -64,9 +67,18 @@ mod tests {
         for (cost, pause) in [(2, 50), (10, 250), (50, 350), (200, 800)] {
             let cost = Duration::from_millis(cost);
             let mut pace = Pace::default();
-            pace.looked(Watch::Work, Time::ZERO, cost);
-            pace.looked(Watch::Work, Time::ZERO, cost);
+            pace.looked(Watch::Work, Time::ZERO, cost, cost);
+            pace.looked(Watch::Work, Time::ZERO, cost, cost);
             assert_eq!(pace.next_look - cost, Duration::from_millis(pause));
         }
+    }
+
+    #[test]
+    fn a_serving_pod_that_waits_for_a_core_is_looked_at_as_often_as_any() {
+        let (took, cpu_time) = (Duration::from_millis(100), Duration::from_millis(1));
+        let mut pace = Pace::default();
+        pace.looked(Watch::Learn, Time::ZERO, took, cpu_time);
+        pace.looked(Watch::Learn, Time::ZERO, took, cpu_time);
+        assert_eq!(pace.next_look - took, Duration::from_millis(200));
     }
 }

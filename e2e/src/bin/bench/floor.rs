@@ -7,38 +7,36 @@ use lull_e2e::{
     rows::{self, Method, Row},
     stream,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
-const LIMITS_MILLICORES: [u32; 6] = [10, 15, 20, 25, 50, UNHINDERED];
-const UNHINDERED: u32 = 100;
+const LIMITS_MILLICORES: [u32; 6] = [10, 15, 20, 25, 50, 100];
 const STOPS: usize = 3;
-/// A drain is in time if it takes at most this much longer than an unhindered one.
-const MOST_RATIO: f64 = 1.5;
+/// A drain is in time if the pod goes no later than with the hook that it replaces. The kubelet's loops add the rest.
+const HOOK: Method = Method::Sleep(5);
+const MOST_RATIO: f64 = 1.1;
 
 fn small_app() -> App {
     App::plain(&[]).with_resources(&json!({"limits": {"cpu": "100m", "memory": "64Mi"}}))
 }
 
-pub async fn measure() -> anyhow::Result<[Target; 2]> {
+pub async fn measure() -> anyhow::Result<Vec<Target>> {
     let floor = default_millicores().await?;
-    let mut stops = Vec::new();
+    let (with_hook, lost) = stop(HOOK, None).await?;
     println!("\n| The agent's limit | Seconds until the pod is gone | Lost |\n|---|---|---|");
+    println!("| None: {HOOK} | {with_hook:.1} | {lost} |");
+    let mut targets = Vec::new();
     for millicores in LIMITS_MILLICORES {
-        let (seconds, lost) = stop_with(millicores).await?;
+        let limits = json!({"cpu": format!("{millicores}m"), "memory": "64Mi"});
+        let (seconds, lost) = stop(Method::Lull, Some(json!({"agent": {"resources": {"limits": limits}}}))).await?;
         println!("| {millicores}m | {seconds:.1} | {lost} |");
-        stops.push((millicores, seconds, lost));
+        if millicores == floor {
+            let what = format!("A stop at the agent's floor of {floor}m, against {HOOK}");
+            targets.push(Target::at_most(what, seconds / with_hook, MOST_RATIO));
+            targets.push(Target::at_most("Requests lost at that floor", lost as f64, 0.0));
+        }
     }
-    let at = |wanted: u32| stops.iter().find(|(limit, ..)| *limit == wanted).context("the floor was not measured");
-    let (_, seconds, lost) = *at(floor)?;
-    let ratio = seconds / at(UNHINDERED)?.1;
-    Ok([
-        Target::at_most(
-            format!("A stop at the agent's floor of {floor}m, against one at {UNHINDERED}m"),
-            ratio,
-            MOST_RATIO,
-        ),
-        Target::at_most("Requests lost at that floor", lost as f64, 0.0),
-    ])
+    anyhow::ensure!(!targets.is_empty(), "the agent's floor of {floor}m is not among the limits that are measured");
+    Ok(targets)
 }
 
 /// What the webhook gives the agent of a small pod.
@@ -49,15 +47,10 @@ async fn default_millicores() -> anyhow::Result<u32> {
 }
 
 /// The median seconds from a deletion until the pod is gone, and all the requests lost.
-async fn stop_with(millicores: u32) -> anyhow::Result<(f64, u64)> {
-    let limits = json!({"cpu": format!("{millicores}m"), "memory": "64Mi"});
-    let row = Row {
-        app: small_app(),
-        streams: [rows::idle_pool().streams, vec![stream(5.0, 1000)]].concat(),
-        policy: Some(json!({"agent": {"resources": {"limits": limits}}})),
-        ..rows::fresh()
-    };
-    let outcomes = futures::future::try_join_all((0..STOPS).map(|_| row.run(Method::Lull))).await?;
+async fn stop(method: Method, policy: Option<Value>) -> anyhow::Result<(f64, u64)> {
+    let streams = [rows::idle_pool().streams, vec![stream(5.0, 1000)]].concat();
+    let row = Row { app: small_app(), streams, policy, ..rows::fresh() };
+    let outcomes = futures::future::try_join_all((0..STOPS).map(|_| row.run(method))).await?;
     let seconds = median(outcomes.iter().map(|outcome| outcome.exit_time().as_secs_f64()).collect());
     Ok((seconds, outcomes.iter().map(|outcome| outcome.tally.failed).sum()))
 }
