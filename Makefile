@@ -54,6 +54,7 @@ test-nodes: test-images ## Stop pods on three nodes, with kube-proxy in iptables
 	done
 
 test-faults: test-images ## Restart and throttle the cluster's own parts under load; ONLY=word picks by name
+	@$(CLUSTER) install cert-manager
 	$(CARGO_TEST) --no-run --test faults
 	@$(CLUSTER) with e2e/deploy $(CARGO_TEST) --test faults -- --test-threads 1 $(ONLY)
 
@@ -104,12 +105,14 @@ simulate: ## Play 100,000 simulated stops, and check their targets; SEED=number 
 traces: monitor-images bins ## Record what the kernel shows of real callers, into e2e/simulator/tests/traces
 	@$(CLUSTER) with e2e/deploy target/debug/traces
 
-lint: framework-tools ## Run rustfmt, clippy, shellcheck, ruff, mypy and helm lint
+lint: framework-tools ## Run rustfmt, clippy, shellcheck, ruff, mypy, gofmt and helm lint
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
 	$(CLUSTER) tool shellcheck -x $(SCRIPTS)
 	$(CLUSTER) tool ruff check --no-cache e2e/apps
 	$(CLUSTER) tool sh -c '"$$LULL_FRAMEWORKS/bin/mypy" --strict --cache-dir target/mypy e2e/apps/*.py'
+	@$(CLUSTER) install go
+	$(CLUSTER) tool sh -c '! gofmt -d -e e2e/apps 2>&1 | grep .'
 	$(CLUSTER) tool helm lint --strict charts/lull
 
 generate: ## Write the chart's CRD, its schema of policyDefaults and the policy reference from the Rust types

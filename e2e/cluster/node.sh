@@ -28,6 +28,8 @@ isolate_node() {
   # Pods' bridges need Services' rules. The nodes' segment must not have them, as no switch would.
   sysctl -qw net.bridge.bridge-nf-call-iptables=0
   ip link add cni0 type bridge nf_call_iptables 1
+  # As on most clusters, a pod calls other nodes from its own node's address. To their NodePorts it is then an outsider.
+  iptables -t nat -A POSTROUTING -s "$(pod_network "$NODE_NUMBER")" -d "$(node_address 0)/24" -j MASQUERADE
 }
 
 keep_running() { # NAME CMD...

@@ -1,74 +1,56 @@
-//! The chart's cert-manager option. cert-manager's images can't be had without a registry, so the test
-//! does its two jobs: it fills the Secret that the Certificate names, and sets the caBundle.
+//! The chart's cert-manager option, with cert-manager's own CRDs, controllers and CA injector.
 
 use anyhow::Result;
-use k8s_openapi::ByteString;
 use lull_e2e::{
-    App, Namespace,
-    cluster::{SYSTEM, run},
-    operator::{self, install, is_injected, kubectl},
+    Namespace,
+    cluster::{neighbour, run},
+    faults::{assert_injects, missed_during},
+    operator::{self, CONFIGURATIONS, install, kubectl},
     until,
 };
-use serde_json::{Value, json};
+use std::process::Stdio;
 
-fn definition(kind: &str) -> String {
-    let plural = format!("{}s", kind.to_lowercase());
-    let version = json!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}}});
-    let spec = json!({"group": "cert-manager.io", "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": [version]});
-    json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": format!("{plural}.cert-manager.io")}, "spec": spec}).to_string()
-}
-
-async fn issue() -> Result<()> {
-    let read = async || kubectl(&["get", "certificate", "lull-operator", "-o", "jsonpath={.spec}"]).await.map(Some);
-    let spec: Value = serde_json::from_str(&until("the Certificate", read).await?)?;
-    let made = rcgen::generate_simple_self_signed([spec["dnsNames"][0].as_str().unwrap().to_owned()])?;
-    let files = json!({"tls.crt": made.cert.pem(), "tls.key": made.signing_key.serialize_pem()});
-    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": spec["secretName"], "namespace": SYSTEM}, "stringData": files});
-    run(&["kubectl", "apply", "-f", "-"], &secret.to_string()).await?;
-
-    let names =
-        kubectl(&["get", "mutatingwebhookconfiguration", "lull-operator", "-o", "jsonpath={.webhooks[*].name}"])
-            .await?;
-    let bundle = ByteString(made.cert.pem().into());
-    let webhooks: Vec<Value> =
-        names.split(' ').map(|name| json!({"name": name, "clientConfig": {"caBundle": bundle}})).collect();
-    kubectl(&[
-        "patch",
-        "mutatingwebhookconfiguration",
-        "lull-operator",
-        "-p",
-        &json!({"webhooks": webhooks}).to_string(),
-    ])
-    .await
-    .map(drop)
+async fn certificate() -> Result<String> {
+    kubectl(&["get", "secret", "lull-operator-tls", "-o", r"jsonpath={.data.tls\.crt}"]).await
 }
 
 #[tokio::test]
 async fn the_operator_serves_and_reloads_a_certificate_that_it_may_not_write() -> Result<()> {
-    run(&["kubectl", "apply", "-f", "-"], &["Issuer", "Certificate"].map(definition).concat()).await?;
+    run(&["kubectl", "apply", "--server-side", "-f", &neighbour("cert-manager/source/deploy/crds")?], "").await?;
     kubectl(&["wait", "--for=condition=Established", "crd", "--all"]).await?;
-    let issue_once_it_may_not = async {
-        let may = async || {
-            kubectl(&[
-                "auth",
-                "can-i",
-                "--as=system:serviceaccount:lull-system:lull-operator",
-                "get",
-                "secret/lull-operator-tls",
-            ])
-            .await
-        };
-        until("the new role", async || may().await.map(|_| Some(()))).await?;
-        issue().await
-    };
-    tokio::try_join!(install(&["--set=certificate.certManager.enabled=true"]), issue_once_it_may_not)?;
+    let mut cert_manager = tokio::process::Command::new(neighbour("cert-manager/bin/cert-manager")?);
+    let _running = cert_manager.stderr(Stdio::null()).kill_on_drop(true).spawn()?;
+    install(&["--set=certificate.certManager.enabled=true"]).await?;
 
-    issue().await?;
     let namespace = Namespace::new("external").await?;
-    until("the renewed certificate", async || {
-        Ok(is_injected(&namespace.admit(&App::protected(&[]).pod("p")).await?).then_some(()))
-    })
-    .await?;
+    assert_injects(&namespace).await?;
+    let bundle = "jsonpath={.webhooks[1].clientConfig.caBundle}";
+    let read = async |name| kubectl(&["get", "mutatingwebhookconfiguration", name, "-o", bundle]).await;
+    let [early, main] = CONFIGURATIONS;
+    assert_eq!(read(early).await?, read(main).await?);
+
+    // Another lifetime makes cert-manager issue again. Each replica reloads as soon as the Secret changes.
+    let first = certificate().await?;
+    let renew = async {
+        kubectl(&["patch", "certificate", "lull-operator", "--type=merge", "-p", r#"{"spec": {"duration": "2h"}}"#])
+            .await?;
+        until("a new certificate", async || Ok((certificate().await? != first).then_some(()))).await?;
+        tokio::time::sleep(std::time::Duration::from_secs(3)).await;
+        Ok(())
+    };
+    assert_eq!(missed_during(renew).await?, 0);
+    for pod in operator::pods().await? {
+        assert_serves(pod["status"]["podIP"].as_str().unwrap(), &certificate().await?).await?;
+    }
     assert_eq!(operator::sum(&operator::metrics().await?, &["lull_api_writes_total", "certificate"]), 0.0);
     Ok(())
+}
+
+/// `certificate` is as the Secret holds it, in base64.
+async fn assert_serves(address: &str, certificate: &str) -> Result<()> {
+    let serial =
+        async |script: &str, input: &str| anyhow::Ok(run(&["sh", "-c", script, "sh", address], input).await?.stdout);
+    let stored = serial("base64 -d | openssl x509 -noout -serial", certificate).await?;
+    let served = r#"openssl s_client -connect "$1:8443" 2>/dev/null | openssl x509 -noout -serial"#;
+    until("the new certificate to be served", async || Ok((serial(served, "").await? == stored).then_some(()))).await
 }

@@ -20,7 +20,7 @@ static LARGE_AT_ONCE: Semaphore = Semaphore::const_new(2);
 /// The longest that an API server waits.
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 /// The routes that the metrics tell apart.
-const TIMED_ROUTES: [&str; 3] = ["pods", "workloads", "policies"];
+const TIMED_ROUTES: [&str; 4] = ["pods", "pods/early", "workloads", "policies"];
 
 pub async fn guard(State(stopping): State<watch::Receiver<bool>>, request: Request, next: Next) -> Response {
     let began = Instant::now();
