@@ -55,10 +55,10 @@ fn targets(spec: &Value) -> Vec<(&str, f64)> {
     let metrics = items(&spec["metrics"]);
     if metrics.is_empty() {
         // This field is that of autoscaling/v1.
-        return vec![("cpu", spec["targetCPUUtilizationPercentage"].as_f64().unwrap_or(DEFAULT_CPU_PERCENT))];
+        return vec![("cpu", number(&spec["targetCPUUtilizationPercentage"]).unwrap_or(DEFAULT_CPU_PERCENT))];
     }
     let resources = metrics.iter().map(|metric| &metric["resource"]);
-    resources.filter_map(|of| Some((text(&of["name"]), of["target"]["averageUtilization"].as_f64()?))).collect()
+    resources.filter_map(|of| Some((text(&of["name"]), number(&of["target"]["averageUtilization"])?))).collect()
 }
 
 /// What a pod at its limits reads, without the agent and with it. `None` if a container has no limit.
@@ -79,7 +79,7 @@ fn highest_percentages(resource: &str, pod: &Pod, injection: &Injection) -> Opti
     Some((percent(requests), percent(requests + of_agent)))
 }
 
-/// A quantity, which YAML may hold as a number.
+/// A number or a quantity, with quotes or without.
 fn number(value: &Value) -> Option<f64> {
     value.as_f64().or_else(|| amount(&Quantity(value.as_str()?.into())))
 }
