@@ -50,7 +50,7 @@ webhook:
   missingPolicy: Refuse
   # How long the API server waits for the webhook, in seconds.
   timeoutSeconds: 10
-  # Also inject pods before other webhooks see them, so that a mesh takes the agent's probes over with the app's.
+  # Add the agent before other webhooks see a pod, so that a mesh takes the agent's probes over with the app's.
   early: true
   # The port on the operator's pods that the API server calls. A private GKE cluster lets it reach 10250.
   port: 8443

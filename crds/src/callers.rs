@@ -16,6 +16,14 @@ pub enum Recognition {
     Traffic,
 }
 
+/// Whether the agent acts on what it knows of a service mesh's traffic.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum MeshTraffic {
+    #[default]
+    Recognise,
+    Ignore,
+}
+
 /// An IP address or a CIDR. It is written back as its author wrote it, so a policy's revision follows its text.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]

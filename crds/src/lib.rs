@@ -24,7 +24,7 @@ mod status;
 
 pub use action::{Action, Exec, Signal, SignalName, Target};
 pub use agent::{Agent, LogLevel, Resources, amount};
-pub use callers::{InvalidNetwork, Network, Recognition};
+pub use callers::{InvalidNetwork, MeshTraffic, Network, Recognition};
 pub use check::{Check, Grpc, Metric, TcpSocket};
 pub use duration::Duration;
 pub use offline::check_policy;

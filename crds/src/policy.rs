@@ -2,7 +2,7 @@
 
 use crate::{
     agent::{Agent, Resources},
-    callers::{Network, Recognition},
+    callers::{MeshTraffic, Network, Recognition},
     layers,
     port::Port,
     presets::Preset,
@@ -85,6 +85,10 @@ pub struct GracefulPolicySpec {
     /// Whether Lull should Recognise calls from inside the pod to a helper container's port, and
     /// those of exec probes, and not wait for them, or count them as Traffic. Default: Recognise.
     pub in_pod_calls: Option<Recognition>,
+
+    /// Whether Lull should Recognise a service mesh's pooled connections, its listeners and its
+    /// proxy's drain, or Ignore them. Probes get through the mesh either way. Default: Recognise.
+    pub mesh: Option<MeshTraffic>,
 
     /// The readiness gates to add to the pod. Lull sets lull.dev/ready; any other is for its own
     /// controller to set. Write [] for none. Default: [lull.dev/ready].

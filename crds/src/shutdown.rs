@@ -59,7 +59,7 @@ pub struct Shutdown {
     pub deadline: Option<Duration>,
 
     /// Whether the app finishes its requests and sheds its connections on SIGTERM. If so, Lull
-    /// waits only for new connections to stop. Default: false.
+    /// waits only for new connections to stop, unless a mesh's proxy pools them. Default: false.
     pub app_drains: Option<bool>,
 
     /// Whether a deleted pod stays serving for the kubelet until the wait ends, so that kube-proxy

@@ -151,3 +151,23 @@ fn an_autoscaler_is_warned_of_only_if_the_agent_puts_its_target_out_of_reach() {
         assert!(warning.unwrap_or_default().contains(expected.unwrap_or_default()), "{warning:?}");
     }
 }
+
+#[test]
+fn the_limits_that_a_limit_range_gives_count_for_an_autoscaler() {
+    let workload =
+        "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, annotations: {lull.dev/policy: default}},
+        spec: {template: {spec: {containers: [{name: web}]}}}}";
+    let autoscaler = "{apiVersion: autoscaling/v1, kind: HorizontalPodAutoscaler, metadata: {name: web},
+        spec: {scaleTargetRef: {kind: Deployment, name: web}, targetCPUUtilizationPercentage: '80'}}";
+    for (fields, warns) in [
+        ("default: {cpu: 100m, memory: 128Mi}", true),
+        ("max: {cpu: 100m, memory: 128Mi}", true),
+        ("default: {cpu: 100m, memory: 128Mi}, defaultRequest: {cpu: 50m}", false),
+    ] {
+        let range = format!(
+            "{{apiVersion: v1, kind: LimitRange, metadata: {{name: l}}, spec: {{limits: [{{type: Container, {fields}}}]}}}}"
+        );
+        let (_, output, errors) = explain(&[workload, autoscaler, &range], &[]);
+        assert_eq!((output.contains("can't scale up"), errors.as_str()), (warns, ""), "{fields}");
+    }
+}

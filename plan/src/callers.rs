@@ -25,6 +25,16 @@ pub struct CallerRules {
     /// The pod has a mesh's proxy, which may deliver outside calls from the pod's own address.
     #[serde(skip_serializing_if = "is_default")]
     pub meshed: bool,
+    /// The agent infers nothing more from a mesh than where it delivers from.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ignores_mesh: bool,
+}
+
+impl CallerRules {
+    /// Whether a mesh's proxy stands between the callers and the app, and the agent may allow for that.
+    pub fn allows_for_mesh(&self) -> bool {
+        self.meshed && !self.ignores_mesh
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -84,6 +84,9 @@ pub struct Container {
     /// The command of an `exec` hook that only sleeps, for which `own_hook` is a `Sleep`.
     #[serde(skip_serializing_if = "is_default")]
     pub sleep_command: Vec<String>,
+    /// A request to make as soon as its hook is held, which starts the drain of a mesh's proxy.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drain_request: Option<Http>,
     /// Its own postStart hook, if Lull's has taken that one's place.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub own_start_hook: Option<OwnHook>,

@@ -119,6 +119,7 @@ impl Server {
         let own_hooks_first = self.plan.runs_own_hook_first(container);
         let exec_outcome = connection.expect_outcome(protocol::OWN_HOOK);
         let own_hook_first = async {
+            self.start_mesh_drain(container).await;
             if own_hooks_first {
                 self.follow_own_hook(container, exec_outcome).await;
             }
@@ -134,6 +135,15 @@ impl Server {
             self.call_http_hook(container, self.plan.own_grace).await;
         }
         held
+    }
+
+    /// If this fails, the proxy only takes its usual time to exit.
+    async fn start_mesh_drain(&self, container: &Container) {
+        let Some(http) = &container.drain_request else { return };
+        let call = async { self.pod.send(&self.pod.request(http)?, STATUS_ONLY_BODY).await };
+        if let Err(error) = call.await {
+            tracing::warn!(container = container.name, "can't start the proxy's drain: {error:#}");
+        }
     }
 
     /// Tells the lifecycle how a container's own hook ended. `lull-hook` runs an `exec` hook, and

@@ -4,7 +4,7 @@ use crate::{
     mesh,
     model::{PodModel, Role},
 };
-use lull_crds::{GracefulPolicySpec, Network, Recognition};
+use lull_crds::{GracefulPolicySpec, MeshTraffic, Network, Recognition};
 use lull_plan::CallerRules;
 use std::collections::BTreeSet;
 
@@ -19,5 +19,6 @@ pub fn rules(policy: &GracefulPolicySpec, pod: &PodModel) -> CallerRules {
         helper_ports: &helper_ports - &app_ports,
         exec_probes: pod.containers.iter().flat_map(|container| &container.handlers.exec_probes).copied().collect(),
         meshed: pod.containers.iter().any(|container| mesh::is_proxy(container.name)),
+        ignores_mesh: policy.mesh == Some(MeshTraffic::Ignore),
     }
 }

@@ -45,7 +45,5 @@ pub struct Injection {
     /// The agent's requests and limits.
     pub resources: Resources,
     pub mesh: Option<Mesh>,
-    /// What the hook of Istio's proxy runs as the stop begins. It is empty where the proxy keeps its own way to stop.
-    pub mesh_drain: Vec<String>,
     pub warnings: Vec<String>,
 }

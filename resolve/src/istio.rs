@@ -8,6 +8,7 @@ use crate::{
     pod::{Container, Pod},
     skip::Skip,
 };
+use lull_plan::{Address, Http};
 use serde_json::{Map, Value};
 
 /// Istio leaves this annotation on a pod. Without it, a container `istio-proxy` is only a user's wishes for one.
@@ -81,10 +82,12 @@ impl Istio {
         self.probers.get(http_get["path"].as_str()?)?.as_object()
     }
 
-    /// The preStop command that Istio gives a native sidecar. The proxy then asks its callers to leave, goes on
-    /// serving them, and exits as soon as it gets SIGTERM.
-    pub fn drain_command(&self) -> Vec<String> {
-        ["pilot-agent", "request", &format!("--debug-port={}", self.port), "POST", "drain"].map(String::from).into()
+    /// The request that Istio's preStop hook makes in a native sidecar. The proxy then asks its callers to leave, goes
+    /// on serving them, and exits as soon as it gets SIGTERM.
+    pub(crate) fn drain_request(&self) -> Http {
+        // The prober takes it only from the loopback address.
+        let address = Address { host: Some("127.0.0.1".into()), port: self.port };
+        Http { address, path: "/drain".into(), method: Some("POST".into()), ..Http::default() }
     }
 }
 

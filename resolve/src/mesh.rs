@@ -20,7 +20,7 @@ pub enum Mesh {
 }
 
 impl Mesh {
-    pub(crate) fn of(pod: &Pod) -> Result<Option<Self>, Skip> {
+    pub fn of(pod: &Pod) -> Result<Option<Self>, Skip> {
         if pod.spec.running().any(|(container, _)| container.name == LINKERD_PROXY) {
             return Ok(Some(Self::Linkerd));
         }

@@ -106,18 +106,15 @@ impl<'a> Order<'a> {
 
 /// As a regular container, Istio's proxy lingers for 5 s after SIGTERM unless it was told to drain before. That time
 /// is of no use once everything else that could call through it has exited.
-pub fn mesh_drain(mesh: Option<&Mesh>, plan: &Plan) -> Vec<String> {
-    let Some(Mesh::Istio(istio)) = mesh else { return Vec::new() };
-    match plan.helpers().collect::<Vec<_>>()[..] {
-        [only]
-            if only.name == ISTIO_PROXY
-                && only.own_hook.is_none()
-                && plan.outlives_app(only)
-                && !istio.has_own_drain =>
-        {
-            istio.drain_command()
-        }
-        _ => Vec::new(),
+pub fn drain_mesh_proxy(mesh: Option<&Mesh>, plan: &mut Plan) {
+    let Some(Mesh::Istio(istio)) = mesh else { return };
+    let is_last_to_stop = plan.shutdown.helpers_outlive_app && plan.helpers().all(|helper| helper.name == ISTIO_PROXY);
+    if !is_last_to_stop || istio.has_own_drain || plan.callers.ignores_mesh {
+        return;
+    }
+    let proxy = plan.containers.iter_mut().find(|container| container.name == ISTIO_PROXY);
+    if let Some(proxy) = proxy.filter(|proxy| !proxy.sidecar && proxy.own_hook.is_none()) {
+        proxy.drain_request = Some(istio.drain_request());
     }
 }
 

@@ -131,6 +131,7 @@ fn plan_container(container: &RunningContainer, order: &Order) -> Result<Contain
         probe_grace_seconds: None,
         own_hook,
         sleep_command,
+        drain_request: None,
         own_start_hook: None,
     })
 }

@@ -1,6 +1,5 @@
 //! The parts of a pod, or of a pod template, that Lull reads.
 
-use crate::mesh;
 use k8s_openapi::api::core::v1::{ContainerPort, EnvVar, PodOS, ResourceRequirements};
 use lull_plan::names::AGENT_CONTAINER;
 use serde::Deserialize;
@@ -65,11 +64,6 @@ impl Spec {
         });
         let regular = self.containers.iter().map(|container| (container, false));
         regular.chain(sidecars.map(|container| (container, true)))
-    }
-
-    /// Whether it has a mesh's proxy, or the container by which a user asks for changes to one.
-    pub fn names_a_mesh_proxy(&self) -> bool {
-        self.own_containers().any(|container| mesh::is_proxy(&container.name))
     }
 
     pub fn has_agent(&self) -> bool {

@@ -41,6 +41,7 @@ pub fn injection(policy: &Policy, pod: &Pod, facts: &Facts) -> Result<Injection,
     let model = PodModel::new(&original, spec.container.as_deref())?;
     let mut planned = planning::plan(&policy.name, &spec, &written, &model, facts)?;
     earlier.keep_start_hooks(&mut planned.plan);
+    order::drain_mesh_proxy(mesh.as_ref(), &mut planned.plan);
 
     Ok(Injection {
         encoded_plan: encode(&planned.plan)?,
@@ -53,7 +54,6 @@ pub fn injection(policy: &Policy, pod: &Pod, facts: &Facts) -> Result<Injection,
         gates: spec.readiness_gates(),
         secrets: planned.secrets,
         resources: resources::of_agent(&spec, &original.spec, facts, &planned.plan),
-        mesh_drain: order::mesh_drain(mesh.as_ref(), &planned.plan),
         mesh,
         warnings: planned.warnings,
         plan: planned.plan,

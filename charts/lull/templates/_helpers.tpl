@@ -9,7 +9,7 @@
 {{/* Takes (list OURS THEIRS), and gives a map of both in which ours win. `--set a=true` means the text "true". */}}
 {{- define "lull.withUsers" -}}
 {{- $both := dict -}}
-{{- range $key, $value := last . }}{{ $_ := set $both $key (toString $value) }}{{ end -}}
+{{- range $key, $value := last . }}{{ $_ := set $both $key (ternary $value (toJson $value) (kindIs "string" $value)) }}{{ end -}}
 {{- toJson (mergeOverwrite $both (first .)) -}}
 {{- end }}
 

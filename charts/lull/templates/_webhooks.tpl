@@ -34,11 +34,14 @@ has(object.metadata.annotations) && 'lull.dev/policy' in object.metadata.annotat
 rules: [{apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}]
 {{- end }}
 
+{{/* A pod that another webhook opts out still comes to the main one, which withdraws the early one's agent. */}}
 {{- define "lull.annotatedPods" -}}
 {{ include "lull.newPods" . }}
 matchConditions:
   - name: names-a-policy
-    expression: "{{ include "lull.isAnnotated" . }} && object.metadata.annotations['lull.dev/policy'] != 'none'"
+    expression: >-
+      {{ include "lull.isAnnotated" . }} &&
+      (object.metadata.annotations['lull.dev/policy'] != 'none' || 'lull.dev/provisional' in object.metadata.annotations)
 {{- end }}
 
 {{/* Takes the name of the configuration whose webhook namespace.lull.dev this is for. */}}
@@ -61,14 +64,14 @@ matchConditions:
 
 {{/*
 Takes the same. Gives that webhook's selector if another manager has taken it over, as AKS does, and else nothing.
-A server-side apply of any other value would be refused as a conflict.
+A server-side apply of any other value would be refused as a conflict. Whatever installs the chart owns the rules too.
 */}}
 {{- define "lull.selectorOfAnotherManager" -}}
 {{- $live := lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" . -}}
 {{- $isTaken := false -}}
 {{- range dig "metadata" "managedFields" list $live -}}
 {{- $owned := dig "fieldsV1" "f:webhooks" `k:{"name":"namespace.lull.dev"}` dict . -}}
-{{- if and (ne .manager "helm") (hasKey $owned "f:namespaceSelector") }}{{ $isTaken = true }}{{ end -}}
+{{- if and (hasKey $owned "f:namespaceSelector") (not (hasKey $owned "f:rules")) }}{{ $isTaken = true }}{{ end -}}
 {{- end -}}
 {{- range $live.webhooks -}}
 {{- if and $isTaken (eq .name "namespace.lull.dev") }}{{ toJson .namespaceSelector }}{{ end -}}

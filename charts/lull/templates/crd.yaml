@@ -170,6 +170,14 @@ spec:
                 - Recognise
                 - Traffic
                 type: string
+              mesh:
+                description: |-
+                  Whether Lull should Recognise a service mesh's pooled connections, its listeners and its
+                  proxy's drain, or Ignore them. Probes get through the mesh either way. Default: Recognise.
+                enum:
+                - Recognise
+                - Ignore
+                type: string
               monitors:
                 description: |-
                   Whether Lull should Recognise scrapers and health checks by their steady period and size, and
@@ -888,7 +896,7 @@ spec:
                   appDrains:
                     description: |-
                       Whether the app finishes its requests and sheds its connections on SIGTERM. If so, Lull
-                      waits only for new connections to stop. Default: false.
+                      waits only for new connections to stop, unless a mesh's proxy pools them. Default: false.
                     type: boolean
                   beforeExit:
                     description: |-

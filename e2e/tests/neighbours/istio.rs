@@ -13,7 +13,7 @@ use lull_e2e::{
     stream,
 };
 use lull_fixture::{Connections, Stream};
-use lull_plan::names::{AGENT_CONTAINER, AGENT_PORT};
+use lull_plan::{WaitEnd, names::AGENT_CONTAINER};
 use serde_json::{Value, json};
 use std::time::Duration;
 
@@ -156,10 +156,6 @@ async fn survives_restarts(namespace: &Namespace, sidecar: Sidecar) -> Result<()
     let last = namespace.pod_when(&pod, "Ready after its crash", is_back(2)).await?;
     namespace.wait("the start steps", has_run_its_steps).await?;
     assert_eq!(container_status(&last, AGENT_CONTAINER)["restartCount"], 0);
-
-    // Its liveness probes go on, and are no traffic.
-    let status: Value = serde_json::from_str(&namespace.call_inside(&pod, AGENT_PORT, "/status").await?)?;
-    assert_eq!(status["phase"], "Serving", "{status}");
     namespace.end(&pod).await?.ensure_clean()
 }
 
@@ -233,5 +229,22 @@ async fn an_answer_that_envoy_still_holds_reaches_a_slow_client() -> Result<()> 
         };
         rolls(&format!("Slow readers, {sidecar:?}"), Mtls::Permissive, &row).await?;
     }
+    Ok(())
+}
+
+/// Until the app's postStart hook has ended there is no proxy, and so every probe of the agent fails.
+#[tokio::test]
+async fn a_regular_sidecar_that_starts_late_costs_the_agent_no_restart_and_its_probes_are_no_traffic() -> Result<()> {
+    let namespace = istio::namespace("late", Mtls::Strict).await?;
+    let changes = json!({
+        "lifecycle": {"postStart": {"sleep": {"seconds": 70}}},
+        "livenessProbe": {"httpGet": {"path": "/live", "port": "http"}, "periodSeconds": 1, "failureThreshold": 60},
+    });
+    let app = Sidecar::Regular.apply_to(App::protected(&[])).with_container(&changes);
+    let pod = namespace.deploy(&app.with_pod(&json!({"terminationGracePeriodSeconds": 70}))).await?;
+    tokio::time::sleep(Duration::from_secs(10)).await;
+    let exit = namespace.end(&pod).await?;
+    assert_eq!(container_status(&exit.pod, AGENT_CONTAINER)["restartCount"], 0);
+    assert_eq!(exit.report()?.wait_ended, Some(WaitEnd::NoTraffic), "{:?}", exit.report()?);
     Ok(())
 }

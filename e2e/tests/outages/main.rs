@@ -120,7 +120,10 @@ async fn helm_template_is_repeatable_and_applying_it_again_keeps_the_webhook_wor
         assert_injects(&namespace).await?;
     }
     assert!(!before.is_empty() && before == certificate().await?);
-    Ok(())
+    // kubectl now shares these with Helm, which could change them no more. The next installation makes them anew.
+    kubectl(&["delete", "deployment,mutatingwebhookconfiguration", "-l", "app.kubernetes.io/part-of=lull"])
+        .await
+        .map(drop)
 }
 
 #[tokio::test]

@@ -8,7 +8,6 @@ use lull_e2e::{
     stream, until,
 };
 use lull_fixture::{CONTROL_PORT, Stream};
-use lull_plan::names::AGENT_CONTAINER;
 use serde_json::{Value, json};
 
 #[tokio::test]
@@ -28,10 +27,9 @@ async fn behind_linkerd_a_pod_with_start_steps_turns_ready_and_loses_nothing_whi
     let (first, second, control) =
         tokio::try_join!(run("0-first", Method::Lull), run("linkerd", Method::Lull), run("linkerd", Method::NoHook))?;
 
-    for (outcome, order) in [(first, ["linkerd-init", AGENT_CONTAINER]), (second, [AGENT_CONTAINER, "linkerd-init"])] {
+    for (outcome, agents_found) in [(first, "0"), (second, "1")] {
         outcome.ensure_clean()?;
-        let init_containers = &outcome.exits[0].pod["spec"]["initContainers"];
-        assert_eq!([&init_containers[0]["name"], &init_containers[1]["name"]], order);
+        assert_eq!(outcome.exits[0].pod["metadata"]["annotations"]["mesh.test/init-containers-found"], agents_found);
         assert_eq!(outcome.exits[0].farewell("app")?.notes[0].0, "started");
     }
     control.ensure_loss()

@@ -6,7 +6,7 @@ use lull_plan::{
     Container, OwnHook, Plan, Registry,
     names::{SHARED_DIR, hook_path},
 };
-use lull_resolve::{Injection, Istio, VOLUME};
+use lull_resolve::{Injection, VOLUME};
 use serde_json::{Value, json};
 use std::time::Duration;
 
@@ -24,12 +24,7 @@ pub fn inject(container: &mut Value, planned: &Container, injection: &Injection)
     let plan = &injection.plan;
     proxy::move_port_names(container, &planned.name, injection);
     if !planned.sidecar || planned.held {
-        let mut command = hold_command(planned, plan);
-        if planned.name == Istio::PROXY && !injection.mesh_drain.is_empty() {
-            command.push("--before".into());
-            command.extend_from_slice(&injection.mesh_drain);
-        }
-        *at(container, &["lifecycle", "preStop"]) = exec_hook(command);
+        *at(container, &["lifecycle", "preStop"]) = exec_hook(hold_command(planned, plan));
         let mount = json!({"name": VOLUME, "mountPath": SHARED_DIR, "readOnly": true});
         push_unique(at(container, &["volumeMounts"]), "name", mount);
     }
@@ -47,7 +42,7 @@ pub fn inject(container: &mut Value, planned: &Container, injection: &Injection)
     }
 }
 
-fn delegate_readiness(container: &mut Value, planned: &Container, plan: &Plan) {
+pub fn delegate_readiness(container: &mut Value, planned: &Container, plan: &Plan) {
     let mut probe = sidecar::http_readiness_probe(plan, Some(&planned.name));
     // The delay stays with the kubelet, because only that knows when the container started.
     if let Some(delay) = container["readinessProbe"].get("initialDelaySeconds") {

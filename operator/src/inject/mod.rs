@@ -2,12 +2,13 @@
 
 mod container;
 mod mesh;
+pub(crate) mod provisional;
 mod proxy;
 mod sidecar;
 
 use crate::{
     json::{at, push_unique, remove},
-    names::{INJECTED, PROVISIONAL, REVISION, SKIP_REASON, SKIPPED},
+    names::{INJECTED, REVISION, SKIP_REASON, SKIPPED},
     skip_code::SkipCode,
 };
 use json_patch::Patch;
@@ -32,32 +33,15 @@ pub(crate) fn skip_patch(pod: &Value, message: &str, code: Option<SkipCode>) -> 
 }
 
 pub(crate) fn injection_patch(pod: &Value, injection: &Injection, facts: &Facts) -> Patch {
-    json_patch::diff(pod, &injected(pod, injection, facts))
-}
-
-/// The patch of the early webhook, after which other webhooks may still change the pod.
-pub(crate) fn provisional_patch(pod: &Value, injection: &Injection, facts: &Facts) -> Patch {
-    let mut patched = injected(pod, injection, facts);
-    *at(&mut patched, &["metadata", "annotations", PROVISIONAL]) = json!("true");
+    let mut patched = pod.clone();
+    mark_injected(at(&mut patched, &["metadata"]), injection);
+    inject_spec(at(&mut patched, &["spec"]), injection, facts);
     json_patch::diff(pod, &patched)
 }
 
-fn injected(pod: &Value, injection: &Injection, facts: &Facts) -> Value {
-    let mut patched = pod.clone();
-    mark_injected(at(&mut patched, &["metadata"]), injection);
-    let spec = at(&mut patched, &["spec"]);
-    inject_spec(spec, injection, facts);
-    if pod["metadata"]["annotations"][PROVISIONAL].is_string() {
-        sidecar::fit_again(spec, injection);
-    }
-    mesh::let_probes_through(spec, injection);
-    patched
-}
-
 fn mark_injected(metadata: &mut Value, injection: &Injection) {
-    for outdated in [SKIPPED, SKIP_REASON, PROVISIONAL] {
-        remove(metadata.get_mut("annotations"), outdated);
-    }
+    remove(metadata.get_mut("annotations"), SKIPPED);
+    remove(metadata.get_mut("annotations"), SKIP_REASON);
     *at(metadata, &["labels", INJECTED]) = json!("true");
     *at(metadata, &["annotations", REVISION]) = json!(injection.revision.to_string());
     proxy::mark(metadata, &injection.plan);
@@ -69,6 +53,17 @@ fn inject_spec(spec: &mut Value, injection: &Injection, facts: &Facts) {
     for gate in &injection.gates {
         push_unique(at(spec, &["readinessGates"]), "conditionType", json!({"conditionType": gate}));
     }
+    add_agent(spec, injection, facts);
+    for raw in containers(spec) {
+        if let Some(planned) = raw["name"].as_str().and_then(|name| injection.plan.container(name)) {
+            container::inject(raw, planned, injection);
+        }
+    }
+    mesh::let_probes_through(spec, injection);
+}
+
+/// Adds the agent's container, with the volumes and the pull secrets that it needs.
+fn add_agent(spec: &mut Value, injection: &Injection, facts: &Facts) {
     // The volume is in memory, because the cluster autoscaler won't move a pod that has a volume on disk.
     let volume = json!({"name": VOLUME, "emptyDir": {"medium": "Memory", "sizeLimit": "8Mi"}});
     push_unique(at(spec, &["volumes"]), "name", volume);
@@ -77,12 +72,6 @@ fn inject_spec(spec: &mut Value, injection: &Injection, facts: &Facts) {
         push_unique(at(spec, &["imagePullSecrets"]), "name", json!({"name": name}));
     }
     sidecar::add(spec, injection, facts);
-
-    for raw in containers(spec) {
-        if let Some(planned) = raw["name"].as_str().and_then(|name| injection.plan.container(name)) {
-            container::inject(raw, planned, injection);
-        }
-    }
 }
 
 /// The init containers and the regular ones.

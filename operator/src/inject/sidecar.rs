@@ -1,6 +1,6 @@
 //! The agent's container.
 
-use super::{container_named, proxy::agent_ports};
+use super::proxy::agent_ports;
 use crate::{
     json::{at, push_unique},
     names::OUT_OF_SERVICE,
@@ -29,15 +29,6 @@ pub fn add(spec: &mut Value, injection: &Injection, facts: &Facts) {
     }
     if let Some(volume) = find_or_add(at(spec, &["volumes"]), json!({"name": FACTS_VOLUME})) {
         *at(volume, &["projected", "sources"]) = fact_sources(injection);
-    }
-}
-
-/// Fits the agent to a pod that other webhooks have changed since it was added.
-pub fn fit_again(spec: &mut Value, injection: &Injection) {
-    let context = security_context(spec);
-    if let Some(agent) = container_named(spec, AGENT_CONTAINER) {
-        *at(agent, &["resources"]) = json!(injection.resources);
-        *at(agent, &["securityContext"]) = context;
     }
 }
 

@@ -17,7 +17,7 @@ const DEFAULT_TOLERANCE: f64 = 0.1;
 /// The target of an autoscaler that names no metric.
 const DEFAULT_CPU_PERCENT: f64 = 80.0;
 
-/// `pod` is the workload's template.
+/// `pod` is the workload's template, with its defaults filled in.
 pub fn warnings<'a>(
     autoscalers: impl Iterator<Item = &'a Value>,
     workload: &Value,
@@ -69,8 +69,7 @@ fn highest_percentages(resource: &str, pod: &Pod, injection: &Injection) -> Opti
     let mut requests = 0.0;
     for (container, _) in pod.spec.running() {
         limits += limit(container)?;
-        // Kubernetes takes the limit for a request that is left out.
-        requests += request(container).or(limit(container))?;
+        requests += request(container)?;
     }
     let agent = &injection.resources;
     let of_agent = amount(agent.requests.get(resource).or(agent.limits.get(resource))?)?;

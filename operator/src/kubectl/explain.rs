@@ -2,7 +2,7 @@
 
 use crate::{
     connection::Flags,
-    files,
+    files, limit_defaults,
     objects::Objects,
     output::{Finding, table},
     timeline::{self, Grace, Step},
@@ -117,6 +117,7 @@ fn explain(workload: &Value, raw: &Value, objects: &Objects) -> anyhow::Result<E
 
     let opt_in = if pod.metadata.annotations.contains_key(POLICY) { OptIn::Annotation } else { OptIn::Namespace };
     let facts = Facts { opt_in, lone_pod: lone_pod::of(workload), ..objects.facts(namespace)? };
+    let pod = limit_defaults::apply(pod.clone(), &facts.limit_ranges);
     let admission = objects.admit(namespace, name, &pod, &facts);
     let patch = admission.patch(raw, &facts);
     Ok(match admission {

@@ -4,6 +4,7 @@ mod autoscaler;
 mod connection;
 mod explain;
 mod files;
+mod limit_defaults;
 mod objects;
 mod output;
 mod status;

@@ -2,6 +2,7 @@
 
 use crate::{
     connection::Flags,
+    limit_defaults,
     objects::Objects,
     output::{Finding, table},
     unready::why_not_ready,
@@ -111,8 +112,9 @@ fn template_problems(
     objects: &Objects,
 ) -> anyhow::Result<Vec<String>> {
     let namespace = text(&workload["metadata"]["namespace"]);
-    let pod = Pod::deserialize(template)?;
-    Ok(match objects.admit(namespace, policy, &pod, &objects.facts(namespace)?) {
+    let facts = objects.facts(namespace)?;
+    let pod = limit_defaults::apply(Pod::deserialize(template)?, &facts.limit_ranges);
+    Ok(match objects.admit(namespace, policy, &pod, &facts) {
         Admission::Refuse(reason) => vec![reason.to_string()],
         Admission::Skip(SkipReason::UnusablePolicy(reason)) => vec![format!("new pods are not injected: {reason}")],
         // Any other skip is shown from the pods that it was applied to.

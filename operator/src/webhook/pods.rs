@@ -3,7 +3,8 @@
 use super::{lookup::Webhook, review::Verdict};
 use crate::{
     admit::{self, Admission},
-    inject, lone_pod,
+    inject::provisional::{self, Withdrawn},
+    lone_pod,
     names::POLICY,
     opt_in::policy_name,
 };
@@ -16,17 +17,15 @@ pub async fn admit(webhook: &Webhook, namespace: String, raw: Value) -> anyhow::
     admit_of(webhook, namespace, raw, None).await
 }
 
-/// The early webhook injects a pod before a mesh does, which then takes the agent's probes over with the app's. Other
-/// webhooks may yet add what the policy needs, so it leaves every refusal, skip and warning to the main one.
+/// The early webhook shows a mesh the agent's probes, which the mesh then takes over with the app's. Other webhooks may
+/// yet add what the policy needs, so it leaves every refusal, skip and warning to the main one.
 pub async fn admit_early(webhook: &Webhook, namespace: String, raw: Value) -> anyhow::Result<Verdict> {
-    let pod = Pod::deserialize(&raw)?;
-    // A mesh builds its proxy on a container of that name, and would take Lull's hook for the user's own.
-    if pod.spec.has_agent() || pod.spec.names_a_mesh_proxy() {
-        return Ok(Verdict::Early(Patch::default()));
-    }
-    let patch = match decide(webhook, &namespace, &raw, &pod, None).await? {
-        Some((Admission::Inject(injection), facts)) => inject::provisional_patch(&raw, &injection, &facts),
-        Some((Admission::Skip(_) | Admission::Refuse(_), _)) | None => Patch::default(),
+    let patch = match decide(webhook, &namespace, &raw, None).await? {
+        // A copy of an injected pod has those probes already.
+        Some((Admission::Inject(injection), facts)) if !Pod::deserialize(&raw)?.spec.has_agent() => {
+            json_patch::diff(&raw, &provisional::add(&raw, *injection, &facts)?)
+        }
+        Some(_) | None => Patch::default(),
     };
     Ok(Verdict::Early(patch))
 }
@@ -38,15 +37,19 @@ pub async fn admit_of(
     raw: Value,
     workload: Option<&Value>,
 ) -> anyhow::Result<Verdict> {
-    let Some((admission, facts)) = decide(webhook, &namespace, &raw, &Pod::deserialize(&raw)?, workload).await? else {
-        return Ok(Verdict::unchanged());
-    };
-    let patch = admission.patch(&raw, &facts);
-    Ok(match admission {
-        Admission::Inject(injection) => Verdict::Admit { patch, warnings: injection.warnings },
-        Admission::Skip(reason) => Verdict::Admit { patch, warnings: vec![format!("not injected: {reason}")] },
-        Admission::Refuse(reason) => Verdict::Refuse(reason.to_string()),
-    })
+    let withdrawn = Withdrawn::of(&raw);
+    let mut pod = withdrawn.pod.clone();
+    let mut warnings = Vec::new();
+    if let Some((admission, facts)) = decide(webhook, &namespace, &pod, workload).await? {
+        json_patch::patch(&mut pod, &admission.patch(&withdrawn.pod, &facts))?;
+        withdrawn.carry_over(&mut pod);
+        warnings = match admission {
+            Admission::Inject(injection) => injection.warnings,
+            Admission::Skip(reason) => vec![format!("not injected: {reason}")],
+            Admission::Refuse(reason) => return Ok(Verdict::Refuse(reason.to_string())),
+        };
+    }
+    Ok(Verdict::Admit { patch: json_patch::diff(&raw, &pod), warnings })
 }
 
 /// `None` if the pod has not opted in.
@@ -54,9 +57,9 @@ async fn decide(
     webhook: &Webhook,
     namespace: &str,
     raw: &Value,
-    pod: &Pod,
     workload: Option<&Value>,
 ) -> anyhow::Result<Option<(Admission, Facts)>> {
+    let pod = Pod::deserialize(raw)?;
     let on_pod = pod.metadata.annotations.get(POLICY);
     let on_namespace = if on_pod.is_none() { webhook.namespace_policy(namespace).await? } else { None };
     let Some(name) = policy_name(on_pod, on_namespace.as_ref()) else { return Ok(None) };
@@ -69,5 +72,5 @@ async fn decide(
     };
     let opt_in = if on_pod.is_some() { OptIn::Annotation } else { OptIn::Namespace };
     let facts = Facts { opt_in, lone_pod, ..webhook.facts(namespace, policy.as_ref().ok()).await? };
-    Ok(Some((admit::admit(policy, pod, &facts, webhook.missing_policy), facts)))
+    Ok(Some((admit::admit(policy, &pod, &facts, webhook.missing_policy), facts)))
 }

@@ -59,6 +59,7 @@ fn after_istio_the_plan_has_the_apps_own_probes_and_the_kubelet_reaches_the_agen
     ] {
         assert_eq!((&probe["httpGet"]["port"], behind_prober(&meshed, probe)), (&json!(15020), expected));
     }
+    assert_eq!(agent(&meshed)["livenessProbe"]["failureThreshold"], 45);
     assert_eq!(admit(&with_steps, &meshed).unwrap(), meshed);
 }
 
@@ -95,14 +96,15 @@ fn istios_regular_proxy_is_told_to_drain_unless_someone_may_need_its_last_second
     for (spec, pod, is_told) in [
         (json!({}), plain.clone(), true),
         (json!({"shutdown": {"helpers": "WithApp"}}), plain, false),
+        (json!({"mesh": "Ignore"}), after_istio(&json!({})), false),
         (json!({}), with_helper, false),
         (json!({}), after_istio(&exec(&["own"])), false),
         (json!({}), after_istio(&variable("PROXY_CONFIG", r#"{"terminationDrainDuration": "9s"}"#)), false),
         (json!({}), after_istio(&variable("EXIT_ON_ZERO_ACTIVE_CONNECTIONS", "true")), false),
     ] {
-        let arguments = hold_arguments(&admit(&spec, &pod).unwrap()["spec"]["containers"][1]);
-        let drains = arguments.ends_with("--before pilot-agent request --debug-port=15020 POST drain");
-        assert_eq!(drains, is_told, "{spec} {arguments}");
+        let request = plan(&admit(&spec, &pod).unwrap()).containers[1].drain_request.clone();
+        let target = request.map(|request| (request.address.port, request.path));
+        assert_eq!(target, is_told.then(|| (15020, "/drain".into())), "{spec} {pod}");
     }
 }
 

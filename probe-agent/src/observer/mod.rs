@@ -71,7 +71,7 @@ impl Observer {
                 traffic.classifier.proxy_listens_on(port);
             }
         }
-        if plan.callers.meshed && plan.ports.ignored.contains(&ISTIO_INBOUND) {
+        if plan.callers.allows_for_mesh() && plan.ports.ignored.contains(&ISTIO_INBOUND) {
             traffic.classifier.proxy_listens_on(ISTIO_INBOUND);
         }
         Self {

@@ -14,6 +14,7 @@ const DNS: u16 = 15053;
 pub struct Ambient {
     /// The ports that the pod declares, or that its policy lists.
     pods_own: BTreeSet<u16>,
+    is_recognised: bool,
     /// This stays set, as the listeners go and come one by one when the node's proxy restarts.
     is_enrolled: bool,
 }
@@ -21,12 +22,16 @@ pub struct Ambient {
 impl Ambient {
     pub fn new(plan: &Plan) -> Self {
         let declared = plan.containers.iter().flat_map(|container| &container.ports);
-        Self { pods_own: declared.chain(&plan.ports.required).copied().collect(), is_enrolled: false }
+        Self {
+            pods_own: declared.chain(&plan.ports.required).copied().collect(),
+            is_recognised: !plan.callers.ignores_mesh,
+            is_enrolled: false,
+        }
     }
 
     /// The ports that are the node's proxy's, given those that listen now.
     pub fn foreign_ports(&mut self, listens: impl Fn(u16) -> bool) -> Vec<u16> {
-        self.is_enrolled |= ALWAYS.into_iter().all(listens);
+        self.is_enrolled |= self.is_recognised && ALWAYS.into_iter().all(listens);
         if !self.is_enrolled {
             return Vec::new();
         }
@@ -49,6 +54,13 @@ mod tests {
         assert!(foreign(&mut ambient, &[8080, 15001, 15006]).is_empty());
         assert_eq!(foreign(&mut ambient, &[8080, 15001, 15006, 15008]), [15001, 15006, 15008, 15053]);
         assert_eq!(foreign(&mut ambient, &[15001]), [15001, 15006, 15008, 15053]);
+    }
+
+    #[test]
+    fn a_policy_can_have_the_mesh_ignored() {
+        let mut plan = Plan::default();
+        plan.callers.ignores_mesh = true;
+        assert!(foreign(&mut Ambient::new(&plan), &ALWAYS).is_empty());
     }
 
     #[test]

@@ -106,7 +106,7 @@ impl Classifier {
             liveness: LivenessProbes::new(plan.containers.iter().filter_map(|container| container.liveness)),
             app_liveness_port: plan.container(&plan.app).and_then(|app| app.liveness).map(|probe| probe.port),
             // A mesh's proxy puts new callers' requests on its old connections, and opens others when the app closes those.
-            app_drains: plan.shutdown.app_drains && !plan.callers.meshed,
+            app_drains: plan.shutdown.app_drains && !plan.callers.allows_for_mesh(),
             rules: plan.callers.clone(),
             app_ports: None,
         }

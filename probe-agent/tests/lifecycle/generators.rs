@@ -114,6 +114,7 @@ fn any_container(name: &'static str, port: u16) -> impl Strategy<Value = Contain
             probe_grace_seconds,
             own_start_hook: own_hook.clone(),
             own_hook,
+            drain_request: None,
             sleep_command: Vec::new(),
         },
     )
