@@ -24,6 +24,7 @@ import (
 	_ "github.com/cert-manager/cert-manager/pkg/issuer/ca"
 	_ "github.com/cert-manager/cert-manager/pkg/issuer/selfsigned"
 	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
@@ -73,7 +74,10 @@ func run(ctx context.Context) error {
 }
 
 func injectCAs(ctx context.Context, shared *controller.Context) error {
-	manager, err := ctrl.NewManager(shared.RESTConfig, ctrl.Options{Scheme: api.Scheme, Metrics: metrics.Options{BindAddress: "0"}})
+	if err := api.AddToScheme(scheme.Scheme); err != nil {
+		return err
+	}
+	manager, err := ctrl.NewManager(shared.RESTConfig, ctrl.Options{Metrics: metrics.Options{BindAddress: "0"}})
 	if err != nil {
 		return err
 	}

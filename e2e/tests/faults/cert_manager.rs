@@ -1,6 +1,6 @@
 //! The chart's cert-manager option, with cert-manager's own CRDs, controllers and CA injector.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use lull_e2e::{
     Namespace,
     cluster::{neighbour, run},
@@ -8,7 +8,6 @@ use lull_e2e::{
     operator::{self, CONFIGURATIONS, install, kubectl},
     until,
 };
-use std::process::Stdio;
 
 async fn certificate() -> Result<String> {
     kubectl(&["get", "secret", "lull-operator-tls", "-o", r"jsonpath={.data.tls\.crt}"]).await
@@ -18,8 +17,14 @@ async fn certificate() -> Result<String> {
 async fn the_operator_serves_and_reloads_a_certificate_that_it_may_not_write() -> Result<()> {
     run(&["kubectl", "apply", "--server-side", "-f", &neighbour("cert-manager/source/deploy/crds")?], "").await?;
     kubectl(&["wait", "--for=condition=Established", "crd", "--all"]).await?;
-    let mut cert_manager = tokio::process::Command::new(neighbour("cert-manager/bin/cert-manager")?);
-    let _running = cert_manager.stderr(Stdio::null()).kill_on_drop(true).spawn()?;
+    let cert_manager = [&neighbour("cert-manager/bin/cert-manager")?[..]];
+    tokio::select! {
+        ended = run(&cert_manager, "") => ended.and_then(|output| bail!("cert-manager has ended: {}", output.stderr)),
+        ended = install_and_renew() => ended,
+    }
+}
+
+async fn install_and_renew() -> Result<()> {
     install(&["--set=certificate.certManager.enabled=true"]).await?;
 
     let namespace = Namespace::new("external").await?;
