@@ -69,7 +69,8 @@ test-versions: test-images bins ## Run the scenarios on Kubernetes 1.30 and 1.33
 	  $(CLUSTER) install && $(CLUSTER) with e2e/deploy $(CARGO_TEST) --test scenarios -- --test-threads 8 "$$@" $(ONLY) || exit; \
 	done
 	@$(CLUSTER) install helm3
-	LULL_HELM=3 LULL_IMAGES= $(CLUSTER) with e2e/deploy $(CARGO_TEST) --test outages -- --test-threads 1 managed:: helm_template chart_values
+	LULL_HELM=3 LULL_IMAGES= $(CLUSTER) with e2e/deploy $(CARGO_TEST) --test faults --test outages -- \
+	  --test-threads 1 managed:: helm_template chart_values
 
 test-install: ## Install the programs with cargo, from a path and from git, and use them
 	e2e/install

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod cert_manager;
+mod managed;
 mod upgrades;
 
 use anyhow::Result;

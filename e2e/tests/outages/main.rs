@@ -4,7 +4,6 @@
 #![cfg(test)]
 
 mod certificates;
-mod managed;
 mod starved;
 
 use anyhow::Result;
