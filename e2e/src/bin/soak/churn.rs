@@ -29,7 +29,9 @@ pub enum Route {
     Istio,
 }
 
-pub fn kinds() -> Vec<(Row, Route)> {
+/// The kinds of traffic, in shifts that take turns. All at once, their standing load would leave a small machine no
+/// CPU to start and stop pods with.
+pub fn shifts() -> [Vec<(Row, Route)>; 2] {
     let with = |name, streams| Row { name, streams, ..rows::fresh() };
     let mixed =
         vec![stream(20.0, 20), stream(5.0, 3000), Stream { connections: Connections::Idle(10), ..stream(20.0, 0) }];
@@ -38,25 +40,27 @@ pub fn kinds() -> Vec<(Row, Route)> {
     let slow = with("slow", vec![stream(15.0, 5000)]);
     let brief = vec![stream(20.0, 20), stream(5.0, 1000)];
     let meshed = |name, sidecar: Sidecar| Row { app: sidecar.apply_to(rows::fresh().app), ..with(name, brief.clone()) };
-    let routed = [
-        (with("node-port", brief.clone()), Route::NodePort),
-        (meshed("istio-native", Sidecar::Native), Route::Istio),
-        (meshed("istio-regular", Sidecar::Regular), Route::Istio),
-    ];
-    let direct = [
-        rows::fresh(),
-        rows::idle_pool(),
-        slow,
-        with("mixed", mixed),
-        rows::lagging(),
-        rows::lagging_pool(),
-        rows::pooled(),
-        proxied,
-    ];
-    direct.into_iter().map(|row| (row, Route::AsItsStreamsSay)).chain(routed).collect()
+    let direct = |row| (row, Route::AsItsStreamsSay);
+    [
+        vec![
+            direct(rows::fresh()),
+            direct(slow),
+            direct(rows::lagging()),
+            direct(rows::pooled()),
+            (with("node-port", brief.clone()), Route::NodePort),
+            (meshed("istio-native", Sidecar::Native), Route::Istio),
+        ],
+        vec![
+            direct(rows::idle_pool()),
+            direct(with("mixed", mixed)),
+            direct(rows::lagging_pool()),
+            direct(proxied),
+            (meshed("istio-regular", Sidecar::Regular), Route::Istio),
+        ],
+    ]
 }
 
-/// `left` is how many more pods must end, in all Deployments together.
+/// `left` is how many more pods must end, in all Deployments of the shift together.
 pub async fn run(row: &Row, route: Route, left: &Cell<usize>, mut rng: fastrand::Rng) -> Result<Churned> {
     let namespace = match route {
         Route::Istio => istio::namespace(row.name, Mtls::Strict).await?,
@@ -111,7 +115,7 @@ pub async fn run(row: &Row, route: Route, left: &Cell<usize>, mut rng: fastrand:
         moves[choice] += 1;
         ended += expected;
         left.update(|left| left.saturating_sub(expected));
-        eprintln!("{} pods to go", left.get());
+        eprintln!("{} pods to go in this shift", left.get());
     }
     tokio::time::sleep(lag).await;
     Ok(Churned { moves, ended, tally: load.stop().await? })

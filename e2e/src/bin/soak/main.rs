@@ -26,12 +26,19 @@ async fn main() -> Result<()> {
     let agent = OnNode::find(&steady.deploy(&App::protected(&[])).await?, AGENT_CONTAINER).await?;
     let _load = Load::start(&steady, &[rows::idle_pool().streams, vec![stream(50.0, 0)]].concat()).await?;
 
-    let kinds = churn::kinds();
+    let shifts = churn::shifts();
     let kills = Cell::new(0);
     let early = Cell::new(0.0);
-    let left = Cell::new(TERMINATIONS);
-    let workers =
-        futures::future::try_join_all(kinds.iter().map(|(row, route)| churn::run(row, *route, &left, rng.fork())));
+    let mut choices = rng.fork();
+    let workers = async {
+        let mut results = Vec::new();
+        for shift in &shifts {
+            let left = Cell::new(TERMINATIONS.div_ceil(shifts.len()));
+            let runs = shift.iter().map(|(row, route)| churn::run(row, *route, &left, choices.fork()));
+            results.extend(futures::future::try_join_all(runs).await?);
+        }
+        anyhow::Ok(results)
+    };
     let meanwhile = async {
         sleep(SETTLING).await;
         early.set(agent.mebibytes("VmRSS").await?);
@@ -48,7 +55,7 @@ async fn main() -> Result<()> {
         "\n| Traffic | Rollouts | Evictions | Scale-downs | Pods ended | Requests | Failed |\n|---|---|---|---|---|---|---|"
     );
     for ((row, _), churn::Churned { moves: [rollouts, evictions, scale_downs], ended, tally }) in
-        kinds.iter().zip(&results)
+        shifts.iter().flatten().zip(&results)
     {
         println!(
             "| {} | {rollouts} | {evictions} | {scale_downs} | {ended} | {} | {} |",
