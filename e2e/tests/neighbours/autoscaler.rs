@@ -59,7 +59,9 @@ async fn a_saturated_guaranteed_app_scales_up_and_then_down_with_no_loss() -> Re
 
 async fn scale_up_and_down(method: Method) -> Result<Outcome> {
     let namespace = Namespace::new("autoscaled").await?;
-    let first = namespace.deploy(&method.apply_to(guaranteed("500m"))).await?;
+    // Four pods of 500m don't fit on a node of 2 cores, and the control is there for its scale-down alone.
+    let cpu = if method == Method::Lull { "500m" } else { "100m" };
+    let first = namespace.deploy(&method.apply_to(guaranteed(cpu))).await?;
     assert_eq!(first["status"]["qosClass"], "Guaranteed");
     namespace.apply(&autoscaler(&cpu_of_the_pod())).await?;
     let load = Load::start(&namespace, &[stream(10.0, 2000)]).await?;
