@@ -26,7 +26,7 @@ SECTIONS {
     /* Registries, which use much of that */
     *(.text.*lull_agent*registry*) *(.text.*serde_json*value*ser*) *(.text.*idna*) *(.text.*icu_*)
     /* The proxy, and `lull-agent run` */
-    *(.text.*lull_agent*proxy*) *(.text.*lull_agent3run*)
+    *(.text.*lull_agent*proxy*) *(.text.*lull_framing*) *(.text.*httlib*) *(.text.*lull_agent3run*)
     *(.text.*tokio*process*)
     /* What runs only in a stop, in a start's steps, or once there is traffic */
     *(.text.*lull_agent*lifecycle*stop*) *(.text.*lull_agent*report_size*) *(.text.*lull_agent*hooks*)

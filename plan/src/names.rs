@@ -23,6 +23,8 @@ pub const OBSERVATION_PATH: &str = "/observation";
 pub const POD_NAME_VARIABLE: &str = "LULL_POD_NAME";
 pub const POD_NAMESPACE_VARIABLE: &str = "LULL_POD_NAMESPACE";
 pub const HOST_IP_VARIABLE: &str = "LULL_HOST_IP";
+/// The limit of the agent's container in bytes, within which the proxy keeps.
+pub const MEMORY_LIMIT_VARIABLE: &str = "LULL_MEMORY_LIMIT";
 
 /// Where the agent alone mounts the pod's annotation and the policy's Secrets.
 pub const FACTS_DIR: &str = "/.lull-facts";

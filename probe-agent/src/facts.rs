@@ -4,6 +4,9 @@ use anyhow::Context;
 use lull_plan::{Secret, names::OUT_OF_SERVICE_FILE};
 use std::{fs, path::PathBuf};
 
+/// The limit that the webhook gives an agent with a proxy, and what one with no limit keeps to.
+pub const USUAL_MEMORY_LIMIT: usize = 256 << 20;
+
 #[derive(Clone)]
 pub struct Facts {
     /// The volume with the annotation and the Secrets.
@@ -12,6 +15,8 @@ pub struct Facts {
     pub instance: String,
     /// The node's address, or empty.
     pub host_ip: String,
+    /// The bytes that the agent may use.
+    pub memory_limit: usize,
 }
 
 impl Facts {

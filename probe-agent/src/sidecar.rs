@@ -2,7 +2,7 @@
 
 use crate::{
     agent::{Agent, Home},
-    facts::Facts,
+    facts::{Facts, USUAL_MEMORY_LIMIT},
     files::Files,
     logging::Logging,
     steps::PodAccess,
@@ -30,6 +30,9 @@ pub struct Sidecar {
     /// The pod's namespace.
     #[arg(long, env = POD_NAMESPACE_VARIABLE, default_value = "")]
     pod_namespace: String,
+    /// The container's memory limit in bytes, within which the proxy keeps.
+    #[arg(long, env = MEMORY_LIMIT_VARIABLE, default_value_t = USUAL_MEMORY_LIMIT)]
+    memory_limit: usize,
     /// The volume with the pod's annotation and the policy's Secrets.
     #[arg(long, default_value = FACTS_DIR)]
     facts_dir: PathBuf,
@@ -55,6 +58,7 @@ impl Sidecar {
             dir: self.facts_dir,
             instance: format!("{}.{}", self.pod_name, self.pod_namespace),
             host_ip: self.host_ip,
+            memory_limit: self.memory_limit,
         };
         let agent = Agent::start(Arc::new(plan), PodAccess::new(self.pod_ip, facts), Home::Pod(files))?;
         let proxy = agent.proxy();

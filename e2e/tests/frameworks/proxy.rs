@@ -77,20 +77,20 @@ async fn a_websocket_that_talks_every_3s_is_waited_for_until_its_close_or_the_de
 }
 
 #[tokio::test]
-async fn h2spec_passes_through_the_proxy() -> Result<()> {
+async fn h2spec_passes_through_the_proxy_whatever_the_app_passes() -> Result<()> {
     let namespace = Namespace::new("h2spec").await?;
-    namespace.set_policy("default", &json!({"proxy": [{"port": "h2", "protocol": "HTTP"}]})).await?;
+    namespace.set_policy("default", &json!({"proxy": [{"port": "h2"}]})).await?;
     let ports = json!({"ports": [{"name": "http", "containerPort": 8080}, {"name": "h2", "containerPort": 8081}]});
     let pod = namespace.deploy(&App::protected(&["--h2-port=8081"]).with_container(&ports)).await?;
     let (h2spec, host) =
         (format!("{}/h2spec", std::env::var("LULL_EXTRAS")?), pod["status"]["podIP"].as_str().unwrap());
-    let run = ["sh", "-c", r#""$@"; true"#, "sh", &h2spec, "-h", host, "-p", "5856", "-P", "/work", "-o", "10"];
-    let output = cluster::run(&run, "").await?.stdout;
-    // The port speaks HTTP/1 too, so it answers an invalid preface with a 400 before it closes.
-    let failures = output.split("Failures:").last().unwrap();
-    assert!(
-        failures.contains("145 tests, 144 passed") && failures.contains("Sends invalid connection preface"),
-        "{failures}"
-    );
+    let failures_at = async |port| {
+        let run = ["sh", "-c", r#""$@"; true"#, "sh", &h2spec, "-h", host, "-p", port, "-P", "/work", "-o", "10"];
+        let output = cluster::run(&run, "").await?.stdout;
+        assert!(output.contains("145 tests, 14"), "{output}");
+        let failures = output.split_once("Failures:").map_or("", |(_, failures)| failures);
+        anyhow::Ok(Vec::from_iter(failures.lines().filter(|line| line.contains('×')).map(str::to_owned)))
+    };
+    assert_eq!(failures_at("5856").await?, failures_at("8081").await?);
     Ok(())
 }

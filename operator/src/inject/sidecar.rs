@@ -88,6 +88,11 @@ fn container(spec: &Value, injection: &Injection, facts: &Facts) -> Value {
             {"name": VOLUME, "mountPath": TOKEN_DIR, "readOnly": true},
         ],
     });
+    // With no limit, the kubelet would give the node's memory.
+    if !plan.proxy.is_empty() && injection.resources.limits.contains_key("memory") {
+        let limit = json!({"resourceFieldRef": {"resource": "limits.memory"}});
+        push_unique(at(&mut agent, &["env"]), "name", json!({"name": MEMORY_LIMIT_VARIABLE, "valueFrom": limit}));
+    }
     // The app's postStart hook runs a file that the agent puts in the shared volume, so the app must wait for that.
     if plan.startup.runs_in_container() {
         // A mesh may have cut the network off until a later container starts, so the probe runs that very file. In

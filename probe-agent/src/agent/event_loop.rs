@@ -91,7 +91,7 @@ impl Agent {
         tracing::info!(policy = plan.policy, port = port.local_addr()?.port());
 
         let origin = Instant::now();
-        let proxy = Proxy::start(&plan.proxy, &pod.dialer, origin)?;
+        let proxy = Proxy::start(&plan.proxy, &pod.dialer, pod.facts.memory_limit, origin)?;
         let saved = files.as_ref().and_then(Files::load);
         let has_served = saved.as_ref().is_some_and(|saved| saved.served);
         let own_sockets = pod.dialer.own.clone();

@@ -1,6 +1,14 @@
 //! Accepts the clients of one port.
 
-use super::{failure::Fault, port::Port, serve::serve, wire::canonical};
+use super::{
+    budget::{LARGEST_BUFFER, SMALLEST_BUFFER},
+    failure::Fault,
+    limits::WAIT_FOR_ROOM,
+    port::Port,
+    serve::serve,
+    wire::canonical,
+};
+use socket2::SockRef;
 use std::{io, net::SocketAddr, rc::Rc, time::Duration};
 use tokio::{
     net::{TcpListener, TcpStream},
@@ -14,7 +22,22 @@ const BETWEEN_WARNINGS: Duration = Duration::from_secs(60);
 
 pub async fn accept_forever(listener: TcpListener, port: Rc<Port>) {
     let mut warned: Option<Instant> = None;
+    let mut was_short = false;
     loop {
+        // A client can fill its receive buffer before it is accepted, and that has the size of the listener's.
+        let is_short = port.sockets.budget.is_short();
+        if is_short != std::mem::replace(&mut was_short, is_short) {
+            // If this fails, each connection is still curbed once it is accepted.
+            drop(SockRef::from(&listener).set_recv_buffer_size(if is_short {
+                SMALLEST_BUFFER
+            } else {
+                LARGEST_BUFFER
+            }));
+        }
+        // New clients wait in the kernel's queue meanwhile.
+        while port.sockets.budget.is_spent() {
+            sleep(WAIT_FOR_ROOM).await;
+        }
         match listener.accept().await {
             Ok((stream, peer)) => admit(stream, peer, &port),
             Err(error) => {

@@ -39,13 +39,16 @@ impl Connection {
         let local = canonical(stream.local_addr()?);
         let client = Wire::new(stream, lease)?;
         client.keep_alive()?;
+        if port.sockets.budget.is_short() || client.has_tiny_receive_buffer() {
+            client.curb_receive_buffer(true);
+        }
         let visit = port.ledger.admit(peer, port.plan.app_port);
         Ok(Self { port, client, visit, local, counted: Default::default() })
     }
 
-    /// Opens a connection to the app on this client's behalf.
-    pub async fn dial(&self) -> Result<Wire, Failure> {
-        let app = self.port.dial().await.map_err(|error| Failure::new(Fault::Connect, error))?;
+    /// Opens a connection to the app on this client's behalf, with buffers of this size.
+    pub async fn dial(&self, buffer: usize) -> Result<Wire, Failure> {
+        let app = self.port.dial(buffer).await.map_err(|error| Failure::new(Fault::Connect, error))?;
         tracing::debug!("connected to the app");
         if self.port.plan.client_address == Some(ClientAddress::ProxyProtocol) {
             let line = proxy_protocol_line(self.visit.peer(), self.local);
@@ -54,7 +57,7 @@ impl Connection {
         Ok(app)
     }
 
-    /// Logs a failure. Each kind is counted once for a connection, because hyper may tell of one in several places.
+    /// Logs a failure. Each kind is counted once for a connection, since one mishap can show in both directions.
     pub fn report(&self, failure: &Failure) {
         let is_repeat = self.counted[failure.fault as usize].replace(true);
         if is_repeat { failure.log() } else { self.port.ledger.report(failure) }

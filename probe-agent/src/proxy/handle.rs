@@ -1,10 +1,22 @@
 //! Starts the proxy's thread, and is the rest of the agent's handle on it.
 
-use super::{accept::accept_forever, ledger::Ledger, port::Port, sockets::Sockets, streams::NewStreams};
+use super::{
+    accept::accept_forever,
+    ledger::{Ledger, lock},
+    port::Port,
+    sockets::Sockets,
+    streams::NewStreams,
+};
 use crate::{lifecycle::Shedding, net::Dialer};
 use anyhow::Context;
 use lull_plan::ProxiedPort;
-use std::{io, net::TcpListener, rc::Rc, time::Duration};
+use std::{
+    io,
+    net::TcpListener,
+    rc::Rc,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 use tokio::{
     runtime::{self, LocalOptions},
     sync::watch,
@@ -21,11 +33,17 @@ pub struct Proxy {
     pub new_streams: NewStreams,
     pub listen_ports: Vec<u16>,
     shedding: watch::Sender<Shedding>,
+    shedding_since: Arc<Mutex<Option<Instant>>>,
 }
 
 impl Proxy {
     /// Returns `None` for no ports, and then costs nothing.
-    pub fn start(ports: &[ProxiedPort], dialer: &Dialer, origin: Instant) -> anyhow::Result<Option<Self>> {
+    pub fn start(
+        ports: &[ProxiedPort],
+        dialer: &Dialer,
+        memory_limit: usize,
+        origin: Instant,
+    ) -> anyhow::Result<Option<Self>> {
         if ports.is_empty() {
             return Ok(None);
         }
@@ -45,11 +63,12 @@ impl Proxy {
             new_streams: NewStreams::default(),
             listen_ports,
             shedding: watch::Sender::default(),
+            shedding_since: Arc::default(),
         };
         let on_its_thread = proxy.clone();
         let dialer = dialer.clone();
         std::thread::Builder::new().name("proxy".into()).spawn(move || {
-            let ended = on_its_thread.run(listeners, &dialer, open_files);
+            let ended = on_its_thread.run(listeners, &dialer, Sockets::new(open_files, memory_limit));
             // The kubelet starts the agent again, and the pod is unready meanwhile.
             tracing::error!("the proxy has ended: {:?}", ended.err());
             std::process::exit(1)
@@ -60,6 +79,9 @@ impl Proxy {
     pub fn shed(&self, shedding: Shedding) {
         // Every send wakes every idle connection, so only a change is sent.
         if *self.shedding.borrow() != shedding {
+            let mut since = lock(&self.shedding_since);
+            *since = (shedding != Shedding::Off).then(|| since.unwrap_or_else(Instant::now));
+            drop(since);
             self.shedding.send_replace(shedding);
         }
     }
@@ -73,10 +95,10 @@ impl Proxy {
     }
 
     /// Returns only if the proxy can't be set up.
-    fn run(&self, listeners: Vec<(ProxiedPort, TcpListener)>, dialer: &Dialer, open_files: u64) -> io::Result<()> {
+    fn run(&self, listeners: Vec<(ProxiedPort, TcpListener)>, dialer: &Dialer, sockets: Sockets) -> io::Result<()> {
         let runtime = runtime::Builder::new_current_thread().enable_all().build_local(LocalOptions::default())?;
         runtime.block_on(async {
-            let sockets = Rc::new(Sockets::new(open_files));
+            let sockets = Rc::new(sockets);
             let mut accepting = Vec::new();
             for (plan, listener) in listeners {
                 let port = Port {
@@ -84,6 +106,7 @@ impl Proxy {
                     ledger: self.ledger.clone(),
                     new_streams: self.new_streams.clone(),
                     shedding: self.shedding.clone(),
+                    shedding_since: self.shedding_since.clone(),
                     dialer: dialer.clone(),
                     sockets: sockets.clone(),
                 };

@@ -2,7 +2,11 @@
 
 use std::time::Duration;
 
-/// The most bytes in the head of a request or a response. hyper also refuses more than 100 fields.
-pub const LARGEST_HEAD: usize = 64 * 1024;
 /// This is longer than any balancer keeps an idle connection, so that it is never the proxy that closes first.
 pub const LONGEST_IDLE: Duration = Duration::from_secs(2 * 60 * 60);
+/// Whatever waits for room in the budget looks again this often.
+pub const WAIT_FOR_ROOM: Duration = Duration::from_millis(100);
+/// A client has this long from a request's first byte until the end of its head.
+pub const HEAD_LIMIT: Duration = Duration::from_secs(30);
+/// The app's connection is not kept for a head that takes longer than this, since the app's own limit may be near.
+pub const SLOW_HEAD: Duration = Duration::from_secs(1);

@@ -1,9 +1,20 @@
 //! What the connections of one proxied port share: the way to the app, and word of a stop.
 
-use super::{ledger::Ledger, sockets::Sockets, streams::NewStreams, wire::Wire};
+use super::{
+    ledger::{Ledger, lock},
+    sockets::Sockets,
+    streams::NewStreams,
+    wire::Wire,
+};
 use crate::{lifecycle::Shedding, net::Dialer};
-use lull_plan::ProxiedPort;
-use std::{io, net::SocketAddr, rc::Rc, sync::Arc, time::Duration};
+use lull_plan::{ClientAddress, Protocol, ProxiedPort};
+use std::{
+    io,
+    net::SocketAddr,
+    rc::Rc,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 use tokio::{
     net::{TcpSocket, TcpStream},
     sync::{Notify, watch},
@@ -18,40 +29,58 @@ pub struct Port {
     pub ledger: Ledger,
     pub new_streams: NewStreams,
     pub shedding: watch::Sender<Shedding>,
+    pub shedding_since: Arc<Mutex<Option<Instant>>>,
     pub dialer: Dialer,
     pub sockets: Rc<Sockets>,
 }
 
 impl Port {
     /// Connects from and to the pod's own address, because over loopback a remote caller would pass for a local one.
-    pub async fn dial(&self) -> io::Result<Wire> {
+    pub async fn dial(&self, buffer: usize) -> io::Result<Wire> {
         let at_limit = || io::Error::new(io::ErrorKind::QuotaExceeded, "the proxy has all the sockets that it may");
         let mut lease = self.sockets.lease_for_app().ok_or_else(at_limit)?;
         let own = &self.dialer.own;
         let _dialing = own.dialing(self.plan.app_port);
         let stream = match self.sockets.take_rested_port() {
             // This fails if something else has taken the port meanwhile, and then the kernel picks another.
-            Some(port) if let Ok(stream) = self.connect(Some(port)).await => stream,
-            _ => self.connect(None).await?,
+            Some(port) if let Ok(stream) = self.connect(Some(port), buffer).await => stream,
+            _ => self.connect(None, buffer).await?,
         };
         let source_port = stream.local_addr()?.port();
         own.count_open();
         lease.to_app = Some((source_port, own.claim((source_port, self.plan.app_port))));
-        Wire::new(stream, lease)
+        let app = Wire::new(stream, lease)?;
+        app.limit_unsent(buffer)?;
+        Ok(app)
     }
 
-    async fn connect(&self, source_port: Option<u16>) -> io::Result<TcpStream> {
+    async fn connect(&self, source_port: Option<u16>, buffer: usize) -> io::Result<TcpStream> {
         let ip = self.dialer.pod_ip;
         let socket = if ip.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
         socket.set_reuseaddr(true)?;
+        // The app is no distance away, so a fixed size does, and Linux would let this grow to megabytes.
+        socket.set_recv_buffer_size(buffer as u32)?;
         if let Some(port) = source_port {
             socket.bind(SocketAddr::new(ip, port))?;
         }
         socket.connect(SocketAddr::new(ip, self.plan.app_port)).await
     }
 
+    /// Whether what can't be followed as HTTP is refused. In a tunnel, a caller could give any address as its own.
+    pub fn is_strict(&self) -> bool {
+        self.plan.protocol == Protocol::Http || self.names_caller()
+    }
+
+    pub fn names_caller(&self) -> bool {
+        self.plan.client_address == Some(ClientAddress::XForwardedFor)
+    }
+
     pub fn is_shedding(&self) -> bool {
         *self.shedding.borrow() != Shedding::Off
+    }
+
+    pub fn time_spent_shedding(&self) -> Duration {
+        lock(&self.shedding_since).map_or(Duration::ZERO, |since| since.elapsed())
     }
 
     pub async fn until(&self, wanted: impl Fn(&Shedding) -> bool) {

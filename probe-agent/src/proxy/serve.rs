@@ -4,24 +4,23 @@ use super::{
     connection::{Connection, Ending},
     failure::Failure,
     http1, http2,
-    opening::{self, Opening},
+    link::{Link, Next},
+    opening,
     port::Port,
-    sniff::Kind,
     sockets::Lease,
     tunnel::{self, Content},
 };
-use crate::traffic::{
-    Shape,
-    classify::{self, Proxied},
-};
-use std::{net::SocketAddr, rc::Rc};
+use std::{net::SocketAddr, rc::Rc, time::Duration};
 use tokio::net::TcpStream;
-use tracing::{Span, debug, field};
+use tracing::debug;
+
+/// A close waits this long for the client to close too.
+const LINGER: Duration = Duration::from_secs(2);
 
 pub async fn serve(stream: TcpStream, peer: SocketAddr, lease: Lease, port: Rc<Port>) {
     debug!("opened");
     let connection = match Connection::new(stream, peer, lease, port.clone()) {
-        Ok(connection) => Rc::new(connection),
+        Ok(connection) => connection,
         Err(error) => return port.ledger.report(&Failure::client(error)),
     };
     match relay(&connection).await {
@@ -32,26 +31,22 @@ pub async fn serve(stream: TcpStream, peer: SocketAddr, lease: Lease, port: Rc<P
             return connection.client.abort();
         }
     }
-    connection.client.close().await;
+    connection.client.close_within(LINGER).await;
 }
 
 /// Each protocol's state is boxed, so that a connection pays only for its own.
-async fn relay(connection: &Rc<Connection>) -> Result<Ending, Failure> {
-    let (kind, app) = match Box::pin(opening::open(connection)).await? {
-        Opening::Speaks(kind, app) => (kind, app),
-        Opening::Ended(why) => return Ok(why),
-    };
-    if tracing::enabled!(tracing::Level::DEBUG) {
-        Span::current().record("protocol", field::debug(kind));
-        debug!("sniffed");
-    }
-    match kind {
-        Kind::Http1 => http1::serve(connection, app).await,
-        Kind::Http2 => Box::pin(http2::serve(connection, app)).await,
-        Kind::Opaque => {
-            let shape = Shape { request: connection.client.unread_len() as u32, answer: 0, is_scrape: false };
-            let in_flight = connection.visit.arrive(classify::proxied(Proxied::Tunnel, &connection.port.plan), shape);
-            Box::pin(tunnel::run(connection, &app, in_flight, Content::Opaque)).await
-        }
+async fn relay(connection: &Connection) -> Result<Ending, Failure> {
+    let link = &mut Link::new(connection);
+    let mut next = Box::pin(opening::open(link)).await?;
+    loop {
+        link.inward.look_again();
+        link.outward.look_again();
+        next = match next {
+            Next::Http1 => Box::pin(http1::serve(link)).await?,
+            Next::Http2 { upgraded } => Box::pin(http2::serve(link, upgraded)).await?,
+            Next::Tunnel(in_flight) => Box::pin(tunnel::run(link, in_flight, Content::Opaque)).await?,
+            Next::WebSocket(in_flight) => Box::pin(tunnel::run(link, in_flight, Content::WebSocket)).await?,
+            Next::Ended(why) => return Ok(why),
+        };
     }
 }

@@ -1,6 +1,6 @@
-//! The budget of sockets and source ports that all proxied ports share.
+//! What all proxied ports share: sockets, source ports, pipes and memory.
 
-use super::tally::Tally;
+use super::{budget::Budget, pipes::Pipes};
 use crate::net::Claim;
 use std::{
     cell::{Cell, RefCell},
@@ -10,8 +10,9 @@ use std::{
 };
 use tokio::time::Instant;
 
-/// The limit is for sockets to clients and to the app together. This many idle ones fit in the default memory limit.
-const MOST_SOCKETS: u64 = 40_000;
+/// This makes 40,000 sockets in the default memory limit, to clients and to the app together.
+const MEMORY_FOR_A_SOCKET: usize = 6710;
+const LARGEST_READ: usize = 128 * 1024;
 /// This many open files are left for the rest of the agent.
 const AGENTS_FILES: u64 = 256;
 /// New clients may not take these sockets, so that the clients who are already in can reach the app.
@@ -25,8 +26,10 @@ pub struct Sockets {
     /// Ports that we have called the app from, oldest first. Linux keeps each out of use for a minute
     /// unless it is asked for by number, which would cap the proxy at 470 connections a second.
     resting: RefCell<VecDeque<(u16, Instant)>>,
-    /// The HTTP/1 connections that have buffers and no request.
-    pub idle_with_buffers: Tally,
+    pub budget: Budget,
+    pub pipes: Rc<Pipes>,
+    /// Every read goes here. Only what can't be written at once is copied out.
+    pub scratch: RefCell<Box<[u8]>>,
 }
 
 /// The right to have one socket open.
@@ -37,9 +40,15 @@ pub struct Lease {
 }
 
 impl Sockets {
-    pub fn new(open_files: u64) -> Self {
-        let most = open_files.saturating_sub(AGENTS_FILES).min(MOST_SOCKETS) as usize;
-        Self { most, leased: Cell::new(0), resting: RefCell::default(), idle_with_buffers: Tally::default() }
+    pub fn new(open_files: u64, memory_limit: usize) -> Self {
+        Self {
+            most: (open_files.saturating_sub(AGENTS_FILES) as usize).min(memory_limit / MEMORY_FOR_A_SOCKET),
+            leased: Cell::new(0),
+            resting: RefCell::default(),
+            budget: Budget::new(memory_limit),
+            pipes: Rc::default(),
+            scratch: RefCell::new(vec![0; LARGEST_READ].into()),
+        }
     }
 
     pub fn lease_for_client(self: &Rc<Self>) -> Option<Lease> {

@@ -1,188 +1,188 @@
-//! A socket that hyper can borrow: the proxy still watches it meanwhile, and has it back afterwards.
+//! A socket to a client or to the app.
 
-use super::sockets::Lease;
-use hyper::body::Bytes;
+use super::{
+    budget::{LARGEST_BUFFER, SMALLEST_BUFFER},
+    pipes::Pipe,
+    sockets::Lease,
+};
 use socket2::{SockRef, TcpKeepalive};
 use std::{
-    cell::{Cell, RefCell},
+    cell::Cell,
     future::poll_fn,
     io,
     mem::MaybeUninit,
     net::{Shutdown, SocketAddr},
-    pin::Pin,
-    rc::Rc,
     task::{Context, Poll, ready},
     time::Duration,
 };
 use tokio::{
-    io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf},
+    io::{Interest, ReadBuf},
     net::TcpStream,
-    time::Instant,
 };
 
-const CHUNK: usize = 32 * 1024;
 /// TCP's keep-alive probes find a peer that has vanished.
 const KEEPALIVE: TcpKeepalive = TcpKeepalive::new().with_time(Duration::from_secs(300));
-/// A close waits this long for the peer to close too.
-const LINGER: Duration = Duration::from_secs(2);
+/// Linux adds to a socket's last unsent segment, up to this size, before it looks at the limit of unsent bytes.
+const LARGEST_SEGMENT: usize = 64 * 1024;
+const HUGE_RECEIVE_BUFFER: usize = 2 << 20;
 
-#[derive(Clone)]
-pub struct Wire(Rc<Socket>);
-
-struct Socket {
-    stream: RefCell<TcpStream>,
-    /// These bytes have been read already, and are still to be passed on.
-    unread: Cell<Bytes>,
-    has_unread: Cell<bool>,
-    /// The last write found the kernel's buffer full.
-    blocked: Cell<bool>,
+pub struct Wire {
+    stream: TcpStream,
+    /// The most bytes that may wait in the kernel to be sent.
+    unsent_limit: Cell<usize>,
+    /// Its receive buffer has been made the smallest.
+    is_pinched: Cell<bool>,
     has_ended_writing: Cell<bool>,
-    /// When hyper last read from the socket.
-    last_read: Cell<Option<Instant>>,
     _lease: Lease,
 }
 
 impl Wire {
     pub fn new(stream: TcpStream, lease: Lease) -> io::Result<Self> {
         stream.set_nodelay(true)?;
-        Ok(Self(Rc::new(Socket {
-            stream: RefCell::new(stream),
-            unread: Cell::default(),
-            has_unread: Cell::new(false),
-            blocked: Cell::new(false),
+        Ok(Self {
+            stream,
+            unsent_limit: Cell::new(usize::MAX),
+            is_pinched: Cell::new(false),
             has_ended_writing: Cell::new(false),
-            last_read: Cell::new(None),
             _lease: lease,
-        })))
+        })
     }
 
     pub fn keep_alive(&self) -> io::Result<()> {
-        SockRef::from(&*self.0.stream.borrow()).set_tcp_keepalive(&KEEPALIVE)
+        self.socket().set_tcp_keepalive(&KEEPALIVE)
     }
 
-    /// Makes these bytes the next to be read. They are copied, so that a few bytes don't keep a whole buffer.
-    pub fn put_back(&self, bytes: &[u8]) {
-        let unread = Bytes::from([bytes, &self.0.unread.take()].concat());
-        self.0.has_unread.set(!unread.is_empty());
-        self.0.unread.set(unread);
+    /// Bytes that are on their way are not limited, so this doesn't slow a distant peer.
+    pub fn limit_unsent(&self, bytes: usize) -> io::Result<()> {
+        self.unsent_limit.set(bytes);
+        self.socket().set_tcp_notsent_lowat(bytes as u32)
     }
 
-    pub fn has_unread(&self) -> bool {
-        self.0.has_unread.get()
+    /// Keeps the kernel from holding megabytes for a reader that is slow, or much at all if memory is short. Returns
+    /// the most that it will then hold.
+    pub fn curb_receive_buffer(&self, is_short: bool) -> usize {
+        let size = || self.socket().recv_buffer_size().unwrap_or_default();
+        if is_short || size() > HUGE_RECEIVE_BUFFER {
+            self.is_pinched.set(is_short);
+            // It fails only if the connection is over.
+            drop(self.socket().set_recv_buffer_size(if is_short { SMALLEST_BUFFER } else { LARGEST_BUFFER }));
+        }
+        size()
     }
 
-    pub fn unread_len(&self) -> usize {
-        let unread = self.0.unread.take();
-        let len = unread.len();
-        self.0.unread.set(unread);
-        len
+    /// Linux doubles the size that it is asked for.
+    pub fn has_tiny_receive_buffer(&self) -> bool {
+        self.socket().recv_buffer_size().is_ok_and(|size| size <= 2 * SMALLEST_BUFFER)
     }
 
-    pub fn is_flushed(&self) -> bool {
-        !self.0.blocked.get()
+    pub fn restore_receive_buffer(&self) {
+        if self.is_pinched.replace(false) {
+            drop(self.socket().set_recv_buffer_size(LARGEST_BUFFER));
+        }
     }
 
     pub fn has_ended_writing(&self) -> bool {
-        self.0.has_ended_writing.get()
-    }
-
-    /// Whether hyper has read from the socket, and not for this long.
-    pub fn has_been_silent_for(&self, time: Duration) -> bool {
-        self.0.last_read.get().is_some_and(|at| at.elapsed() >= time)
+        self.has_ended_writing.get()
     }
 
     /// Asks the kernel whether bytes are waiting. Call it before giving up on a silent peer: the runtime knows only
     /// what it last heard, which on a starved node can be seconds old.
     pub fn has_more_now(&self) -> bool {
-        SockRef::from(&*self.0.stream.borrow()).peek(&mut [MaybeUninit::uninit()]).is_ok_and(|count| count > 0)
+        self.socket().peek(&mut [MaybeUninit::uninit()]).is_ok_and(|count| count > 0)
     }
 
     /// Resolves to `true` when more bytes have come, and to `false` when the peer has closed. It reads nothing.
     pub fn poll_more(&self, cx: &mut Context) -> Poll<io::Result<bool>> {
-        self.0.stream.borrow().poll_peek(cx, &mut ReadBuf::new(&mut [0])).map_ok(|count| count > 0)
+        self.stream.poll_peek(cx, &mut ReadBuf::new(&mut [0])).map_ok(|count| count > 0)
     }
 
-    /// The next bytes, which are empty once the peer has closed. It holds no buffer while it waits.
-    pub async fn chunk(&self) -> io::Result<Bytes> {
-        if self.0.has_unread.take() {
-            return Ok(self.0.unread.take());
-        }
-        poll_fn(|cx| {
-            let stream = self.0.stream.borrow();
-            loop {
-                ready!(stream.poll_read_ready(cx))?;
-                let mut chunk = Vec::with_capacity(CHUNK);
-                match stream.try_read_buf(&mut chunk) {
-                    Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
-                    read => return Poll::Ready(read.map(|_| chunk.into())),
-                }
+    /// Resolves to 0 once the peer has closed.
+    pub fn poll_read(&self, cx: &mut Context, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
+        let mut count = 0;
+        while count == 0 {
+            ready!(self.stream.poll_read_ready(cx))?;
+            let read = self.stream.try_io(Interest::READABLE, || {
+                count = rustix::net::recv(&self.stream, &mut *buffer, rustix::net::RecvFlags::empty())?.0;
+                // A short read has emptied the socket. Saying so saves the call that would find that out.
+                if 0 < count && count < buffer.len() { Err(io::ErrorKind::WouldBlock.into()) } else { Ok(()) }
+            });
+            if unless_blocked(read)?.is_some() {
+                break;
             }
-        })
-        .await
+        }
+        Poll::Ready(Ok(count))
     }
 
-    pub async fn send(&self, bytes: &[u8]) -> io::Result<()> {
-        self.clone().write_all(bytes).await
+    pub fn poll_write(&self, cx: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        let ends_segment = if self.unsent_limit.get() < LARGEST_SEGMENT { libc::MSG_EOR } else { 0 };
+        self.poll_io(cx, Interest::WRITABLE, || self.socket().send_with_flags(bytes, libc::MSG_NOSIGNAL | ends_segment))
     }
 
-    pub async fn discard_the_rest(&self) {
-        while self.chunk().await.is_ok_and(|chunk| !chunk.is_empty()) {}
+    /// Like `poll_read`, but into an empty pipe.
+    pub fn poll_fill(&self, cx: &mut Context, pipe: &mut Pipe, most: usize) -> Poll<io::Result<usize>> {
+        self.poll_io(cx, Interest::READABLE, || pipe.fill_from(&self.stream, most))
+    }
+
+    pub fn poll_drain(&self, cx: &mut Context, pipe: &mut Pipe) -> Poll<io::Result<()>> {
+        self.poll_io(cx, Interest::WRITABLE, || pipe.drain_to(&self.stream))
+    }
+
+    pub async fn send(&self, mut bytes: &[u8]) -> io::Result<()> {
+        while !bytes.is_empty() {
+            bytes = &bytes[poll_fn(|cx| self.poll_write(cx, bytes)).await?..];
+        }
+        Ok(())
     }
 
     pub fn end_writing(&self) {
-        if !self.0.has_ended_writing.replace(true) {
+        if !self.has_ended_writing.replace(true) {
             // It fails only if the connection is over.
-            drop(SockRef::from(&*self.0.stream.borrow()).shutdown(Shutdown::Write));
+            drop(self.socket().shutdown(Shutdown::Write));
         }
     }
 
     /// Ends our side and waits for the peer's end. Closing with bytes unread would send a reset, which can destroy
     /// the last response on its way.
-    pub async fn close(&self) {
+    pub async fn close_within(&self, limit: Duration) {
         self.end_writing();
-        drop(tokio::time::timeout(LINGER, self.discard_the_rest()).await);
+        let discard = async { while let Ok(1..) = poll_fn(|cx| self.poll_read(cx, &mut [0; 4096])).await {} };
+        drop(tokio::time::timeout(limit, discard).await);
     }
 
     /// Makes the peer get a reset when the wire is dropped.
     pub fn abort(&self) {
         // It fails only if the connection is over.
-        drop(self.0.stream.borrow().set_zero_linger());
+        drop(self.stream.set_zero_linger());
+    }
+
+    fn poll_io<T>(
+        &self,
+        cx: &mut Context,
+        interest: Interest,
+        mut attempt: impl FnMut() -> io::Result<T>,
+    ) -> Poll<io::Result<T>> {
+        loop {
+            let stream = &self.stream;
+            ready!(if interest.is_readable() { stream.poll_read_ready(cx) } else { stream.poll_write_ready(cx) })?;
+            if let Some(done) = unless_blocked(stream.try_io(interest, &mut attempt))? {
+                return Poll::Ready(Ok(done));
+            }
+        }
+    }
+
+    fn socket(&self) -> SockRef<'_> {
+        SockRef::from(&self.stream)
+    }
+}
+
+fn unless_blocked<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(None),
+        other => other.map(Some),
     }
 }
 
 /// A listener on `::` sees IPv4 peers as mapped addresses, which this turns back.
 pub fn canonical(address: SocketAddr) -> SocketAddr {
     SocketAddr::new(address.ip().to_canonical(), address.port())
-}
-
-impl AsyncRead for Wire {
-    fn poll_read(self: Pin<&mut Self>, cx: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
-        if !self.has_unread() {
-            ready!(Pin::new(&mut *self.0.stream.borrow_mut()).poll_read(cx, buffer))?;
-            self.0.last_read.set(Some(Instant::now()));
-            return Poll::Ready(Ok(()));
-        }
-        let mut unread = self.0.unread.take();
-        let count = unread.len().min(buffer.remaining());
-        buffer.put_slice(&unread.split_to(count));
-        self.put_back(&unread);
-        Poll::Ready(Ok(()))
-    }
-}
-
-impl AsyncWrite for Wire {
-    fn poll_write(self: Pin<&mut Self>, cx: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        let written = Pin::new(&mut *self.0.stream.borrow_mut()).poll_write(cx, bytes);
-        self.0.blocked.set(written.is_pending());
-        written
-    }
-
-    fn poll_flush(self: Pin<&mut Self>, _: &mut Context) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
-    }
-
-    /// This does nothing, since hyper only borrows the socket.
-    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
-    }
 }

@@ -7,7 +7,7 @@ mod supervisor;
 
 use crate::{
     agent::{Agent, Home},
-    facts::Facts,
+    facts::{Facts, USUAL_MEMORY_LIMIT},
     lifecycle::Event,
     logging::Logging,
     proxy::Proxy,
@@ -148,7 +148,9 @@ impl Run {
         };
         // This ID is the same after a restart, and never that of another wrapper that runs.
         let instance = format!("{}-{address}-{}", entry.map_or("", |entry| &entry.service), plan.agent_port);
-        Ok(PodAccess::new(address, Facts { dir: self.dir.clone(), instance, host_ip: address.to_string() }))
+        let facts =
+            Facts { dir: self.dir.clone(), instance, host_ip: address.to_string(), memory_limit: USUAL_MEMORY_LIMIT };
+        Ok(PodAccess::new(address, facts))
     }
 }
 

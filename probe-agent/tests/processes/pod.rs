@@ -84,8 +84,12 @@ pub fn sidecar(plan: &Plan, dir: &Path) -> Command {
 impl Pod {
     /// The plan's port is 0, so the kernel picks one and the agent logs it.
     pub fn start(plan: &Plan) -> Self {
+        Self::start_with(plan, &[])
+    }
+
+    pub fn start_with(plan: &Plan, options: &[&str]) -> Self {
         let dir = TempDir::new().unwrap();
-        let mut agent = Process(sidecar(plan, dir.path()).spawn().unwrap());
+        let mut agent = Process(sidecar(plan, dir.path()).args(options).spawn().unwrap());
         let mut lines = BufReader::new(agent.0.stdout.take().unwrap()).lines().map_while(Result::ok);
         let mut number_after = |word: &str| {
             let rest = lines.find_map(|line| Some(line.split_once(word)?.1.to_owned())).unwrap();

@@ -4,7 +4,7 @@ use crate::{
     pod::until,
     proxied::{End, GET, OK, Proxied},
 };
-use lull_plan::LogLevel;
+use lull_plan::{LogLevel, Protocol};
 use rlimit::{Resource, prlimit};
 use serde_json::{Value, json};
 use std::{io::Read, time::Duration};
@@ -39,7 +39,7 @@ fn connections_that_end_well_count_no_error() {
 
 #[test]
 fn a_malformed_request_and_a_malformed_response_are_counted_apart() {
-    let proxied = Proxied::new();
+    let proxied = Proxied::with(|plan| plan.proxy[0].protocol = Protocol::Http);
     let (client, _app) = proxied.connect();
     client.send("GET / HTTP/1.1\r\nno colon\r\n\r\n");
     assert!(client.rest().contains("400"));
@@ -142,7 +142,10 @@ fn messages(story: &[Value]) -> Vec<&str> {
 
 #[test]
 fn at_debug_each_connection_has_a_span_that_quotes_nothing_of_its_messages() {
-    let proxied = Proxied::with(|plan| plan.log_level = Some(LogLevel::Debug));
+    let proxied = Proxied::with(|plan| {
+        plan.log_level = Some(LogLevel::Debug);
+        plan.proxy[0].protocol = Protocol::Http;
+    });
     let (malformed, _app) = proxied.connect();
     malformed.send("GET /secret?secret HTTP/1.1\r\nsecret\r\n\r\n");
     let story = story_of(&proxied, &malformed);

@@ -1,7 +1,7 @@
 //! The proxy is faithful to HTTP/1 and to plain TCP.
 
 use crate::proxied::{End, GET, OK, Proxied};
-use lull_plan::{ClientAddress, Protocol};
+use lull_plan::ClientAddress;
 use rustix::process::Signal;
 use std::{
     io::{ErrorKind, Read, Write},
@@ -26,6 +26,11 @@ fn messages_arrive_byte_for_byte_on_one_connection() {
         (
             "PUT / HTTP/1.1\r\nTE: trailers\r\nTrailer: sum\r\nTransfer-Encoding: chunked\r\n\r\n3\r\nabc\r\n0\r\nsum: 1\r\n\r\n",
             "HTTP/1.1 200 OK\r\nTrailer: sum\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\nsum: 2\r\n\r\n",
+        ),
+        (
+            "GET /?f={\"a\":1}<`>é HTTP/1.1\r\nUpgrade: h2c\r\n\r\n",
+            "HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\nHTTP/1.1 200 OK\r\nTrailer: sum\r\n\
+             Transfer-Encoding: chunked\r\n\r\n02;x=y\r\nok\r\n0\r\nsum: 2\r\nunannounced: 3\r\n\r\n",
         ),
         ("GET / HTTP/1.0\r\n\r\n", "HTTP/1.0 200 OK\r\nContent-Length: 2\r\n\r\nok"),
     ] {
@@ -52,6 +57,27 @@ fn bodies_stream_both_ways_at_once_and_a_reader_that_stalls_holds_the_writer_bac
         // The chunk is a gigabyte, of which only what fits in the kernel's buffers can be written.
         assert!((0..100).any(|_| stream.write_all(&megabyte).is_err()));
     }
+}
+
+#[test]
+fn large_bodies_arrive_whole_and_the_next_message_is_still_followed() {
+    let proxied = Proxied::new();
+    let (client, app) = proxied.connect();
+    let mut rng = fastrand::Rng::with_seed(1);
+    let body = Vec::from_iter(std::iter::repeat_with(|| rng.u8(..)).take(3_000_000));
+    let sized = [b"Content-Length: 3000000\r\n\r\n", &body[..]].concat();
+    let chunked = [b"Transfer-Encoding: chunked\r\n\r\n2dc6c0\r\n", &body[..], b"\r\n0\r\n\r\n"].concat();
+    for rest in [sized, chunked] {
+        for (from, to, line) in [(&client, &app, "PUT / HTTP/1.1\r\n"), (&app, &client, "HTTP/1.1 200 OK\r\n")] {
+            let message = [line.as_bytes(), &rest].concat();
+            std::thread::scope(|threads| {
+                threads.spawn(|| from.send(&message));
+                assert!(to.take(message.len()) == message);
+            });
+        }
+    }
+    proxied.in_flight(0);
+    assert_eq!(proxied.status()["proxy"]["arrivals"], 2);
 }
 
 #[test]
@@ -124,6 +150,24 @@ fn a_request_that_the_app_has_seen_is_never_sent_again_and_a_cut_body_is_not_mad
 }
 
 #[test]
+fn the_rest_of_a_body_never_goes_on_a_new_connection_where_it_would_be_a_request() {
+    let proxied = Proxied::new();
+    for answer in ["", OK, "HTTP/1.1 200 OK\r\n\r\n"] {
+        let (client, app) = proxied.connect();
+        client.pass(format!("PUT / HTTP/1.1\r\nContent-Length: {}\r\n\r\n", GET.len()), &app);
+        app.pass(answer, &client);
+        // The proxy then learns of the close and of the body at once.
+        proxied.pod.agent.signal(Signal::STOP);
+        drop(app);
+        client.send(GET);
+        proxied.pod.agent.signal(Signal::CONT);
+        assert_eq!(client.rest(), "");
+    }
+    proxied.app.set_nonblocking(true).unwrap();
+    assert_eq!(proxied.app.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
+}
+
+#[test]
 fn an_idle_client_outlives_its_connection_to_the_app_even_in_the_middle_of_a_head() {
     let proxied = Proxied::new();
     let (client, app) = proxied.used();
@@ -193,45 +237,7 @@ fn ports_that_have_called_the_app_are_used_again() {
 }
 
 #[test]
-fn a_response_that_ends_by_closing_says_so_and_one_that_is_malformed_is_a_502() {
-    let proxied = Proxied::new();
-    for (response, status, end) in
-        [("HTTP/1.1 200 OK\r\n\r\nall", "200", "all\r\n0\r\n\r\n"), ("what?\r\n\r\n", "502", "")]
-    {
-        let (client, app) = proxied.connect();
-        client.pass(GET, &app);
-        app.send(response);
-        drop(app);
-        let head = client.head().to_lowercase();
-        assert!(head.contains(status) && head.contains("connection: close") && client.rest().ends_with(end), "{head}");
-    }
-}
-
-#[test]
-fn a_malformed_or_oversized_head_is_refused_and_never_reaches_the_app() {
-    let proxied = Proxied::with(|plan| plan.proxy[0].protocol = Protocol::Http);
-    for (head, status) in [
-        ("nonsense\r\n\r\n".into(), "400"),
-        ("GET / HTTP/1.1\r\nno colon\r\n\r\n".into(), "400"),
-        ("GET / HTTP/1.1\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\n".into(), "400"),
-        ("POST / HTTP/1.1\r\nTransfer-Encoding: gzip\r\n\r\n".into(), "400"),
-        (format!("GET / HTTP/1.1\r\nA: {}", "a".repeat(70_000)), "431"),
-        (format!("GET / HTTP/1.1\r\n{}\r\n", "A: a\r\n".repeat(101)), "431"),
-    ] {
-        let (client, app) = proxied.connect();
-        client.send(head);
-        assert_eq!((&client.rest()[9..12], app.rest().as_str()), (status, ""));
-    }
-    let (client, app) = proxied.connect();
-    client.pass(format!("GET / HTTP/1.1\r\nA: {}\r\n\r\n", "a".repeat(60_000)), &app);
-
-    let (client, app) = proxied.connect();
-    client.send("POST / HTTP/1.1\r\nContent-Length: 4\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n");
-    assert!(!app.head().to_lowercase().contains("content-length"));
-}
-
-#[test]
-fn an_upgrade_becomes_a_tunnel_with_no_byte_lost_but_one_to_h2c_is_declined() {
+fn an_upgrade_becomes_a_tunnel_with_no_byte_lost() {
     let proxied = Proxied::new();
     for (request, response) in [
         (
@@ -247,9 +253,6 @@ fn an_upgrade_becomes_a_tunnel_with_no_byte_lost_but_one_to_h2c_is_declined() {
         app.expect("early");
         client.pass(b"\0\xff", &app);
     }
-    let (client, app) = proxied.connect();
-    client.send("GET / HTTP/1.1\r\nUpgrade: h2c\r\n\r\n");
-    app.expect("GET / HTTP/1.1\r\n\r\n");
 }
 
 #[test]
@@ -281,4 +284,25 @@ fn the_callers_address_is_passed_on_if_asked_for() {
     app.expect(format!("PROXY TCP4 127.0.0.1 127.0.0.1 {from} {to}\r\n"));
     client.pass(GET, &app);
     assert!(client.is_quiet_for(A_WHILE));
+}
+
+#[test]
+fn with_protocol_http_a_late_first_request_never_meets_the_apps_limit_on_silent_connections() {
+    let proxied = Proxied::with(|plan| plan.proxy[0].protocol = lull_plan::Protocol::Http);
+    let (client, app) = proxied.connect();
+    assert!(!app.is_quiet_for(std::time::Duration::from_secs(30)));
+    drop(app);
+    client.send(GET);
+    let app = proxied.accept();
+    app.expect(GET);
+    app.pass(OK, &client);
+}
+
+#[test]
+fn a_line_end_too_many_does_not_hide_the_clients_close_from_the_app() {
+    let proxied = Proxied::new();
+    let (client, app) = proxied.connect();
+    client.send("POST / HTTP/1.1\r\nContent-Length: 1\r\n\r\na\r\n");
+    drop(client);
+    assert!(app.rest().ends_with("\r\n\r\na\r\n"));
 }

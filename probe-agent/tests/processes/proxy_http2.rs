@@ -4,6 +4,8 @@ use crate::proxied::{End, Proxied};
 use h2::{Reason, RecvStream, client::SendRequest, server::SendResponse};
 use http::{HeaderMap, Request, Response};
 use hyper::body::Bytes;
+use lull_framing::http2::frame::{self, DATA, END_HEADERS, END_STREAM, GOAWAY, HEADERS, Header, PING};
+use lull_plan::ClientAddress;
 use std::{future::poll_fn, time::Duration};
 use tokio::{net::TcpStream, sync::mpsc, time::timeout};
 
@@ -34,6 +36,30 @@ async fn connect(proxied: &Proxied) -> (SendRequest<Bytes>, Calls) {
     let (sender, connection) = handshake.await.unwrap();
     tokio::spawn(connection);
     (sender, calls)
+}
+
+fn settings() -> Vec<u8> {
+    frame::encode(4, 0, 0, b"")
+}
+
+fn preface() -> Vec<u8> {
+    [b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", &settings()[..]].concat()
+}
+
+/// GET http://a/, from HPACK's static table.
+fn get(stream: u32) -> Vec<u8> {
+    frame::encode(HEADERS, END_HEADERS | END_STREAM, stream, b"\x82\x86\x84\x01\x01a")
+}
+
+/// The payload of the next frame of this kind.
+fn next(end: &End, wanted: u8) -> Vec<u8> {
+    loop {
+        let header = Header::parse(&end.take(frame::HEADER_SIZE)).unwrap();
+        let payload = end.take(header.length);
+        if header.kind == wanted {
+            return payload;
+        }
+    }
 }
 
 fn post() -> Request<()> {
@@ -108,26 +134,12 @@ async fn each_stream_that_the_app_resets_is_counted_before_its_head_or_after() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_stop_sends_two_goaways_and_a_stream_that_crossed_the_first_is_served() {
-    const HEADERS: u8 = 1;
-    const PING: u8 = 6;
-    const GOAWAY: u8 = 7;
     let proxied = Proxied::new();
     let (client, app) = proxied.connect();
     let mut calls = serve(app);
-    let send = |kind: u8, flags: u8, stream: u8, payload: &[u8]| {
-        client.send([&[0, 0, payload.len() as u8, kind, flags, 0, 0, 0, stream], payload].concat());
-    };
-    let next = |wanted: u8| loop {
-        let head = client.take(9);
-        let payload = client.take(usize::from(head[1]) << 8 | usize::from(head[2]));
-        if head[3] == wanted {
-            return payload;
-        }
-    };
-    // GET http://a/, from HPACK's static table.
-    let get = |stream: u8| send(HEADERS, 5, stream, b"\x82\x86\x84\x01\x01a");
-    client.send("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n");
-    send(4, 0, 0, b"");
+    let next = |wanted| next(&client, wanted);
+    let get = |stream| client.send(get(stream));
+    client.send(preface());
     get(1);
     let first = calls.recv().await.unwrap().1;
 
@@ -135,15 +147,18 @@ async fn a_stop_sends_two_goaways_and_a_stream_that_crossed_the_first_is_served(
     assert_eq!(next(GOAWAY), b"\x7f\xff\xff\xff\0\0\0\0");
     let ping = next(PING);
     get(3);
-    send(PING, 1, 0, &ping);
-    assert_eq!(next(GOAWAY), b"\0\0\0\x03\0\0\0\0");
+    client.send(frame::encode(PING, frame::ACK, 0, &ping));
+    // A client may answer a ping ahead of the requests that it has queued.
+    assert!(client.is_quiet_for(Duration::from_millis(300)));
+    get(5);
 
-    for mut respond in [first, calls.recv().await.unwrap().1] {
-        tokio::time::sleep(Duration::from_secs(1)).await;
+    for mut respond in [first, calls.recv().await.unwrap().1, calls.recv().await.unwrap().1] {
+        tokio::time::sleep(Duration::from_millis(700)).await;
         assert!(hook.is_running());
         respond.send_response(Response::new(()), true).unwrap();
         next(HEADERS);
     }
+    assert_eq!(next(GOAWAY), b"\0\0\0\x05\0\0\0\0");
     assert!(client.rest().is_empty() && hook.succeeds());
 }
 
@@ -167,4 +182,112 @@ async fn streams_that_are_subscriptions_are_not_waited_for_and_a_call_beside_the
     assert!(proxied.stop().succeeds());
     let report = proxied.pod.report();
     assert_eq!((report.handed_over.count, report.cut_off.count), (2, 1), "{report:?}");
+}
+
+#[test]
+fn after_an_upgrade_to_h2c_frames_pass_as_they_are_and_a_stop_still_sheds_the_connection() {
+    let proxied = Proxied::new();
+    let (client, app) = proxied.connect();
+    client.pass(
+        "GET / HTTP/1.1\r\nConnection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: \r\n\r\n",
+        &app,
+    );
+    app.pass([&b"HTTP/1.1 101 Switching Protocols\r\nUpgrade: h2c\r\n\r\n"[..], &settings()].concat(), &client);
+    client.pass([preface(), frame::encode(0xfa, 0xff, 7, b"unknown"), get(3)].concat(), &app);
+    proxied.in_flight(2);
+
+    let status_200 = |stream| frame::encode(HEADERS, END_HEADERS, stream, b"\x88");
+    app.pass([status_200(1), frame::encode(DATA, END_STREAM | frame::PADDED, 1, b"\x01ok\0")].concat(), &client);
+    proxied.in_flight(1);
+    let hook = proxied.stop();
+    client.send(frame::encode(PING, frame::ACK, 0, &next(&client, PING)));
+    app.pass([status_200(3), frame::encode(DATA, END_STREAM, 3, b"")].concat(), &client);
+    client.expect(frame::go_away(3, 0));
+    assert!(client.rest().is_empty() && app.rest().is_empty() && hook.succeeds());
+}
+
+#[test]
+fn a_stop_waits_for_a_slow_reader_that_sends_frames_long_after_the_app_is_done() {
+    let proxied = Proxied::new();
+    let (client, app) = proxied.connect();
+    socket2::SockRef::from(&client.0).set_recv_buffer_size(4096).unwrap();
+    client.pass([preface(), get(1)].concat(), &app);
+    app.pass([settings(), frame::encode(HEADERS, END_HEADERS, 1, b"\x88")].concat(), &client);
+    let hook = proxied.stop();
+    client.send(frame::encode(PING, frame::ACK, 0, &next(&client, PING)));
+    let part = |flags| frame::encode(DATA, flags, 1, &[b'x'; 15_000]);
+    let body = [part(0).repeat(5), part(END_STREAM)].concat();
+    app.send(&body);
+
+    std::thread::sleep(Duration::from_secs(3));
+    client.send(frame::encode(8, 0, 0, &15_000_u32.to_be_bytes()));
+    client.expect([body, frame::go_away(1, 0)].concat());
+    assert!(hook.succeeds());
+}
+
+#[test]
+fn requests_that_grow_with_the_callers_address_are_read_only_as_the_app_takes_them() {
+    let proxied = Proxied::with(|plan| plan.proxy[0].client_address = Some(ClientAddress::XForwardedFor));
+    let (client, app) = proxied.connect();
+    let request = |stream, fields: &[u8]| frame::encode(HEADERS, END_HEADERS | END_STREAM, stream, fields);
+    // The first puts a field of 4,000 bytes in the table, and each of the others names it 16 times.
+    let first = request(1, &[&b"\x40\x01a\x7f\xa1\x1e"[..], &[b'x'; 4000]].concat());
+    let others = (1..1000).flat_map(|number| request(2 * number + 1, &[0xbe; 16]));
+    client.send([preface(), first, others.collect()].concat());
+    app.expect(preface());
+    std::thread::sleep(Duration::from_millis(500));
+    assert!(proxied.status()["proxy"]["inFlight"].as_u64().unwrap() < 200);
+    (0..1000).for_each(|_| drop(next(&app, HEADERS)));
+}
+
+#[test]
+fn a_client_that_comes_back_in_a_stop_is_told_to_go_just_after_a_request() {
+    let proxied = Proxied::with(|plan| plan.shutdown.limits.min_wait = plan.shutdown.limits.timeout);
+    let _hook = proxied.stop();
+    let (client, app) = proxied.connect();
+    client.pass(preface(), &app);
+    app.pass(settings(), &client);
+    for stream in (1..).step_by(2) {
+        client.pass(get(stream), &app);
+        app.send(frame::encode(HEADERS, END_HEADERS | END_STREAM, stream, b"\x88"));
+        if client.take(10)[3] == GOAWAY {
+            break;
+        }
+    }
+    assert!(app.is_quiet_for(Duration::from_millis(100)));
+}
+
+#[tokio::test]
+async fn the_callers_address_joins_those_that_the_request_has_in_every_stream() {
+    let proxied = Proxied::with(|plan| plan.proxy[0].client_address = Some(ClientAddress::XForwardedFor));
+    let (mut client, mut calls) = connect(&proxied).await;
+    let long = "x".repeat(40_000);
+    for _ in 0..3 {
+        let request = Request::get("http://app/").header("x-forwarded-for", "10.0.0.1").header("a", &long);
+        let (_response, mut upload) = client.send_request(request.body(()).unwrap(), false).unwrap();
+        let (mut request, _respond) = calls.recv().await.unwrap();
+        let hops = Vec::from_iter(request.headers().get_all("x-forwarded-for"));
+        assert!(hops == ["10.0.0.1, 127.0.0.1"] && request.headers()["a"] == long, "{hops:?}");
+        upload.send_trailers(post().headers().clone()).unwrap();
+        assert_eq!(request.body_mut().trailers().await.unwrap().as_ref(), Some(post().headers()));
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_event_stream_ends_cleanly_and_is_cancelled_at_the_app() {
+    let proxied = Proxied::with(|plan| plan.shutdown.limits.timeout = Duration::from_secs(6));
+    let (mut client, mut calls) = connect(&proxied).await;
+    let (response, _) = client.send_request(post(), true).unwrap();
+    let head = Response::builder().header("content-type", "text/event-stream").body(()).unwrap();
+    let mut events = calls.recv().await.unwrap().1.send_response(head, false).unwrap();
+    events.send_data("data: a\n\n".into(), false).unwrap();
+    let mut body = response.await.unwrap().into_body();
+    let hook = proxied.stop();
+    let mut received = Vec::new();
+    while let Some(part) = body.data().await {
+        received.extend(part.unwrap());
+    }
+    assert_eq!(received, b"data: a\n\n");
+    assert_eq!(poll_fn(|cx| events.poll_reset(cx)).await.unwrap(), Reason::CANCEL);
+    assert!(hook.succeeds() && proxied.pod.report().cut_off.is_empty());
 }

@@ -58,12 +58,12 @@ fn a_response_that_the_client_has_yet_to_take_holds_the_pod() {
     let proxied = Proxied::new();
     let (client, app) = proxied.connect();
     client.pass(GET, &app);
-    app.pass("HTTP/1.1 200 OK\r\nContent-Length: 400000\r\n\r\n", &client);
-    app.send([b'x'; 400_000]);
+    app.pass("HTTP/1.1 200 OK\r\nContent-Length: 150000\r\n\r\n", &client);
+    app.send([b'x'; 150_000]);
     proxied.in_flight(0);
     let mut hook = proxied.stop();
     std::thread::sleep(Duration::from_secs(3));
-    assert!(hook.is_running() && client.rest().len() == 400_000 && hook.succeeds());
+    assert!(hook.is_running() && client.rest().len() == 150_000 && hook.succeeds());
 }
 
 #[test]

@@ -1,55 +1,75 @@
-//! An HTTP/1 connection. While it is idle it keeps no buffers, and soon no connection to the app, so
-//! that the app's own keep-alive limit can never meet a request.
+//! An HTTP/1 connection. While it is idle it soon has no connection to the app, so that the app's own keep-alive
+//! limit can never meet a request.
 //!
-//! It alternates between a `session`, in which hyper runs, and a `rest`.
+//! It alternates between a `session`, which moves the bytes of a `conversation`, and a `rest`.
 
-mod app;
-mod exchange;
+mod conversation;
+mod requests;
+mod responses;
 mod rest;
 mod session;
 
 use super::{
-    connection::{Connection, Ending},
+    arrival,
+    connection::Ending,
     failure::{Failure, Fault},
-    tunnel,
-    wire::Wire,
+    link::{Link, Next},
 };
+use conversation::{Conversation, Outcome};
+use lull_framing::Unclear;
 use rest::{Woken, rest};
-use session::End;
-use std::io;
-use tokio::time::Instant;
+use session::{Halt, Session};
 
-const TOO_SLOW: &[u8] = b"HTTP/1.1 408 Request Timeout\r\nConnection: close\r\nContent-Length: 0\r\n\r\n";
-
-pub async fn serve(connection: &Connection, app: Wire) -> Result<Ending, Failure> {
-    let mut app = Some(app);
-    // When the client began a head that is still incomplete.
-    let mut head_began = None;
-    loop {
-        match Box::pin(session::run(connection, app.take())).await {
-            End::Closed(why) => return Ok(why),
-            End::Upgraded(app, upgrade) => {
-                tracing::debug!(to = ?upgrade.content, "upgraded");
-                return Box::pin(tunnel::run(connection, &app, upgrade.in_flight, upgrade.content)).await;
-            }
-            End::Idle { kept_app, had_requests } => {
-                app = kept_app;
-                if !connection.client.has_unread() {
-                    head_began = None;
-                } else if had_requests || head_began.is_none() {
-                    head_began = Some(Instant::now());
-                }
-            }
+pub async fn serve(link: &mut Link<'_>) -> Result<Next, Failure> {
+    let mut session = Session::new(link);
+    let outcome = loop {
+        match session.run().await? {
+            Halt::NeedsApp => session.link.dial().await?,
+            Halt::Over(outcome) => break outcome,
+            // The client may be waiting for the close that was announced.
+            Halt::Quiet if session.conversation.is_last => return Ok(Next::Ended(Ending::Finished)),
+            Halt::Quiet => match Box::pin(rest(session.link)).await.map_err(Failure::client)? {
+                Woken::MoreCame => {}
+                Woken::Ended(why) => return Ok(Next::Ended(why)),
+            },
         }
-        match rest(connection, &mut app, head_began).await.map_err(Failure::client)? {
-            Woken::MoreCame => {}
-            Woken::Ended(why) => return Ok(why),
-            Woken::HeadUnfinished => {
-                let unfinished = io::Error::other("the client did not finish the head of its request");
-                connection.report(&Failure::new(Fault::Request, unfinished));
-                connection.client.send(TOO_SLOW).await.map_err(Failure::client)?;
-                return Ok(Ending::Failed);
-            }
-        }
+    };
+    let Session { link, conversation, .. } = session;
+    let next = match outcome {
+        Outcome::Next(next) => next,
+        Outcome::Lost(fault, unclear) => return give_up(link, conversation, fault, unclear).await,
+    };
+    if matches!(next, Next::Ended(_)) {
+        link.flush_outward().await?;
     }
+    Ok(next)
+}
+
+/// A tunnel reads nothing, so it can't read a message otherwise than the app does.
+async fn give_up(
+    link: &mut Link<'_>,
+    mut conversation: Conversation<'_>,
+    fault: Fault,
+    unclear: Unclear,
+) -> Result<Next, Failure> {
+    let connection = link.connection;
+    connection.report(&Failure::new(fault, unclear));
+    if !connection.port.is_strict() {
+        tracing::debug!("went on as a tunnel");
+        let in_flight = conversation.take_request();
+        return Ok(Next::Tunnel(in_flight.or_else(|| arrival::of_tunnel(connection, link.inward.unread().len()))));
+    }
+    let status = match (fault, unclear) {
+        (Fault::Response, _) => "502 Bad Gateway",
+        (_, Unclear::TooLarge) => "431 Request Header Fields Too Large",
+        (_, Unclear::Unfinished) => "408 Request Timeout",
+        _ => "400 Bad Request",
+    };
+    link.hang_up();
+    link.flush_outward().await?;
+    if !conversation.has_begun_answer() && unclear != Unclear::Unasked {
+        let refusal = format!("HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: 0\r\n\r\n");
+        connection.client.send(refusal.as_bytes()).await.map_err(Failure::client)?;
+    }
+    Ok(Next::Ended(Ending::Failed))
 }

@@ -1,219 +1,239 @@
-//! Drives hyper's two sides of a connection, until it ends, upgrades or falls idle.
+//! Moves the bytes of an HTTP/1 connection, until it ends, changes protocol or falls quiet.
 
 use super::{
-    app::App,
-    exchange::{Exchanges, Upgrade},
+    conversation::{Conversation, Outcome, Reply},
+    requests::Requests,
+    responses::Responses,
 };
 use crate::proxy::{
-    connection::{Connection, Ending},
+    connection::Ending,
     failure::{Failure, Fault},
-    limits::LARGEST_HEAD,
-    tally::Counted,
-    turns::Turn,
-    wire::Wire,
+    lane::{Broken, Moved},
+    ledger::Hold,
+    limits::{HEAD_LIMIT, SLOW_HEAD},
+    link::{Link, Next},
 };
-use hyper::{server::conn::http1, service::service_fn};
-use hyper_util::rt::TokioIo;
+use lull_framing::{Unclear, http1::Body};
 use std::{
-    error::Error,
     future::poll_fn,
+    io,
     pin::{Pin, pin},
-    task::{Context, Poll, Waker},
+    task::{Context, Poll, ready},
     time::Duration,
 };
 use tokio::time::{Instant, Sleep, sleep};
 
-/// A connection with no request from one tick to the next is idle.
-const TICK: Duration = Duration::from_millis(200);
-/// Past this many, a connection gives up its buffers as soon as it has answered.
-const MOST_IDLE_WITH_BUFFERS: usize = 256;
-/// After this many rounds in a row, a session lets other connections run.
-const ROUNDS: usize = 16;
+/// A connection that has been idle for this long goes to rest.
+const QUIET: Duration = Duration::from_millis(300);
+/// The app's keep-alive limit may be about to close a connection that has been idle for this long. A rest
+/// closes it sooner, but its timer is late when the proxy has had no CPU.
+const STALE: Duration = Duration::from_millis(1500);
 
-pub enum End {
-    Closed(Ending),
-    Idle { kept_app: Option<Wire>, had_requests: bool },
-    Upgraded(Wire, Upgrade),
+pub enum Halt {
+    /// A request is waiting for a connection to the app.
+    NeedsApp,
+    Quiet,
+    Over(Outcome),
 }
 
-/// Why a session has stopped driving hyper.
-enum Halt {
-    Idle,
-    Closed(Ending),
+pub struct Session<'a, 'b> {
+    pub link: &'a mut Link<'b>,
+    pub conversation: Conversation<'b>,
+    /// When the last exchange ended, unless another has begun.
+    idle_since: Option<Instant>,
+    /// When the client began a head that is still incomplete. A drain waits for it.
+    head_began: Option<(Instant, Hold)>,
+    /// The client has ended its side, or the app takes no more.
+    inward_has_ended: bool,
 }
 
-/// The three things that can wake a session.
-struct Turns {
-    client: Turn,
-    app: Turn,
-    clock: Turn,
-}
-
-struct Session<'a, Server> {
-    connection: &'a Connection,
-    /// hyper's side towards the client.
-    server: &'a mut Server,
-    exchanges: &'a Exchanges<'a>,
-    turns: &'a Turns,
-    tick: Pin<&'a mut Sleep>,
-    requests_at_idle_tick: u64,
-    idle_with_buffers: Option<Counted>,
-}
-
-pub async fn run(connection: &Connection, app: Option<Wire>) -> End {
-    let turns = poll_fn(|cx| Poll::Ready(Turns::new(cx.waker()))).await;
-    let exchanges = &Exchanges::new(connection, App::new(connection, app, &turns.app));
-    let mut server = http1::Builder::new()
-        .half_close(true)
-        .preserve_header_case(true)
-        .auto_date_header(false)
-        .writev(false)
-        .max_header_size(LARGEST_HEAD)
-        .max_buf_size(2 * LARGEST_HEAD)
-        .header_read_timeout(None)
-        .serve_connection(TokioIo::new(connection.client.clone()), service_fn(|request| exchanges.forward(request)));
-
-    let tick = pin!(sleep(TICK));
-    let mut session = Session {
-        connection,
-        server: &mut server,
-        exchanges,
-        turns: &turns,
-        tick,
-        requests_at_idle_tick: 0,
-        idle_with_buffers: None,
-    };
-    let halt = poll_fn(|cx| session.poll(cx)).await;
-
-    connection.client.put_back(&server.into_parts().read_buf);
-    let app_is_reusable = exchanges.app.finish();
-    if let Some(upgrade) = exchanges.take_upgrade()
-        && let Some(app) = exchanges.app.wire()
-    {
-        return End::Upgraded(app, upgrade);
+impl<'a, 'b> Session<'a, 'b> {
+    pub fn new(link: &'a mut Link<'b>) -> Self {
+        let conversation = Conversation::new(link.connection);
+        Self { link, conversation, idle_since: None, head_began: None, inward_has_ended: false }
     }
-    match halt {
-        Halt::Idle => {
-            let kept_app = if app_is_reusable { exchanges.app.wire() } else { None };
-            End::Idle { kept_app, had_requests: exchanges.requests() > 0 }
+
+    pub async fn run(&mut self) -> Result<Halt, Failure> {
+        let mut timer = pin!(sleep(QUIET));
+        poll_fn(|cx| self.poll(cx, timer.as_mut())).await
+    }
+
+    fn poll(&mut self, cx: &mut Context, timer: Pin<&mut Sleep>) -> Poll<Result<Halt, Failure>> {
+        // This is taken before any answer is passed on, after which the proxy may get no CPU for a while.
+        let now = Instant::now();
+        if self.idle_since.is_some_and(|since| now >= since + STALE) {
+            self.link.hang_up();
         }
-        Halt::Closed(why) => End::Closed(why),
-    }
-}
-
-impl<Server: Future<Output = hyper::Result<()>> + Unpin> Session<'_, Server> {
-    fn poll(&mut self, cx: &mut Context) -> Poll<Halt> {
-        let mut halt = None;
-        self.turns.set_running(true);
-        for _ in 0..ROUNDS {
-            if halt.is_some() || !self.turns.any_is_due() {
-                break;
+        loop {
+            let requests = self.conversation.requests;
+            // The app comes first, so that a request never goes on a connection that it is known to have closed.
+            let moved = self.poll_outward(cx)?.is_ready() | self.poll_inward(cx)?.is_ready();
+            if self.conversation.requests != requests {
+                self.idle_since = None;
+                self.head_began = None;
             }
-            halt = self.round();
+            if self.link.app().is_none() && !self.link.inward.is_flushed() {
+                self.idle_since = None;
+                return Poll::Ready(Ok(Halt::NeedsApp));
+            }
+            if let Some(outcome) = self.take_outcome() {
+                return Poll::Ready(Ok(Halt::Over(outcome)));
+            }
+            if !moved {
+                return self.poll_clock(cx, timer, now).map(Ok);
+            }
         }
-        self.turns.set_running(false);
-        if let Some(halt) = halt {
-            return Poll::Ready(halt);
+    }
+
+    /// A body that is being sent is part of the HTTP/1 exchange, also where its answer has come first.
+    fn take_outcome(&mut self) -> Option<Outcome> {
+        let is_uploading = self.conversation.upload.is_some() && !self.inward_has_ended;
+        let is_flushed = self.link.inward.is_flushed();
+        self.conversation.outcome.take_if(|outcome| match outcome {
+            Outcome::Next(Next::Http2 { .. }) => !is_uploading,
+            Outcome::Next(Next::Ended(Ending::Finished)) if self.link.app().is_some() => !is_uploading && is_flushed,
+            Outcome::Next(_) | Outcome::Lost(..) => true,
+        })
+    }
+
+    fn poll_outward(&mut self, cx: &mut Context) -> Poll<Result<(), Failure>> {
+        if self.conversation.outcome.is_some() {
+            return self.poll_while_upload_ends(cx);
         }
-        if self.turns.any_is_due() {
-            cx.waker().wake_by_ref();
+        if let Reply::Passing { answer, time_to_close: Some(cue), .. } = &mut self.conversation.reply
+            && cue.has_just_come(cx)
+        {
+            answer.events.iter_mut().for_each(|events| events.is_ending = true);
+            self.link.outward.look_again();
+        }
+        let was_answered = self.conversation.is_answered();
+        match ready!(self.link.poll_outward(cx, &mut Responses(&mut self.conversation))) {
+            Ok(Moved::Some) => {}
+            Ok(Moved::ToTheEnd) => self.on_apps_end(),
+            Err(Broken::Reading(_)) if was_answered => self.on_apps_end(),
+            Err(broken) => return Poll::Ready(Err(broken.outward())),
+        }
+        if self.link.outward.is_flushed() {
+            self.conversation.delivering = None;
+        }
+        if !was_answered && self.conversation.is_answered() && self.conversation.outcome.is_none() {
+            if self.inward_has_ended {
+                self.conversation.end(Ending::Finished);
+            } else if !self.link.inward.unread().is_empty() {
+                self.link.inward.look_again();
+            }
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    /// The client may wait for the whole response before it sends the rest of its request, or gives that up.
+    fn poll_while_upload_ends(&mut self, cx: &mut Context) -> Poll<Result<(), Failure>> {
+        let client = &self.link.connection.client;
+        ready!(self.link.outward.poll_flush(cx, client)).map_err(Failure::client)?;
+        self.conversation.delivering = None;
+        if matches!(self.conversation.outcome, Some(Outcome::Next(Next::Ended(_)))) {
+            client.end_writing();
         }
         Poll::Pending
     }
 
-    /// Polls once whatever is due.
-    fn round(&mut self) -> Option<Halt> {
-        if let Some(mut cx) = self.turns.client.take()
-            && let Poll::Ready(served) = Pin::new(&mut *self.server).poll(&mut cx)
-        {
-            return Some(match served {
-                Ok(()) => Halt::Closed(Ending::Finished),
-                Err(error) => self.fail(&Failure::new(self.fault(&error), error)),
-            });
-        }
-        if let Some(mut cx) = self.turns.app.take() {
-            self.exchanges.app.drive(&mut cx);
-        }
-        let client = &self.connection.client;
-        let is_idle = self.exchanges.is_idle() && client.is_flushed() && !self.turns.client.is_due();
-        // hyper doesn't read while it waits for an answer, so we watch for a half-close or a cancellation.
-        // The app then hears of it as it would have without the proxy.
-        if let Some(app) = self.exchanges.awaited_app() {
-            match client.poll_more(&mut self.turns.client.context()) {
-                Poll::Ready(Ok(false)) => {
-                    self.connection.visit.leave();
-                    app.end_writing();
-                }
-                Poll::Ready(Err(error)) => return Some(self.fail(&Failure::client(error))),
-                Poll::Ready(Ok(true)) | Poll::Pending => {}
+    fn on_apps_end(&mut self) {
+        let conversation = &mut self.conversation;
+        let client_has_left = self.link.app().is_some_and(|app| app.has_ended_writing());
+        match &conversation.reply {
+            Reply::NotDue if conversation.is_last || conversation.upload.is_some() => {
+                conversation.end(Ending::Finished)
+            }
+            // It was idle, so the next request can have a new one.
+            Reply::NotDue => {}
+            Reply::Passing { body: Body::UntilClose, answer, .. } => {
+                answer.app_ended();
+                conversation.end(Ending::Finished);
+            }
+            Reply::Awaited { .. } if !self.link.outward.unread().is_empty() => {
+                conversation.outcome = Some(Outcome::Lost(Fault::Response, Unclear::Unfinished));
+                return;
+            }
+            Reply::Awaited { .. } | Reply::Passing { .. } => {
+                let fault = if client_has_left { Fault::Client } else { Fault::App };
+                let cut = io::Error::other("the app closed its connection before the end of its answer");
+                conversation.connection.report(&Failure::new(fault, cut));
+                conversation.end(Ending::Failed);
             }
         }
-        if self.has_idled_for_a_tick(is_idle) || self.is_one_too_many_idle(is_idle) {
-            return Some(Halt::Idle);
-        }
-        None
+        // On a new connection, the rest of a body would be read as a request.
+        self.inward_has_ended |= conversation.outcome.is_some();
+        self.link.inward.drop_unsent();
+        self.link.hang_up();
     }
 
-    fn has_idled_for_a_tick(&mut self, is_idle: bool) -> bool {
-        let Some(mut cx) = self.turns.clock.take() else { return false };
-        while self.tick.as_mut().poll(&mut cx).is_ready() {
-            if is_idle {
-                if self.requests_at_idle_tick == self.exchanges.requests() {
-                    return true;
+    fn poll_inward(&mut self, cx: &mut Context) -> Poll<Result<(), Failure>> {
+        let conversation = &mut self.conversation;
+        let is_sending = conversation.upload.is_some() || !self.link.inward.is_flushed();
+        // With nothing held it reads on, so that the app hears of a half-close or a cancellation.
+        let next_is_waiting = !conversation.is_answered() && !self.link.inward.unread().is_empty();
+        let is_lost = matches!(conversation.outcome, Some(Outcome::Lost(..)));
+        if self.inward_has_ended || is_lost || (!is_sending && (next_is_waiting || conversation.outcome.is_some())) {
+            return Poll::Pending;
+        }
+        match ready!(self.link.poll_inward(cx, &mut Requests(conversation))) {
+            Ok(Moved::Some) => {}
+            Ok(Moved::ToTheEnd) => self.on_clients_end(),
+            Err(broken @ Broken::Reading(_)) => return Poll::Ready(Err(broken.inward())),
+            // An app that has stopped reading may still have an answer on its way.
+            Err(Broken::Writing(_)) => {
+                self.link.inward.drop_unsent();
+                self.inward_has_ended = true;
+                if conversation.is_answered() {
+                    conversation.end(Ending::Finished);
                 }
-                self.requests_at_idle_tick = self.exchanges.requests();
             }
-            self.tick.as_mut().reset(Instant::now() + TICK);
         }
-        false
+        Poll::Ready(Ok(()))
     }
 
-    /// Keeps the tally of idle connections, and returns whether this one has just taken it past the limit.
-    fn is_one_too_many_idle(&mut self, is_idle: bool) -> bool {
-        if !is_idle {
-            self.idle_with_buffers = None;
-            return false;
-        }
-        if self.idle_with_buffers.is_some() {
-            return false;
-        }
-        let tally = &self.connection.port.sockets.idle_with_buffers;
-        self.idle_with_buffers = Some(tally.add_one());
-        tally.count() > MOST_IDLE_WITH_BUFFERS
-    }
-
-    fn fail(&self, failure: &Failure) -> Halt {
-        self.connection.report(failure);
-        Halt::Closed(Ending::Failed)
-    }
-
-    /// Whose fault an error of hyper's server is.
-    fn fault(&self, error: &hyper::Error) -> Fault {
-        if let Some(of_forward) = error.source().and_then(|cause| cause.downcast_ref::<Failure>()) {
-            of_forward.fault
-        } else if error.is_parse() {
-            Fault::Request
-        } else if error.is_user() {
-            // To hyper's server the user is the response's body, which comes from the app.
-            self.exchanges.app.fault_for_a_cut_answer()
+    fn on_clients_end(&mut self) {
+        self.inward_has_ended = true;
+        self.link.connection.visit.leave();
+        if !self.link.inward.unread().is_empty() {
+            self.conversation.outcome = Some(Outcome::Lost(Fault::Request, Unclear::Unfinished));
+        } else if self.conversation.is_answered() {
+            self.conversation.end(Ending::Finished);
         } else {
-            Fault::Client
+            self.link.end_writing_to_app();
         }
     }
-}
 
-impl Turns {
-    fn new(task: &Waker) -> Self {
-        Self { client: Turn::new(task), app: Turn::new(task), clock: Turn::new(task) }
-    }
-
-    fn any_is_due(&self) -> bool {
-        self.client.is_due() || self.app.is_due() || self.clock.is_due()
-    }
-
-    fn set_running(&self, running: bool) {
-        for turn in [&self.client, &self.app, &self.clock] {
-            turn.set_running(running);
+    /// The timer is set anew only when it has gone off, which costs a busy connection next to nothing.
+    fn poll_clock(&mut self, cx: &mut Context, mut timer: Pin<&mut Sleep>, now: Instant) -> Poll<Halt> {
+        let link = &mut *self.link;
+        if !self.conversation.is_between_requests() || !link.inward.is_flushed() {
+            return Poll::Pending;
+        }
+        let idle_since = *self.idle_since.get_or_insert(now);
+        if !link.outward.is_flushed() {
+            return Poll::Pending;
+        }
+        if link.inward.unread().is_empty() {
+            self.head_began = None;
+        } else {
+            self.head_began.get_or_insert_with(|| (now, link.connection.visit.hold()));
+        }
+        loop {
+            ready!(timer.as_mut().poll(cx));
+            let now = Instant::now();
+            let next_look = match &self.head_began {
+                None if now >= idle_since + QUIET => return Poll::Ready(Halt::Quiet),
+                None => idle_since + QUIET,
+                Some((began, _)) if now >= *began + HEAD_LIMIT => {
+                    return Poll::Ready(Halt::Over(Outcome::Lost(Fault::Request, Unclear::Unfinished)));
+                }
+                Some(_) => now + QUIET,
+            };
+            if now >= idle_since + SLOW_HEAD {
+                link.hang_up();
+            }
+            timer.as_mut().reset(next_look);
         }
     }
 }

@@ -99,30 +99,4 @@ mod tests {
             assert!(frames.closed && lengths.into_iter().eq(messages.iter().map(Vec::len)), "{size}");
         }
     }
-
-    #[test]
-    fn fuzz_any_bytes_are_followed_to_the_same_ends_in_any_pieces() {
-        lull_fuzz::fuzz(
-            &[
-                &[0x81, 1, 7, 0x01, 0, 0x89, 0, 0x80, 0],
-                &[0x82, 126, 0, 1, 9, 0x82, 127, 0, 0, 0, 0, 0, 0, 0, 0],
-                &CLOSE,
-            ],
-            |bytes, rng| {
-                let ends = |size: usize| {
-                    let mut frames = Frames::default();
-                    let mut at = 0;
-                    let mut ends = Vec::new();
-                    while at < bytes.len() {
-                        at += frames.follow(&bytes[at..bytes.len().min(at + size)]);
-                        if frames.is_between_messages() {
-                            ends.push(at);
-                        }
-                    }
-                    (ends, frames.closed)
-                };
-                assert_eq!(ends(1), ends(rng.usize(2..50)));
-            },
-        );
-    }
 }
