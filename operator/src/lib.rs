@@ -17,6 +17,7 @@ pub mod lone_pod;
 mod metrics;
 mod mirror;
 pub mod names;
+pub mod network_policy;
 pub mod opt_in;
 pub mod owner;
 mod ping;

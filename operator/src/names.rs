@@ -37,3 +37,5 @@ pub const OUT_OF_SERVICE: &str = "lull.dev/out-of-service";
 pub const WARMUP_PORT: &str = "lull.dev/warmup-port";
 /// On a pod with a proxy: a label, and an annotation that gives each port as `name=number`.
 pub const PROXIED: &str = "lull.dev/proxied";
+/// On such a pod, the proxy's own number for each port, in the same form.
+pub const PROXY_PORTS: &str = "lull.dev/proxy-ports";

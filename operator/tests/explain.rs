@@ -69,6 +69,17 @@ fn a_service_that_goes_round_the_proxy_is_warned_of() {
 }
 
 #[test]
+fn a_network_policy_that_would_shut_the_proxy_out_is_warned_of() {
+    let spec = json!({"podSelector": {"matchLabels": {"app": "web"}}, "ingress": [{"ports": [{"port": 8080}]}]});
+    let closed =
+        json!({"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": {"name": "n"}, "spec": spec});
+    for (policy, is_warned) in [("proxy: [{port: http}]", true), ("ignorePorts: [metrics]", false)] {
+        let (_, output, _) = explain(&[&WEB.replace("ignorePorts: [metrics]", policy), &closed.to_string()], &[]);
+        assert_eq!(output.contains("Warning: networkpolicy/n allows port 8080"), is_warned, "{output}");
+    }
+}
+
+#[test]
 fn bad_input_is_named_with_its_file_and_field() {
     for (file, words) in [
         (WEB.replace("2m", "120"), "0.yaml: gracefulpolicy/web: spec.shutdown.timeout: a duration needs its unit"),

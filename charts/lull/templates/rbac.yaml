@@ -26,8 +26,9 @@ rules:
   - {apiGroups: [batch], resources: [cronjobs], verbs: [list, watch]}
   - {apiGroups: [lull.dev], resources: [gracefulpolicies/status, clustergracefulpolicies/status], verbs: [patch]}
   - {apiGroups: [lull.dev], resources: [lagrecords], verbs: [get, create, patch]}
-  # Services that go round a proxy.
+  # Services that go round a proxy, and NetworkPolicies that shut it out.
   - {apiGroups: [""], resources: [services], verbs: [list, watch]}
+  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list, watch]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
   # The caBundle.
   - apiGroups: [admissionregistration.k8s.io]

@@ -2,7 +2,7 @@
 
 use crate::assert_nothing_lost;
 use anyhow::Result;
-use lull_e2e::{App, Load, Namespace, merged, rows, stream};
+use lull_e2e::{App, Load, Namespace, merged, operator::plugin, rows, stream};
 use serde_json::json;
 
 #[tokio::test]
@@ -34,6 +34,17 @@ async fn a_service_that_goes_round_the_proxy_is_told_the_fix_and_its_requests_st
     let numeric = json!({"metadata": {"name": "numeric"}, "spec": {"ports": [{"port": 8080}]}});
     namespace.apply(&merged(app.objects()[1].clone(), &numeric)).await?;
     assert!(namespace.event("ProxyBypassed").await?.contains("Write targetPort: http"));
+
+    // The test cluster enforces no NetworkPolicy, so the requests below still pass.
+    let spec = json!({"podSelector": {}, "ingress": [{"ports": [{"port": "http"}]}]});
+    let metadata = json!({"name": "by-name"});
+    namespace
+        .apply(
+            &json!({"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": metadata, "spec": spec}),
+        )
+        .await?;
+    assert!(namespace.event("ProxyShutOut").await?.contains("Add port 5856"));
+    assert!(plugin(&["explain", "-n", &namespace.name], "").await?.1.contains("networkpolicy/by-name names the port"));
 
     let load =
         Load::start(&namespace, &[lull_fixture::Stream { host: "numeric".into(), ..stream(10.0, 4000) }]).await?;

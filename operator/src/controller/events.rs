@@ -19,7 +19,7 @@ pub const REPEAT_PAUSE: Duration = Duration::from_secs(10 * 60);
 const LONGEST_NOTE: usize = 1024;
 
 /// What an Event says.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Notice {
     pub warning: bool,
     pub reason: &'static str,

@@ -17,6 +17,7 @@ mod lags;
 mod left_out;
 pub(crate) mod outbox;
 mod policy_status;
+mod proxied_pods;
 mod run;
 mod survey;
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! Runs every controller, and makes them look again at what lasts.
 
-use super::{bypass, events::Events, injected, lags::Lags, survey::Survey};
+use super::{events::Events, injected, lags::Lags, proxied_pods, survey::Survey};
 use crate::{catalog::Catalog, chart::Chart};
 use kube::Client;
 use std::time::Duration;
@@ -17,7 +17,7 @@ pub async fn run(client: &Client, catalog: &Catalog, chart: &Chart) {
         injected::watch(client, &survey, &lags, &events),
         survey.run(client, &events, catalog, chart),
         lags.write_as_noted(client, &catalog.workloads),
-        bypass::watch(client, &events),
+        proxied_pods::watch(client, &events),
         resync(&events, &survey),
     );
 }

@@ -2,7 +2,7 @@
 
 use crate::{
     json::{at, remove},
-    names::PROXIED,
+    names::{PROXIED, PROXY_PORTS},
 };
 use lull_plan::{Plan, ProxiedPort, names::AGENT_CONTAINER};
 use lull_resolve::Injection;
@@ -17,11 +17,15 @@ pub fn mark(metadata: &mut Value, plan: &Plan) {
     if plan.proxy.is_empty() {
         remove(metadata.get_mut("labels"), PROXIED);
         remove(metadata.get_mut("annotations"), PROXIED);
+        remove(metadata.get_mut("annotations"), PROXY_PORTS);
         return;
     }
-    let ports: Vec<String> = plan.proxy.iter().map(|port| format!("{}={}", port.name, port.app_port)).collect();
+    let list = |number: fn(&ProxiedPort) -> u16| {
+        json!(Vec::from_iter(plan.proxy.iter().map(|port| format!("{}={}", port.name, number(port)))).join(","))
+    };
     *at(metadata, &["labels", PROXIED]) = json!("true");
-    *at(metadata, &["annotations", PROXIED]) = json!(ports.join(","));
+    *at(metadata, &["annotations", PROXIED]) = list(|port| port.app_port);
+    *at(metadata, &["annotations", PROXY_PORTS]) = list(|port| port.listen_port);
 }
 
 /// Takes the names of a container's proxied ports, and gives back those that are no longer proxied.

@@ -9,6 +9,7 @@ use anyhow::Context;
 use k8s_openapi::api::{
     autoscaling::v2::HorizontalPodAutoscaler,
     core::v1::{LimitRange, Namespace, Service},
+    networking::v1::{NetworkPolicy, NetworkPolicySpec},
 };
 use kube::api::{ApiResource, ListParams};
 use lull_crds::{GracefulPolicySpec, LagRecord, LagRecordSpec, Scope};
@@ -16,10 +17,12 @@ use lull_operator::{
     admit::{Admission, PolicyState, admit},
     chart::Chart,
     names::POLICY,
+    network_policy,
     opt_in::{Unusable, namespace_can_opt_in, policy_name, usable},
     pod::Pod,
     resolve::{Facts, Injection, Policy, Revision, minor_version},
 };
+use lull_plan::Plan;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use std::{
@@ -76,6 +79,7 @@ impl Objects {
             ApiResource::erase::<LimitRange>(&()),
             ApiResource::erase::<HorizontalPodAutoscaler>(&()),
             ApiResource::erase::<LagRecord>(&()),
+            ApiResource::erase::<NetworkPolicy>(&()),
         ] {
             match list_if_defined(cluster, &resource, namespace).await {
                 Ok(listed) => objects.add_all(listed),
@@ -155,6 +159,25 @@ impl Objects {
     pub fn autoscaler_warnings(&self, workload: &Value, pod: &Pod, injection: &Injection) -> Vec<String> {
         let autoscalers = self.all("HorizontalPodAutoscaler", text(&workload["metadata"]["namespace"]));
         autoscaler::warnings(autoscalers, workload, pod, injection)
+    }
+
+    /// `pod` may be a template. `plan` is the one that it would get.
+    pub fn network_policy_warnings(&self, namespace: &str, pod: &Value, plan: &Plan) -> anyhow::Result<Vec<String>> {
+        if plan.proxy.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut specs: Vec<(&str, NetworkPolicySpec)> = Vec::new();
+        // Calico has a kind of the same name.
+        for policy in self.all("NetworkPolicy", namespace).filter(|it| it["apiVersion"] == "networking.k8s.io/v1") {
+            let name = text(&policy["metadata"]["name"]);
+            let spec: Option<NetworkPolicySpec> =
+                serde_path_to_error::deserialize(&policy["spec"]).with_context(|| format!("networkpolicy/{name}"))?;
+            specs.push((name, spec.unwrap_or_default()));
+        }
+        let labels = BTreeMap::deserialize(&pod["metadata"]["labels"]).unwrap_or_default();
+        let shut_out =
+            network_policy::shut_out(specs.iter().map(|(name, spec)| (*name, spec)), namespace, &labels, &plan.proxy);
+        Ok(shut_out.iter().map(ToString::to_string).collect())
     }
 
     pub fn policy_state(&self, namespace: &str, name: &str) -> PolicyState {

@@ -4,7 +4,7 @@ use super::{
     api_server::{ApiServer, EVENT_LIFETIME},
     leader::{MINUTE, injected_pod, lead},
 };
-use crate::names::{POLICY, PROXIED};
+use crate::names::{POLICY, PROXIED, PROXY_PORTS};
 use http::StatusCode;
 use serde_json::json;
 use tokio::time::sleep;
@@ -17,10 +17,12 @@ fn cluster_with_each_cause() -> ApiServer {
     let mut proxied = injected_pod("proxied", false);
     proxied["metadata"]["labels"][PROXIED] = json!("true");
     proxied["metadata"]["labels"]["app"] = json!("web");
-    proxied["metadata"]["annotations"] = json!({PROXIED: "http=8080"});
+    proxied["metadata"]["annotations"] = json!({PROXIED: "http=8080", PROXY_PORTS: "http=5856"});
     server.apply("pods", proxied);
     let by_number = json!({"selector": {"app": "web"}, "ports": [{"port": 80, "targetPort": 8080}]});
     server.apply("services", json!({"metadata": {"name": "bypassing"}, "spec": by_number}));
+    let by_name = json!({"podSelector": {}, "ingress": [{"ports": [{"port": "http"}]}]});
+    server.apply("networkpolicies", json!({"metadata": {"name": "closed"}, "spec": by_name}));
     server.apply("pods", json!({"metadata": {"name": "missed", "annotations": {POLICY: "default"}}}));
     server.apply(
         "deployments",
@@ -29,8 +31,8 @@ fn cluster_with_each_cause() -> ApiServer {
     server
 }
 
-fn events(server: &ApiServer) -> [usize; 3] {
-    ["ProxyBypassed", "NotInjected", "PolicyNotCopied"].map(|reason| server.events(reason))
+fn events(server: &ApiServer) -> [usize; 4] {
+    ["ProxyBypassed", "ProxyShutOut", "NotInjected", "PolicyNotCopied"].map(|reason| server.events(reason))
 }
 
 #[tokio::test(start_paused = true)]
@@ -38,16 +40,17 @@ async fn a_warning_is_told_again_after_its_event_expires_until_its_cause_goes() 
     let server = cluster_with_each_cause();
     lead(&server, async {
         sleep(MINUTE).await;
-        assert_eq!(events(&server), [1, 1, 1]);
+        assert_eq!(events(&server), [1; 4]);
         sleep(PAST_EXPIRY).await;
-        assert_eq!(events(&server), [2, 2, 2]);
-        assert!(server.writes() <= 3 * 8, "{} writes", server.writes());
+        assert_eq!(events(&server), [2; 4]);
+        assert!(server.writes() <= 4 * 8, "{} writes", server.writes());
 
         server.delete("services", "bypassing");
+        server.delete("networkpolicies", "closed");
         server.delete("pods", "missed");
         server.apply("deployments", json!({"metadata": {"name": "uncopied"}, "spec": {}}));
         sleep(PAST_EXPIRY).await;
-        assert_eq!(events(&server), [2, 2, 2]);
+        assert_eq!(events(&server), [2; 4]);
 
         let listings = server.listings("deployments");
         sleep(PAST_EXPIRY).await;
@@ -64,7 +67,7 @@ async fn a_refused_warning_is_told_once_the_refusal_ends() {
         sleep(MINUTE).await;
         server.accept_writes();
         sleep(11 * MINUTE).await;
-        assert_eq!(events(&server), [1, 1, 1]);
+        assert_eq!(events(&server), [1; 4]);
     })
     .await;
 }

@@ -143,8 +143,11 @@ impl Findings {
             plan: &next_plan,
             minor_version: facts.minor_version,
         };
-        let remedy = Remedy::new(spec.clone(), template, &scene, &around);
+        let mut remedy = Remedy::new(spec.clone(), template, &scene, &around);
         let advised_plan = plan_for(&remedy.template, &remedy.spec, &facts)?;
+        // These come first, since a pod with the proxy gets no traffic until they are made.
+        let openings = objects.network_policy_warnings(namespace, pod, &advised_plan)?;
+        remedy.changes.splice(..0, openings.into_iter().map(|why| Change { why, command: None }));
         let is_moved =
             |port: &u16| remedy.proxied.contains(port) && advised_plan.proxy.iter().any(|it| it.app_port == *port);
         let pinned: BTreeSet<u16> = scene.pinned.iter().copied().filter(|port| !is_moved(port)).collect();

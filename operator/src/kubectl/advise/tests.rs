@@ -191,3 +191,13 @@ fn a_policy_that_is_missing_or_does_not_fit_must_be_mended_first() {
     assert!(unfit(&[policy("GracefulPolicy", "web", &json!({"ports": ["grpc"]}))]).unwrap().contains("left out"));
     assert_eq!(unfit(&[policy("ClusterGracefulPolicy", "web", &json!({"proxy": [{"port": "grpc"}]}))]), None);
 }
+
+#[test]
+fn a_network_policy_must_be_opened_before_the_advised_proxy_is_turned_on() {
+    let mut closed =
+        policy("NetworkPolicy", "n", &json!({"podSelector": {}, "ingress": [{"ports": [{"port": "http"}]}]}));
+    closed["apiVersion"] = json!("networking.k8s.io/v1");
+    let case = Case { others: vec![closed], ..case() };
+    assert_eq!(case.findings().changes, []);
+    assert!(case.kept_alive().findings().changes[0].why.ends_with("Add port 5856 to that rule."));
+}

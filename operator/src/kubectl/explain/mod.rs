@@ -179,6 +179,7 @@ fn explain(
             for service in objects.all("Service", namespace).filter(|service| selects(service, raw)) {
                 warnings.extend(service_warnings(service, &injection.plan));
             }
+            warnings.extend(objects.network_policy_warnings(namespace, raw, &injection.plan)?);
             Explanation {
                 outcome: Outcome::Injected,
                 start: timeline::start(&injection.plan),
