@@ -10,6 +10,7 @@ use tokio::{
 };
 
 pub const BACKEND: u16 = 18080;
+pub const HTTP2_BACKEND: u16 = 18090;
 const AGENT_PORT: u16 = 18079;
 
 pub struct Server(Child);
@@ -26,6 +27,15 @@ pub async fn nginx(core: u8, dir: &str, name: &str, port: u16) -> anyhow::Result
 /// The backend's agent, on core 1, with a proxy on `listen_port` if there is one. A stop goes straight to its drain.
 /// `LULL_AGENT` names another program to measure, such as an earlier release's.
 pub async fn agent(dir: &str, listen_port: Option<u16>) -> anyhow::Result<Server> {
+    agent_with(dir, Vec::from_iter(listen_port.map(|listen_port| proxied(BACKEND, listen_port)))).await
+}
+
+pub fn proxied(app_port: u16, listen_port: u16) -> ProxiedPort {
+    ProxiedPort { app_port, listen_port, ..ProxiedPort::default() }
+}
+
+pub async fn agent_with(dir: &str, proxy: Vec<ProxiedPort>) -> anyhow::Result<Server> {
+    let first_port = proxy.first().map_or(AGENT_PORT, |port| port.listen_port);
     let limits = Limits { timeout: Duration::from_secs(60), ..Limits::default() };
     let plan = Plan {
         shutdown: Shutdown { limits, restart_limits: limits, ..Shutdown::default() },
@@ -33,37 +43,61 @@ pub async fn agent(dir: &str, listen_port: Option<u16>) -> anyhow::Result<Server
         agent_port: AGENT_PORT,
         containers: vec![Container { name: "app".into(), ..Container::default() }],
         ports: Ports { only: Some([BACKEND].into()), ..Ports::default() },
-        proxy: Vec::from_iter(listen_port.map(|listen_port| ProxiedPort {
-            app_port: BACKEND,
-            listen_port,
-            ..ProxiedPort::default()
-        })),
+        proxy,
         ..Plan::default()
     };
     // Or it would take itself for one that has restarted.
     drop(fs::remove_file(format!("{dir}/state.json")));
     let agent = std::env::var("LULL_AGENT").unwrap_or(format!("{REPOSITORY}/target/roots/lull-agent/lull-agent"));
     let report = format!("{dir}/report");
-    let command =
-        [&agent, "--plan", &plan.encode()?, "--pod-ip", "127.0.0.1", "--shared-dir", dir, "--termination-log", &report];
-    Server::start(1, &command.map(String::from), listen_port.unwrap_or(AGENT_PORT)).await
+    let command = [
+        &agent,
+        "--plan",
+        &plan.encode()?,
+        "--pod-ip",
+        "127.0.0.1",
+        "--shared-dir",
+        dir,
+        "--facts-dir",
+        dir,
+        "--termination-log",
+        &report,
+    ];
+    Server::start(1, &command.map(String::from), first_port).await
 }
 
 /// Returns the count of requests, and their p99 in microseconds.
 pub async fn wrk(port: u16, connections: u32, seconds: u32) -> anyhow::Result<(f64, f64)> {
-    run_wrk(port, connections, seconds, &[]).await
+    run_wrk(port, "/", connections, seconds, &[]).await
+}
+
+/// Like `wrk`, for another path.
+pub async fn wrk_at(port: u16, path: &str, connections: u32, seconds: u32) -> anyhow::Result<(f64, f64)> {
+    run_wrk(port, path, connections, seconds, &[]).await
+}
+
+/// Sends over 8 cleartext HTTP/2 connections with 8 streams each, and returns the count of requests.
+pub async fn h2load(port: u16, seconds: u32) -> anyhow::Result<f64> {
+    let h2load = format!("{}/usr/bin/h2load", std::env::var("LULL_EXTRAS")?);
+    let options = ["-c8".into(), "-m8".into(), format!("-D{seconds}"), format!("http://127.0.0.1:{port}/")];
+    let text = String::from_utf8(on_core(0, &[h2load])?.args(options).output().await?.stdout)?;
+    let (before, _) = text.split_once(" succeeded, 0 failed, 0 errored").context(text.clone())?;
+    let count = before.rsplit(' ').next().unwrap_or_default().parse()?;
+    ensure!(count > 0.0, "{text}");
+    Ok(count)
 }
 
 /// Like `wrk`, with a new connection for each request.
 pub async fn wrk_on_new_connections(port: u16, connections: u32, seconds: u32) -> anyhow::Result<(f64, f64)> {
-    run_wrk(port, connections, seconds, &["--header", "Connection: close"]).await
+    run_wrk(port, "/", connections, seconds, &["--header", "Connection: close"]).await
 }
 
-async fn run_wrk(port: u16, connections: u32, seconds: u32, more: &[&str]) -> anyhow::Result<(f64, f64)> {
+async fn run_wrk(port: u16, path: &str, connections: u32, seconds: u32, more: &[&str]) -> anyhow::Result<(f64, f64)> {
     let wrk = format!("{}/usr/bin/wrk", std::env::var("LULL_EXTRAS")?);
     let options =
         ["--latency".into(), "-t1".into(), format!("-c{connections}"), format!("-d{seconds}"), "--timeout=30".into()];
-    let output = on_core(0, &[wrk])?.args(options).args(more).arg(format!("http://127.0.0.1:{port}/")).output().await?;
+    let output =
+        on_core(0, &[wrk])?.args(options).args(more).arg(format!("http://127.0.0.1:{port}{path}")).output().await?;
     let text = String::from_utf8(output.stdout)?;
     ensure!(output.status.success() && !text.contains("errors") && !text.contains("Non-2xx"), "{text}");
     let word = |line: &str, index: usize| {

@@ -4,11 +4,13 @@
 mod cost;
 mod fleet;
 mod floor;
+mod goaways;
 mod istio;
 mod loopback;
 mod neighbours;
 mod picture;
 mod proxy;
+mod proxy_memory;
 mod stops;
 mod target;
 mod warmup;
@@ -27,8 +29,14 @@ async fn main() -> anyhow::Result<()> {
     if "cpu-floor".contains(&only) {
         targets.extend(floor::measure().await?);
     }
-    if "proxy".contains(&only) {
+    if "proxy-speed".contains(&only) {
         targets.extend(proxy::measure().await?);
+    }
+    if "proxy-memory".contains(&only) {
+        targets.extend(proxy_memory::measure().await?);
+    }
+    if "goaways".contains(&only) {
+        targets.push(goaways::measure().await?);
     }
     if "watching".contains(&only) {
         targets.extend(watching::measure().await?);

@@ -1,83 +1,116 @@
-//! The proxy beside HAProxy and nginx, on the loopback of the cluster's node. Each has one core to
-//! itself in turn, while wrk and the backend share the other.
+//! The proxy's speed beside HAProxy and nginx, on the loopback of the cluster's node. Each has one core to
+//! itself in turn, while the load and the backend share the other.
 
 use crate::{
-    loopback::{self, BACKEND, Server, wrk},
+    loopback::{self, BACKEND, HTTP2_BACKEND, Server, h2load, proxied, wrk, wrk_at},
     target::{Target, median},
 };
-use anyhow::ensure;
-use std::time::Duration;
-use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
-    net::TcpStream,
-};
 
-const ROUNDS: usize = 5;
-const PEERS: [(&str, u16); 3] = [("Lull", 18081), ("HAProxy", 18082), ("nginx", 18083)];
-/// Between idle connections, so that they open at about 4,000 a second.
-const BATCH: (usize, Duration) = (40, Duration::from_millis(10));
+const ROUNDS: usize = 15;
+const LARGE: &str = "/large";
+
+struct Peer {
+    name: &'static str,
+    /// Its place among the servers.
+    server: usize,
+    /// One for each load.
+    ports: [u16; 3],
+}
+
+const PEERS: [Peer; 4] = [
+    Peer { name: "Lull", server: 0, ports: [18081, 18081, 18091] },
+    Peer { name: "HAProxy", server: 1, ports: [18082, 18082, 18092] },
+    Peer { name: "nginx", server: 2, ports: [18083, 18083, 18093] },
+    Peer { name: "HAProxy as a TCP relay", server: 1, ports: [18084, 18085, 18094] },
+];
+
+#[derive(Clone, Copy)]
+enum Load {
+    Small,
+    Large,
+    Http2,
+}
+
+impl Load {
+    const ALL: [Self; 3] = [Self::Small, Self::Large, Self::Http2];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Small => "13 bytes",
+            Self::Large => "1 MB",
+            Self::Http2 => "HTTP/2",
+        }
+    }
+
+    /// Returns the count of requests.
+    async fn put_on(self, peer: &Peer) -> anyhow::Result<f64> {
+        let port = peer.ports[self as usize];
+        match self {
+            Self::Small => Ok(wrk(port, 64, 1).await?.0),
+            Self::Large => Ok(wrk_at(port, LARGE, 8, 1).await?.0),
+            Self::Http2 => h2load(port, 1).await,
+        }
+    }
+}
 
 pub async fn measure() -> anyhow::Result<Vec<Target>> {
     let dir = tempfile::tempdir()?;
+    std::fs::write(dir.path().join(&LARGE[1..]), vec![b'x'; 1_000_000])?;
     let dir = dir.path().display().to_string();
-    let extras = std::env::var("LULL_EXTRAS")?;
     let _backend = loopback::nginx(0, &dir, "backend.conf", BACKEND).await?;
+    let extras = std::env::var("LULL_EXTRAS")?;
     let haproxy = [format!("{extras}/usr/sbin/haproxy"), "-f".into(), loopback::config("haproxy.cfg")];
+    let ports = vec![proxied(BACKEND, PEERS[0].ports[0]), proxied(HTTP2_BACKEND, PEERS[0].ports[2])];
     let servers = [
-        loopback::agent(&dir, Some(PEERS[0].1)).await?,
-        Server::start(1, &haproxy, PEERS[1].1).await?,
-        loopback::nginx(1, &dir, "nginx.conf", PEERS[2].1).await?,
+        loopback::agent_with(&dir, ports).await?,
+        Server::start(1, &haproxy, PEERS[1].ports[0]).await?,
+        loopback::nginx(1, &dir, "nginx.conf", PEERS[2].ports[0]).await?,
     ];
 
-    let mut rates = [const { Vec::new() }; 3];
-    let mut added = [const { Vec::new() }; 3];
+    let mut rates = PEERS.map(|_| Load::ALL.map(|_| Vec::new()));
+    let mut p99s = PEERS.map(|_| Vec::new());
     for round in 0..ROUNDS {
         eprintln!("proxy: round {} of {ROUNDS}", round + 1);
-        let direct = wrk(BACKEND, 1, 2).await?.1;
-        for (index, ((_, port), server)) in PEERS.iter().zip(&servers).enumerate() {
-            let before = server.cpu_seconds()?;
-            let requests = wrk(*port, 64, 5).await?.0;
-            rates[index].push(requests / (server.cpu_seconds()? - before));
-            added[index].push(wrk(*port, 1, 2).await?.1 - direct);
+        for load in Load::ALL {
+            for (peer, rates) in PEERS.iter().zip(&mut rates) {
+                let server = &servers[peer.server];
+                let before = server.cpu_seconds()?;
+                let requests = load.put_on(peer).await?;
+                rates[load as usize].push(requests / (server.cpu_seconds()? - before));
+            }
+        }
+        for (peer, p99s) in PEERS.iter().zip(&mut p99s) {
+            p99s.push(wrk(peer.ports[0], 64, 1).await?.1);
         }
     }
-    drop(servers);
-    let rates = rates.map(median);
-    let added = added.map(median);
-    println!("\n| Proxy | Requests per CPU-second | Added p99, µs |\n|---|---|---|");
-    for (index, (name, _)) in PEERS.iter().enumerate() {
-        println!("| {name} | {:.0} | {:.0} |", rates[index], added[index]);
-    }
 
-    let ratio = rates[0] / rates[1].max(rates[2]);
-    let mut targets = vec![Target::at_least("Proxy: requests per CPU-second, over the better peer's", ratio, 0.9)];
-    for count in [1_000, 10_000] {
-        let each = idle_kibibytes(&dir, count).await?;
-        targets.push(Target::at_most(format!("Proxy: KiB for each of {count} idle connections"), each, 20.0));
+    println!("\n| Proxy | {} | p99 for 13 bytes, µs |\n|---|---|---|---|---|", Load::ALL.map(Load::name).join(" | "));
+    for ((peer, rates), p99s) in PEERS.iter().zip(&rates).zip(&p99s) {
+        let cells = Vec::from_iter(rates.iter().chain([p99s]).map(|rounds| format!("{:.0}", median(rounds.clone()))));
+        println!("| {} | {} |", peer.name, cells.join(" | "));
     }
+    let mut targets = Vec::from(Load::ALL.map(|load| {
+        let [lull, haproxy, nginx, relay] = rates.each_ref().map(|of_peer| &of_peer[load as usize][..]);
+        let over_peers = |rates| ratio(rates, haproxy).min(ratio(rates, nginx));
+        let what = |than| format!("Proxy, {}: requests per CPU-second, over {than}", load.name());
+        // What a relay that reads nothing can't reach, no proxy can.
+        if over_peers(lull).max(over_peers(relay)) >= 1.1 {
+            Target::at_least(what("the better peer's"), over_peers(lull), 1.1)
+        } else {
+            let over_all = over_peers(lull).min(ratio(lull, relay));
+            Target::at_least(what("the best of the relay and the peers"), over_all, 0.9)
+        }
+    }));
+    let [lull, haproxy, nginx, _] = &p99s;
+    targets.push(Target::at_most(
+        "Proxy: p99 over the better peer's",
+        ratio(lull, haproxy).max(ratio(lull, nginx)),
+        1.0,
+    ));
     Ok(targets)
 }
 
-/// Each has had one request. It is the peak that counts, since that is what a limit meets.
-async fn idle_kibibytes(dir: &str, count: usize) -> anyhow::Result<f64> {
-    let agent = loopback::agent(dir, Some(PEERS[0].1)).await?;
-    let use_once = async || {
-        let mut stream = TcpStream::connect(("127.0.0.1", PEERS[0].1)).await?;
-        let mut answer = [0; 512];
-        stream.write_all(b"GET / HTTP/1.1\r\nHost: app\r\n\r\n").await?;
-        ensure!(stream.read(&mut answer).await? > 0 && answer.starts_with(b"HTTP/1.1 200"), "a request failed");
-        Ok(stream)
-    };
-    let mut open = vec![use_once().await?];
-    let before = agent.peak_mebibytes()?;
-    for _ in 0..count / BATCH.0 {
-        open.extend(futures::future::try_join_all((0..BATCH.0).map(|_| use_once())).await?);
-        tokio::time::sleep(BATCH.1).await;
-    }
-    tokio::time::sleep(Duration::from_secs(5)).await;
-    let is_open = |stream: &TcpStream| {
-        stream.try_read(&mut [0]).is_err_and(|error| error.kind() == std::io::ErrorKind::WouldBlock)
-    };
-    ensure!(open.iter().all(is_open), "an idle connection was closed");
-    Ok((agent.peak_mebibytes()? - before) * 1024.0 / count as f64)
+/// The machine's speed drifts, so figures are compared only within a round.
+fn ratio(ones: &[f64], others: &[f64]) -> f64 {
+    median(ones.iter().zip(others).map(|(one, other)| one / other).collect())
 }
