@@ -1,7 +1,8 @@
 //! The memory that all connections share. The container's limit counts the kernel's socket buffers too.
 //!
 //! The budget is two thirds of the limit. Up to half of it is promised to connections, as buffers that they may fill, and
-//! what they hold beyond those counts too. The last third is for the agent itself, and for what a connection costs while it is idle.
+//! what they hold beyond those counts too. The last third is for the agent itself, and for what a connection costs
+//! while it is idle.
 
 use lull_framing::LARGEST_HEAD;
 use std::{cell::Cell, rc::Rc};

@@ -149,7 +149,7 @@ impl Lane {
             let mut scratch = shared.scratch.borrow_mut();
             // What may be a head could stay here after the connection's allowance has gone.
             let is_sparing = shared.budget.is_short() && follower.plain_ahead() == 0;
-            let most = if is_sparing { SMALLEST_BUFFER } else { self.buffer.min(scratch.len()) };
+            let most = if is_sparing { SMALLEST_BUFFER } else { self.buffer };
             let count = ready!(from.poll_read(cx, &mut scratch[..most])).map_err(Broken::Reading)?;
             self.is_bulk = count >= BULK;
             if count == 0 {

@@ -1,6 +1,9 @@
 //! What all proxied ports share: sockets, source ports, pipes and memory.
 
-use super::{budget::Budget, pipes::Pipes};
+use super::{
+    budget::{Budget, LARGEST_BUFFER},
+    pipes::Pipes,
+};
 use crate::net::Claim;
 use std::{
     cell::{Cell, RefCell},
@@ -12,7 +15,6 @@ use tokio::time::Instant;
 
 /// This makes 40,000 sockets in the default memory limit, to clients and to the app together.
 const MEMORY_FOR_A_SOCKET: usize = 6710;
-const LARGEST_READ: usize = 128 * 1024;
 /// This many open files are left for the rest of the agent.
 const AGENTS_FILES: u64 = 256;
 /// New clients may not take these sockets, so that the clients who are already in can reach the app.
@@ -47,7 +49,7 @@ impl Sockets {
             resting: RefCell::default(),
             budget: Budget::new(memory_limit),
             pipes: Rc::default(),
-            scratch: RefCell::new(vec![0; LARGEST_READ].into()),
+            scratch: RefCell::new(vec![0; LARGEST_BUFFER].into()),
         }
     }
 
