@@ -60,7 +60,9 @@ fn serve_until_released(app: TcpListener, mut hook: Process) {
 
 #[test]
 fn a_burst_that_overflows_a_serial_servers_backlog_loses_nobody() {
-    let app = TcpListener::bind("127.0.0.1:0").unwrap();
+    // The kernel keeps a round-trip time for each pair of addresses, and a server counts the wait for its queue as one.
+    // Clients that shared the server's address would inherit that, and first retry after many seconds.
+    let app = TcpListener::bind("127.0.0.77:0").unwrap();
     SockRef::from(&app).listen(5).unwrap();
     let address = app.local_addr().unwrap();
     let pod = Pod::ready(&patient_plan(&app));
