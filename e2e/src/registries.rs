@@ -1,8 +1,10 @@
 //! Real service registries, each as the pod and the Service `registry`.
 
 use crate::{json::merged, namespace::Namespace};
-use anyhow::Result;
+use anyhow::{Result, bail};
 use serde_json::{Value, json};
+use std::time::Duration;
+use url::form_urlencoded::Serializer;
 
 pub const USER: &str = "lull";
 /// It has what a form and a URL must escape.
@@ -92,7 +94,7 @@ impl Kind {
                 (namespace.serve("registry", "java", &changes, &[2281, 2181]).await?, "registry:2281")
             }
             Self::Nacos => {
-                let pod = start_nacos(namespace, true).await?;
+                let pod = start_nacos_with_its_user(namespace).await?;
                 let front =
                     merged(json!({"command": ["/nginx", "-e", "stderr", "-c", "/access/nginx.conf"]}), &mounted);
                 namespace.serve("front", "nginx", &front, &[8443]).await?;
@@ -144,6 +146,24 @@ async fn start_nacos(namespace: &Namespace, asks_for_login: bool) -> Result<Valu
     ];
     let env = variables.map(|(name, value)| json!({"name": name, "value": value}));
     namespace.serve("registry", "nacos", &json!({"env": env}), &[8848, 9848]).await
+}
+
+/// r-nacos tries to create its user half a second after it starts, and at most once more ten seconds later. If it has
+/// not elected itself by then, it never lets anybody in.
+async fn start_nacos_with_its_user(namespace: &Namespace) -> Result<Value> {
+    let form = Serializer::new(String::new()).extend_pairs([("username", USER), ("password", PASSWORD)]).finish();
+    let login = format!("/nacos/v1/auth/login?{form}");
+    for _ in 0..3 {
+        let pod = start_nacos(namespace, true).await?;
+        for _ in 0..15 {
+            if namespace.call_by("POST", &pod, 8848, &login, None).await?.0 == 200 {
+                return Ok(pod);
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+        namespace.end(&pod).await?;
+    }
+    bail!("r-nacos has not created its user in three starts")
 }
 
 fn access_files() -> Result<Value> {
