@@ -62,7 +62,12 @@ struct Run {
 }
 
 /// Plays the observer: closes are heard only while wanted, and the counter always counts.
-fn run(plan: &Plan, mut calls: Calls, stop: u64) -> Run {
+fn run(plan: &Plan, calls: Calls, stop: u64) -> Run {
+    run_with_sizes(plan, calls, stop, |_| 100)
+}
+
+/// `size` gives the bytes of the request that is made at a millisecond.
+fn run_with_sizes(plan: &Plan, mut calls: Calls, stop: u64, size: impl Fn(u64) -> u64) -> Run {
     calls.sort_unstable();
     let mut calls = calls.into_iter().zip(0..).peekable();
     let mut traffic = Traffic::new(plan, false);
@@ -84,7 +89,7 @@ fn run(plan: &Plan, mut calls: Calls, stop: u64) -> Run {
         while let Some(((at, caller), id)) = calls.next_if(|((at, _), _)| *at < now) {
             opened += 1.0;
             if traffic.wants_closes() {
-                traffic.closed(answered(id, caller, 0, 0), millis(at));
+                traffic.closed(Socket { bytes_in: size(at), ..answered(id, caller, 0, 0) }, millis(at));
             }
         }
         if now <= stop {
@@ -171,6 +176,20 @@ fn liveness_probes_are_discounted_and_real_traffic_from_the_kubelets_address_is_
     assert_eq!(waited(Vec::new()), 100);
     assert_eq!(waited(every(20, 2, 0..25_001)), 1000);
     assert!(waited(every(5000, KUBELET, 2500..33_000)) > 8000);
+}
+
+/// A client from the kubelet's address takes the places of some probes, which then pass for a caller of their own.
+#[test]
+fn displaced_liveness_probes_are_no_monitor_to_wait_for_and_a_real_poller_still_is() {
+    let liveness = Some(Liveness { port: 8080, period: millis(2000) });
+    let plan = Plan { containers: vec![Container { liveness, ..Container::default() }], ..Plan::default() };
+    let size = |at: u64| if at.is_multiple_of(2000) { 100 } else { 200 };
+    let waited =
+        |others: Calls| run_with_sizes(&plan, [every(2000, KUBELET, 0..28_000), others].concat(), 28_000, size).waited;
+    assert_eq!(waited(every(20, KUBELET, 1..12_000)), 100);
+    for phase in [500, 1500] {
+        assert!(waited(every(2000, KUBELET, phase..36_000)) > 8000, "{phase}");
+    }
 }
 
 #[test]

@@ -2,7 +2,7 @@
 //! the agent only acts on that class. The classes that take history to tell, monitors and pinned clients,
 //! are told from among this file's clients by `monitors` and `callers`.
 
-use super::{arrival::CallerId, liveness::LivenessProbes, socket::Socket, watch::Watch};
+use super::{arrival::CallerId, liveness::LivenessProbes, shape::Shape, socket::Socket, watch::Watch};
 use crate::Time;
 use lull_plan::{CallerRules, Liveness, Plan, Ports, ProxiedPort};
 use std::{
@@ -209,6 +209,10 @@ impl Classifier {
         }
         let may_yet_send = !closed && socket.segments_in == 0;
         if may_yet_send && self.further_request().is_traffic() { Class::NoRequestYet } else { Class::Client }
+    }
+
+    pub(super) fn looks_like_a_liveness_probe(&self, caller: CallerId, shape: Shape) -> bool {
+        self.liveness.look_like(caller, shape)
     }
 
     /// Whether the app has a liveness probe on a port, and the kubelet's address is known.

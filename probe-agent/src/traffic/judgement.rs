@@ -190,6 +190,9 @@ impl Evidence<'_> {
     /// Without them, a monitor may be the pod's one real caller, unless it is shaped like a scrape.
     fn judge_monitors(&self, judgement: &mut Judgement) {
         for (id, route, series) in self.audience.monitors.recognised() {
+            if self.classifier.looks_like_a_liveness_probe(id, series.shape) {
+                continue;
+            }
             let is_in_pod = self.classifier.caller(id, route == Route::Inside) == Class::InPod;
             let gap = match series.kind {
                 Kind::Monitor { gap } if !is_in_pod => gap,

@@ -2,10 +2,13 @@
 //! address, so the address alone settles nothing. Only one connection per period is taken for a
 //! probe, and since a probe does come once per period, the count is right even if the pick is wrong.
 
-use super::socket::Socket;
+use super::{arrival::CallerId, shape::Shape, socket::Socket};
 use crate::Time;
 use lull_plan::Liveness;
 use std::net::IpAddr;
+
+/// This many picks in a row that are alike show what a probe looks like.
+const PICKS_THAT_AGREE: u32 = 3;
 
 #[derive(Debug)]
 pub struct LivenessProbes {
@@ -19,6 +22,9 @@ pub struct LivenessProbes {
 struct Schedule {
     probe: Liveness,
     next_due: Time,
+    /// The shape of the latest picks, and how many in a row have had it.
+    streak: (Shape, u32),
+    usual_shape: Option<Shape>,
 }
 
 impl LivenessProbes {
@@ -31,22 +37,47 @@ impl LivenessProbes {
     /// Adds probes, which may come from any of these addresses too.
     pub fn expect(&mut self, guesses: Vec<IpAddr>, probes: impl Iterator<Item = Liveness>) {
         self.guesses = guesses;
-        self.schedules.extend(probes.map(|probe| Schedule { probe, next_due: Time::ZERO }));
+        let schedule = |probe| Schedule { probe, next_due: Time::ZERO, streak: Default::default(), usual_shape: None };
+        self.schedules.extend(probes.map(schedule));
     }
 
     /// Whether a probe was due when this connection opened. If so, that probe is not due again for a period.
     pub fn explains(&mut self, socket: &Socket, opened: Time) -> bool {
-        if self.kubelet != Some(socket.peer.ip()) && !self.guesses.contains(&socket.peer.ip()) {
+        if !self.may_come_from(socket.peer.ip()) {
             return false;
         }
-        for Schedule { probe, next_due } in &mut self.schedules {
+        for schedule in &mut self.schedules {
+            let Schedule { probe, next_due, .. } = schedule;
             // A probe may seem half a period early, because the one before it may have been late.
             let is_due = opened + probe.period / 2 >= *next_due;
             if probe.port == socket.local.port() && is_due {
                 *next_due = opened.max(*next_due) + probe.period;
+                schedule.note_pick(Shape::of(socket));
                 return true;
             }
         }
         false
+    }
+
+    /// Whether a caller's calls of this shape are probes, which were counted because other calls were picked for them.
+    pub(super) fn look_like(&self, caller: CallerId, shape: Shape) -> bool {
+        let mut on_its_port = self.schedules.iter().filter(|schedule| schedule.probe.port == caller.port);
+        self.may_come_from(caller.address)
+            && on_its_port.any(|schedule| schedule.usual_shape.is_some_and(|usual| usual.is_twin_of(shape)))
+    }
+
+    fn may_come_from(&self, address: IpAddr) -> bool {
+        self.kubelet == Some(address) || self.guesses.contains(&address)
+    }
+}
+
+impl Schedule {
+    fn note_pick(&mut self, shape: Shape) {
+        let (before, count) = self.streak;
+        let count = if before.is_twin_of(shape) { PICKS_THAT_AGREE.min(count + 1) } else { 1 };
+        self.streak = (shape, count);
+        if count == PICKS_THAT_AGREE {
+            self.usual_shape = Some(shape);
+        }
     }
 }
