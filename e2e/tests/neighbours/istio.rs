@@ -224,12 +224,17 @@ async fn an_answer_that_envoy_still_holds_reaches_a_slow_client() -> Result<()> 
         let row = Row {
             streams: vec![
                 stream(30.0, 20),
-                Stream { path: "/download".into(), connections: Connections::SlowReader, ..stream(0.5, 0) },
+                Stream { path: "/download".into(), connections: Connections::SlowReader, ..stream(3.0, 0) },
             ],
             caller: istio::outside(),
             ..busy(sidecar)
         };
-        rolls(&format!("Slow readers, {sidecar:?}"), Mtls::Permissive, &row).await?;
+        beside_control(&format!("Slow readers, {sidecar:?}"), Method::NoHook, async |method| {
+            let namespace = istio::namespace("istio", Mtls::Permissive).await?;
+            namespace.kubectl(&["apply", "-f", "-"], include_str!("../../apps/istio-slow-clients.yaml")).await?;
+            row.run_in(&namespace, method).await
+        })
+        .await?;
     }
     Ok(())
 }
