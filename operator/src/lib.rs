@@ -26,6 +26,7 @@ mod release;
 mod replica;
 mod server;
 mod settings;
+pub mod signals;
 pub mod skip_code;
 pub mod standing;
 pub mod trouble;

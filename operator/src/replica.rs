@@ -16,10 +16,7 @@ use axum_server::Handle;
 use kube::Client;
 use lull_resolve::{Allowances, Settings};
 use std::{net::SocketAddr, ops::RangeInclusive, sync::Arc, time::Duration};
-use tokio::{
-    signal::unix::{Signal, SignalKind, signal},
-    sync::watch,
-};
+use tokio::sync::watch;
 
 /// After SIGTERM, how long API servers may go on calling a replica that has left its Service.
 const LINGER: Duration = Duration::from_secs(8);
@@ -71,7 +68,7 @@ fn parse_lifetime(text: &str) -> anyhow::Result<Duration> {
 impl Run {
     pub(crate) async fn run(self) -> anyhow::Result<()> {
         let replica = Arc::new(self);
-        let sigterm = signal(SignalKind::terminate())?;
+        let sigterm = crate::signals::terminate()?;
         let client = api::client()?;
         let catalog = Arc::<Catalog>::default();
         let (stop, stopping) = watch::channel(false);
@@ -154,7 +151,11 @@ impl Run {
 }
 
 /// Returns only if the webhook's server has not ended by itself in the time that it was given.
-async fn stop_on_signal(mut sigterm: Signal, stop: &watch::Sender<bool>, webhook_server: &Handle<SocketAddr>) {
+async fn stop_on_signal(
+    mut sigterm: crate::signals::Terminate,
+    stop: &watch::Sender<bool>,
+    webhook_server: &Handle<SocketAddr>,
+) {
     sigterm.recv().await;
     tracing::debug!("received SIGTERM, and will answer for {LINGER:?} more");
     stop.send_replace(true);

@@ -12,11 +12,11 @@ use crate::{
 };
 use anyhow::{Context, bail, ensure};
 use generator::Generator;
+use lull_operator::signals;
 use lull_plan::Tally;
 use rollout::Rollout;
 use std::time::Duration;
 use tokio::{
-    signal::unix::{SignalKind, signal},
     sync::watch,
     time::{Instant, sleep, timeout},
 };
@@ -101,10 +101,9 @@ impl Options {
     }
 }
 
-/// Catches SIGINT and SIGTERM from now on. The future ends when either has come.
+/// Catches Ctrl-C and a request to end from now on. The future ends when either has come.
 fn interruption() -> std::io::Result<impl Future<Output = ()>> {
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
+    let (mut interrupt, mut terminate) = (signals::interrupt()?, signals::terminate()?);
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => {}
