@@ -1,4 +1,4 @@
-//! The JSON Schema of the chart's value `policyDefaults`, which is derived from the CRD's schema of a `spec`.
+//! JSON Schemas that are derived from the CRD's schema of a `spec`: for the chart's value `policyDefaults`, and for editors.
 
 use crate::{definition, duration};
 use serde_json::{Map, Value, json};
@@ -23,8 +23,7 @@ const SHARED_KEYWORDS: [&str; 11] = [
 
 /// Helm can't run the CRD's CEL rules, so the operator applies those when it starts.
 pub fn policy_defaults_schema() -> Value {
-    let crd = json!(definition());
-    let mut schema = convert(&crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]);
+    let mut schema = spec_schema();
     schema["description"] = json!("Generated from crds/ by `make generate`, down to the end of this file.");
     for list in UNLIMITED_LISTS {
         let limited = schema["properties"][list].take();
@@ -43,6 +42,28 @@ pub fn policy_defaults_schema() -> Value {
         fields.remove("image");
     }
     schema
+}
+
+/// For a file with a policy of either kind. It lacks the rules that span fields, which `kubectl lull explain -f` checks.
+pub fn editor_schema() -> Value {
+    json!({
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "A policy of Lull",
+        "type": "object",
+        "required": ["apiVersion", "kind", "metadata"],
+        "additionalProperties": false,
+        "properties": {
+            "apiVersion": {"const": "lull.dev/v1alpha1"},
+            "kind": {"enum": ["GracefulPolicy", "ClusterGracefulPolicy"]},
+            "metadata": {"type": "object"},
+            "spec": spec_schema(),
+            "status": {"type": "object"},
+        },
+    })
+}
+
+fn spec_schema() -> Value {
+    convert(&json!(definition())["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"])
 }
 
 fn convert(crd_schema: &Value) -> Value {

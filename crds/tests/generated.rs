@@ -46,6 +46,11 @@ fn the_chart_holds_the_current_schema_of_policy_defaults() {
     assert_current(FILE, &current);
 }
 
+#[test]
+fn the_schema_for_editors_is_current() {
+    assert_current("crds/policy.schema.json", &format!("{:#}\n", lull_crds::helm::editor_schema()));
+}
+
 /// A section of the reference, which describes the fields of one object.
 #[derive(Clone)]
 struct Section<'a> {
