@@ -2,8 +2,10 @@
 #![cfg(test)]
 
 mod cert_manager;
+mod certificates;
 mod delivery;
 mod managed;
+mod starved;
 mod upgrades;
 
 use anyhow::Result;

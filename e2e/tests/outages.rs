@@ -1,10 +1,7 @@
-//! Scenarios that stop the operator, change the installation or starve the node, and so run one at a
-//! time. Each begins by installing the chart as it needs it.
+//! Scenarios that stop the operator or change the installation, and so run one at a time.
+//! Each begins by installing the chart as it needs it.
 
 #![cfg(test)]
-
-mod certificates;
-mod starved;
 
 use anyhow::Result;
 use lull_e2e::{
