@@ -32,6 +32,7 @@ pub async fn measure() -> Result<Vec<Target>> {
     );
     cluster::run(&["kubectl", "apply", "-f", "-"], &writes.to_string()).await?;
     let namespaces = prepare().await?;
+    workloads_have_settled().await?;
 
     let mut table = String::new();
     let mut targets = Vec::new();
@@ -104,6 +105,20 @@ async fn prepare() -> Result<Vec<Namespace>> {
         anyhow::Ok(namespace)
     };
     stream::iter(0..NAMESPACES).map(prepare_one).buffered(8).try_collect().await
+}
+
+/// The cluster's own controllers take minutes over so many Deployments, on the cores that the operator needs.
+async fn workloads_have_settled() -> Result<()> {
+    let list = ["kubectl", "get", "deployments", "-A", "-o", "jsonpath={.items[*].status.conditions[*].reason}"];
+    for _ in 0..60 {
+        if cluster::run(&list, "").await?.stdout.matches("NewReplicaSetAvailable").count()
+            >= NAMESPACES * WORKLOADS_EACH
+        {
+            return Ok(());
+        }
+        tokio::time::sleep(Duration::from_secs(10)).await;
+    }
+    anyhow::bail!("the Deployments have not settled in ten minutes")
 }
 
 async fn create(namespace: &Namespace, index: usize) -> Result<()> {

@@ -1,5 +1,5 @@
 //! What it costs a busy app to be watched. nginx and the agent share one core, and wrk has the other.
-//! Throughput drifts by more than the agent costs, so the agent is paused every other second of one run.
+//! Throughput drifts by more than the agent costs, so the agent is paused in half the slices of one run.
 
 use crate::{
     loopback::{self, BACKEND, Server, wrk},
@@ -13,8 +13,8 @@ const CONNECTIONS: [u32; 2] = [1_000, 10_000];
 const MOST_KIB_EACH: f64 = 1.1;
 const SETTLING: Duration = Duration::from_secs(10);
 const STEADY: Duration = Duration::from_secs(20);
-const SLICE: Duration = Duration::from_millis(500);
-const SLICES: u32 = 120;
+const SLICE: Duration = Duration::from_millis(100);
+const SLICES: u32 = 800;
 
 pub async fn measure() -> anyhow::Result<Vec<Target>> {
     let dir = tempfile::tempdir()?;
@@ -28,7 +28,7 @@ pub async fn measure() -> anyhow::Result<Vec<Target>> {
         let agent = loopback::agent(&dir, None).await?;
         let [millicores, without, with] = tokio::select! {
             measured = under_load(&agent, &backend) => measured?,
-            ended = wrk(BACKEND, connections, 120) => anyhow::bail!("wrk ended early: {ended:?}"),
+            ended = wrk(BACKEND, connections, 150) => anyhow::bail!("wrk ended early: {ended:?}"),
         };
         let peak = agent.peak_mebibytes()?;
         table += &format!("| {connections} | {without:.0} | {with:.0} | {millicores:.1} | {peak:.1} |\n");
