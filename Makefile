@@ -1,36 +1,54 @@
 VERSION := $(shell sed -n 's/^appVersion: //p' charts/lull/Chart.yaml)
 RELEASE := 0.1.0
-TARGET := $(shell rustc -vV | sed -n 's/^host: //p')
+HOST := $(shell rustc -vV | sed -n 's/^host: //p')
+TARGET := $(HOST)
 STATIC := target/$(TARGET)/release
 CLUSTER := e2e/cluster/cluster
 CARGO_TEST := cargo test --locked --workspace --features lull-e2e/cluster
+LINUX := x86_64-unknown-linux-gnu aarch64-unknown-linux-gnu
+REGISTRY ?= localhost
+DOWNLOADS ?= https://example.com/lull/v$(VERSION)
+export REGISTRY DOWNLOADS
 # With --target, build scripts and macros stay dynamic, as they must. Relocating the agent at each
 # start would keep 2 MiB more resident in every pod. AWS-LC takes its seed from the kernel, and not
-# from CPU jitter, whose buffer would stay in every pod that uses TLS.
-BUILD_STATIC := AWS_LC_SYS_NO_JITTER_ENTROPY=1 RUSTFLAGS="-C target-feature=+crt-static -C relocation-model=static -C link-arg=-Wl,-T,images/layout.ld" \
-  cargo build --locked --release --target $(TARGET) -p lull-operator -p lull-agent -p lull-fixture
-SCRIPTS := .ci/run images/oci-archive e2e/deploy e2e/install e2e/app-images e2e/release-images $(CLUSTER) $(wildcard e2e/cluster/*.sh e2e/apps/*/*.sh)
+# from CPU jitter, whose buffer would stay in every pod that uses TLS. No path of the machine gets into a program.
+STATIC_FLAGS = -C target-feature=+crt-static -C relocation-model=static $(LAYOUT_FLAGS)
+LAYOUT_FLAGS := -C symbol-mangling-version=v0 -C link-arg=-Wl,-T,images/layout.ld
+# The flags are joined by Cargo's own separator, since a path may hold a space.
+STATIC_CARGO = AWS_LC_SYS_NO_JITTER_ENTROPY=1 \
+  CARGO_ENCODED_RUSTFLAGS="$$(printf '%s\037' $(STATIC_FLAGS) "--remap-path-prefix=$$(pwd -P)=.")--remap-path-prefix=$${CARGO_HOME:-$$HOME/.cargo}=cargo" \
+  $(if $(filter $(HOST),$(TARGET)),,CARGO_TARGET_$(shell echo $(TARGET) | tr a-z- A-Z_)_LINKER=$(subst -unknown,,$(TARGET))-gcc) cargo
+BUILD_STATIC := $(STATIC_CARGO) build --locked --release --target $(TARGET) -p lull-operator -p lull-agent -p lull-fixture
+SCRIPTS := .ci/run images/oci-archive e2e/deploy e2e/install e2e/app-images e2e/release-images e2e/demo e2e/published $(CLUSTER) \
+  release/build release/contents release/push e2e/docker/run e2e/docker/kind e2e/kernels/run \
+  $(wildcard release/*.sh e2e/cluster/*.sh e2e/apps/*/*.sh e2e/docker/*.sh e2e/kernels/*.sh)
 
-.PHONY: help demo demo-cluster test test-full test-unit test-cluster test-production test-frameworks test-differential test-faults test-upgrade test-versions test-install \
-  test-advice test-alerts test-neighbours test-nodes bench-istio istio-images neighbour-images scenarios soak fuzz fuzz-proxy bench simulate traces lint generate images roots static tools bins test-images framework-tools framework-images \
-  monitor-images production-images
+.PHONY: $(shell sed -nE 's/^([a-z0-9-]+):( .*)?$$/\1/p' Makefile)
 
 help: ## List the targets
-	@sed -nE 's/^([a-z-]+):.*## (.*)/  \1\t\2/p' Makefile | expand -t 17
+	@sed -nE 's/^([a-z0-9-]+):.*## (.*)/  \1\t\2/p' Makefile | expand -t 17
 
-demo: ## Roll an app under load, without and with Lull
-	@if $(CLUSTER) check; then $(MAKE) --no-print-directory demo-cluster; else \
-	  echo "No cluster can start here, so this shows lull-agent run behind a small balancer."; \
-	  $(MAKE) --no-print-directory bins && target/debug/demo local; fi
+demo: ## Roll an app under load: as it is, with a sleep and with Lull. CONTEXT=name REGISTRY=host/path uses a cluster of yours
+	@CONTEXT='$(if $(filter command line,$(origin CONTEXT)),$(CONTEXT))' e2e/demo
 
-demo-cluster: test-images bins
-	@LULL_CLUSTER=demo $(CLUSTER) with e2e/deploy target/debug/demo
+playground: ## Start a local cluster without Lull, and a shell for the tutorial
+	@e2e/demo playground
+
+# One build, neither optimised nor laid out, since the demo measures no speed and no memory.
+demo-programs: LAYOUT_FLAGS :=
+demo-programs:
+	CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_STRIP=true $(STATIC_CARGO) build --locked --target $(TARGET) \
+	  -p lull-operator -p lull-agent -p lull-fixture -p lull-e2e $(addprefix --bin ,lull-operator lull-agent lull-hook lull-fixture demo $(ALSO_BUILD))
+
+demo-cluster: demo
 
 test: test-unit ## Run the tests, but for the slow ones of test-full
 	@if $(CLUSTER) check; then $(MAKE) --no-print-directory test-cluster; else \
-	  echo "SKIPPED, as no cluster can start here: e2e/tests/scenarios and e2e/tests/outages"; [ -z "$$CI" ]; fi
+	  echo "SKIPPED, as no cluster can start here: e2e/tests/scenarios and e2e/tests/outages.rs"; [ -z "$$CI" ]; fi
 
-test-full: test-unit test-cluster test-production test-advice test-alerts test-neighbours bench-istio test-nodes test-upgrade test-faults test-frameworks test-differential test-versions test-install ## Run every test
+test-full: ## Run every test but test-cgroup2 and test-kind
+test-full: test-unit test-cluster test-production test-advice test-alerts test-neighbours bench-istio test-nodes test-upgrade test-faults test-frameworks test-differential test-versions test-install \
+  test-tutorial test-release test-platforms test-kernels test-docker
 
 test-unit: ## Run the tests that need no cluster
 	cargo test --locked --workspace
@@ -84,6 +102,34 @@ test-versions: test-images bins ## Run the scenarios on Kubernetes 1.30 and 1.33
 test-install: ## Install the programs with cargo, from a path and from git, and use them
 	e2e/install
 
+test-tutorial: ## Replay the tutorial, and compare what it prints
+	$(CARGO_TEST) --no-run --test tutorial
+	@e2e/demo playground $(CARGO_TEST) --test tutorial
+
+test-release: tools roots demo-programs ## Publish a release to a local registry, and install and use it outside the checkout
+	@$(CLUSTER) install registry
+	$(MAKE) --no-print-directory release REGISTRY=localhost:5000/lull
+	$(CLUSTER) tool e2e/app-images $(STATIC)/lull-fixture
+	@$(CLUSTER) with e2e/published
+
+test-platforms: ## Check that kubectl-lull compiles for macOS and Windows
+	@$(CLUSTER) install platforms
+	$(CLUSTER) tool cargo-zigbuild check --locked -p lull-operator --bin kubectl-lull --target-dir target/platforms \
+	  --target x86_64-apple-darwin --target aarch64-apple-darwin --target x86_64-pc-windows-gnu
+
+test-kernels: release ## Drain an app on Debian's stock amd64 and arm64 kernels, under QEMU
+	e2e/kernels/run drains amd64 && e2e/kernels/run drains arm64
+
+test-cgroup2: tools static ## Run the demo's cluster on cgroup v2, under QEMU
+	e2e/demo _build $(STATIC)
+	e2e/kernels/run cluster
+
+test-docker: roots ## Build images/Dockerfile, and stop a wrapped app, with a Docker engine of its own
+	e2e/docker/run
+
+test-kind: ## Run the demo through kind, on a stand-in for its node image
+	e2e/docker/kind
+
 test-frameworks: framework-images ## Run only the slow scenarios; ONLY=word picks by name
 	@$(CLUSTER) install h2spec
 	$(CARGO_TEST) --no-run --test frameworks
@@ -93,7 +139,7 @@ test-differential: framework-tools bins ## Send generated bytes to nginx, Go, No
 	@$(CLUSTER) install go
 	LULL_FUZZ=300,$(or $(SEED),1) $(CLUSTER) tool $(CARGO_TEST) --test differential -- --test-threads 5 --show-output $(ONLY)
 
-# Scenarios run side by side. Outages stop the operator or starve the node, so they run alone.
+# Scenarios run side by side. Outages stop or change the operator, so they run alone.
 scenarios:
 	$(CARGO_TEST) --test scenarios -- --test-threads 8 $(ONLY)
 	$(CARGO_TEST) --test outages -- --test-threads 1 $(ONLY)
@@ -126,7 +172,7 @@ simulate: ## Play 100,000 simulated stops, and check their targets; SEED=number 
 traces: monitor-images bins ## Record what the kernel shows of real callers, into e2e/simulator/tests/traces
 	@$(CLUSTER) with e2e/deploy target/debug/traces
 
-lint: framework-tools ## Run rustfmt, clippy, shellcheck, ruff, mypy, gofmt and helm lint
+lint: framework-tools ## Run rustfmt, clippy, shellcheck, ruff, mypy, gofmt, helm lint, actionlint and cargo deny
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
 	$(CLUSTER) tool shellcheck -x $(SCRIPTS)
@@ -135,14 +181,34 @@ lint: framework-tools ## Run rustfmt, clippy, shellcheck, ruff, mypy, gofmt and 
 	@$(CLUSTER) install go
 	$(CLUSTER) tool sh -c '! gofmt -d -e e2e/apps 2>&1 | grep .'
 	$(CLUSTER) tool helm lint --strict charts/lull
+	@$(CLUSTER) install linters
+	$(CLUSTER) tool actionlint .github/workflows/*.yaml
+	$(CLUSTER) tool cargo deny --locked check licenses sources
 
-generate: ## Write the chart's CRD, its schema of policyDefaults and the policy reference from the Rust types
+generate: ## Write the chart's CRD, the JSON schemas and the policy reference from the Rust types
 	LULL_GENERATE=1 cargo test --workspace --test generated
+
+release: ## Write a version's images, chart, manifests and archives into dist/release; REGISTRY=host/path is where the images will be
+	@$(CLUSTER) install release && $(CLUSTER) install cross
+	for target in $(LINUX); do $(MAKE) --no-print-directory shipped TARGET=$$target || exit; done
+	BUILT=$(or $(CARGO_TARGET_DIR),target) $(CLUSTER) tool release/build
+
+push: ## Make the release, and publish its images and chart to REGISTRY=host/path
+	@[ "$(origin REGISTRY)" != file ] || { echo "Say where to publish, as in: make push REGISTRY=registry.example.com/lull" >&2; exit 2; }
+	$(MAKE) --no-print-directory release
+	$(CLUSTER) tool release/push
+
+shipped:
+	$(BUILD_STATIC) --bin lull-operator --bin lull-agent --bin lull-hook --bin lull-fixture --bin kubectl-lull
+
+plugin: ## Build kubectl-lull on macOS or Windows, into dist/plugins; TARGET=triple names the system
+	cargo install --locked --path operator --bin kubectl-lull --target $(TARGET) --root target/plugin --no-track --force
+	mkdir -p dist/plugins/$(TARGET) && mv target/plugin/bin/* dist/plugins/$(TARGET)
 
 images: roots ## Write dist/lull-operator.tar and dist/lull-agent.tar
 	mkdir -p dist
 	for image in lull-operator lull-agent; do \
-	  images/oci-archive localhost/$$image:$(VERSION) target/roots/$$image dist/$$image.tar /$$image || exit; \
+	  MACHINE=$(firstword $(subst -, ,$(TARGET))) images/oci-archive localhost/$$image:$(VERSION) target/roots/$$image dist/$$image.tar /$$image || exit; \
 	done
 
 roots: static

@@ -1,8 +1,10 @@
 # shellcheck shell=bash
 # The cluster as a kind node, for machines that run a Docker engine.
 
+PATH=$TOOLS-kind/bin:$PATH
+
 driver_install() {
-  conda_install "$TOOLS" kind "kubernetes-client=$K8S" kubernetes-helm
+  conda_install "$TOOLS-kind" kubernetes-kind "kubernetes-client=$K8S" kubernetes-helm
 }
 
 driver_up() {

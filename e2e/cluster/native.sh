@@ -22,11 +22,7 @@ driver_check() {
 
 driver_install() {
   driver_check
-  if [ "$(dpkg-query -Wf '${db:Status-Status}\n' "${PACKAGES[@]}" 2>&1 | sort -u)" != installed ]; then
-    echo "Installing ${PACKAGES[*]}"
-    apt-get update -qq
-    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${PACKAGES[@]}" >/dev/null
-  fi
+  debian_install "${PACKAGES[@]}"
   conda_install "$TOOLS" "kubernetes-server=$K8S" "kubernetes-client=$K8S" kubernetes-helm coredns
 }
 

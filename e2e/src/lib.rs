@@ -22,6 +22,6 @@ mod waiting;
 pub use app::{App, container, restricted};
 pub use exits::{Exit, has_condition};
 pub use json::merged;
-pub use load::{Load, stream, subscribers};
+pub use load::{Load, generator, stream, subscribers};
 pub use namespace::Namespace;
-pub use waiting::until;
+pub use waiting::{slowness, until};

@@ -24,6 +24,16 @@ pub fn subscribers() -> Stream {
     Stream { path: "/events".into(), connections: Connections::Subscribers(90), ..stream(0.1, 0) }
 }
 
+/// The container that sends the streams.
+pub fn generator() -> Value {
+    let changes = json!({
+        // It outweighs the app, since a pause of its own would pass for a lull.
+        "resources": {"requests": {"cpu": "20m"}},
+        "readinessProbe": {"tcpSocket": {"port": CONTROL_PORT}, "periodSeconds": 1, "failureThreshold": 30},
+    });
+    merged(container("load", &["load"]), &changes)
+}
+
 pub struct Load<'a> {
     namespace: &'a Namespace,
     pod: Value,
@@ -36,18 +46,13 @@ impl<'a> Load<'a> {
 
     /// Like `start`, with these changes to the generator's pod.
     pub async fn start_with(namespace: &'a Namespace, streams: &[Stream], to_pod: &Value) -> anyhow::Result<Self> {
-        let changes = json!({
-            // It outweighs the app, since a pause of its own would pass for a lull.
-            "resources": {"requests": {"cpu": "20m"}},
-            "readinessProbe": {"tcpSocket": {"port": CONTROL_PORT}, "periodSeconds": 1, "failureThreshold": 30},
-        });
         // The scenario is outside any mesh, and must reach the generator all the same.
         let annotations = json!({"lull.dev/policy": "none", "traffic.sidecar.istio.io/excludeInboundPorts": CONTROL_PORT.to_string()});
         let pod = json!({
             "apiVersion": "v1",
             "kind": "Pod",
             "metadata": {"name": "load", "annotations": annotations},
-            "spec": {"containers": [merged(container("load", &["load"]), &changes)]},
+            "spec": {"containers": [generator()]},
         });
         let pod = merged(pod, to_pod);
         namespace.ready(&namespace.apply(&pod).await?).await?;

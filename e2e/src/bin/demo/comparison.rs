@@ -4,6 +4,7 @@ use std::time::Duration;
 
 /// One rollout.
 pub struct Side {
+    pub title: &'static str,
     pub succeeded: u64,
     pub failed: u64,
     pub stops: Vec<Duration>,
@@ -13,7 +14,8 @@ pub fn compare(sides: &[Side]) -> anyhow::Result<()> {
     let line = |label: &str, cell: fn(&Side) -> String| {
         println!("{label:<32}{}", sides.iter().map(|side| format!("{:>16}", cell(side))).collect::<String>());
     };
-    println!("\n{:32}{:>16}{:>16}", "", "Without Lull", "With Lull");
+    println!();
+    line("", |side| side.title.into());
     line("Requests", |side| (side.succeeded + side.failed).to_string());
     line("Failed", |side| side.failed.to_string());
     line("Seconds until each was gone", |side| {

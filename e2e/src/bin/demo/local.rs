@@ -22,14 +22,14 @@ pub async fn show() -> Result<()> {
     println!("\nTwo servers that exit at once on SIGTERM, behind a balancer that checks them each second.");
     println!("They get 50 requests a second, of 2 s each, from clients that never retry.");
     let mut sides = Vec::new();
-    for (title, wrapped) in [("Without Lull", false), ("Under lull-agent run", true)] {
+    for (title, wrapped) in [("Without Lull", false), ("With Lull", true)] {
         println!("\n{title}");
-        sides.push(roll(wrapped).await?);
+        sides.push(roll(title, wrapped).await?);
     }
     compare(&sides)
 }
 
-async fn roll(wrapped: bool) -> Result<Side> {
+async fn roll(title: &'static str, wrapped: bool) -> Result<Side> {
     let mut backends = Vec::new();
     for _ in 0..2 {
         let port = free_port()?;
@@ -69,7 +69,7 @@ async fn roll(wrapped: bool) -> Result<Side> {
         terminate(&server.0);
         server.0.wait().await?;
     }
-    Ok(Side { succeeded, failed, stops })
+    Ok(Side { title, succeeded, failed, stops })
 }
 
 struct Server(Child);
