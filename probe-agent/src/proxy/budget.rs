@@ -10,6 +10,10 @@ use std::{cell::Cell, rc::Rc};
 /// Every connection may have buffers of this size, however many there are.
 pub const SMALLEST_BUFFER: usize = 2 * 1024;
 pub const LARGEST_BUFFER: usize = 128 * 1024;
+/// With this much room in both sockets, a large body passes in a few wake-ups, and not a window at a time.
+const WIDE_BUFFER: usize = 512 * 1024;
+/// Linux doubles the receive buffer that it is asked for, and the socket to the client holds one more.
+const COST_OF_WIDENING: usize = 3 * WIDE_BUFFER;
 /// Bytes wait in the socket that they came by, in the proxy, and in the socket that they leave by.
 const BUFFERS_IN_A_LANE: usize = 3;
 /// A connection is promised this share of what is left, so the promises never add up to more than there is.
@@ -39,7 +43,9 @@ pub struct Charge {
 /// The size of a connection's buffers.
 pub struct Allowance {
     pub buffer: usize,
-    _promise: Charge,
+    /// The size of the kernel's buffers on the way from the app to the client.
+    pub for_responses: usize,
+    promise: Charge,
 }
 
 impl Budget {
@@ -53,7 +59,17 @@ impl Budget {
         let buffer = (share / BUFFERS_IN_A_LANE).clamp(SMALLEST_BUFFER, LARGEST_BUFFER);
         let mut promise = Charge { account: self.promised.clone(), bytes: 0 };
         promise.set((buffer - SMALLEST_BUFFER) * BUFFERS_IN_A_LANE);
-        Allowance { buffer, _promise: promise }
+        Allowance { buffer, for_responses: buffer, promise }
+    }
+
+    /// Like `allow`, with wide buffers for responses while memory is ample.
+    pub fn allow_wide(&self) -> Allowance {
+        let mut allowance = self.allow();
+        if self.promised.used.get() + COST_OF_WIDENING <= self.promised.size / 2 && !self.is_short() {
+            allowance.for_responses = WIDE_BUFFER;
+            allowance.promise.set(allowance.promise.bytes + COST_OF_WIDENING);
+        }
+        allowance
     }
 
     /// A charge of nothing, for bytes that may come to be held.
@@ -120,6 +136,27 @@ mod tests {
         let first = allowances[0].buffer;
         drop(allowances);
         assert_eq!(budget.allow().buffer, first);
+    }
+
+    #[test]
+    fn wide_buffers_go_to_the_first_few_and_come_out_of_the_same_third() {
+        let budget = Budget::new(LIMIT);
+        let allowances: Vec<Allowance> = (0..20_000).map(|_| budget.allow_wide()).collect();
+        let wide = allowances.iter().filter(|it| it.for_responses == WIDE_BUFFER).count();
+        let beyond_the_smallest: usize = allowances.iter().map(|it| it.buffer - SMALLEST_BUFFER).sum();
+        assert_eq!(wide, 24);
+        assert!(beyond_the_smallest * BUFFERS_IN_A_LANE + wide * COST_OF_WIDENING <= LIMIT / 3);
+        drop(allowances);
+        assert_eq!(budget.allow_wide().for_responses, WIDE_BUFFER);
+    }
+
+    #[test]
+    fn no_buffer_is_wide_once_memory_is_short() {
+        let budget = Budget::new(LIMIT);
+        let mut charge = budget.charge();
+        charge.set(LIMIT / 10);
+        let allowance = budget.allow_wide();
+        assert_eq!(allowance.for_responses, allowance.buffer);
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! What every protocol needs of a client's connection.
 
 use super::{
+    budget::Allowance,
     failure::{Failure, Fault},
     ledger::Visit,
     port::Port,
@@ -46,15 +47,20 @@ impl Connection {
         Ok(Self { port, client, visit, local, counted: Default::default() })
     }
 
-    /// Opens a connection to the app on this client's behalf, with buffers of this size.
-    pub async fn dial(&self, buffer: usize) -> Result<Wire, Failure> {
-        let app = self.port.dial(buffer).await.map_err(|error| Failure::new(Fault::Connect, error))?;
+    /// Opens a connection to the app on this client's behalf, with the buffers of this allowance.
+    pub async fn dial(&self, allowance: &Allowance) -> Result<Wire, Failure> {
+        let app = self.port.dial(allowance).await.map_err(|error| Failure::new(Fault::Connect, error))?;
         tracing::debug!("connected to the app");
         if self.port.plan.client_address == Some(ClientAddress::ProxyProtocol) {
             let line = proxy_protocol_line(self.visit.peer(), self.local);
             app.send(line.as_bytes()).await.map_err(Failure::app)?;
         }
         Ok(app)
+    }
+
+    /// Takes the connection out of the ledger.
+    pub fn into_client(self) -> Wire {
+        self.client
     }
 
     /// Logs a failure. Each kind is counted once for a connection, since one mishap can show in both directions.

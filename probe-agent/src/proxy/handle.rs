@@ -102,6 +102,7 @@ impl Proxy {
             let mut accepting = Vec::new();
             for (plan, listener) in listeners {
                 let port = Port {
+                    serves_bulk: Default::default(),
                     plan,
                     ledger: self.ledger.clone(),
                     new_streams: self.new_streams.clone(),

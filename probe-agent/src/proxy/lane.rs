@@ -18,6 +18,8 @@ use tokio::time::{Sleep, sleep};
 
 /// Below this size a copy costs less than a pipe's extra calls.
 const BULK: usize = 16 * 1024;
+/// No more than this is copied with a head, so that most of a large body goes through a pipe.
+const WITH_A_HEAD: usize = 2 * BULK;
 
 /// Knows a protocol, and so what to make of the bytes that a lane has read.
 pub trait Follower {
@@ -29,7 +31,12 @@ pub trait Follower {
         0
     }
 
-    /// Some of those have gone by.
+    /// Whether a head comes next, with perhaps a large body behind it.
+    fn awaits_head(&self) -> bool {
+        false
+    }
+
+    /// Some of the bytes that need no look have gone by.
     fn passed_plain(&mut self, _count: usize) {}
 }
 
@@ -95,6 +102,10 @@ impl Lane {
         self.unsent.is_empty() && self.pipe.is_none()
     }
 
+    pub fn is_piping(&self) -> bool {
+        self.pipe.is_some()
+    }
+
     /// Forgets what can't be written.
     pub fn drop_unsent(&mut self) {
         self.unsent = Vec::new();
@@ -147,9 +158,7 @@ impl Lane {
             ready!(self.poll_room(cx));
             let shared = self.shared.clone();
             let mut scratch = shared.scratch.borrow_mut();
-            // What may be a head could stay here after the connection's allowance has gone.
-            let is_sparing = shared.budget.is_short() && follower.plain_ahead() == 0;
-            let most = if is_sparing { SMALLEST_BUFFER } else { self.buffer };
+            let most = self.most_to_copy(follower);
             let count = ready!(from.poll_read(cx, &mut scratch[..most])).map_err(Broken::Reading)?;
             self.is_bulk = count >= BULK;
             if count == 0 {
@@ -192,6 +201,17 @@ impl Lane {
         };
         self.unsent.extend_from_slice(&output[written..]);
         (taken, Ok(Moved::Some))
+    }
+
+    fn most_to_copy(&self, follower: &impl Follower) -> usize {
+        if self.shared.budget.is_short() && follower.plain_ahead() == 0 {
+            // What may be a head could stay here after the connection's allowance has gone.
+            SMALLEST_BUFFER
+        } else if follower.awaits_head() {
+            self.buffer.min(WITH_A_HEAD)
+        } else {
+            self.buffer
+        }
     }
 
     fn pipe_for(&self, follower: &impl Follower) -> Option<Pipe> {

@@ -6,6 +6,8 @@ use std::time::Duration;
 pub const LONGEST_IDLE: Duration = Duration::from_secs(2 * 60 * 60);
 /// Whatever waits for room in the budget looks again this often.
 pub const WAIT_FOR_ROOM: Duration = Duration::from_millis(100);
+/// A connection that keeps its allowance only for what the kernel has yet to send looks again this often.
+pub const WAIT_FOR_SENDING: Duration = Duration::from_secs(2);
 /// A client has this long from a request's first byte until the end of its head.
 pub const HEAD_LIMIT: Duration = Duration::from_secs(30);
 /// The app's connection is not kept for a head that takes longer than this, since the app's own limit may be near.

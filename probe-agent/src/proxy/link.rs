@@ -12,7 +12,9 @@ use std::task::{Context, Poll};
 
 pub struct Link<'a> {
     pub connection: &'a Connection,
-    app: Option<(Wire, Allowance)>,
+    app: Option<Wire>,
+    /// It outlasts the connection to the app while the kernel still holds a response for the client.
+    allowance: Option<Allowance>,
     /// From the client to the app.
     pub inward: Lane,
     pub outward: Lane,
@@ -33,28 +35,40 @@ pub enum Next {
 impl<'a> Link<'a> {
     pub fn new(connection: &'a Connection) -> Self {
         let lane = || Lane::new(connection.port.sockets.clone());
-        Self { connection, app: None, inward: lane(), outward: lane() }
+        Self { connection, app: None, allowance: None, inward: lane(), outward: lane() }
     }
 
     pub fn app(&self) -> Option<&Wire> {
-        self.app.as_ref().map(|(app, _)| app)
+        self.app.as_ref()
+    }
+
+    pub fn has_allowance(&self) -> bool {
+        self.allowance.is_some()
     }
 
     /// Connects to the app, unless there is a connection.
     pub async fn dial(&mut self) -> Result<(), Failure> {
         if self.app.is_none() {
-            let allowance = self.connection.port.sockets.budget.allow();
-            self.connection.client.limit_unsent(allowance.buffer).map_err(Failure::client)?;
-            let app = Box::pin(self.connection.dial(allowance.buffer)).await?;
+            let allowance = self.allowance.take().unwrap_or_else(|| self.connection.port.allow());
+            self.connection.client.limit_unsent(allowance.for_responses).map_err(Failure::client)?;
+            let app = Box::pin(self.connection.dial(&allowance)).await?;
             self.set_buffers(allowance.buffer);
-            self.app = Some((app, allowance));
+            self.app = Some(app);
+            self.allowance = Some(allowance);
         }
         Ok(())
     }
 
     pub fn hang_up(&mut self) {
         self.app = None;
+        self.allowance.take_if(|_| self.outward.is_flushed() && self.connection.client.unsent() == 0);
         self.set_buffers(SMALLEST_BUFFER);
+    }
+
+    /// Hangs up, and returns the allowance that covers what the client has yet to be sent.
+    pub fn end(mut self) -> Option<Allowance> {
+        self.hang_up();
+        self.allowance
     }
 
     pub fn end_writing_to_app(&self) {
@@ -72,8 +86,7 @@ impl<'a> Link<'a> {
 
     pub fn poll_inward(&mut self, cx: &mut Context, follower: &mut impl Follower) -> Poll<Result<Moved, Broken>> {
         let Connection { client, port, .. } = self.connection;
-        let app = self.app.as_ref().map(|(app, _)| app);
-        let moved = self.inward.poll_step(cx, client, app, follower);
+        let moved = self.inward.poll_step(cx, client, self.app.as_ref(), follower);
         if moved.is_pending() {
             // The kernel sizes this buffer by the client's distance, so no allowance covers it.
             self.inward.note_backlog(|| client.curb_receive_buffer(port.sockets.budget.is_short()));
@@ -86,12 +99,14 @@ impl<'a> Link<'a> {
     pub fn poll_outward(&mut self, cx: &mut Context, follower: &mut impl Follower) -> Poll<Result<Moved, Broken>> {
         let client = &self.connection.client;
         let moved = match &self.app {
-            Some((app, _)) => self.outward.poll_step(cx, app, Some(client), follower),
+            Some(app) => self.outward.poll_step(cx, app, Some(client), follower),
             None if self.outward.is_flushed() => Poll::Pending,
             None => self.outward.poll_flush(cx, client).map_ok(|()| Moved::Some).map_err(Broken::Writing),
         };
         if moved.is_pending() {
             self.outward.note_backlog(|| 2 * SMALLEST_BUFFER);
+        } else if self.outward.is_piping() {
+            self.connection.port.serves_bulk.set(true);
         }
         moved
     }

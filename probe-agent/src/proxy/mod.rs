@@ -30,6 +30,7 @@ mod port;
 mod serve;
 mod sockets;
 mod streams;
+mod tail;
 mod tunnel;
 mod wire;
 

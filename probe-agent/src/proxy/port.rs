@@ -1,6 +1,7 @@
 //! What the connections of one proxied port share: the way to the app, and word of a stop.
 
 use super::{
+    budget::Allowance,
     ledger::{Ledger, lock},
     sockets::Sockets,
     streams::NewStreams,
@@ -9,6 +10,7 @@ use super::{
 use crate::{lifecycle::Shedding, net::Dialer};
 use lull_plan::{ClientAddress, Protocol, ProxiedPort};
 use std::{
+    cell::Cell,
     io,
     net::SocketAddr,
     rc::Rc,
@@ -32,11 +34,19 @@ pub struct Port {
     pub shedding_since: Arc<Mutex<Option<Instant>>>,
     pub dialer: Dialer,
     pub sockets: Rc<Sockets>,
+    /// The app has sent a body that was worth a pipe.
+    pub serves_bulk: Cell<bool>,
 }
 
 impl Port {
+    /// A handshake fixes the largest window, so a connection can't wait for its own large body to get wide buffers.
+    pub fn allow(&self) -> Allowance {
+        if self.serves_bulk.get() { self.sockets.budget.allow_wide() } else { self.sockets.budget.allow() }
+    }
+
     /// Connects from and to the pod's own address, because over loopback a remote caller would pass for a local one.
-    pub async fn dial(&self, buffer: usize) -> io::Result<Wire> {
+    pub async fn dial(&self, allowance: &Allowance) -> io::Result<Wire> {
+        let buffer = allowance.for_responses;
         let at_limit = || io::Error::new(io::ErrorKind::QuotaExceeded, "the proxy has all the sockets that it may");
         let mut lease = self.sockets.lease_for_app().ok_or_else(at_limit)?;
         let own = &self.dialer.own;
@@ -50,7 +60,7 @@ impl Port {
         own.count_open();
         lease.to_app = Some((source_port, own.claim((source_port, self.plan.app_port))));
         let app = Wire::new(stream, lease)?;
-        app.limit_unsent(buffer)?;
+        app.limit_unsent(allowance.buffer)?;
         Ok(app)
     }
 

@@ -8,6 +8,7 @@ use super::{
     opening,
     port::Port,
     sockets::Lease,
+    tail::keep_until_sent,
     tunnel::{self, Content},
 };
 use std::{net::SocketAddr, rc::Rc, time::Duration};
@@ -23,7 +24,10 @@ pub async fn serve(stream: TcpStream, peer: SocketAddr, lease: Lease, port: Rc<P
         Ok(connection) => connection,
         Err(error) => return port.ledger.report(&Failure::client(error)),
     };
-    match relay(&connection).await {
+    let mut link = Link::new(&connection);
+    let relayed = relay(&mut link).await;
+    let allowance = link.end();
+    match relayed {
         Ok(why) => debug!(?why, "closed"),
         Err(failure) => {
             connection.report(&failure);
@@ -32,11 +36,13 @@ pub async fn serve(stream: TcpStream, peer: SocketAddr, lease: Lease, port: Rc<P
         }
     }
     connection.client.close_within(LINGER).await;
+    if let Some(allowance) = allowance {
+        Box::pin(keep_until_sent(connection.into_client(), allowance)).await;
+    }
 }
 
 /// Each protocol's state is boxed, so that a connection pays only for its own.
-async fn relay(connection: &Connection) -> Result<Ending, Failure> {
-    let link = &mut Link::new(connection);
+async fn relay(link: &mut Link<'_>) -> Result<Ending, Failure> {
     let mut next = Box::pin(opening::open(link)).await?;
     loop {
         link.inward.look_again();

@@ -12,6 +12,7 @@ use std::{
     io,
     mem::MaybeUninit,
     net::{Shutdown, SocketAddr},
+    os::fd::AsRawFd,
     task::{Context, Poll, ready},
     time::Duration,
 };
@@ -58,14 +59,23 @@ impl Wire {
         self.socket().set_tcp_notsent_lowat(bytes as u32)
     }
 
+    /// How many bytes the kernel has yet to send.
+    #[expect(unsafe_code, reason = "neither std nor rustix can ask for a socket's unsent bytes")]
+    pub fn unsent(&self) -> usize {
+        let mut unsent: libc::c_int = 0;
+        // SAFETY: The socket is open, and this request writes one int.
+        unsafe { libc::ioctl(self.stream.as_raw_fd(), libc::SIOCOUTQNSD as _, &raw mut unsent) };
+        // The count stays when a reset has thrown the bytes away.
+        if unsent > 0 && self.stream.peer_addr().is_ok() { unsent as usize } else { 0 }
+    }
+
     /// Keeps the kernel from holding megabytes for a reader that is slow, or much at all if memory is short. Returns
     /// the most that it will then hold.
     pub fn curb_receive_buffer(&self, is_short: bool) -> usize {
         let size = || self.socket().recv_buffer_size().unwrap_or_default();
         if is_short || size() > HUGE_RECEIVE_BUFFER {
             self.is_pinched.set(is_short);
-            // It fails only if the connection is over.
-            drop(self.socket().set_recv_buffer_size(if is_short { SMALLEST_BUFFER } else { LARGEST_BUFFER }));
+            self.set_receive_buffer(if is_short { SMALLEST_BUFFER } else { LARGEST_BUFFER });
         }
         size()
     }
@@ -77,8 +87,13 @@ impl Wire {
 
     pub fn restore_receive_buffer(&self) {
         if self.is_pinched.replace(false) {
-            drop(self.socket().set_recv_buffer_size(LARGEST_BUFFER));
+            self.set_receive_buffer(LARGEST_BUFFER);
         }
+    }
+
+    fn set_receive_buffer(&self, size: usize) {
+        // It fails only if the connection is over.
+        drop(self.socket().set_recv_buffer_size(size));
     }
 
     pub fn has_ended_writing(&self) -> bool {

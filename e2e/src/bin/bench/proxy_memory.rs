@@ -29,6 +29,7 @@ static FILLER: [u8; 1 << 16] = [b'x'; 1 << 16];
 pub async fn measure() -> anyhow::Result<Vec<Target>> {
     let dir = tempfile::tempdir()?;
     std::fs::write(dir.path().join("large"), vec![b'x'; 1_000_000])?;
+    std::fs::write(dir.path().join("medium"), vec![b'x'; 80_000])?;
     let dir = dir.path().display().to_string();
     let mut targets = Vec::new();
     let backend = loopback::nginx(0, &dir, "backend.conf", BACKEND).await?;
@@ -40,10 +41,14 @@ pub async fn measure() -> anyhow::Result<Vec<Target>> {
         let what = format!("{} stalled HTTP/2 streams", connections * STREAMS_A_CONNECTION as usize);
         targets.push(stalled(&dir, &what, HTTP2_BACKEND, connections, &http2_requests(), most).await?);
     }
-    drop(backend);
-
     // Each client takes two of the proxy's files, and two of the benchmark's.
     let count = 10_000.min((rlimit::Resource::NOFILE.get_soft()? as usize).saturating_sub(OTHER_FILES) / 2);
+    // Such an answer fits in the kernel's buffers, so the proxy is done with it long before its client is.
+    let last_request = b"GET /medium HTTP/1.1\r\nHost: app\r\nConnection: close\r\n\r\n";
+    let what = format!("{count} unread last answers");
+    targets.push(stalled(&dir, &what, BACKEND, count, last_request, LIMIT_MIB).await?);
+    drop(backend);
+
     let upload = [b"PUT /large HTTP/1.1\r\nContent-Length: 100000000\r\n\r\n", &[b'x'; 1_000_000][..]].concat();
     let unfinished_head = [b"GET / HTTP/1.1\r\nA: ", &FILLER[..60_000]].concat();
     for (what, sent) in

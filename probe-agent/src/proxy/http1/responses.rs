@@ -30,6 +30,10 @@ impl Follower for Responses<'_, '_> {
         }
     }
 
+    fn awaits_head(&self) -> bool {
+        matches!(self.0.reply, Reply::Awaited { .. })
+    }
+
     fn passed_plain(&mut self, count: usize) {
         if let Reply::Passing { body, answer, .. } = &mut self.0.reply {
             body.skip_content(count);
