@@ -6,7 +6,7 @@ use crate::{
     target::{Target, median},
 };
 
-const ROUNDS: usize = 15;
+const ROUNDS: usize = 30;
 const LARGE: &str = "/large";
 
 struct Peer {
