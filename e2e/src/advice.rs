@@ -89,14 +89,16 @@ impl Trial {
     /// Does what the advice says and no more, and waits for the pods that result.
     async fn follow(&self, namespace: &Namespace, advice: &Value) -> Result<()> {
         namespace.kubectl(&["apply", "-f", "-"], &advice["policy"].to_string()).await?;
-        let changes = advice["changes"].as_array().into_iter().flatten().map(|change| &change["command"]);
-        let old = namespace.app_pods();
-        for command in changes.chain([&advice["optIn"]]).filter_map(Value::as_str) {
+        let changes = advice["changes"].as_array().into_iter().flatten();
+        for command in changes.filter_map(|change| change["command"].as_str()) {
             cluster::run(&["sh", "-c", command], "").await?;
         }
-        if advice["optIn"].is_null() {
+        let Some(opt_in) = advice["optIn"].as_str() else {
             return self.roll(namespace).await.map(drop);
-        }
+        };
+        // Naming a port is a rollout of its own. Its pods lack Lull too, and outlive `rollout status` by their sleep.
+        let old = namespace.app_pods();
+        cluster::run(&["sh", "-c", opt_in], "").await?;
         self.settle(namespace, &old).await.map(drop)
     }
 

@@ -33,10 +33,11 @@ fn sleeping(app: App) -> App {
     app.with_container(&json!({"lifecycle": {"preStop": {"sleep": {"seconds": 5}}}}))
 }
 
+/// A Service deals out connections at random. With 24 of them, the watched pod has some even if it is one of two.
 fn kept_alive(name: &'static str) -> Trial {
     Trial {
         app: sleeping(App::plain(&[])),
-        streams: vec![Stream { connections: Connections::Pooled, post: true, ..stream(40.0, 200) }],
+        streams: vec![Stream { connections: Connections::Pooled, post: true, ..stream(40.0, 600) }],
         target_port: json!(8080),
         cause: Some("KeptConnections"),
         spec: json!({"proxy": [{"port": "http"}]}),
