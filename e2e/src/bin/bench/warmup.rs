@@ -10,6 +10,8 @@ use std::time::Duration;
 const RUNS: usize = 5;
 /// A pod counts as long-running once it has served this many requests after its warm-up.
 const LONG_RUN: u64 = 60_000;
+/// A caller has 28,232 ports and a closed connection keeps one for 60 s, so it runs out at 470 a second.
+const LONG_RUN_PER_SECOND: f64 = 400.0;
 /// A pod with no warm-up is at its worst in this many.
 const VERY_FIRST: usize = 200;
 
@@ -17,7 +19,7 @@ pub async fn measure() -> anyhow::Result<[Target; 2]> {
     let warmup = json!({"requests": [{"path": "/work?ms=0"}]});
     let (long_running, _) = start_and_call(&warmup).await?;
     let callers = callers().await?;
-    call(&callers, &long_running, 600.0, LONG_RUN).await?;
+    call(&callers, &long_running, LONG_RUN_PER_SECOND, LONG_RUN).await?;
 
     // One pod is called at a time, so that a new pod's compilers don't slow the pod that it is held against.
     let [mut cold, mut warm_very_first, mut warm, mut old] = [const { Vec::new() }; 4];
