@@ -22,32 +22,48 @@ use target::Target;
 async fn main() -> anyhow::Result<()> {
     let only = std::env::args().nth(1).unwrap_or_default();
     rlimit::increase_nofile_limit(u64::MAX)?;
-    let mut targets = stops::measure(&only).await?;
-    if "footprint".contains(&only) {
+    let mut targets = Vec::new();
+    let measured = measure(&only, &mut targets).await;
+    anyhow::ensure!(measured.is_err() || !targets.is_empty(), "no benchmark is named {only:?}");
+
+    // A benchmark that breaks off late must not take an hour's figures with it.
+    println!("\n| Target | Measured | Bound | |\n|---|---|---|---|");
+    for target in &targets {
+        println!("{}", target.row());
+    }
+    measured?;
+    anyhow::ensure!(targets.iter().all(Target::is_met), "a target was missed");
+    Ok(())
+}
+
+/// Adds the targets of each benchmark whose name holds `only`.
+async fn measure(only: &str, targets: &mut Vec<Target>) -> anyhow::Result<()> {
+    targets.extend(stops::measure(only).await?);
+    if "footprint".contains(only) {
         targets.extend(cost::footprint().await?);
     }
-    if "cpu-floor".contains(&only) {
+    if "cpu-floor".contains(only) {
         targets.extend(floor::measure().await?);
     }
-    if "proxy-speed".contains(&only) {
+    if "proxy-speed".contains(only) {
         targets.extend(proxy::measure().await?);
     }
-    if "proxy-memory".contains(&only) {
+    if "proxy-memory".contains(only) {
         targets.extend(proxy_memory::measure().await?);
     }
-    if "goaways".contains(&only) {
+    if "goaways".contains(only) {
         targets.push(goaways::measure().await?);
     }
-    if "watching".contains(&only) {
+    if "watching".contains(only) {
         targets.extend(watching::measure().await?);
     }
-    if "neighbours".contains(&only) {
+    if "neighbours".contains(only) {
         targets.extend(neighbours::measure().await?);
     }
-    if "warm-up".contains(&only) {
+    if "warm-up".contains(only) {
         targets.extend(warmup::measure().await?);
     }
-    if "time-to-ready".contains(&only) {
+    if "time-to-ready".contains(only) {
         targets.extend([cost::time_to_ready(0).await?, cost::time_to_ready(2).await?]);
     }
     // Istio would weigh on the others, so `make bench-istio` gives it a cluster of its own.
@@ -55,15 +71,8 @@ async fn main() -> anyhow::Result<()> {
         targets.extend(istio::measure().await?);
     }
     // Last, since its pods take minutes to go.
-    if "fleet".contains(&only) {
+    if "fleet".contains(only) {
         targets.extend(fleet::measure().await?);
     }
-    anyhow::ensure!(!targets.is_empty(), "no benchmark is named {only:?}");
-
-    println!("\n| Target | Measured | Bound | |\n|---|---|---|---|");
-    for target in &targets {
-        println!("{}", target.row());
-    }
-    anyhow::ensure!(targets.iter().all(Target::is_met), "a target was missed");
     Ok(())
 }
