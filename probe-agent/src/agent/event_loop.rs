@@ -246,6 +246,18 @@ impl Agent {
         }
         self.step(snapshot.map_or(Event::Tick, Event::Traffic));
         self.journal.explain_wait(&self.lifecycle, self.handle.now());
+        self.look_when_the_floor_ends();
+    }
+
+    /// Most waits end with their floor, but only at a look. The kubelet checks on a pod once a second, so a look that is
+    /// a fraction of a second late often keeps the pod for a whole one.
+    fn look_when_the_floor_ends(&mut self) {
+        if let Some(end) = self.lifecycle.end_of_floor()
+            && let Some(left) = end.checked_sub(self.handle.now())
+        {
+            self.observer.look_by(end);
+            self.next_tick = self.next_tick.min(Instant::now() + left);
+        }
     }
 
     fn look_at_listeners(&mut self) {

@@ -1,5 +1,6 @@
-//! What Linux tells an unprivileged process of the TCP sockets in its network namespace.
+//! What Linux tells an unprivileged process of the TCP sockets in its network namespace, and of its CPU.
 
+pub mod cgroup;
 pub mod diag;
 pub mod ownership;
 pub mod port_filter;

@@ -131,6 +131,12 @@ impl Lifecycle {
         matches!(&self.state, State::Stopping(stop) if stop.cause() != Cause::Deletion)
     }
 
+    /// The time before which the wait that is under way can't end.
+    pub fn end_of_floor(&self) -> Option<Time> {
+        let State::Stopping(stop) = &self.state else { return None };
+        stop.end_of_floor()
+    }
+
     pub fn holds_a_regular_container(&self) -> bool {
         self.pod.hooks.holds_a_regular_container(&self.pod.plan)
     }

@@ -6,11 +6,12 @@ mod overflows;
 mod pace;
 mod streams;
 mod subscription;
+mod throttling;
 mod ties;
 
 use crate::{
     Time,
-    kernel::{Connection, diag::Close, ownership::Ownership, port_filter::PortFilter, proc},
+    kernel::{Connection, cgroup::CpuStat, diag::Close, ownership::Ownership, port_filter::PortFilter, proc},
     net::OwnSockets,
     proxy::Proxy,
     traffic::{Ambient, Arrivals, Findings, Listener, Snapshot, Socket, Traffic, Watch, Work, classify::Class},
@@ -27,6 +28,7 @@ use std::{
 };
 use streams::Streams;
 use subscription::Subscription;
+use throttling::Throttling;
 use tokio::time::Instant;
 
 /// At most this many closes are read before a look, so that a flood of them can't starve the probes.
@@ -48,6 +50,8 @@ pub struct Observer {
     overflows: Overflows,
     streams: Streams,
     pace: Pace,
+    cpu_stat: Option<CpuStat>,
+    throttling: Throttling,
     /// The connections to clients, the proxy's or Istio's, on which the kernel still has bytes queued.
     undelivered: Vec<Socket>,
     has_ever_listed: bool,
@@ -87,6 +91,8 @@ impl Observer {
             overflows: Overflows::default(),
             streams: Streams::new(&plan),
             pace: Pace::default(),
+            cpu_stat: CpuStat::open(),
+            throttling: Throttling::default(),
             undelivered: Vec::new(),
             has_ever_listed: false,
             blind: None,
@@ -100,6 +106,11 @@ impl Observer {
         }
         self.pace.look_at_once();
         self.subscribe_as_wanted();
+    }
+
+    /// Makes the next look due no later than `time`, whatever looks cost.
+    pub fn look_by(&mut self, time: Time) {
+        self.pace.look_by(time);
     }
 
     /// The pod's listening sockets, or `None` if they can't be listed.
@@ -149,7 +160,7 @@ impl Observer {
         {
             self.traffic.cpu_pressure(share);
         }
-        self.traffic.stalled(due, self.now());
+        self.note_lateness(due, self.now());
         is_due.then(|| self.snapshot())
     }
 
@@ -245,6 +256,12 @@ impl Observer {
         self.origin.elapsed()
     }
 
+    fn note_lateness(&mut self, due: Time, now: Time) {
+        let periods = self.cpu_stat.as_ref().and_then(CpuStat::throttled_periods);
+        let throttled = periods.map_or(Duration::ZERO, |periods| self.throttling.since(due, now, periods));
+        self.traffic.stalled_with_throttling(due, now, throttled);
+    }
+
     fn collect_from_proxy(&mut self) {
         if let Some(proxy) = &self.proxy {
             // The clock is read first, so that no arrival before `now` is left behind.
@@ -322,7 +339,7 @@ impl Observer {
                 self.has_ever_listed = true;
                 // The listing may have been descheduled, and a drain must know that before it lets anything go.
                 let now = self.now();
-                self.traffic.stalled(due, now);
+                self.note_lateness(due, now);
                 self.traffic.look(open, now);
             }
             Err(error) => {

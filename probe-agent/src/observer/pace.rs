@@ -29,6 +29,10 @@ impl Pace {
         self.may_have_connections();
     }
 
+    pub fn look_by(&mut self, time: Time) {
+        self.next_look = self.next_look.min(time);
+    }
+
     /// `cpu_time` is how much of the time between `began` and `ended` the look spent on a core.
     pub fn looked(&mut self, watch: Watch, began: Time, ended: Time, cpu_time: Duration) {
         // A serving pod's pause is so large a multiple that a wait for a core would blind it for seconds, and two calls
@@ -70,6 +74,18 @@ mod tests {
             pace.looked(Watch::Work, Time::ZERO, cost, cost);
             pace.looked(Watch::Work, Time::ZERO, cost, cost);
             assert_eq!(pace.next_look - cost, Duration::from_millis(pause));
+        }
+    }
+
+    #[test]
+    fn a_look_can_be_brought_forward_but_not_put_off() {
+        let cost = Duration::from_millis(10);
+        for (by, due) in [(100, 100), (900, 260)] {
+            let mut pace = Pace::default();
+            pace.looked(Watch::Arrivals, Time::ZERO, cost, cost);
+            pace.looked(Watch::Arrivals, Time::ZERO, cost, cost);
+            pace.look_by(Time::from_millis(by));
+            assert_eq!(pace.next_look, Time::from_millis(due));
         }
     }
 

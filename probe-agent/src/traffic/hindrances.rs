@@ -3,7 +3,7 @@
 use crate::Time;
 use std::{collections::VecDeque, ops::Range, time::Duration};
 
-/// A tick that is later than this was starved. A CPU limit alone delays one by up to 100 ms.
+/// A tick that is later than this was starved.
 const SHORTEST_STALL: Duration = Duration::from_millis(250);
 const STALLS_KEPT: usize = 64;
 /// A node is short of CPU for this long after a stall, or while tasks wait for a core for this share of the time.
@@ -18,6 +18,8 @@ const AFTER_A_HANDSHAKE: Duration = Duration::from_millis(500);
 #[derive(Debug, Default)]
 pub struct Hindrances {
     stalls: VecDeque<Range<Time>>,
+    /// The end of the last stall that the agent's own CPU limit doesn't explain.
+    starved_by_the_node: Option<Time>,
     cpu_pressure: f64,
     overflow: Option<Backlog>,
     handshake: Option<Backlog>,
@@ -34,9 +36,13 @@ pub struct Backlog {
 }
 
 impl Hindrances {
-    pub fn note_lateness(&mut self, late: Range<Time>) {
+    pub fn note_lateness(&mut self, late: Range<Time>, throttled: Duration) {
         if late.end < late.start + SHORTEST_STALL {
             return;
+        }
+        // An agent that has had all of its quota knows of no shortage on the node.
+        if late.end >= late.start + SHORTEST_STALL + throttled {
+            self.starved_by_the_node = Some(late.end);
         }
         // Stalls that are told twice must count once. Past the limit they are joined, which errs toward waiting.
         let is_full = self.stalls.len() == STALLS_KEPT;
@@ -73,7 +79,7 @@ impl Hindrances {
 
     pub fn is_short_of_cpu(&self, now: Time) -> bool {
         self.cpu_pressure >= HIGH_PRESSURE
-            || self.stalls.back().is_some_and(|stall| now < stall.end + SHORT_AFTER_A_STALL)
+            || self.starved_by_the_node.is_some_and(|end| now < end + SHORT_AFTER_A_STALL)
     }
 
     /// A quiet time that reaches to `now`, less the stalls in it. Whatever starved the agent may have starved others.
@@ -81,5 +87,21 @@ impl Hindrances {
         let began = now.saturating_sub(quiet);
         let within = self.stalls.iter().rev().take_while(|stall| stall.end > began);
         quiet.saturating_sub(within.map(|stall| stall.end.min(now).saturating_sub(stall.start.max(began))).sum())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_agents_own_limit_is_no_silence_but_shows_no_shortage_on_the_node() {
+        let ms = Duration::from_millis;
+        for (throttled, is_short) in [(0, true), (300, true), (400, false), (700, false)] {
+            let mut hindrances = Hindrances::default();
+            hindrances.note_lateness(ms(1000)..ms(1600), ms(throttled));
+            assert_eq!(hindrances.is_short_of_cpu(ms(3000)), is_short, "throttled for {throttled} ms");
+            assert_eq!(hindrances.less_stalls(ms(3000), ms(3000)), ms(2400));
+        }
     }
 }

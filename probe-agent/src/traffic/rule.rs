@@ -150,7 +150,12 @@ impl Traffic {
 
     /// Says that the agent should have run at `due`, and did only at `ran`. A little lateness is normal.
     pub fn stalled(&mut self, due: Time, ran: Time) {
-        self.hindrances.note_lateness(due..ran);
+        self.stalled_with_throttling(due, ran, Duration::ZERO);
+    }
+
+    /// Like [`Self::stalled`], where the agent's own CPU limit held it back for `throttled` of that time.
+    pub fn stalled_with_throttling(&mut self, due: Time, ran: Time, throttled: Duration) {
+        self.hindrances.note_lateness(due..ran, throttled);
     }
 
     /// `share` is how much of the last seconds some task of the node spent waiting for a core, from 0 to 1.

@@ -38,6 +38,15 @@ fn thin_evidence_at_any_time_of_the_wait_holds_the_pod_to_the_longer_floor_and_n
 }
 
 #[test]
+fn the_end_of_the_floor_is_known_for_as_long_as_the_wait_lasts() {
+    let mut pod = Pod::serving(with_thin_wait());
+    assert_eq!(pod.lifecycle.end_of_floor(), None);
+    assert_eq!(pod.delete().lifecycle.end_of_floor(), Some(seconds(2)));
+    assert_eq!(pod.send(thin()).lifecycle.end_of_floor(), Some(seconds(5)));
+    assert_eq!(pod.pass(seconds(6), &silent(), true).lifecycle.end_of_floor(), None);
+}
+
+#[test]
 fn the_longer_floor_needs_thin_evidence_a_plan_that_has_it_and_a_pod_that_served() {
     for (mut pod, event, released) in [
         (Pod::serving(with_thin_wait()), Event::Tick, 2),

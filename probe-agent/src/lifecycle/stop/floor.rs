@@ -1,6 +1,6 @@
 //! The least time that a wait lasts, however quiet the traffic is.
 
-use super::{data::Stop, standing::Standing};
+use super::{data::Stop, stage::Stage, standing::Standing};
 use crate::Time;
 use lull_plan::{Container, Limits, ThinEvidence};
 use std::time::Duration;
@@ -14,6 +14,11 @@ pub(super) struct Floor {
 }
 
 impl Stop {
+    pub fn end_of_floor(&self) -> Option<Time> {
+        let Stage::Waiting { wait_began, .. } = self.stage else { return None };
+        Some(wait_began + self.floor(wait_began).length)
+    }
+
     /// The floor of the wait, which the app is held for.
     pub(super) fn floor(&self, wait_began: Time) -> Floor {
         match self.app_without_callers() {
