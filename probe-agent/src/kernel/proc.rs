@@ -43,6 +43,24 @@ fn share_waiting(pressure: &str) -> Option<f64> {
     Some(f64::from(percent) / 100.0)
 }
 
+/// How the node's cores have spent their time, all together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CpuTicks {
+    /// This includes the time that a hypervisor took from them.
+    pub busy: u64,
+    pub idle: u64,
+}
+
+pub fn cpu_ticks() -> Option<CpuTicks> {
+    ticks_in(&BufReader::new(File::open("/proc/stat").ok()?).lines().next()?.ok()?)
+}
+
+fn ticks_in(row: &str) -> Option<CpuTicks> {
+    let ticks: Vec<u64> = row.split_whitespace().skip(1).map_while(|ticks| ticks.parse().ok()).collect();
+    let [user, nice, system, idle, iowait, irq, softirq, steal, ..] = ticks[..] else { return None };
+    Some(CpuTicks { busy: user + nice + system + irq + softirq + steal, idle: idle + iowait })
+}
+
 /// For each of these inodes, whether its socket's pingpong bit is clear. A socket that can't be read is left out.
 ///
 /// The kernel formats a row for every socket of the pod, which takes twenty times as long as a filtered listing.
@@ -73,6 +91,12 @@ fn inode_and_overdue(row: &str) -> Option<(u32, bool)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_core_that_waits_for_a_disk_is_idle_and_one_that_was_stolen_is_busy() {
+        assert_eq!(ticks_in("cpu  1 2 4 8 16 32 64 128 256 512"), Some(CpuTicks { busy: 231, idle: 24 }));
+        assert_eq!(ticks_in("cpu  1 2"), None);
+    }
 
     #[test]
     fn pressure_is_the_share_of_the_last_ten_seconds_in_whole_percents() {

@@ -4,6 +4,7 @@ mod listing;
 mod opens;
 mod overflows;
 mod pace;
+mod pressure;
 mod streams;
 mod subscription;
 mod throttling;
@@ -21,6 +22,7 @@ use lull_plan::{Observation, Plan, Sample, WaitEnd};
 use opens::Opens;
 use overflows::Overflows;
 use pace::Pace;
+use pressure::Pressure;
 use rustix::time::{ClockId, clock_gettime};
 use std::{
     sync::Arc,
@@ -50,6 +52,7 @@ pub struct Observer {
     overflows: Overflows,
     streams: Streams,
     pace: Pace,
+    pressure: Pressure,
     cpu_stat: Option<CpuStat>,
     throttling: Throttling,
     /// The connections to clients, the proxy's or Istio's, on which the kernel still has bytes queued.
@@ -91,6 +94,7 @@ impl Observer {
             overflows: Overflows::default(),
             streams: Streams::new(&plan),
             pace: Pace::default(),
+            pressure: Pressure::default(),
             cpu_stat: CpuStat::open(),
             throttling: Throttling::default(),
             undelivered: Vec::new(),
@@ -103,6 +107,7 @@ impl Observer {
         self.traffic.set_watch(watch, self.now());
         if !self.is_stopping() {
             self.streams.handed_over = Sample::default();
+            self.pressure = Pressure::default();
         }
         self.pace.look_at_once();
         self.subscribe_as_wanted();
@@ -156,9 +161,10 @@ impl Observer {
             self.pace.looked(watch, began, self.now(), cpu_time().saturating_sub(cpu_time_before));
         }
         if self.is_stopping()
+            && self.pressure.is_due(began)
             && let Some(share) = proc::cpu_pressure()
         {
-            self.traffic.cpu_pressure(share);
+            self.traffic.cpu_pressure(self.pressure.believed(share, proc::cpu_ticks(), began));
         }
         self.note_lateness(due, self.now());
         is_due.then(|| self.snapshot())
