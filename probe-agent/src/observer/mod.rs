@@ -81,6 +81,8 @@ impl Observer {
         if plan.callers.allows_for_mesh() && plan.ports.ignored.contains(&ISTIO_INBOUND) {
             traffic.classifier.proxy_listens_on(ISTIO_INBOUND);
         }
+        let cpu_stat = CpuStat::open();
+        let throttling = Throttling::new(cpu_stat.as_ref().and_then(CpuStat::throttled_periods).unwrap_or_default());
         Self {
             ambient: Ambient::new(&plan),
             filter: PortFilter::new(traffic.classifier.watched_ports()),
@@ -95,8 +97,8 @@ impl Observer {
             streams: Streams::new(&plan),
             pace: Pace::default(),
             pressure: Pressure::default(),
-            cpu_stat: CpuStat::open(),
-            throttling: Throttling::default(),
+            cpu_stat,
+            throttling,
             undelivered: Vec::new(),
             has_ever_listed: false,
             blind: None,
@@ -104,10 +106,12 @@ impl Observer {
     }
 
     pub fn set_watch(&mut self, watch: Watch) {
+        let was_stopping = self.is_stopping();
         self.traffic.set_watch(watch, self.now());
         if !self.is_stopping() {
             self.streams.handed_over = Sample::default();
-            self.pressure = Pressure::default();
+        } else if !was_stopping {
+            self.pressure = Pressure::starting(proc::cpu_ticks(), self.now());
         }
         self.pace.look_at_once();
         self.subscribe_as_wanted();

@@ -1,6 +1,6 @@
 //! How much of a tick's lateness the agent's own CPU limit explains.
 //!
-//! The runtime starts the agent's preStop hook within that limit, which takes a second's quota of a small one.
+//! The runtime starts the agent's preStop hook within that limit. With a small one, that can use a whole second's quota.
 
 use crate::Time;
 use std::{collections::VecDeque, time::Duration};
@@ -8,13 +8,17 @@ use std::{collections::VecDeque, time::Duration};
 /// The kubelet's default period for a CPU limit.
 const PERIOD: Duration = Duration::from_millis(100);
 
-#[derive(Default)]
 pub struct Throttling {
     /// When the count of throttled periods was read, and what it was.
     readings: VecDeque<(Time, u64)>,
 }
 
 impl Throttling {
+    /// `periods` is the cgroup's count at the agent's start.
+    pub fn new(periods: u64) -> Self {
+        Self { readings: [(Time::ZERO, periods)].into() }
+    }
+
     /// The throttled time since the last reading before `due`. `periods` is the cgroup's count at `now`.
     pub fn since(&mut self, due: Time, now: Time, periods: u64) -> Duration {
         self.readings.push_back((now, periods));
@@ -32,7 +36,7 @@ mod tests {
 
     #[test]
     fn throttling_explains_each_tick_that_it_made_late_and_no_later_one() {
-        let mut throttling = Throttling::default();
+        let mut throttling = Throttling::new(40);
         // The second look is throttled for 600 ms, so the third tick is late too. The last is late for another reason.
         for (due, now, periods, explained) in
             [(0, 1, 40, 0), (100, 700, 46, 600), (200, 701, 46, 600), (801, 802, 46, 0), (902, 1900, 46, 0)]

@@ -3,10 +3,10 @@
 use crate::Time;
 use std::{collections::VecDeque, ops::Range, time::Duration};
 
-/// A tick that is later than this was starved.
+/// A tick that is later than this has stalled.
 const SHORTEST_STALL: Duration = Duration::from_millis(250);
 const STALLS_KEPT: usize = 64;
-/// A node is short of CPU for this long after a stall, or while tasks wait for a core for this share of the time.
+/// A node is short of CPU for this long after it starved the agent, or while tasks wait for a core this much of the time.
 const SHORT_AFTER_A_STALL: Duration = Duration::from_secs(30);
 const HIGH_PRESSURE: f64 = 0.6;
 /// A client whose packet was dropped first sends it again after a second, and then doubles that.
@@ -40,7 +40,7 @@ impl Hindrances {
         if late.end < late.start + SHORTEST_STALL {
             return;
         }
-        // An agent that has had all of its quota knows of no shortage on the node.
+        // Only lateness beyond the throttled time is the node's doing.
         if late.end >= late.start + SHORTEST_STALL + throttled {
             self.starved_by_the_node = Some(late.end);
         }

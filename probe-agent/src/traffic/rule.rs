@@ -153,7 +153,7 @@ impl Traffic {
         self.stalled_with_throttling(due, ran, Duration::ZERO);
     }
 
-    /// Like [`Self::stalled`], where the agent's own CPU limit held it back for `throttled` of that time.
+    /// Like [`Self::stalled`], where the agent's own CPU limit held it back for `throttled` since the tick before.
     pub fn stalled_with_throttling(&mut self, due: Time, ran: Time, throttled: Duration) {
         self.hindrances.note_lateness(due..ran, throttled);
     }

@@ -42,7 +42,7 @@ fn the_end_of_the_floor_is_known_for_as_long_as_the_wait_lasts() {
     let mut pod = Pod::serving(with_thin_wait());
     assert_eq!(pod.lifecycle.end_of_floor(), None);
     assert_eq!(pod.delete().lifecycle.end_of_floor(), Some(seconds(2)));
-    assert_eq!(pod.send(thin()).lifecycle.end_of_floor(), Some(seconds(5)));
+    assert_eq!(pod.send(thin()).pass(TICK, &silent(), false).lifecycle.end_of_floor(), Some(seconds(5)));
     assert_eq!(pod.pass(seconds(6), &silent(), true).lifecycle.end_of_floor(), None);
 }
 
