@@ -168,7 +168,7 @@ impl Agent {
                 () = self.turn() => {}
             }
         }
-        drop(tokio::time::timeout(probe_gap::PERIOD, self.await_gap_between_probes()).await);
+        drop(tokio::time::timeout(probe_gap::LONGEST_WAIT, self.await_gap_between_probes()).await);
 
         // What came before the signal belongs in the last report.
         while let Ok(message) = self.inbox.try_recv() {
@@ -199,7 +199,13 @@ impl Agent {
         if self.plan.shutdown.no_successor || !has_gone_well(self) {
             return;
         }
-        while has_gone_well(self) && probe_gap::is_worth_waiting(self.readiness_probes.ages(self.handle.now())) {
+        // The last answer must be out before the caller's limit.
+        let deadline = self.handle.now() + probe_gap::LONGEST_WAIT - LAST_ANSWER_TIME;
+        let is_worth_waiting = |agent: &Self| {
+            let now = agent.handle.now();
+            probe_gap::is_worth_waiting(agent.readiness_probes.ages(now), deadline.saturating_sub(now))
+        };
+        while has_gone_well(self) && is_worth_waiting(self) {
             self.turn().await;
         }
         tokio::time::sleep(LAST_ANSWER_TIME).await;
