@@ -10,9 +10,10 @@ use fastrand::Rng;
 use lull_e2e::cluster::REPOSITORY;
 use lull_plan::{Container, Plan, ProxiedPort};
 use std::{
-    io::Read,
+    io::{self, Read},
     net::{TcpListener, TcpStream},
     process::{Child, Command, Stdio},
+    sync::Mutex,
     thread,
     time::Duration,
 };
@@ -31,9 +32,18 @@ struct Running {
 
 impl Running {
     fn start(command: impl FnOnce(u16, &str) -> Command) -> Self {
+        // Another test's child would keep the listener that picks the port until its exec, and so pass for this one.
+        static STARTING: Mutex<()> = Mutex::new(());
+        let starting = STARTING.lock().unwrap();
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         let folder = TempDir::new().unwrap();
-        let child = command(port, folder.path().to_str().unwrap()).stdout(Stdio::null()).spawn().unwrap();
+        let mut command = command(port, folder.path().to_str().unwrap());
+        let mut child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+        drop(starting);
+        // Node makes a pipe that it inherits non-blocking, which would break the test's own output.
+        let mut errors = child.stderr.take().unwrap();
+        thread::spawn(move || io::copy(&mut errors, &mut io::stderr()));
+
         let mut running = Self { child, port, _folder: folder };
         while TcpStream::connect(("127.0.0.1", port)).is_err() {
             assert!(running.child.try_wait().unwrap().is_none(), "it has ended before it listened");
