@@ -42,7 +42,7 @@ pub async fn run(command: &[&str], input: &str) -> anyhow::Result<Output> {
         stdout: String::from_utf8_lossy(&ended.stdout).into(),
         stderr: String::from_utf8_lossy(&ended.stderr).into(),
     };
-    ensure!(ended.status.success(), "{} failed: {}", command.join(" "), output.stderr);
+    ensure!(ended.status.success(), "{} failed: {}{}", command.join(" "), output.stdout, output.stderr);
     Ok(output)
 }
 
