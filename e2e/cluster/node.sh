@@ -60,7 +60,7 @@ start_control_plane() {
     --kube-api-qps 100 --kube-api-burst 200 \
     --service-account-private-key-file ../sa.key --root-ca-file ../ca.crt &>log/controller-manager &
   kube-scheduler --kubeconfig "$KUBECONFIG" --leader-elect=false --secure-port 0 &>log/scheduler &
-  coredns -conf Corefile &>log/coredns &
+  keep_running coredns coredns -conf Corefile &
 }
 
 # PID 1's child inside the namespaces.

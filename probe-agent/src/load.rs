@@ -50,7 +50,8 @@ impl Load {
         let headers: HeaderMap = self.header.into_iter().collect();
         let request =
             Request { method: Method::GET, url: self.url, headers, body: Default::default(), trust: Trust::Anyone };
-        wait_until_reachable(&dialer, &request).await;
+        let new_client = Client::many_for(&dialer, &request.url)?;
+        wait_until_reachable(&new_client, &request).await;
 
         let mut next_request = interval(Duration::from_secs(1) / self.rate);
         next_request.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -64,7 +65,7 @@ impl Load {
             tokio::select! {
                 _ = terminate.recv() => is_sending = false,
                 _ = next_request.tick(), if is_sending && in_flight.len() < MOST_IN_FLIGHT => {
-                    let client = idle_clients.pop().unwrap_or_else(|| Client::new(&dialer));
+                    let client = idle_clients.pop().unwrap_or_else(&new_client);
                     in_flight.spawn(send(client, request.clone()));
                 }
                 Some(Ok(outcome)) = in_flight.join_next() => match outcome {
@@ -90,9 +91,9 @@ impl Load {
 }
 
 /// A new Service takes a moment to reach DNS and kube-proxy. If it never does, the tally says why.
-async fn wait_until_reachable(dialer: &Dialer, request: &Request) {
+async fn wait_until_reachable(new_client: impl Fn() -> Client, request: &Request) {
     let reach = async {
-        while Client::new(dialer).send(request, 0).await.is_err() {
+        while new_client().send(request, 0).await.is_err() {
             tokio::time::sleep(Duration::from_millis(250)).await;
         }
     };

@@ -4,6 +4,7 @@
 mod cert_manager;
 mod certificates;
 mod delivery;
+mod dns;
 mod managed;
 mod starved;
 mod upgrades;

@@ -1,6 +1,9 @@
 //! Opens the agent's outgoing connections, and records each as its own.
 
-use super::own_sockets::{Claim, OwnSockets};
+use super::{
+    lookup::Lookup,
+    own_sockets::{Claim, OwnSockets},
+};
 use crate::blocking;
 use anyhow::Context;
 use lull_plan::Address;
@@ -30,9 +33,27 @@ impl Dialer {
 
     /// The caller keeps the claim for as long as the connection.
     pub async fn connect(&self, address: &Address) -> anyhow::Result<(TcpStream, Claim)> {
+        self.connect_by(None, address).await
+    }
+
+    pub(super) fn keep_looking_up(&self, address: &Address) -> Lookup {
         let authority = self.authority(address);
+        Lookup::start(move || resolve(authority.clone()))
+    }
+
+    /// Like `connect`, but a `lookup` of this address saves it one of its own.
+    pub(super) async fn connect_by(
+        &self,
+        lookup: Option<&Lookup>,
+        address: &Address,
+    ) -> anyhow::Result<(TcpStream, Claim)> {
+        let authority = self.authority(address);
+        let targets = match lookup {
+            Some(lookup) => lookup.addresses().await,
+            None => resolve(authority.clone()).await.map_err(Into::into),
+        };
         let mut failure = io::Error::from(io::ErrorKind::NotFound);
-        for target in resolve(&authority).await.with_context(|| format!("resolving {authority}"))? {
+        for target in targets.with_context(|| format!("resolving {authority}"))? {
             match self.connect_to(target).await {
                 Ok(connected) => return Ok(connected),
                 Err(error) => failure = error,
@@ -61,11 +82,10 @@ impl Dialer {
     }
 }
 
-async fn resolve(authority: &str) -> io::Result<Vec<SocketAddr>> {
+async fn resolve(authority: String) -> io::Result<Vec<SocketAddr>> {
     // An IP address needs no lookup, and so no thread.
     if let Ok(address) = authority.parse() {
         return Ok(vec![address]);
     }
-    let authority = authority.to_owned();
     blocking::run(move || authority.to_socket_addrs().map(Iterator::collect)).await?
 }

@@ -2,6 +2,7 @@
 
 use super::{
     dial::Dialer,
+    lookup::Lookup,
     own_sockets::Claim,
     tls::{self, Trust},
 };
@@ -38,6 +39,7 @@ pub struct Client {
     dialer: Dialer,
     /// The application protocols to offer over TLS. With none, a server speaks HTTP/1.1.
     protocols: &'static [&'static [u8]],
+    lookup: Option<Lookup>,
     open: Option<Connection>,
 }
 
@@ -58,7 +60,13 @@ enum Sender {
 
 impl Client {
     pub fn new(dialer: &Dialer) -> Self {
-        Self { dialer: dialer.clone(), protocols: &[], open: None }
+        Self { dialer: dialer.clone(), protocols: &[], lookup: None, open: None }
+    }
+
+    /// Returns a maker of clients for this URL's server alone. They share one `Lookup` of its name.
+    pub fn many_for(dialer: &Dialer, url: &Url) -> anyhow::Result<impl Fn() -> Self + use<>> {
+        let (dialer, lookup) = (dialer.clone(), dialer.keep_looking_up(&address_of(url)?));
+        Ok(move || Self { lookup: Some(lookup.clone()), ..Self::new(&dialer) })
     }
 
     /// A client that speaks HTTP/2 to an HTTPS server that prefers it, as the kubelet does.
@@ -95,11 +103,9 @@ impl Client {
     }
 
     async fn connect(&self, Request { url, trust, .. }: &Request) -> anyhow::Result<Connection> {
-        let host = url.host_str().context("the URL has no host")?.trim_matches(['[', ']']);
-        let port = url.port_or_known_default().context("the URL has no port")?;
-        let (stream, claim) = self.dialer.connect(&Address { host: Some(host.into()), port }).await?;
+        let (stream, claim) = self.dialer.connect_by(self.lookup.as_ref(), &address_of(url)?).await?;
         let (sender, driver) = if url.scheme() == "https" {
-            let stream = tls::connect(self.protocols, trust, host, stream).await.context("TLS")?;
+            let stream = tls::connect(self.protocols, trust, host_of(url)?, stream).await.context("TLS")?;
             match stream.get_ref().1.alpn_protocol() {
                 Some(H2) => start_http2(stream).await?,
                 _ => start_http1(stream).await?,
@@ -109,6 +115,14 @@ impl Client {
         };
         Ok(Connection { origin: url.origin(), sender, _driver: driver, _claim: claim })
     }
+}
+
+fn host_of(url: &Url) -> anyhow::Result<&str> {
+    Ok(url.host_str().context("the URL has no host")?.trim_matches(['[', ']']))
+}
+
+fn address_of(url: &Url) -> anyhow::Result<Address> {
+    Ok(Address { host: Some(host_of(url)?.into()), port: url.port_or_known_default().context("the URL has no port")? })
 }
 
 async fn start_http1(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) -> hyper::Result<(Sender, Driver)> {

@@ -4,6 +4,7 @@ mod dial;
 mod http;
 mod limit;
 mod listen;
+mod lookup;
 mod own_sockets;
 mod tls;
 

@@ -1,0 +1,26 @@
+//! The cluster's DNS, which `kubectl lull verify` needs to find a Service.
+
+use anyhow::{Result, ensure};
+use lull_e2e::{
+    App, Namespace,
+    cluster::{SCRIPT, run},
+    operator::{install, plugin},
+};
+
+#[tokio::test]
+async fn verify_blames_no_rollout_for_a_dns_server_that_hangs() -> Result<()> {
+    install(&[]).await?;
+    let namespace = Namespace::new("verify-dns").await?;
+    namespace.deploy(&App::protected(&[])).await?;
+    let signal = async |signal| run(&[SCRIPT, "signal", "node-1", "coredns", signal], "").await;
+    let hang = async {
+        namespace.wait("the rollout", async || Ok((namespace.app_pods().len() > 1).then_some(()))).await?;
+        signal("STOP").await
+    };
+    let arguments = ["verify", "deploy/app", "-n", &namespace.name, "--path=/work", "--rate=400", "--yes"];
+    let (verified, hung) = tokio::join!(plugin(&arguments, ""), hang);
+    signal("CONT").await.and(hung)?;
+    let (code, verdict, errors) = verified?;
+    ensure!(code == 0, "{errors}{verdict}");
+    Ok(())
+}
