@@ -24,6 +24,23 @@ async fn certificates_and_their_cas_rotate_across_two_replicas_with_every_pod_in
 }
 
 #[tokio::test]
+async fn a_short_certificate_is_replaced_in_time_after_the_lifetime_is_raised() -> Result<()> {
+    install(&["--set=certificate.lifetime=30s"]).await?;
+    let is_short = async || {
+        let file = r#"go-template={{index .data "expires" | base64decode}}"#;
+        let expires: u64 = kubectl(&["get", "secret", "lull-operator", "-o", file]).await?.parse()?;
+        anyhow::Ok(expires <= lull_fixture::wall_clock().as_secs() + 30)
+    };
+    until("a short certificate", async || Ok(is_short().await?.then_some(()))).await?;
+    let replace = async {
+        install(&[]).await?;
+        until("a long certificate", async || Ok((!is_short().await?).then_some(()))).await
+    };
+    assert_eq!(missed_during(replace).await?, 0);
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_ca_bundle_or_a_secret_that_is_wiped_is_restored() -> Result<()> {
     install(&[]).await?;
     let namespace = Namespace::new("wiped").await?;

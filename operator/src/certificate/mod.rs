@@ -23,10 +23,6 @@ use serde_json::json;
 use std::time::{Duration, SystemTime};
 use tokio::time::Instant;
 
-/// The certificate is checked at least this often, and at least `CHECKS_PER_LIFETIME` times in its life.
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
-const CHECKS_PER_LIFETIME: u32 = 30;
-
 pub struct Certificate {
     secrets: Api<Secret>,
     configurations: Api<MutatingWebhookConfiguration>,
@@ -38,6 +34,8 @@ pub struct Certificate {
     external_secret: Option<String>,
     rotation: Rotation,
     trusted: Option<TrustedBundle>,
+    /// As of the last check.
+    time_left: Option<Duration>,
 }
 
 /// The `caBundle` that is in place.
@@ -57,6 +55,7 @@ impl Certificate {
             external_secret,
             rotation: Rotation { host: format!("{name}.{}.svc", client.default_namespace()), lifetime },
             trusted: None,
+            time_left: None,
         }
     }
 
@@ -85,11 +84,10 @@ impl Certificate {
             |name: &String| changes(api::watch(self.configurations.clone(), named(name))).map(drop).boxed();
         let configurations = stream::select_all(self.early_configuration.iter().chain([&self.name]).map(configuration));
         let mut changes = std::pin::pin!(stream::select(secret, configurations));
-        let pause = (self.rotation.lifetime / CHECKS_PER_LIFETIME).min(LONGEST_PAUSE);
         loop {
             tokio::select! {
                 _ = changes.next() => tracing::debug!("the Secret or the webhook configuration has changed"),
-                () = tokio::time::sleep(pause) => {}
+                () = tokio::time::sleep(self.rotation.pause(self.time_left)) => {}
             }
             let current = self.establish().await;
             served.reload_from_config(current.get_inner());
@@ -113,7 +111,9 @@ impl Certificate {
         // If a step below fails, the bundle's state is unknown, and its time starts again.
         let trusted = self.trusted.take().filter(|trusted| trusted.bundle == stored.bundle());
         let trusted_for = trusted.as_ref().map_or(Duration::ZERO, |trusted| trusted.since.elapsed());
-        let files = self.rotation.next(&stored, loaded.is_ok(), trusted_for, SystemTime::UNIX_EPOCH.elapsed()?)?;
+        let now = SystemTime::UNIX_EPOCH.elapsed()?;
+        let files = self.rotation.next(&stored, loaded.is_ok(), trusted_for, now)?;
+        self.time_left = files.time_left(now);
         if files != stored {
             self.store(&files, &stored, secret.metadata.resource_version).await.context("storing it")?;
             tracing::info!(expires = files.expires(), "renewed the webhook's certificates");

@@ -20,6 +20,10 @@ const PREVIOUS_CA: &str = "previous.ca.crt";
 const BACKDATED: Duration = Duration::from_secs(3600);
 /// Every API server has a new `caBundle` within this time.
 const LONGEST_SETTLING: Duration = Duration::from_secs(600);
+/// The certificate is checked this many times in what is left of its life, with pauses within the limits below.
+const CHECKS_PER_LIFETIME: u32 = 30;
+const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 /// The Secret's data, by file name.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -43,6 +47,12 @@ impl Files {
 
     pub fn expires(&self) -> Option<u64> {
         String::from_utf8(self.get(EXPIRES)).ok()?.parse().ok()
+    }
+
+    /// Until the current certificate or the staged one expires, whichever is first.
+    pub fn time_left(&self, now: Duration) -> Option<Duration> {
+        let first = [self.expires(), self.promoted().expires()].into_iter().flatten().min()?;
+        Some(Duration::from_secs(first).saturating_sub(now))
     }
 
     fn has_staged(&self) -> bool {
@@ -86,7 +96,12 @@ impl Rotation {
             return self.issue(now);
         }
         if files.has_staged() {
-            let has_settled = trusted_for >= (self.lifetime / 6).min(LONGEST_SETTLING);
+            let first_expiry = files.time_left(now).unwrap_or(Duration::MAX);
+            if first_expiry.is_zero() {
+                return Ok(files.with_staged(self.issue(now)?));
+            }
+            // A certificate that is about to expire leaves the new CA half of its time to settle in.
+            let has_settled = trusted_for >= (self.lifetime / 6).min(LONGEST_SETTLING).min(first_expiry);
             return Ok(if has_settled { files.promoted() } else { files.clone() });
         }
         // A certificate with far too long left was issued before the lifetime was lowered.
@@ -95,6 +110,12 @@ impl Rotation {
             return Ok(files.with_staged(self.issue(now)?));
         }
         Ok(files.clone())
+    }
+
+    /// How long the next check can wait.
+    pub fn pause(&self, time_left: Option<Duration>) -> Duration {
+        let life = time_left.map_or(self.lifetime, |left| left.min(self.lifetime));
+        (life / CHECKS_PER_LIFETIME).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
     }
 
     /// Makes a CA and a certificate. The CA's key signs this one certificate and is thrown away.
@@ -160,5 +181,33 @@ mod tests {
         }
         history.dedup_by_key(|files| files.get(CERTIFICATE));
         assert_eq!(history.len(), 7);
+    }
+
+    #[test]
+    fn no_certificate_expires_in_use_when_the_lifetime_changes_or_the_operator_is_back_late() {
+        const YEAR: u64 = 365 * 86400;
+        let seconds = Duration::from_secs;
+        let rotation = |lifetime| Rotation { host: "lull".into(), lifetime: seconds(lifetime) };
+        let issued = |lifetime, at| rotation(lifetime).issue(seconds(at)).unwrap();
+        for (case, mut files, start) in [
+            ("raised", issued(30, 0), 10),
+            ("raised during a renewal", issued(30, 0).with_staged(issued(30, 16)), 18),
+            ("lowered and raised", issued(YEAR, 0).with_staged(issued(30, 0)), 2),
+            ("lowered, and raised much later", issued(YEAR, 0).with_staged(issued(30, 0)), 100),
+            ("back late", issued(YEAR, 0), YEAR - 300),
+        ] {
+            let (rotation, mut now, mut trusted_since) = (rotation(YEAR), seconds(start), seconds(start));
+            while now < seconds(start + 1500) {
+                let next = rotation.next(&files, true, now - trusted_since, now).unwrap();
+                assert!(trusts(&files, &next), "{case}: a CA is served before it is trusted");
+                if next.bundle() != files.bundle() {
+                    trusted_since = now;
+                }
+                files = next;
+                now += rotation.pause(files.time_left(now));
+                assert!(seconds(files.expires().unwrap()) > now, "{case}: it has expired by {now:?}");
+            }
+            assert!(files.time_left(now) > Some(seconds(YEAR / 2)), "{case}");
+        }
     }
 }
