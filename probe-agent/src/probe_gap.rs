@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 /// The period of the probes that ask the agent.
-pub const PERIOD: Duration = Duration::from_secs(1);
+const PERIOD: Duration = Duration::from_secs(1);
 /// The kubelet checks on a pod once a second, so a longer wait often keeps the pod for a whole second more.
 pub const LONGEST_WAIT: Duration = Duration::from_millis(400);
 /// Ample for the kubelet, on a node that is not short of CPU.
@@ -33,6 +33,7 @@ mod tests {
         for (ages, expected) in [
             (&[][..], false),
             (&[0, 500], false),
+            (&[0, 600], false),
             (&[0, 700], true),
             (&[100, 1050], true),
             (&[100, 5000], false),
