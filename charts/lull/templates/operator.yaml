@@ -11,7 +11,10 @@ metadata:
 spec:
   replicas: {{ .Values.operator.replicas }}
   strategy:
-    {{- if .Values.operator.hostNetwork }}
+    {{- if and .Values.operator.hostNetwork (eq (int .Values.operator.replicas) 1) }}
+    # Helm 3 doesn't wait for a lone replica that a rolling update allows to be unavailable.
+    type: Recreate
+    {{- else if .Values.operator.hostNetwork }}
     # A new replica may find its ports free on no node until an old one has gone.
     rollingUpdate: {maxUnavailable: 1, maxSurge: 0}
     {{- else }}

@@ -5,6 +5,7 @@ use lull_e2e::{
     App, Namespace,
     cluster::{SYSTEM, run},
     faults::assert_injects,
+    has_condition,
     operator::{self, CONFIGURATIONS, helm_install, install, is_injected, kubectl},
 };
 use serde_json::{Value, json};
@@ -48,12 +49,18 @@ async fn the_operator_serves_from_the_nodes_network_on_a_chosen_port_and_can_be_
         r"--set=operator.podLabels.team=platform,operator.podAnnotations.sidecar\.istio\.io/inject=false",
     ];
     let namespace = Namespace::new("host-network").await?;
-    // The one node has these ports once, so the second replica can start only after the first has gone.
-    for more in ["--set=logLevel=info", "--set=logLevel=warn,webhook.early=false"] {
-        helm_install(&[&values[..], &[more]].concat()).await?;
-        operator::scale(1).await?;
-        assert_injects(&namespace).await?;
-    }
+    // The one node has these ports once, so each replica can start only after the last has gone.
+    let upgrade = async |more: &[&str]| helm_install(&[&values[..], more].concat()).await;
+    upgrade(&["--set=logLevel=info"]).await?;
+    assert_injects(&namespace).await?;
+
+    // A replica on its way out can answer the chart's Job, so Helm's own wait must last until the new one is Ready.
+    upgrade(&["--set=logLevel=error", "--no-hooks"]).await?;
+    let is_serving = |pod: &Value| has_condition(pod, "Ready") && pod["metadata"]["deletionTimestamp"].is_null();
+    assert!(operator::pods().await?.iter().any(is_serving), "Helm returned before the new replica was Ready");
+
+    upgrade(&["--set=logLevel=warn,webhook.early=false"]).await?;
+    assert_injects(&namespace).await?;
 
     let pod = &operator::pods().await?[0];
     assert_eq!(pod["status"]["podIP"], pod["status"]["hostIP"]);
@@ -65,5 +72,7 @@ async fn the_operator_serves_from_the_nodes_network_on_a_chosen_port_and_can_be_
     assert!(configuration(early).await.is_err());
     let metrics = format!("/api/v1/namespaces/{SYSTEM}/services/lull-operator:metrics/proxy/metrics");
     assert!(kubectl(&["get", "--raw", &metrics]).await?.contains("lull_admissions_total"));
-    Ok(())
+    // The way back changes the Deployment's strategy too.
+    install(&[]).await?;
+    assert_injects(&namespace).await
 }
