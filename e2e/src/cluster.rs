@@ -76,6 +76,11 @@ pub fn container_status<'a>(pod: &'a serde_json::Value, name: &str) -> &'a serde
     lists.into_iter().flatten().flatten().find(|status| status["name"] == name).unwrap_or(&serde_json::Value::Null)
 }
 
+/// Signals a part of the cluster that runs on this node, such as `kube-proxy`.
+pub async fn signal_part(node: &str, part: &str, signal: &str) -> anyhow::Result<()> {
+    run(&[SCRIPT, "signal", node, part, signal], "").await.map(drop)
+}
+
 pub async fn signal_container(pod: &serde_json::Value, name: &str, signal: &str) -> anyhow::Result<()> {
     on(node_of(pod)?, &["ctr", "-n", "k8s.io", "tasks", "kill", "-s", signal, container_id(pod, name)?]).await.map(drop)
 }

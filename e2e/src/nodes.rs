@@ -2,7 +2,7 @@
 
 use crate::{
     app::App,
-    cluster::{SCRIPT, run},
+    cluster::{run, signal_part},
     json::merged,
     namespace::Namespace,
 };
@@ -32,8 +32,8 @@ pub async fn expose(namespace: &Namespace, traffic_policy: &str) -> Result<u16> 
 
 /// Runs `work` while the node's kube-proxy stands still, so that its rules stay as they are.
 pub async fn with_kube_proxy_paused<T>(node: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
-    run(&[SCRIPT, "signal", node, "kube-proxy", "STOP"], "").await?;
+    signal_part(node, "kube-proxy", "STOP").await?;
     let outcome = work.await;
-    run(&[SCRIPT, "signal", node, "kube-proxy", "CONT"], "").await?;
+    signal_part(node, "kube-proxy", "CONT").await?;
     outcome
 }

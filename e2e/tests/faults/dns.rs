@@ -1,9 +1,9 @@
-//! The cluster's DNS, which `kubectl lull verify` needs to find a Service.
+//! The cluster's DNS, whose faults are not a rollout's.
 
 use anyhow::{Result, ensure};
 use lull_e2e::{
     App, Namespace,
-    cluster::{SCRIPT, run},
+    cluster::signal_part,
     operator::{install, plugin},
 };
 
@@ -12,7 +12,7 @@ async fn verify_blames_no_rollout_for_a_dns_server_that_hangs() -> Result<()> {
     install(&[]).await?;
     let namespace = Namespace::new("verify-dns").await?;
     namespace.deploy(&App::protected(&[])).await?;
-    let signal = async |signal| run(&[SCRIPT, "signal", "node-1", "coredns", signal], "").await;
+    let signal = async |signal| signal_part("node-1", "coredns", signal).await;
     let hang = async {
         namespace.wait("the rollout", async || Ok((namespace.app_pods().len() > 1).then_some(()))).await?;
         signal("STOP").await

@@ -107,6 +107,18 @@ async fn verify_passes_with_lull_and_fails_without() -> Result<()> {
 }
 
 #[tokio::test]
+async fn verify_counts_the_requests_that_find_no_pod_behind_a_headless_services_name() -> Result<()> {
+    let namespace = Namespace::new("plugin-headless").await?;
+    let no_surge = json!({"spec": {"strategy": {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}}});
+    // The gap outlasts the DNS server's cache.
+    let late = json!({"readinessProbe": {"initialDelaySeconds": 8}});
+    namespace.deploy(&App::protected(&[]).with(&no_surge).with_container(&late)).await?;
+    let (code, verdict) = json_of(&namespace, &["verify", "deploy/app", "--service=app-pods", "--yes"]).await?;
+    assert!(code == 1 && verdict["failures"].to_string().contains("resolving app-pods."), "{verdict}");
+    Ok(())
+}
+
+#[tokio::test]
 async fn verify_rolls_nothing_unless_it_is_told_to_and_the_load_is_healthy() -> Result<()> {
     let namespace = Namespace::new("plugin-asks").await?;
     let pod = namespace.deploy(&App::protected(&[])).await?;

@@ -1,5 +1,5 @@
 //! A name's addresses, kept fresh in the background for a client that connects often. A lookup for each connection
-//! would take a thread for each while DNS is slow, and would make a failure of DNS look like one of the server.
+//! would take a thread for each while DNS is slow.
 
 use anyhow::anyhow;
 use std::{io, net::SocketAddr, time::Duration};
@@ -8,7 +8,7 @@ use tokio::sync::watch;
 /// A headless Service's name leads to other pods as they come and go.
 const PAUSE: Duration = Duration::from_millis(250);
 
-/// The last addresses that were found, or why none have been yet.
+/// The outcome of the last lookup. A failure replaces addresses, since a headless Service with no Ready pod has none.
 #[derive(Clone)]
 pub struct Lookup(watch::Receiver<Option<Result<Vec<SocketAddr>, String>>>);
 
@@ -21,10 +21,7 @@ impl Lookup {
         let (known, receiver) = watch::channel(None);
         tokio::spawn(async move {
             while !known.is_closed() {
-                let found = resolve().await;
-                if found.is_ok() || !matches!(*known.borrow(), Some(Ok(_))) {
-                    known.send_replace(Some(found.map_err(|error| error.to_string())));
-                }
+                known.send_replace(Some(resolve().await.map_err(|error| error.to_string())));
                 tokio::time::sleep(PAUSE).await;
             }
         });
@@ -44,22 +41,22 @@ mod tests {
     use tokio::time::{Instant, sleep, sleep_until};
 
     #[tokio::test(start_paused = true)]
-    async fn a_name_follows_its_answers_and_outlasts_lookups_that_fail_or_hang() {
+    async fn a_name_follows_its_answers_and_keeps_the_last_while_a_lookup_hangs() {
         let began = Instant::now();
         let address = |last| SocketAddr::from(([10, 0, 0, last], 80));
         let lookup = Lookup::start(move || async move {
             match began.elapsed().as_secs() {
                 1 => Ok(vec![address(1)]),
-                2 => Ok(vec![address(2)]),
-                0 | 3 => Err(io::Error::other("no such name")),
+                3 => Ok(vec![address(2)]),
+                0 | 2 => Err(io::Error::other("no such name")),
                 _ => std::future::pending().await,
             }
         });
         assert_eq!(lookup.addresses().await.unwrap_err().to_string(), "no such name");
-        for (second, last) in [(1, 1), (2, 2), (3, 2), (60, 2)] {
+        for (second, last) in [(1, Some(1)), (2, None), (3, Some(2)), (60, Some(2))] {
             sleep_until(began + Duration::from_secs(second)).await;
             sleep(2 * PAUSE).await;
-            assert_eq!(lookup.addresses().await.unwrap(), [address(last)], "after {second} s");
+            assert_eq!(lookup.addresses().await.ok(), last.map(|last| vec![address(last)]), "after {second} s");
         }
     }
 }

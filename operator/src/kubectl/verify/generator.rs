@@ -32,6 +32,7 @@ impl<'a> Generator<'a> {
         cluster: &'a Cluster,
         workload: &Value,
         arguments: &[String],
+        host_aliases: &[Value],
         limit: Duration,
     ) -> anyhow::Result<Self> {
         let pods = Api::<Pod>::namespaced(cluster.client.clone(), &cluster.namespace);
@@ -39,7 +40,8 @@ impl<'a> Generator<'a> {
             Some(chart) => (chart.settings.agent_image, chart.settings.agent_pull_secrets),
             None => (running_agent_image(cluster, &pods).await?, Vec::new()),
         };
-        let pod = manifest(&image, &pull_secrets, &workload["spec"]["template"]["spec"], arguments, limit);
+        let pod =
+            manifest(&image, &pull_secrets, &workload["spec"]["template"]["spec"], arguments, host_aliases, limit);
         let pod = cluster
             .call(pods.create(&PostParams::default(), &serde_json::from_value(pod)?))
             .await
@@ -93,6 +95,7 @@ fn manifest(
     pull_secrets: &[String],
     workload_pod: &Value,
     arguments: &[String],
+    host_aliases: &[Value],
     limit: Duration,
 ) -> Value {
     let mut secrets: Vec<Value> = pull_secrets.iter().map(|name| json!({"name": name})).collect();
@@ -112,6 +115,7 @@ fn manifest(
             "activeDeadlineSeconds": limit.as_secs() + GRACE_SECONDS,
             "terminationGracePeriodSeconds": GRACE_SECONDS,
             "automountServiceAccountToken": false,
+            "hostAliases": host_aliases,
             "imagePullSecrets": secrets,
             "tolerations": workload_pod["tolerations"],
             "nodeSelector": {"kubernetes.io/os": "linux"},

@@ -61,7 +61,7 @@ impl Options {
         ensure!(self.timeout <= Duration::from_secs(7200), "--timeout can be at most 2h");
         let cluster = flags.connect().await?;
         let rollout = Rollout::prepare(&cluster, reference).await?;
-        let url = self.target.url(&cluster, &rollout.workload).await?;
+        let target::Target { url, host_aliases } = self.target.find(&cluster, &rollout.workload).await?;
         eprintln!(
             "This restarts every pod of {} in {}, under {} requests a second to {url}.",
             title(&rollout.workload),
@@ -73,7 +73,7 @@ impl Options {
         let arguments = self.load_arguments(&url);
         // The handlers come first, so that no signal can leave the load's pod behind.
         let interrupted = interruption()?;
-        let generator = Generator::create(&cluster, &rollout.workload, &arguments, self.timeout).await?;
+        let generator = Generator::create(&cluster, &rollout.workload, &arguments, &host_aliases, self.timeout).await?;
         let ended = tokio::select! {
             ended = timeout(self.timeout, measure(&cluster, &generator, rollout, url)) => {
                 ended.context("--timeout has passed; kubectl lull status shows any pod that is not Ready").flatten()

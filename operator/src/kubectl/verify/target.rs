@@ -7,7 +7,8 @@ use crate::{
 use anyhow::{Context, ensure};
 use k8s_openapi::api::core::v1::Service;
 use kube::api::{ApiResource, ListParams};
-use serde_json::Value;
+use serde_json::{Value, json};
+use std::net::IpAddr;
 
 #[derive(clap::Args)]
 #[group(id = "target")]
@@ -26,8 +27,14 @@ pub struct Options {
     https: bool,
 }
 
+pub struct Target {
+    pub url: String,
+    /// For the load's pod. They fix the name of a Service that has a cluster IP, so that no rollout is blamed for DNS.
+    pub host_aliases: Vec<Value>,
+}
+
 impl Options {
-    pub async fn url(&self, cluster: &Cluster, workload: &Value) -> anyhow::Result<String> {
+    pub async fn find(&self, cluster: &Cluster, workload: &Value) -> anyhow::Result<Target> {
         let mut services =
             cluster.list(&ApiResource::erase::<Service>(&()), Some(&cluster.namespace), ListParams::default()).await?;
         services.retain(|service| selects(service, &workload["spec"]["template"]));
@@ -35,10 +42,14 @@ impl Options {
         let port = self.choose_port(service)?;
 
         let scheme = if self.https { "https" } else { "http" };
-        let name = text(&service["metadata"]["name"]);
+        let host = format!("{}.{}.svc", text(&service["metadata"]["name"]), cluster.namespace);
         // A headless Service's name leads straight to the pods, so the port is theirs.
         let number = if is_headless(service) { container_port(&port["targetPort"], workload)? } else { &port["port"] };
-        Ok(format!("{scheme}://{name}.{}.svc:{number}/{}", cluster.namespace, self.path.trim_start_matches('/')))
+        let cluster_ip = text(&service["spec"]["clusterIP"]).parse::<IpAddr>().ok();
+        Ok(Target {
+            url: format!("{scheme}://{host}:{number}/{}", self.path.trim_start_matches('/')),
+            host_aliases: cluster_ip.iter().map(|ip| json!({"ip": ip, "hostnames": [host]})).collect(),
+        })
     }
 
     fn choose_service<'a>(&self, services: &'a [Value]) -> anyhow::Result<&'a Value> {
