@@ -97,7 +97,8 @@ impl Rotation {
         }
         if files.has_staged() {
             let first_expiry = files.time_left(now).unwrap_or(Duration::MAX);
-            if first_expiry.is_zero() {
+            // A staged certificate that is itself due is not worth serving, unless it outlasts the current one.
+            if first_expiry < self.lifetime / 2 && time_left.is_none_or(|left| first_expiry < left) {
                 return Ok(files.with_staged(self.issue(now)?));
             }
             // A certificate that is about to expire leaves the new CA half of its time to settle in.
@@ -189,13 +190,15 @@ mod tests {
         let seconds = Duration::from_secs;
         let rotation = |lifetime| Rotation { host: "lull".into(), lifetime: seconds(lifetime) };
         let issued = |lifetime, at| rotation(lifetime).issue(seconds(at)).unwrap();
-        for (case, mut files, start) in [
+        let lowered = || issued(YEAR, 0).with_staged(issued(30, 0));
+        let cases = [
             ("raised", issued(30, 0), 10),
             ("raised during a renewal", issued(30, 0).with_staged(issued(30, 16)), 18),
-            ("lowered and raised", issued(YEAR, 0).with_staged(issued(30, 0)), 2),
-            ("lowered, and raised much later", issued(YEAR, 0).with_staged(issued(30, 0)), 100),
+            ("lowered, and raised much later", lowered(), 100),
             ("back late", issued(YEAR, 0), YEAR - 300),
-        ] {
+        ];
+        let raised_at_each_second = (0..=30).map(|start| ("lowered and raised", lowered(), start));
+        for (case, mut files, start) in cases.into_iter().chain(raised_at_each_second) {
             let (rotation, mut now, mut trusted_since) = (rotation(YEAR), seconds(start), seconds(start));
             while now < seconds(start + 1500) {
                 let next = rotation.next(&files, true, now - trusted_since, now).unwrap();
