@@ -11,7 +11,8 @@ metadata:
 spec:
   replicas: {{ .Values.operator.replicas }}
   strategy:
-    {{- if and .Values.operator.hostNetwork (eq (int .Values.operator.replicas) 1) }}
+    {{- $isHelm3 := hasPrefix "v3." .Capabilities.HelmVersion.Version }}
+    {{- if and $isHelm3 .Values.operator.hostNetwork (eq (int .Values.operator.replicas) 1) }}
     # Helm 3 doesn't wait for a lone replica that a rolling update allows to be unavailable.
     type: Recreate
     {{- else if .Values.operator.hostNetwork }}
