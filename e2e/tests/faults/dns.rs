@@ -13,13 +13,11 @@ async fn verify_blames_no_rollout_for_a_dns_server_that_hangs() -> Result<()> {
     let namespace = Namespace::new("verify-dns").await?;
     namespace.deploy(&App::protected(&[])).await?;
     let signal = async |signal| signal_part("node-1", "coredns", signal).await;
-    let hang = async {
-        namespace.wait("the rollout", async || Ok((namespace.app_pods().len() > 1).then_some(()))).await?;
-        signal("STOP").await
-    };
+    // It hangs from the start, since the load would ride out a later hang on the addresses that it had found.
+    signal("STOP").await?;
     let arguments = ["verify", "deploy/app", "-n", &namespace.name, "--path=/work", "--rate=400", "--yes"];
-    let (verified, hung) = tokio::join!(plugin(&arguments, ""), hang);
-    signal("CONT").await.and(hung)?;
+    let verified = plugin(&arguments, "").await;
+    signal("CONT").await?;
     let (code, verdict, errors) = verified?;
     ensure!(code == 0, "{errors}{verdict}");
     Ok(())
