@@ -99,7 +99,8 @@ async fn gunicorn_and_uvicorn_lose_nothing_with_no_preset() -> Result<()> {
     Ok(())
 }
 
-/// With no hook the server stops gracefully too, but is killed after 30 s.
+/// With no hook the server stops gracefully too, but is killed after 30 s. The client calls in turn, since gRPC's own
+/// stop can cancel a call that arrives at that instant, and no hook can prevent that.
 #[tokio::test]
 async fn a_grpc_server_that_stops_gracefully_finishes_streams_of_45s() -> Result<()> {
     let cases = [Method::Lull, Method::NoHook].map(async |method| {
@@ -108,7 +109,7 @@ async fn a_grpc_server_that_stops_gracefully_finishes_streams_of_45s() -> Result
         let app =
             App::plain(&[]).with_container(&python(&["/rpc.py", "serve-gracefully"])).with_container(&tcp_probe());
         let first = namespace.deploy(&method.apply_to(app)).await?;
-        start_client(&namespace, &["/rpc.py", "call", "45"]).await?;
+        start_client(&namespace, &["/rpc.py", "call-in-turn", "45"]).await?;
         outcomes_with(&namespace, &first, "unary").await?;
         let exit = namespace.roll().await?.remove(0);
         let outcomes = outcomes_with(&namespace, &namespace.app_pods()[0], "stream").await?;
