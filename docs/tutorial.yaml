@@ -45,7 +45,7 @@ spec:
     spec:
       containers:
         - name: client
-          image: localhost/lull-agent:0.2.0
+          image: localhost/lull-agent:0.3.0
           args: [load, --rate=30, --seconds=3600, "http://web/work?ms=3000"]
           resources:
             requests: {cpu: 50m}

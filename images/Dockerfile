@@ -1,6 +1,6 @@
 # For those who have a Docker engine; `make images` needs none. From the repository's root:
-#   docker build -f images/Dockerfile --target operator -t REGISTRY/lull-operator:0.2.0 .
-#   docker build -f images/Dockerfile --target agent -t REGISTRY/lull-agent:0.2.0 .
+#   docker build -f images/Dockerfile --target operator -t REGISTRY/lull-operator:0.3.0 .
+#   docker build -f images/Dockerfile --target agent -t REGISTRY/lull-agent:0.3.0 .
 FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .
