@@ -1,4 +1,4 @@
-//! What release 0.1.0 promised of the agent and its hook still holds.
+//! What each release promised of the agent and its hook still holds.
 #![cfg(test)]
 
 use lull_plan::Report;
@@ -14,15 +14,17 @@ use std::{
 };
 use tempfile::TempDir;
 
-const RELEASE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../e2e/releases/0.1.0");
+const RELEASES: [&str; 2] = ["0.1.0", "0.2.0"];
+const FROZEN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../e2e/releases");
 const AGENT: &str = env!("CARGO_BIN_EXE_lull-agent");
 
-fn frozen(file: &str) -> String {
-    fs::read_to_string(format!("{RELEASE}/{file}")).unwrap()
+fn frozen(release: &str, file: &str) -> String {
+    fs::read_to_string(format!("{FROZEN}/{release}/{file}")).unwrap()
 }
 
-/// This agent in a pod that the release injected, with free ports, a short wait and a folder for its volume.
+/// This agent in a pod that a release injected, with free ports, a short wait and a folder for its volume.
 struct Pod {
+    release: &'static str,
     spec: Value,
     agent: Child,
     agent_port: u16,
@@ -30,7 +32,7 @@ struct Pod {
 }
 
 impl Pod {
-    fn start(policy: &str, saved_state: Option<Value>) -> Self {
+    fn start(release: &'static str, policy: &str, saved_state: Option<Value>) -> Self {
         let app = TcpListener::bind("127.0.0.1:0").unwrap();
         let shared = TempDir::new().unwrap();
         if let Some(mut state) = saved_state {
@@ -40,7 +42,7 @@ impl Pod {
             fs::write(shared.path().join("state.json"), state.to_string()).unwrap();
         }
         let agent_port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let pod = frozen(&format!("injected/{policy}.json"))
+        let pod = frozen(release, &format!("injected/{policy}.json"))
             .replace("8080", &app.local_addr().unwrap().port().to_string())
             .replace(r#"agentPort\":5855"#, &format!(r#"agentPort\":{agent_port}"#))
             .replace(r#"listenPort\":5856"#, r#"listenPort\":0"#)
@@ -51,11 +53,11 @@ impl Pod {
 
         let mut agent = Command::new(AGENT);
         for variable in spec["initContainers"][0]["env"].as_array().unwrap() {
-            agent.env(variable["name"].as_str().unwrap(), variable["value"].as_str().unwrap_or("127.0.0.1"));
+            agent.env(variable["name"].as_str().unwrap(), value_of(variable));
         }
         agent.arg("--shared-dir").arg(shared.path());
         agent.arg("--termination-log").arg(shared.path().join("report"));
-        Self { spec, agent: agent.spawn().unwrap(), agent_port, shared }
+        Self { release, spec, agent: agent.spawn().unwrap(), agent_port, shared }
     }
 
     fn get(&self, path: &str) -> std::io::Result<String> {
@@ -69,7 +71,8 @@ impl Pod {
     fn wait_for(&self, path: &str, text: &str) {
         let began = Instant::now();
         while !self.get(path).is_ok_and(|response| response.contains(text)) {
-            assert!(began.elapsed() < Duration::from_secs(60), "{path} lacks {text}: {:?}", self.get(path));
+            let is_in_time = began.elapsed() < Duration::from_secs(60);
+            assert!(is_in_time, "{}: {path} lacks {text}: {:?}", self.release, self.get(path));
             thread::sleep(Duration::from_millis(20));
         }
     }
@@ -79,7 +82,7 @@ impl Pod {
         let command = self.spec[containers][0]["lifecycle"][hook]["exec"]["command"].clone();
         let words: Vec<String> = serde_json::from_value(command).unwrap();
         let ended = Command::new(self.shared.path().join("lull-hook")).args(&words[1..]).status().unwrap();
-        assert!(ended.success(), "{words:?}");
+        assert!(ended.success(), "{}: {words:?}", self.release);
     }
 }
 
@@ -88,6 +91,12 @@ impl Drop for Pod {
         self.agent.kill().unwrap();
         self.agent.wait().unwrap();
     }
+}
+
+/// A variable's own value, or one that the kubelet could have filled in.
+fn value_of(variable: &Value) -> &str {
+    let is_memory_limit = variable["valueFrom"]["resourceFieldRef"]["resource"] == "limits.memory";
+    variable["value"].as_str().unwrap_or(if is_memory_limit { "67108864" } else { "127.0.0.1" })
 }
 
 fn answer_only_the_readiness_probe(app: &TcpListener) {
@@ -105,39 +114,45 @@ fn answer_only_the_readiness_probe(app: &TcpListener) {
 
 #[test]
 fn every_flag_is_accepted() {
-    for line in frozen("commands.txt").lines().filter_map(|line| line.strip_prefix("lull-agent ")) {
-        // The flags before --help are parsed, and then nothing runs.
-        let run_with = |last: &[&str]| Command::new(AGENT).args(line.split(' ')).args(last).output().unwrap();
-        let ended = run_with(&["--help"]);
-        assert!(ended.status.success(), "{line}: {}", String::from_utf8_lossy(&ended.stderr));
-        assert!(!run_with(&["--no-such-flag", "--help"]).status.success(), "{line}");
+    for release in RELEASES {
+        for line in frozen(release, "commands.txt").lines().filter_map(|line| line.strip_prefix("lull-agent ")) {
+            // The flags before --help are parsed, and then nothing runs.
+            let run_with = |last: &[&str]| Command::new(AGENT).args(line.split(' ')).args(last).output().unwrap();
+            let ended = run_with(&["--help"]);
+            assert!(ended.status.success(), "{release}: {line}: {}", String::from_utf8_lossy(&ended.stderr));
+            assert!(!run_with(&["--no-such-flag", "--help"]).status.success(), "{release}: {line}");
+        }
     }
 }
 
 #[test]
 fn an_injected_pod_serves_every_route_and_metric_and_its_hooks_drain_it() {
-    let pod = Pod::start("proxy", None);
-    pod.wait_for("/readyz", "UP");
-    for route in frozen("agent-routes.txt").lines() {
-        pod.wait_for(route, "HTTP/1.1 200");
-    }
-    let metrics = pod.get("/metrics").unwrap();
-    for series in frozen("agent-metrics.txt").lines() {
-        assert!(metrics.contains(&format!("\n{series} ")), "{series} has gone");
-    }
+    for release in RELEASES {
+        let pod = Pod::start(release, "proxy", None);
+        pod.wait_for("/readyz", "UP");
+        for route in frozen(release, "agent-routes.txt").lines() {
+            pod.wait_for(route, "HTTP/1.1 200");
+        }
+        let metrics = pod.get("/metrics").unwrap();
+        for series in frozen(release, "agent-metrics.txt").lines() {
+            assert!(metrics.contains(&format!("\n{series} ")), "{series} of {release} has gone");
+        }
 
-    pod.run_hook("initContainers", "preStop");
-    pod.run_hook("containers", "preStop");
-    let report = Report::decode(&fs::read_to_string(pod.shared.path().join("report")).unwrap()).unwrap();
-    assert!(report.finished && !report.restart, "{report:?}");
+        pod.run_hook("initContainers", "preStop");
+        pod.run_hook("containers", "preStop");
+        let report = Report::decode(&fs::read_to_string(pod.shared.path().join("report")).unwrap()).unwrap();
+        assert!(report.finished && !report.restart, "{release}: {report:?}");
+    }
 }
 
 /// The app fails the policy's stage, so only an agent that has read the state can be serving.
 #[test]
 fn an_agent_goes_on_from_the_saved_state_and_repeats_no_step() {
-    let pod = Pod::start("steps", Some(serde_json::from_str(&frozen("state.json")).unwrap()));
-    pod.wait_for("/readyz", "UP");
+    for release in RELEASES {
+        let pod = Pod::start(release, "steps", Some(serde_json::from_str(&frozen(release, "state.json")).unwrap()));
+        pod.wait_for("/readyz", "UP");
 
-    let without_state = Pod::start("steps", None);
-    without_state.wait_for("/status", r#""phase":"Checking""#);
+        let without_state = Pod::start(release, "steps", None);
+        without_state.wait_for("/status", r#""phase":"Checking""#);
+    }
 }
