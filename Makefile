@@ -1,5 +1,5 @@
 VERSION := $(shell sed -n 's/^appVersion: //p' charts/lull/Chart.yaml)
-RELEASE := 0.1.0
+RELEASES := $(patsubst e2e/releases/%/commit,%,$(sort $(wildcard e2e/releases/*/commit)))
 HOST := $(shell rustc -vV | sed -n 's/^host: //p')
 TARGET := $(HOST)
 STATIC := target/$(TARGET)/release
@@ -85,10 +85,12 @@ test-faults: test-images bins ## Restart and throttle the cluster's own parts un
 	$(CARGO_TEST) --no-run --test faults
 	@$(CLUSTER) with e2e/deploy $(CARGO_TEST) --test faults -- --test-threads 1 $(ONLY)
 
-test-upgrade: test-images ## Install the last release, and upgrade to this checkout under load
-	e2e/release-images $(RELEASE)
+test-upgrade: test-images ## Upgrade from each release to this checkout, under load; RELEASES=version picks one
+	for release in $(RELEASES); do e2e/release-images $$release || exit; done
 	$(CARGO_TEST) --no-run --test upgrade
-	@LULL_RELEASE=target/releases/$(RELEASE) $(CLUSTER) with e2e/deploy $(CARGO_TEST) --test upgrade
+	for release in $(RELEASES); do \
+	  LULL_RELEASE=target/releases/$$release $(CLUSTER) with e2e/deploy $(CARGO_TEST) --test upgrade || exit; \
+	done
 
 # Before 1.33 there is no proxy, which one scenario checks.
 test-versions: test-images bins ## Run the scenarios on Kubernetes 1.30 and 1.33, and the chart's tests with Helm 3

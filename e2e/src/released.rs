@@ -1,4 +1,4 @@
-//! What the last release promised, checked against whichever operator is installed.
+//! What each release promised, checked against whichever operator is installed.
 
 use crate::{
     cluster::{self, REPOSITORY},
@@ -7,46 +7,120 @@ use crate::{
 use anyhow::{Context, Result, ensure};
 use std::path::PathBuf;
 
-pub const VERSION: &str = "0.1.0";
+const LATEST: Release = Release { version: "0.2.0" };
+const RELEASES: [Release; 2] = [Release { version: "0.1.0" }, LATEST];
 
-/// The path of one of the release's frozen files.
-pub fn path(file: &str) -> PathBuf {
-    [REPOSITORY, "e2e/releases", VERSION, file].iter().collect()
+/// A release whose frozen files are in `e2e/releases`.
+#[derive(Clone, Copy)]
+pub struct Release {
+    pub version: &'static str,
 }
 
+impl Release {
+    /// The release that `make test-upgrade` has installed.
+    pub fn installed() -> Result<Self> {
+        let checkout = PathBuf::from(std::env::var("LULL_RELEASE").context("no release: run make test-upgrade")?);
+        let release = RELEASES.into_iter().find(|release| checkout.ends_with(release.version));
+        release.with_context(|| format!("{} is no known release", checkout.display()))
+    }
+
+    /// The path of one of the release's frozen files.
+    pub fn path(self, file: &str) -> PathBuf {
+        [REPOSITORY, "e2e/releases", self.version, file].iter().collect()
+    }
+
+    pub fn read(self, file: &str) -> Result<String> {
+        std::fs::read_to_string(self.path(file)).with_context(|| format!("reading {file} of {}", self.version))
+    }
+
+    /// Some series show only once the operator has set a gate, written a status, recorded the drain and the lag of a
+    /// Deployment's pod, and found a Deployment whose policy is missing.
+    pub fn assert_operator_has_metrics(self, page: &str) -> Result<()> {
+        assert_has_series(page, &self.read("operator-metrics.txt")?)
+    }
+
+    /// The page must be that of an agent with a proxy.
+    pub fn assert_agent_has_metrics(self, page: &str) -> Result<()> {
+        assert_has_series(page, &self.read("agent-metrics.txt")?)
+    }
+
+    /// Calls each of the release's routes from the node, on a replica's own address.
+    pub async fn assert_webhook_has_routes(self) -> Result<()> {
+        let pods = operator::pods().await?;
+        let address = pods.first().and_then(|pod| pod["status"]["podIP"].as_str()).context("no operator runs")?;
+        for route in self.read("webhook-routes.txt")?.lines() {
+            let (method, path) = route.split_once(' ').context("a route has no method")?;
+            let url = format!("https://{address}:8443{path}");
+            let curl = ["curl", "-sk", "--noproxy", "*", "-m", "20", "-o", "/dev/null", "-w", "%{http_code}"];
+            let status = cluster::on_node(&[&curl[..], &["-X", method, &url]].concat(), "").await?;
+            // An admission route refuses a request that holds no JSON.
+            let expected = if method == "POST" { "415" } else { "200" };
+            ensure!(status == expected, "{route} of {} answered {status}", self.version);
+        }
+        Ok(())
+    }
+}
+
+/// Reads a frozen file of the latest release.
 pub fn read(file: &str) -> Result<String> {
-    std::fs::read_to_string(path(file)).with_context(|| format!("reading {file}"))
+    LATEST.read(file)
 }
 
-/// Some series show only once the operator has set a gate, written a status and told of a drain.
+/// Checks the metrics of this checkout's operator against those of every release.
 pub fn assert_operator_has_metrics(page: &str) -> Result<()> {
-    assert_has_series(page, &read("operator-metrics.txt")?)
+    RELEASES.into_iter().try_for_each(|release| release.assert_operator_has_metrics(page))
 }
 
-/// The page must be that of an agent with a proxy.
+/// Checks the metrics of this checkout's agent, with a proxy, against those of every release.
 pub fn assert_agent_has_metrics(page: &str) -> Result<()> {
-    assert_has_series(page, &read("agent-metrics.txt")?)
+    RELEASES.into_iter().try_for_each(|release| release.assert_agent_has_metrics(page))
 }
 
-fn assert_has_series(page: &str, all_series: &str) -> Result<()> {
-    for series in all_series.lines() {
-        ensure!(page.contains(&format!("\n{series} ")), "{series} is not in:\n{page}");
-    }
-    Ok(())
-}
-
-/// During an upgrade, the API server calls new replicas on the old chart's routes.
+/// Checks this checkout's webhook. During an upgrade, the API server calls new replicas on the old chart's routes.
 pub async fn assert_webhook_has_routes() -> Result<()> {
-    let pods = operator::pods().await?;
-    let address = pods.first().and_then(|pod| pod["status"]["podIP"].as_str()).context("no operator runs")?;
-    for route in read("webhook-routes.txt")?.lines() {
-        let (method, path) = route.split_once(' ').context("a route has no method")?;
-        let url = format!("https://{address}:8443{path}");
-        let curl = ["curl", "-sk", "--noproxy", "*", "-m", "20", "-o", "/dev/null", "-w", "%{http_code}"];
-        let status = cluster::on_node(&[&curl[..], &["-X", method, &url]].concat(), "").await?;
-        // An admission route refuses a request that holds no JSON.
-        let expected = if method == "POST" { "415" } else { "200" };
-        ensure!(status == expected, "{route} answered {status}");
+    for release in RELEASES {
+        release.assert_webhook_has_routes().await?;
     }
     Ok(())
+}
+
+fn assert_has_series(page: &str, patterns: &str) -> Result<()> {
+    for pattern in patterns.lines() {
+        let mut all_series = page.lines().filter_map(|line| Some(line.rsplit_once(' ')?.0));
+        ensure!(all_series.any(|series| matches_pattern(series, pattern)), "{pattern} is not in:\n{page}");
+    }
+    Ok(())
+}
+
+/// A `*` in the pattern stands for the rest of a label's value.
+fn matches_pattern(series: &str, pattern: &str) -> bool {
+    let Some((start, rest_of_pattern)) = pattern.split_once('*') else { return series == pattern };
+    let after_value = series.strip_prefix(start).and_then(|rest| rest.get(rest.find('"')?..));
+    after_value.is_some_and(|rest| matches_pattern(rest, rest_of_pattern))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_star_stands_only_for_the_rest_of_a_labels_value() {
+        let pattern = r#"lag{namespace="*",workload="deployment/*"}"#;
+        for (page, is_found) in [
+            (r#"lag{namespace="a",workload="deployment/web"} 1"#, true),
+            (r#"lag{namespace="a",workload="Deployment.apps/web"} 1"#, false),
+            (r#"lag{namespace="a",kind="b",workload="deployment/web"} 1"#, false),
+            (r#"lag_total{namespace="a",workload="deployment/web"} 1"#, false),
+        ] {
+            assert_eq!(assert_has_series(page, pattern).is_ok(), is_found, "{page}");
+        }
+    }
+
+    #[test]
+    fn every_frozen_release_is_checked() {
+        let entries = std::fs::read_dir(format!("{REPOSITORY}/e2e/releases")).unwrap();
+        for folder in entries.map(|entry| entry.unwrap().path()).filter(|path| path.is_dir()) {
+            assert!(RELEASES.iter().any(|release| folder.ends_with(release.version)), "{folder:?}");
+        }
+    }
 }
