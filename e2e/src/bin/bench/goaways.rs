@@ -13,7 +13,7 @@ const SECONDS: &str = "120";
 
 type Counts = BTreeMap<String, f64>;
 
-pub async fn measure() -> anyhow::Result<Target> {
+pub async fn measure() -> anyhow::Result<[Target; 2]> {
     eprintln!("goaways: three clients, for {SECONDS} s each");
     let server = Server::start(1, &script("restart", BACKEND)?, BACKEND).await?;
     let plain = call(BACKEND, "0").await?;
@@ -35,7 +35,11 @@ pub async fn measure() -> anyhow::Result<Target> {
     }
     // Without retries a loss is too rare for a bound.
     let lost = count(&with_retries, "raced") + count(&with_retries, "failed otherwise");
-    Ok(Target::at_most("gRPC calls that a stock client lost to the proxy's GOAWAYs", lost, 0.0))
+    Ok([
+        Target::at_most("gRPC calls that a stock client lost to the proxy's GOAWAYs", lost, 0.0),
+        // A client that was never moved had nothing to lose.
+        Target::at_least("Times that the proxy moved that client", count(&with_retries, "moves"), 1.0),
+    ])
 }
 
 fn script(mode: &str, port: u16) -> anyhow::Result<Vec<String>> {

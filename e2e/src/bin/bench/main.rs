@@ -52,7 +52,7 @@ async fn measure(only: &str, targets: &mut Vec<Target>) -> anyhow::Result<()> {
         targets.extend(proxy_memory::measure().await?);
     }
     if "goaways".contains(only) {
-        targets.push(goaways::measure().await?);
+        targets.extend(goaways::measure().await?);
     }
     if "watching".contains(only) {
         targets.extend(watching::measure().await?);

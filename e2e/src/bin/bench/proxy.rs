@@ -7,6 +7,9 @@ use crate::{
 };
 
 const ROUNDS: usize = 30;
+/// The target for every load: Lull's requests per CPU-second over those of the better of HAProxy and nginx.
+const MIN_RATE_RATIO: f64 = 1.1;
+const MAX_P99_RATIO: f64 = 1.0;
 const LARGE: &str = "/large";
 
 struct Peer {
@@ -21,6 +24,7 @@ const PEERS: [Peer; 4] = [
     Peer { name: "Lull", server: 0, ports: [18081, 18081, 18091] },
     Peer { name: "HAProxy", server: 1, ports: [18082, 18082, 18092] },
     Peer { name: "nginx", server: 2, ports: [18083, 18083, 18093] },
+    // The relay reads nothing, so its row shows what the kernel alone costs. No target rests on it.
     Peer { name: "HAProxy as a TCP relay", server: 1, ports: [18084, 18085, 18094] },
 ];
 
@@ -90,22 +94,15 @@ pub async fn measure() -> anyhow::Result<Vec<Target>> {
         println!("| {} | {} |", peer.name, cells.join(" | "));
     }
     let mut targets = Vec::from(Load::ALL.map(|load| {
-        let [lull, haproxy, nginx, relay] = rates.each_ref().map(|of_peer| &of_peer[load as usize][..]);
-        let over_peers = |rates| ratio(rates, haproxy).min(ratio(rates, nginx));
-        let what = |than| format!("Proxy, {}: requests per CPU-second, over {than}", load.name());
-        // What a relay that reads nothing can't reach, no proxy can.
-        if over_peers(lull).max(over_peers(relay)) >= 1.1 {
-            Target::at_least(what("the better peer's"), over_peers(lull), 1.1)
-        } else {
-            let over_all = over_peers(lull).min(ratio(lull, relay));
-            Target::at_least(what("the best of the relay and the peers"), over_all, 0.9)
-        }
+        let [lull, haproxy, nginx, _] = rates.each_ref().map(|of_peer| &of_peer[load as usize][..]);
+        let what = format!("Proxy, {}: requests per CPU-second, over the better peer's", load.name());
+        Target::at_least(what, ratio(lull, haproxy).min(ratio(lull, nginx)), MIN_RATE_RATIO)
     }));
     let [lull, haproxy, nginx, _] = &p99s;
     targets.push(Target::at_most(
         "Proxy: p99 over the better peer's",
         ratio(lull, haproxy).max(ratio(lull, nginx)),
-        1.0,
+        MAX_P99_RATIO,
     ));
     Ok(targets)
 }

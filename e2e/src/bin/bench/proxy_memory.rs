@@ -19,6 +19,10 @@ const LIMIT_MIB: f64 = 256.0;
 /// Between connections, so that they open at about 4,000 a second.
 const BATCH: (usize, Duration) = (40, Duration::from_millis(10));
 const SETTLING: Duration = Duration::from_secs(8);
+/// The bound on memory is for this many stalled clients.
+const STALLED_CLIENTS: usize = 10_000;
+/// A limit of 20,000 files allows this many clients. With fewer, a figure within the bound would prove nothing.
+const MIN_STALLED_CLIENTS: f64 = 9_700.0;
 const OTHER_FILES: usize = 600;
 const STREAMS_A_CONNECTION: u32 = 250;
 /// The benchmark's own sockets must not use up what Linux allows all of TCP.
@@ -42,7 +46,12 @@ pub async fn measure() -> anyhow::Result<Vec<Target>> {
         targets.push(stalled(&dir, &what, HTTP2_BACKEND, connections, &http2_requests(), most).await?);
     }
     // Each client takes two of the proxy's files, and two of the benchmark's.
-    let count = 10_000.min((rlimit::Resource::NOFILE.get_soft()? as usize).saturating_sub(OTHER_FILES) / 2);
+    let count = STALLED_CLIENTS.min((rlimit::Resource::NOFILE.get_soft()? as usize).saturating_sub(OTHER_FILES) / 2);
+    targets.push(Target::at_least(
+        "Proxy: stalled clients that the limit on files allows",
+        count as f64,
+        MIN_STALLED_CLIENTS,
+    ));
     // Such an answer fits in the kernel's buffers, so the proxy is done with it long before its client is.
     let last_request = b"GET /medium HTTP/1.1\r\nHost: app\r\nConnection: close\r\n\r\n";
     let what = format!("{count} unread last answers");
@@ -79,6 +88,7 @@ async fn stalled(dir: &str, what: &str, app_port: u16, count: usize, sent: &[u8]
     sleep(SETTLING).await;
     ensure!(clients.try_join_next().is_none(), "a client was cut off");
     let (resident, buffers) = (agent.peak_mebibytes()?, socket_mebibytes(app_port).await?);
+    ensure!(buffers > 0.0, "ss showed no memory for the proxy's sockets");
     timeout(Duration::from_secs(5), serve_bystander(app_port)).await??;
     let what = format!("Proxy: MiB with {what} ({resident:.0} resident, {buffers:.0} in sockets)");
     Ok(Target::at_most(what, resident + buffers, most))

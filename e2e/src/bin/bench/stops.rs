@@ -72,6 +72,9 @@ pub async fn measure(only: &str) -> anyhow::Result<Vec<Target>> {
     let lost: u64 = measured.iter().map(|runs| runs.failed(Method::Lull)).sum();
     let mut targets: Vec<Target> = measured.iter().filter_map(Runs::target).collect();
     targets.push(Target::at_most("Requests lost with Lull, in all runs", lost as f64, 0.0));
+    // A row whose control loses nothing says nothing of Lull.
+    let lossless_controls = measured.iter().filter(|runs| runs.failed(Method::NoHook) == 0).count();
+    targets.push(Target::at_most("Rows that lost no request with no hook", lossless_controls as f64, 0.0));
     Ok(targets)
 }
 
