@@ -1,4 +1,4 @@
-# Istio's own chart, on the images that e2e/app-images packs.
+# Istio's own chart, on the images that e2e/scripts/app-images packs.
 image: localhost/istiod:test
 autoscaleEnabled: false
 resources: {requests: {cpu: 100m, memory: 64Mi}}

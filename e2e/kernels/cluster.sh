@@ -24,4 +24,4 @@ mount --bind "$modules" /lib/modules
 
 # runc can't pivot out of a chroot, so the new root must be the real one of a mount namespace.
 exec unshare -m sh -c 'mount --move . / && exec chroot . "$@"' sh /usr/bin/env -i PATH=/usr/sbin:/usr/bin HOME=/root \
-  LULL_CLUSTER=cgroup2 LULL_DRIVER=native LULL_PATIENCE=10 "$repository/e2e/cluster/cluster" with "$repository/e2e/demo" _local
+  LULL_CLUSTER=cgroup2 LULL_DRIVER=native LULL_PATIENCE=10 "$repository/e2e/cluster/cluster" with "$repository/e2e/scripts/demo" _local

@@ -8,8 +8,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-fn pages() -> Vec<PathBuf> {
-    let files = ["", "docs"].into_iter().flat_map(|folder| fs::read_dir(Path::new(REPOSITORY).join(folder)).unwrap());
+fn pages(folders: &[&str]) -> Vec<PathBuf> {
+    let files = folders.iter().flat_map(|folder| fs::read_dir(Path::new(REPOSITORY).join(folder)).unwrap());
     files.map(|file| file.unwrap().path()).filter(|path| path.extension().is_some_and(|it| it == "md")).collect()
 }
 
@@ -20,7 +20,7 @@ fn anchor(heading: &str) -> String {
 
 #[test]
 fn every_link_leads_to_a_file_and_a_heading() {
-    for page in pages() {
+    for page in pages(&["", "docs", "e2e", "e2e/releases"]) {
         let text = fs::read_to_string(&page).unwrap();
         let links = text.split("](").skip(1).map(|rest| rest.split(')').next().unwrap());
         for link in links.filter(|link| !link.starts_with("https://")) {
@@ -38,7 +38,7 @@ fn every_link_leads_to_a_file_and_a_heading() {
 #[test]
 fn the_readme_lists_every_page() {
     let readme = fs::read_to_string(format!("{REPOSITORY}/README.md")).unwrap();
-    for page in pages().iter().map(|page| page.strip_prefix(REPOSITORY).unwrap().display().to_string()) {
+    for page in pages(&["", "docs"]).iter().map(|page| page.strip_prefix(REPOSITORY).unwrap().display().to_string()) {
         assert!(page == "README.md" || readme.contains(&format!("]({page})")), "{page}");
     }
 }
