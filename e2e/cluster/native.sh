@@ -32,7 +32,7 @@ select_node() { # node-N
   NODE_NAME=$1
   NODE_NUMBER=${1#node-}
   NODE_STATE=$STATE/$1
-  # Its network namespace and its cgroup.
+  # The name of the node's network namespace and of its cgroup.
   NODE=$NAME-$NODE_NUMBER
 }
 

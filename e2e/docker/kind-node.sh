@@ -25,7 +25,7 @@ make_node() { # FOLDER
   for key in cni storage; do
     echo "{apiVersion: v1, kind: ConfigMap, metadata: {name: no-$key, namespace: kube-system}}" | sed '1i---' >"$node/kind/manifests/default-$key.yaml"
   done
-  # It must work without CAP_SYS_RESOURCE, and leave the machine's own settings alone.
+  # The node must work without CAP_SYS_RESOURCE, and leave the machine's own settings alone.
   sed -i '/base_runtime_spec/d; s/restrict_oom_score_adj = false/restrict_oom_score_adj = true/' "$node/etc/containerd/config.toml"
   sed -i '/^OOMScoreAdjust/d; /^Limit/d; /modprobe/d' "$node/etc/systemd/system/containerd.service"
   install e2e/docker/prepare-node.sh "$node/kind/bin"

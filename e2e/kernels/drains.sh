@@ -13,7 +13,8 @@ URL=http://127.0.0.1:8080/work
 
 seconds() { cut -d. -f1 /proc/uptime; }
 
-# Each sets `load`, and `lag`: the seconds that the load goes on after the signal, as a late balancer's does.
+# Each kind of traffic sets `load`, and `lag`: the seconds that the load goes on after the signal,
+# as a late balancer's does.
 short() {
   lull-agent load --rate=20 --seconds=120 "$URL?ms=0" >/tmp/tally &
   load=$! lag=9
@@ -22,7 +23,7 @@ short() {
 slow() {
   lull-agent load --rate=2 --seconds=120 --keep-alive "$URL?ms=10000" >/tmp/tally &
   load=$! lag=0
-  # Its first request is a trial, which is not counted.
+  # The generator's first request is a trial, which is not counted.
   sleep 15
 }
 

@@ -14,7 +14,7 @@ const EXIT_TOLERANCE: f64 = 4.0;
 pub struct Trial {
     pub name: &'static str,
     pub app: App,
-    /// Whether the app is `blunt` or `graceful`, which `advise` can't know.
+    /// The forecast that applies: `blunt` if the app exits at once on SIGTERM, else `graceful`. `advise` gives both.
     pub manner: &'static str,
     pub streams: Vec<Stream>,
     /// The Service's `targetPort`.
@@ -44,9 +44,9 @@ impl Trial {
     }
 
     pub async fn judge(&self, namespace: &Namespace, load: Load<'_>) -> Result<()> {
-        let pods_before = running_processes(namespace);
+        let pods_before = container_ids(namespace);
         let advice = self.advise(namespace).await?;
-        ensure!(running_processes(namespace) == pods_before, "advise restarted something");
+        ensure!(container_ids(namespace) == pods_before, "advise restarted something");
         ensure!(load.tally().await?.failed == 0, "requests failed while advise watched");
         ensure!(advice["policy"]["spec"] == self.spec, "{advice}");
         let today = &advice["today"][self.manner];
@@ -99,16 +99,16 @@ impl Trial {
         // Naming a port is a rollout of its own. Its pods lack Lull too, and outlive `rollout status` by their sleep.
         let old = namespace.app_pods();
         cluster::run(&["sh", "-c", opt_in], "").await?;
-        self.settle(namespace, &old).await.map(drop)
+        self.wait_for_rollout(namespace, &old).await.map(drop)
     }
 
     pub async fn roll(&self, namespace: &Namespace) -> Result<Vec<Exit>> {
         let old = namespace.app_pods();
         namespace.kubectl(&["rollout", "restart", &self.workload()], "").await?;
-        self.settle(namespace, &old).await
+        self.wait_for_rollout(namespace, &old).await
     }
 
-    async fn settle(&self, namespace: &Namespace, old: &[Value]) -> Result<Vec<Exit>> {
+    async fn wait_for_rollout(&self, namespace: &Namespace, old: &[Value]) -> Result<Vec<Exit>> {
         let exits = futures::future::try_join_all(old.iter().map(|pod| namespace.exit_of(pod))).await?;
         namespace.kubectl(&["rollout", "status", &self.workload(), "--timeout=240s"], "").await?;
         Ok(exits)
@@ -116,7 +116,7 @@ impl Trial {
 }
 
 /// The container IDs of the app's pods, which change at any restart.
-fn running_processes(namespace: &Namespace) -> Vec<String> {
+fn container_ids(namespace: &Namespace) -> Vec<String> {
     let pods = namespace.app_pods();
     let mut ids: Vec<String> =
         pods.iter().map(|pod| cluster::container_status(pod, "app")["containerID"].to_string()).collect();

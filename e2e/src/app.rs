@@ -114,7 +114,7 @@ impl App {
         self.with(&json!({"kind": "StatefulSet", "spec": {"strategy": null, "serviceName": "app-pods"}}))
     }
 
-    /// One of its pods, on its own and with the workload's annotations.
+    /// One of the app's pods, on its own and with the workload's annotations.
     pub fn pod(&self, name: &str) -> Value {
         let metadata = json!({"name": name, "annotations": self.deployment["metadata"]["annotations"]});
         merged(

@@ -49,12 +49,12 @@ pub async fn install() -> Result<()> {
 pub async fn namespace(purpose: &str, mtls: Mtls) -> Result<Namespace> {
     install().await?;
     let namespace = Namespace::privileged(purpose, &json!({"istio-injection": "enabled"})).await?;
-    require(&namespace, mtls).await?;
+    set_mtls(&namespace, mtls).await?;
     wait_for_injector(&namespace).await?;
     Ok(namespace)
 }
 
-pub async fn require(namespace: &Namespace, mtls: Mtls) -> Result<()> {
+pub async fn set_mtls(namespace: &Namespace, mtls: Mtls) -> Result<()> {
     let policy = json!({
         "apiVersion": "security.istio.io/v1",
         "kind": "PeerAuthentication",
@@ -74,7 +74,7 @@ pub fn is_meshed(pod: &Value) -> bool {
 }
 
 /// The changes that keep a pod of such a namespace out of the mesh.
-pub fn outside() -> Value {
+pub fn opt_out_changes() -> Value {
     json!({"metadata": {"labels": {"sidecar.istio.io/inject": "false"}}})
 }
 

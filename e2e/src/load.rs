@@ -27,7 +27,7 @@ pub fn subscribers() -> Stream {
 /// The container that sends the streams.
 pub fn generator() -> Value {
     let changes = json!({
-        // It outweighs the app, since a pause of its own would pass for a lull.
+        // The generator gets more CPU than the app, since a pause of its own would pass for a lull.
         "resources": {"requests": {"cpu": "20m"}},
         "readinessProbe": {"tcpSocket": {"port": CONTROL_PORT}, "periodSeconds": 1, "failureThreshold": 30},
     });

@@ -8,14 +8,14 @@ const OWN_PORT: u16 = 9090;
 /// A monitor can't be told from a client before its third call.
 const SCRAPES_NEEDED: u32 = 3;
 
-/// Each holds its period in seconds.
+/// Each variant holds the monitor's period in seconds.
 #[derive(Clone, Copy, Debug)]
 pub enum Monitor {
-    /// It scrapes /metrics over a connection that it keeps.
+    /// Prometheus scrapes /metrics over a connection that it keeps.
     Prometheus(u64),
     /// Prometheus scrapes Istio's proxy, which fetches the app's /metrics and adds its own.
     MergedMetrics(u64),
-    /// It checks /live over a new connection each time.
+    /// HAProxy checks /live over a new connection each time.
     HaProxy(u64),
 }
 
@@ -77,7 +77,7 @@ impl Monitoring {
     }
 
     /// Waits until the monitor itself says that the app answers it.
-    pub async fn sees_the_app(&self, namespace: &Namespace) -> anyhow::Result<()> {
+    pub async fn wait_until_app_answers(&self, namespace: &Namespace) -> anyhow::Result<()> {
         let (path, sign) = match self.monitor {
             Monitor::Prometheus(_) => {
                 (format!("/api/v1/query?query=sum_over_time(up%5B10m%5D)%3E%3D{SCRAPES_NEEDED}"), "\"value\"")

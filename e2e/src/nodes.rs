@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 pub const NAMES: [&str; 3] = ["node-1", "node-2", "node-3"];
 
 /// The part of a pod's spec that keeps it on these nodes.
-pub fn among(nodes: &[&str]) -> Value {
+pub fn affinity_to(nodes: &[&str]) -> Value {
     let term = json!({"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": nodes}]});
     json!({"affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}}})
 }

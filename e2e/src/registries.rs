@@ -7,7 +7,7 @@ use std::time::Duration;
 use url::form_urlencoded::Serializer;
 
 pub const USER: &str = "lull";
-/// It has what a form and a URL must escape.
+/// The password has characters that a form and a URL must escape.
 pub const PASSWORD: &str = "s3cret&p=a+ss%";
 
 const ZOOKEEPER_SETTINGS: &str = "dataDir=/dev/shm/zookeeper

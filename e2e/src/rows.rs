@@ -31,7 +31,7 @@ pub struct Row {
     pub streams: Vec<Stream>,
     /// Changes to the pod that sends them.
     pub caller: Value,
-    /// They watch the pod that is stopped, and not its successor.
+    /// The monitors watch the pod that is stopped, and not its successor.
     pub monitors: Vec<Monitor>,
     pub run_up: Duration,
     /// The spec of the policy that `Method::Lull` uses, if not the default.
@@ -174,7 +174,7 @@ pub fn lagged(stream: Stream) -> Stream {
 
 impl Row {
     pub async fn run(&self, method: Method) -> anyhow::Result<Outcome> {
-        self.run_telling(method, |_| {}).await
+        self.run_with_progress(method, |_| {}).await
     }
 
     /// Like `run`, in a namespace that has been prepared.
@@ -183,7 +183,7 @@ impl Row {
     }
 
     /// Like `run`, and calls `tell` with each step as it begins.
-    pub async fn run_telling(&self, method: Method, tell: impl Fn(&str)) -> anyhow::Result<Outcome> {
+    pub async fn run_with_progress(&self, method: Method, tell: impl Fn(&str)) -> anyhow::Result<Outcome> {
         let namespace = Namespace::new(self.name).await?;
         self.start(&namespace, method, &tell).await?.stop(&tell).await
     }
@@ -218,7 +218,7 @@ impl Underway<'_> {
         let Self { row, namespace, pod, load, monitors, run_up_ends } = self;
         tokio::time::sleep_until(run_up_ends).await;
         for monitor in &monitors {
-            monitor.sees_the_app(namespace).await?;
+            monitor.wait_until_app_answers(namespace).await?;
         }
         let before = load.tally().await?;
         ensure!(before.failed == 0 && before.succeeded > 0, "the load is not healthy before the stop: {before:?}");

@@ -6,20 +6,22 @@
 use lull_e2e::cluster::{self, REPOSITORY};
 
 /// A line with `#` for what differs between runs, which is pods' names and numbers other than 0. Columns lose their widths.
-fn shape(line: &str) -> String {
+fn normalise_line(line: &str) -> String {
     let is_variable = |word: &str| word.contains(|letter: char| letter.is_ascii_digit()) || word.contains("/client-");
     Vec::from_iter(line.split_whitespace().map(|word| if is_variable(word) && word != "0" { "#" } else { word }))
         .join(" ")
 }
 
-fn fits(expected: &[String], printed: &[String]) -> bool {
+fn matches_output(expected: &[String], printed: &[String]) -> bool {
     match expected.split_first() {
         None => printed.is_empty(),
-        Some((line, rest)) if line == "..." => (0..=printed.len()).any(|skipped| fits(rest, &printed[skipped..])),
+        Some((line, rest)) if line == "..." => {
+            (0..=printed.len()).any(|skipped| matches_output(rest, &printed[skipped..]))
+        }
         Some((line, rest)) => {
             let is_alike =
                 |first: &String| line.strip_suffix("...").map_or(first == line, |start| first.starts_with(start));
-            printed.first().is_some_and(is_alike) && fits(rest, &printed[1..])
+            printed.first().is_some_and(is_alike) && matches_output(rest, &printed[1..])
         }
     }
 }
@@ -34,8 +36,8 @@ async fn each_command_prints_what_the_tutorial_shows() -> anyhow::Result<()> {
         let (command, expected) = step.split_once('\n').unwrap_or((step, ""));
         let printed = cluster::run(&["bash", "-c", &format!("exec 2>&1; {command}")], "").await?.stdout;
         println!("$ {command}\n{printed}");
-        let lines = |text: &str| Vec::from_iter(text.lines().map(shape).filter(|line| !line.is_empty()));
-        assert!(fits(&lines(expected), &lines(&printed)), "the tutorial has:\n{expected}");
+        let lines = |text: &str| Vec::from_iter(text.lines().map(normalise_line).filter(|line| !line.is_empty()));
+        assert!(matches_output(&lines(expected), &lines(&printed)), "the tutorial has:\n{expected}");
     }
     Ok(())
 }

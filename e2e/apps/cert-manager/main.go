@@ -1,5 +1,5 @@
 // Runs cert-manager's own controllers for self-signed and CA issuers, and its CA injector, against $KUBECONFIG.
-// Its Go module holds these as libraries, and lacks the programs that start them.
+// cert-manager's Go module holds the controllers as libraries, and lacks the programs that start them.
 package main
 
 import (

@@ -3,7 +3,7 @@ usleep(1000 * (int) ($_GET['ms'] ?? 0));
 header('x-pod: ' . gethostname());
 echo "done\n";
 
-// As Laravel and Symfony do, it goes on after its response. The pod's termination message counts such jobs.
+// As Laravel and Symfony do, the script goes on after its response. The pod's termination message counts such jobs.
 if (isset($_GET['job'])) {
     file_put_contents('/dev/termination-log', '(', FILE_APPEND);
     fastcgi_finish_request();

@@ -29,14 +29,14 @@ fn slow(name: &'static str) -> Trial {
     }
 }
 
-fn sleeping(app: App) -> App {
+fn with_sleep_hook(app: App) -> App {
     app.with_container(&json!({"lifecycle": {"preStop": {"sleep": {"seconds": 5}}}}))
 }
 
 /// A Service deals out connections at random. With 24 of them, the watched pod has some even if it is one of two.
-fn kept_alive(name: &'static str) -> Trial {
+fn keep_alive_trial(name: &'static str) -> Trial {
     Trial {
-        app: sleeping(App::plain(&[])),
+        app: with_sleep_hook(App::plain(&[])),
         streams: vec![Stream { connections: Connections::Pooled, post: true, ..stream(40.0, 600) }],
         target_port: json!(8080),
         cause: Some("KeptConnections"),
@@ -52,17 +52,21 @@ async fn slow_requests_to_a_blunt_app() -> Result<()> {
 
 #[tokio::test]
 async fn quick_requests_behind_a_sleep() -> Result<()> {
-    Trial { app: sleeping(App::plain(&[])), streams: vec![stream(30.0, 20)], cause: None, ..slow("quick") }.run().await
+    Trial { app: with_sleep_hook(App::plain(&[])), streams: vec![stream(30.0, 20)], cause: None, ..slow("quick") }
+        .run()
+        .await
 }
 
 #[tokio::test]
 async fn requests_that_outlast_a_sleep() -> Result<()> {
-    Trial { app: sleeping(App::plain(&[])), streams: vec![stream(5.0, 10_000)], ..slow("past-sleep") }.run().await
+    Trial { app: with_sleep_hook(App::plain(&[])), streams: vec![stream(5.0, 10_000)], ..slow("past-sleep") }
+        .run()
+        .await
 }
 
 #[tokio::test]
 async fn requests_that_outlast_a_sleep_to_a_graceful_app() -> Result<()> {
-    let app = sleeping(App::plain(&["--drains"]));
+    let app = with_sleep_hook(App::plain(&["--drains"]));
     Trial { app, manner: "graceful", streams: vec![stream(5.0, 10_000)], cause: None, ..slow("graceful") }.run().await
 }
 
@@ -82,14 +86,14 @@ async fn requests_that_outlast_the_grace_period_and_the_default_timeout() -> Res
 
 #[tokio::test]
 async fn busy_keep_alives_to_a_blunt_app() -> Result<()> {
-    kept_alive("keep-alive").run().await
+    keep_alive_trial("keep-alive").run().await
 }
 
 #[tokio::test]
 async fn busy_keep_alives_to_node_on_a_port_with_no_name() -> Result<()> {
     let unnamed = json!({"ports": [{"containerPort": 8080}], "readinessProbe": {"httpGet": {"port": 8080}}});
-    let app = sleeping(real_server("node").app).with_container(&unnamed);
-    Trial { app, spec: json!({"proxy": [{"port": "port-8080"}]}), ..kept_alive("node-unnamed") }.run().await
+    let app = with_sleep_hook(real_server("node").app).with_container(&unnamed);
+    Trial { app, spec: json!({"proxy": [{"port": "port-8080"}]}), ..keep_alive_trial("node-unnamed") }.run().await
 }
 
 #[tokio::test]

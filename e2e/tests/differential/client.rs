@@ -17,7 +17,7 @@ pub struct Transcript {
     pub sent: Vec<u8>,
     pub received: Vec<u8>,
     pub was_closed: bool,
-    /// It is kept open, or the server might answer its close while the recording is read.
+    /// The connection is kept open, or the server might answer its close while the recording is read.
     _connection: Option<TcpStream>,
 }
 

@@ -59,18 +59,19 @@ pub fn request(rng: &mut Rng) -> Vec<u8> {
     let before = if rng.u8(..20) == 0 { "\r\n" } else { "" };
     let line = [before.as_bytes(), pick(rng, &METHODS).as_bytes(), b" ", target, b" ", version.as_bytes()].concat();
     let fields = format!("\r\nHost: app\r\nX-Reply: {}\r\n", pick(rng, &REPLIES));
-    [line, fields.into(), rest(rng, "")].concat()
+    [line, fields.into(), rest_of_message(rng, "")].concat()
 }
 
-/// It may begin with interim responses.
+/// A response, which may begin with interim responses.
 pub fn response(rng: &mut Rng) -> Vec<u8> {
     let interim = pick(rng, &["", "", "", "HTTP/1.1 100 Continue\r\n\r\n", "HTTP/1.1 103 Hints\r\nLink: </a>\r\n\r\n"]);
     let version = pick(rng, &["1.1", "1.1", "1.1", "1.0"]);
-    [format!("{interim}HTTP/{version} {}\r\n", pick(rng, &STATUSES)).into(), rest(rng, "until the close")].concat()
+    [format!("{interim}HTTP/{version} {}\r\n", pick(rng, &STATUSES)).into(), rest_of_message(rng, "until the close")]
+        .concat()
 }
 
 /// More fields, the end of the head, and the body. `unframed` is the body of a message that gives no length.
-fn rest(rng: &mut Rng, unframed: &str) -> Vec<u8> {
+fn rest_of_message(rng: &mut Rng, unframed: &str) -> Vec<u8> {
     let mut lines: Vec<Vec<u8>> = (0..rng.u8(..3)).map(|_| pick(rng, &FIELDS).into()).collect();
     match rng.u8(..30) {
         0..6 => lines.push(pick(rng, &ODD_FIELDS).into()),

@@ -20,7 +20,7 @@ use std::{
 use tap::{Recording, Tap};
 use tempfile::TempDir;
 
-const LAST: &[u8] = b"GET /last HTTP/1.1\r\nHost: app\r\nConnection: close\r\n\r\n";
+const LAST_REQUEST: &[u8] = b"GET /last HTTP/1.1\r\nHost: app\r\nConnection: close\r\n\r\n";
 const TRIES: usize = 5;
 
 /// A program that listens on a port, until this is dropped.
@@ -93,7 +93,7 @@ fn show(bytes: &[u8]) -> String {
 }
 
 /// This leaves out what differs between any two answers: the time, and after an upgrade the frames that hold it.
-fn comparable(transcript: &Transcript) -> (Vec<&[u8]>, bool) {
+fn comparable_parts(transcript: &Transcript) -> (Vec<&[u8]>, bool) {
     let lines = transcript.received.split(|&byte| byte == b'\n').filter(|line| !line.starts_with(b"Date: "));
     (lines.take_while(|line| !line.starts_with(b"Upgrade: h2c")).collect(), transcript.was_closed)
 }
@@ -107,15 +107,15 @@ fn assert_untouched(client: &Transcript, server: &Recording, case: &str) {
 
 fn compare_with(name: &str) {
     let server = Running::server(name);
-    let tap = Tap::before(server.port);
+    let tap = Tap::start_in_front_of(server.port);
     let proxy = Running::proxy(tap.port);
     // A server's first answer is slow.
-    while converse(proxy.port, &[LAST.into()], Rng::with_seed(0)).received.is_empty() {}
+    while converse(proxy.port, &[LAST_REQUEST.into()], Rng::with_seed(0)).received.is_empty() {}
 
     let (mut served, mut repeats) = (0, 0);
     for seed in seeds() {
         let mut rng = Rng::with_seed(seed);
-        let requests = [generate::request(&mut rng), generate::request(&mut rng), LAST.into()];
+        let requests = [generate::request(&mut rng), generate::request(&mut rng), LAST_REQUEST.into()];
         let case = format!("seed {seed}\n{}\n{}", show(&requests[0]), show(&requests[1]));
         let mut both_ways = || {
             let cuts = rng.fork();
@@ -134,14 +134,14 @@ fn compare_with(name: &str) {
         let (mut direct, mut proxied) = both_ways();
         // Some of Tomcat's answers depend on when each piece of a request comes. The bytes are checked each time.
         for _ in 0..TRIES {
-            if comparable(&direct) != comparable(&proxied) {
+            if comparable_parts(&direct) != comparable_parts(&proxied) {
                 (direct, proxied) = both_ways();
                 repeats += 1;
             }
         }
         let told = |it: &Transcript| format!("closed {}, {}", it.was_closed, show(&it.received));
         assert!(
-            comparable(&direct) == comparable(&proxied),
+            comparable_parts(&direct) == comparable_parts(&proxied),
             "{case}\ndirectly: {}\nproxied: {}",
             told(&direct),
             told(&proxied)
@@ -177,18 +177,18 @@ fn tomcat() {
 fn generated_responses_arrive_as_they_were_sent() {
     let app = TcpListener::bind("127.0.0.1:0").unwrap();
     let proxy = Running::proxy(app.local_addr().unwrap().port());
-    // That was the look at whether the proxy listens.
+    // The first connection is the check that the proxy listens.
     app.accept().unwrap();
     for seed in seeds() {
         let mut rng = Rng::with_seed(seed);
         let response = generate::response(&mut rng);
         let mut client = TcpStream::connect(("127.0.0.1", proxy.port)).unwrap();
-        client::send_in_pieces(&client, LAST, &mut rng);
+        client::send_in_pieces(&client, LAST_REQUEST, &mut rng);
         let mut received = Vec::new();
         thread::scope(|threads| {
             threads.spawn(|| {
                 let mut server = app.accept().unwrap().0;
-                server.read_exact(&mut [0; LAST.len()]).unwrap();
+                server.read_exact(&mut [0; LAST_REQUEST.len()]).unwrap();
                 client::send_in_pieces(&server, &response, &mut rng);
             });
             client.read_to_end(&mut received).unwrap();

@@ -24,7 +24,7 @@ pub struct Tap {
 }
 
 impl Tap {
-    pub fn before(server_port: u16) -> Self {
+    pub fn start_in_front_of(server_port: u16) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let tap = Self { port: listener.local_addr().unwrap().port(), current: Arc::default() };
         let current = tap.current.clone();
@@ -58,7 +58,8 @@ fn relay(client: &TcpStream, server_port: u16, recording: &Shared) {
     });
 }
 
-/// It reads to the end even if nobody takes the bytes, so that no reset destroys an answer. `note` gets none at the end.
+/// Reads `from` to its end even if `to` takes no more, so that no reset destroys an answer.
+/// `note` gets each piece, and an empty one at the end.
 fn copy(mut from: &TcpStream, mut to: &TcpStream, note: impl Fn(&[u8])) {
     to.set_nodelay(true).unwrap();
     let mut buffer = vec![0; 1 << 16];

@@ -8,7 +8,7 @@ use lull_e2e::{
 use serde_json::{Value, json};
 
 /// Starts a pod under the policy, and then one under each change to its entry, which must block it with those words.
-async fn only_the_first_gets_in(
+async fn assert_only_valid_policy_registers(
     namespace: &Namespace,
     kind: Kind,
     policy: &Value,
@@ -31,7 +31,7 @@ async fn only_the_first_gets_in(
     Ok(good)
 }
 
-fn untrusted() -> Value {
+fn untrusted_ca() -> Value {
     json!({"tls": {"ca": access("other-ca")}})
 }
 
@@ -49,8 +49,8 @@ async fn caller_sees(namespace: &Namespace, caller: &Value, pod: &Value, wanted:
 async fn eureka() -> Result<()> {
     let namespace = Namespace::new("guarded").await?;
     let (_, policy) = Kind::Eureka.start_guarded(&namespace).await?;
-    let refused = [(untrusted(), "UnknownIssuer"), (wrong_password(), "HTTP status 401")];
-    let pod = only_the_first_gets_in(&namespace, Kind::Eureka, &policy, &refused).await?;
+    let refused = [(untrusted_ca(), "UnknownIssuer"), (wrong_password(), "HTTP status 401")];
+    let pod = assert_only_valid_policy_registers(&namespace, Kind::Eureka, &policy, &refused).await?;
     assert!(namespace.end(&pod).await?.report()?.failed_steps.is_empty());
     let log = namespace.kubectl(&["logs", "registry"], "").await?.stdout;
     assert!(log.contains("Registered instance APP/good") && log.contains("Cancelled instance APP/good"), "{log}");
@@ -64,8 +64,8 @@ async fn zookeeper() -> Result<()> {
     let (_, policy) = Kind::Zookeeper.start_guarded(&namespace).await?;
     // ZooKeeper takes a client certificate for a login too, so the password decides only without one.
     let impostor = json!({"address": "registry:2181", "tls": null, "password": access("wrong")});
-    let refused = [(untrusted(), "connecting to registry:2281"), (impostor, "not authorized")];
-    let pod = only_the_first_gets_in(&namespace, Kind::Zookeeper, &policy, &refused).await?;
+    let refused = [(untrusted_ca(), "connecting to registry:2281"), (impostor, "not authorized")];
+    let pod = assert_only_valid_policy_registers(&namespace, Kind::Zookeeper, &policy, &refused).await?;
     let caller = java(&namespace, "caller", "caller-zookeeper", &[], 8080).await?;
     caller_sees(&namespace, &caller, &pod, true).await?;
     assert!(namespace.end(&pod).await?.report()?.failed_steps.is_empty());
@@ -78,8 +78,8 @@ async fn nacos_with_a_namespace_a_group_and_a_cluster_and_after_it_restarts() ->
     let (nacos, policy) = Kind::Nacos.start_guarded(&namespace).await?;
     let scope = json!({"namespace": "prod", "group": "shop", "cluster": "east", "metadata": {"zone": "a \"b\"&c=d"}});
     let policy = merged(Kind::Nacos.with_entry(policy, &scope), &json!({"registry": {"ramp": "2s"}}));
-    let refused = [(untrusted(), "UnknownIssuer"), (wrong_password(), "logging in: check username")];
-    let pod = only_the_first_gets_in(&namespace, Kind::Nacos, &policy, &refused).await?;
+    let refused = [(untrusted_ca(), "UnknownIssuer"), (wrong_password(), "logging in: check username")];
+    let pod = assert_only_valid_policy_registers(&namespace, Kind::Nacos, &policy, &refused).await?;
 
     let settings = [("namespace", "prod"), ("group", "shop"), ("username", USER), ("password", PASSWORD)];
     let options = settings.map(|(name, value)| format!("--spring.cloud.nacos.discovery.{name}={value}"));
@@ -91,7 +91,7 @@ async fn nacos_with_a_namespace_a_group_and_a_cluster_and_after_it_restarts() ->
     };
     namespace.page_when(&caller, 8080, "/metadata", has_every_detail).await?;
 
-    // It keeps no ephemeral instance, so only the agent can bring this one back.
+    // A restarted Nacos keeps no ephemeral instance, so only the agent can bring this one back.
     namespace.end(&caller).await?;
     namespace.crash(&nacos, "registry").await?;
     let caller = java(&namespace, "caller", "caller-nacos", &options.each_ref().map(String::as_str), 8080).await?;

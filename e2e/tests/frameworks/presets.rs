@@ -1,6 +1,6 @@
 //! Presets on the real thing, each beside what happens without it, and the servers that need none.
 
-use crate::python::{outcomes_with, python, start_client};
+use crate::python::{python, start_client, wait_for_answer_from};
 use anyhow::Result;
 use futures::future::try_join_all;
 use lull_e2e::{
@@ -16,7 +16,7 @@ fn tcp_probe() -> Value {
     json!({"readinessProbe": {"httpGet": null, "tcpSocket": {"port": "http"}}})
 }
 
-fn with_and_without(preset: &str) -> [(Value, bool); 2] {
+fn policies_with_and_without(preset: &str) -> [(Value, bool); 2] {
     [(json!({"presets": [preset]}), true), (json!({}), false)]
 }
 
@@ -26,7 +26,7 @@ fn sofa() -> App {
 
 #[tokio::test]
 async fn sofa_boot_gets_no_traffic_before_its_checks_pass_and_rolls_without_a_loss() -> Result<()> {
-    for (policy, has_preset) in with_and_without("sofa-boot") {
+    for (policy, has_preset) in policies_with_and_without("sofa-boot") {
         let namespace = Namespace::new("sofa").await?;
         namespace.set_policy("default", &policy).await?;
         let first = namespace.deploy(&sofa().policy("default")).await?;
@@ -43,7 +43,7 @@ async fn sofa_boot_gets_no_traffic_before_its_checks_pass_and_rolls_without_a_lo
 
 #[tokio::test]
 async fn sofa_boot_is_not_registered_before_its_checks_pass() -> Result<()> {
-    for (policy, has_preset) in with_and_without("sofa-boot") {
+    for (policy, has_preset) in policies_with_and_without("sofa-boot") {
         let namespace = Namespace::new("sofa").await?;
         let consul = Kind::Consul.start(&namespace).await?;
         namespace.set_policy("default", &merged(policy, &Kind::Consul.policy())).await?;
@@ -64,7 +64,7 @@ async fn php_fpm_finishes_the_jobs_that_follow_its_responses() -> Result<()> {
     });
     let php = json!({"image": "localhost/php:test", "ports": [{"containerPort": 9000}]});
     let containers = [merged(container("nginx", &[]), &nginx), merged(container("php-fpm", &[]), &php)];
-    let cases = with_and_without("php-fpm").map(async |(policy, has_preset)| {
+    let cases = policies_with_and_without("php-fpm").map(async |(policy, has_preset)| {
         let row = Row {
             name: "php",
             app: App::plain(&[]).with_pod(&json!({"containers": containers})),
@@ -110,9 +110,9 @@ async fn a_grpc_server_that_stops_gracefully_finishes_streams_of_45s() -> Result
             App::plain(&[]).with_container(&python(&["/rpc.py", "serve-gracefully"])).with_container(&tcp_probe());
         let first = namespace.deploy(&method.apply_to(app)).await?;
         start_client(&namespace, &["/rpc.py", "call-in-turn", "45"]).await?;
-        outcomes_with(&namespace, &first, "unary").await?;
+        wait_for_answer_from(&namespace, &first, "unary").await?;
         let exit = namespace.roll().await?.remove(0);
-        let outcomes = outcomes_with(&namespace, &namespace.app_pods()[0], "stream").await?;
+        let outcomes = wait_for_answer_from(&namespace, &namespace.app_pods()[0], "stream").await?;
 
         let failed = outcomes.keys().any(|outcome| outcome.starts_with("failed"));
         assert_eq!(failed, method == Method::NoHook, "{method} {outcomes:?}");

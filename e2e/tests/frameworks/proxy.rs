@@ -1,6 +1,6 @@
 //! The proxy between real clients and servers.
 
-use crate::python::{client_says, outcomes_with, python, start_client};
+use crate::python::{client_says, python, start_client, wait_for_answer_from};
 use anyhow::Result;
 use lull_e2e::{
     App, Namespace, cluster,
@@ -40,9 +40,9 @@ async fn grpc_calls_and_streams_of_20s_all_complete_in_a_rollout_and_when_the_la
             let namespace = Namespace::new("grpc").await?;
             let first = deploy(&namespace, "/rpc.py", method, &json!({})).await?;
             start_client(&namespace, &["/rpc.py", "call"]).await?;
-            outcomes_with(&namespace, &first, "unary").await?;
+            wait_for_answer_from(&namespace, &first, "unary").await?;
             let exit = if last_pod { namespace.end(&first).await? } else { namespace.roll().await?.remove(0) };
-            let outcomes = outcomes_with(&namespace, &namespace.app_pods()[0], "stream").await?;
+            let outcomes = wait_for_answer_from(&namespace, &namespace.app_pods()[0], "stream").await?;
 
             let failed = outcomes.keys().any(|outcome| outcome.starts_with("failed"));
             assert_eq!(failed, method != Method::Lull, "{method} {last_pod} {outcomes:?}");

@@ -22,7 +22,7 @@ pub async fn client_says<T>(namespace: &Namespace, what: &str, read: impl Fn(&st
 }
 
 /// The gRPC client's counts, once a call of this kind has been answered by this pod.
-pub async fn outcomes_with(namespace: &Namespace, pod: &Value, kind: &str) -> Result<BTreeMap<String, u64>> {
+pub async fn wait_for_answer_from(namespace: &Namespace, pod: &Value, kind: &str) -> Result<BTreeMap<String, u64>> {
     let wanted = format!("{kind} {}", pod["metadata"]["name"].as_str().unwrap());
     let read = |log: &str| serde_json::from_str::<BTreeMap<String, u64>>(log.lines().last()?).ok();
     client_says(namespace, &wanted, |log| read(log).filter(|outcomes| outcomes.contains_key(&wanted))).await

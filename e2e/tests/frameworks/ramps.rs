@@ -11,9 +11,9 @@ use serde_json::{Value, json};
 const SHORT_CACHES: [&str; 2] =
     ["--spring.cloud.loadbalancer.cache.ttl=1s", "--eureka.client.registry-fetch-interval-seconds=1"];
 
-const WEIGHTED: &str = "--spring.cloud.loadbalancer.configurations=weighted";
+const WEIGHTED_BALANCER_OPTION: &str = "--spring.cloud.loadbalancer.configurations=weighted";
 
-async fn a_new_pods_share_rises(kind: Kind, balancer: &[&str]) -> Result<()> {
+async fn assert_new_pod_share_rises(kind: Kind, balancer: &[&str]) -> Result<()> {
     let namespace = Namespace::new("ramp").await?;
     match kind {
         Kind::Eureka => {
@@ -57,21 +57,25 @@ async fn a_new_pods_share_rises(kind: Kind, balancer: &[&str]) -> Result<()> {
 
 #[tokio::test]
 async fn under_springs_weighted_balancer_on_consul() -> Result<()> {
-    a_new_pods_share_rises(Kind::Consul, &[WEIGHTED]).await
+    assert_new_pod_share_rises(Kind::Consul, &[WEIGHTED_BALANCER_OPTION]).await
 }
 
 #[tokio::test]
 async fn under_springs_weighted_balancer_on_eureka() -> Result<()> {
-    a_new_pods_share_rises(Kind::Eureka, &[WEIGHTED]).await
+    assert_new_pod_share_rises(Kind::Eureka, &[WEIGHTED_BALANCER_OPTION]).await
 }
 
 #[tokio::test]
 async fn under_springs_weighted_balancer_on_zookeeper() -> Result<()> {
     // ZooKeeper's own list of instances would take the place of the weighted one.
-    a_new_pods_share_rises(Kind::Zookeeper, &[WEIGHTED, "--spring.cloud.zookeeper.loadbalancer.enabled=false"]).await
+    assert_new_pod_share_rises(
+        Kind::Zookeeper,
+        &[WEIGHTED_BALANCER_OPTION, "--spring.cloud.zookeeper.loadbalancer.enabled=false"],
+    )
+    .await
 }
 
 #[tokio::test]
 async fn under_nacoss_own_balancer() -> Result<()> {
-    a_new_pods_share_rises(Kind::Nacos, &["--spring.cloud.loadbalancer.nacos.enabled=true"]).await
+    assert_new_pod_share_rises(Kind::Nacos, &["--spring.cloud.loadbalancer.nacos.enabled=true"]).await
 }

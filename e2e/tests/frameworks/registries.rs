@@ -173,7 +173,7 @@ async fn an_apps_own_entry_in_consul_waits_for_the_steps_and_keeps_its_details_p
     Ok(())
 }
 
-/// With Dubbo's own shutdown wait cut short, as Spring's is for the servers.
+/// Dubbo's own shutdown wait is cut short, as Spring's is for the servers.
 #[tokio::test]
 async fn a_dubbo_provider_goes_offline_and_finishes_its_calls() -> Result<()> {
     let namespace = Namespace::new("dubbo").await?;
@@ -203,20 +203,20 @@ async fn a_zookeeper_node_comes_back_after_its_session_expires_and_after_all_dat
         .await?;
     let pod = namespace.deploy(&App::protected(&[])).await?;
     let address = format!("{}:8080", pod["status"]["podIP"].as_str().unwrap());
-    let listed = async |caller: &Value, wanted: bool| {
+    let wait_for_listing = async |caller: &Value, wanted: bool| {
         namespace
             .page_when(caller, 8080, "/instances", |status, page| status == 200 && page.contains(&address) == wanted)
             .await
     };
-    listed(&caller, true).await?;
+    wait_for_listing(&caller, true).await?;
 
     for (signal, wanted) in [("STOP", false), ("CONT", true)] {
         cluster::signal_container(&pod, "lull-agent", signal).await?;
-        listed(&caller, wanted).await?;
+        wait_for_listing(&caller, wanted).await?;
     }
     tokio::try_join!(namespace.end(&zookeeper), namespace.end(&caller))?;
     Kind::Zookeeper.start(&namespace).await?;
-    listed(&java(&namespace, "caller", "caller-zookeeper", &[], 8080).await?, true).await.map(drop)
+    wait_for_listing(&java(&namespace, "caller", "caller-zookeeper", &[], 8080).await?, true).await.map(drop)
 }
 
 #[tokio::test]

@@ -31,12 +31,12 @@ async fn start(namespace: &Namespace, consul: &Value, name: &str, shutdown: Valu
             "volumes": [{"name": "tools", "emptyDir": {}}, {"name": "policy", "secret": {"secretName": name}}],
         }));
     let pod = namespace.ready(&namespace.apply(&app.pod(name)).await?).await?;
-    let page = listed(namespace, consul, &format!("/v1/health/service/{name}?passing"), true).await?;
+    let page = wait_for_listing(namespace, consul, &format!("/v1/health/service/{name}?passing"), true).await?;
     assert_eq!(serde_json::from_str::<Value>(&page)?[0]["Service"]["Address"], pod["status"]["podIP"]);
     Ok(pod)
 }
 
-async fn listed(namespace: &Namespace, consul: &Value, path: &str, wanted: bool) -> Result<String> {
+async fn wait_for_listing(namespace: &Namespace, consul: &Value, path: &str, wanted: bool) -> Result<String> {
     namespace.page_when(consul, 8500, path, |status, page| status == 200 && (page.trim() != "[]") == wanted).await
 }
 
@@ -56,7 +56,7 @@ async fn spring_boot_leaves_consul_and_then_finishes_its_requests() -> Result<()
         load.answered(10).await?;
         cluster::signal_container(&pod, "app", "TERM").await?;
         // The caller stops sending when Consul tells it to.
-        listed(&namespace, &consul, &format!("/v1/catalog/service/{name}"), false).await?;
+        wait_for_listing(&namespace, &consul, &format!("/v1/catalog/service/{name}"), false).await?;
         let tally = load.stop().await?;
         assert_eq!(tally.failed > 0, loses, "{name}: {:?}", tally.failures);
         namespace
@@ -74,5 +74,5 @@ async fn after_kill_9_the_entry_expires_by_itself() -> Result<()> {
     let consul = namespace.serve("registry", "consul", &json!({"args": CONSUL}), &[8500]).await?;
     cluster::signal_container(&start(&namespace, &consul, "app", json!({})).await?, "app", "KILL").await?;
     assert!(namespace.call(&consul, 8500, "/v1/catalog/service/app", None).await?.1.contains("8080"));
-    listed(&namespace, &consul, "/v1/catalog/service/app", false).await.map(drop)
+    wait_for_listing(&namespace, &consul, "/v1/catalog/service/app", false).await.map(drop)
 }

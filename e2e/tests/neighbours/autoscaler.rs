@@ -46,7 +46,7 @@ fn autoscaler(metric: &Value) -> Value {
     })
 }
 
-fn cpu_of_the_pod() -> Value {
+fn pod_cpu_metric() -> Value {
     let target = json!({"type": "Utilization", "averageUtilization": TARGET_PERCENT});
     json!({"type": "Resource", "resource": {"name": "cpu", "target": target}})
 }
@@ -63,7 +63,7 @@ async fn scale_up_and_down(method: Method) -> Result<Outcome> {
     let cpu = if method == Method::Lull { "500m" } else { "100m" };
     let first = namespace.deploy(&method.apply_to(guaranteed(cpu))).await?;
     assert_eq!(first["status"]["qosClass"], "Guaranteed");
-    namespace.apply(&autoscaler(&cpu_of_the_pod())).await?;
+    namespace.apply(&autoscaler(&pod_cpu_metric())).await?;
     let load = Load::start(&namespace, &[stream(10.0, 2000)]).await?;
 
     namespace.call(&first, 8080, "/burn?ms=100000", None).await?;
@@ -89,9 +89,9 @@ async fn scale_up_and_down(method: Method) -> Result<Outcome> {
 async fn explain_and_status_warn_of_a_target_that_the_agent_puts_out_of_reach_until_it_is_mended() -> Result<()> {
     let namespace = Namespace::new("small").await?;
     namespace.apply(&guaranteed("100m").policy("default").deployment).await?;
-    let target = &cpu_of_the_pod()["resource"]["target"];
+    let target = &pod_cpu_metric()["resource"]["target"];
     let mended = json!({"type": "ContainerResource", "containerResource": {"name": "cpu", "container": "app", "target": target}});
-    for (metric, warns) in [(cpu_of_the_pod(), true), (mended, false)] {
+    for (metric, warns) in [(pod_cpu_metric(), true), (mended, false)] {
         namespace.apply(&autoscaler(&metric)).await?;
         for command in [&["explain", "deploy/app"][..], &["status"]] {
             let (code, text, _) = plugin(&[command, &["-n", &namespace.name]].concat(), "").await?;

@@ -17,18 +17,18 @@ use lull_plan::{WaitEnd, names::AGENT_CONTAINER};
 use serde_json::{Value, json};
 use std::time::Duration;
 
-const BOTH: [Sidecar; 2] = [Sidecar::Native, Sidecar::Regular];
+const SIDECAR_KINDS: [Sidecar; 2] = [Sidecar::Native, Sidecar::Regular];
 
 /// Rolls the row's app in the mesh, beside a control with no hook.
-async fn rolls(name: &str, mtls: Mtls, row: &Row) -> Result<Outcome> {
+async fn roll_in_mesh(name: &str, mtls: Mtls, row: &Row) -> Result<Outcome> {
     beside_control(name, Method::NoHook, async |method| {
         row.run_in(&istio::namespace("istio", mtls).await?, method).await
     })
     .await
 }
 
-async fn rolls_busy(mtls: Mtls, sidecar: Sidecar) -> Result<()> {
-    let outcome = rolls(&format!("{mtls:?}, {sidecar:?}"), mtls, &busy(sidecar)).await?;
+async fn roll_busy_app(mtls: Mtls, sidecar: Sidecar) -> Result<()> {
+    let outcome = roll_in_mesh(&format!("{mtls:?}, {sidecar:?}"), mtls, &busy(sidecar)).await?;
     let list = if matches!(sidecar, Sidecar::Native) { "initContainers" } else { "containers" };
     assert!(outcome.exits[0].pod["spec"][list].as_array().unwrap().iter().any(|container| container["name"] == PROXY));
     Ok(())
@@ -36,28 +36,28 @@ async fn rolls_busy(mtls: Mtls, sidecar: Sidecar) -> Result<()> {
 
 #[tokio::test]
 async fn a_rollout_loses_nothing_under_strict_mtls_with_a_native_sidecar() -> Result<()> {
-    rolls_busy(Mtls::Strict, Sidecar::Native).await
+    roll_busy_app(Mtls::Strict, Sidecar::Native).await
 }
 
 #[tokio::test]
 async fn a_rollout_loses_nothing_under_strict_mtls_with_a_regular_sidecar() -> Result<()> {
-    rolls_busy(Mtls::Strict, Sidecar::Regular).await
+    roll_busy_app(Mtls::Strict, Sidecar::Regular).await
 }
 
 #[tokio::test]
 async fn a_rollout_loses_nothing_under_permissive_mtls_with_a_native_sidecar() -> Result<()> {
-    rolls_busy(Mtls::Permissive, Sidecar::Native).await
+    roll_busy_app(Mtls::Permissive, Sidecar::Native).await
 }
 
 #[tokio::test]
 async fn a_rollout_loses_nothing_under_permissive_mtls_with_a_regular_sidecar() -> Result<()> {
-    rolls_busy(Mtls::Permissive, Sidecar::Regular).await
+    roll_busy_app(Mtls::Permissive, Sidecar::Regular).await
 }
 
 #[tokio::test]
 async fn requests_of_20_seconds_finish_among_fast_ones_on_envoys_pool() -> Result<()> {
-    for sidecar in BOTH {
-        rolls(&format!("20 s requests, {sidecar:?}"), Mtls::Strict, &istio::slow(sidecar)).await?;
+    for sidecar in SIDECAR_KINDS {
+        roll_in_mesh(&format!("20 s requests, {sidecar:?}"), Mtls::Strict, &istio::slow(sidecar)).await?;
     }
     Ok(())
 }
@@ -68,22 +68,23 @@ async fn an_app_that_drains_itself_is_held_for_a_lagging_balancer_outside_the_me
     let row = Row {
         app: App::plain(&["--drains"]),
         streams: vec![rows::lagged(stream(30.0, 0))],
-        caller: istio::outside(),
+        caller: istio::opt_out_changes(),
         policy: Some(json!({"shutdown": {"appDrains": true}})),
         run_up: Duration::from_secs(20),
         ..rows::fresh()
     };
-    rolls("appDrains", Mtls::Permissive, &row).await.map(drop)
+    roll_in_mesh("appDrains", Mtls::Permissive, &row).await.map(drop)
 }
 
 #[tokio::test]
 async fn the_proxy_works_behind_envoy() -> Result<()> {
-    rolls("The proxy", Mtls::Strict, &rows::pooled()).await.map(drop)
+    roll_in_mesh("The proxy", Mtls::Strict, &rows::pooled()).await.map(drop)
 }
 
 #[tokio::test]
 async fn the_merged_metrics_scrape_is_a_monitor_and_does_not_hold_a_stop() -> Result<()> {
-    let report = rolls("Merged metrics", Mtls::Strict, &istio::scraped(Sidecar::Native)).await?.exits[0].report()?;
+    let report =
+        roll_in_mesh("Merged metrics", Mtls::Strict, &istio::scraped(Sidecar::Native)).await?.exits[0].report()?;
     assert_eq!(report.passed_over.first, ["monitor 127.0.0.1 on port 8080"]);
     Ok(())
 }
@@ -97,7 +98,7 @@ async fn exec_start_steps_run_and_the_pod_registers_and_leaves_through_the_mesh(
     let step = json!({"exec": {"command": ["/lull-fixture", "get", "8080", "/note/started"]}});
     let policy = json!({"startup": {"onReady": [step]}, "registry": {"consul": entry, "callerLag": "2s"}});
 
-    for sidecar in BOTH {
+    for sidecar in SIDECAR_KINDS {
         let namespace = istio::namespace("steps", Mtls::Strict).await?;
         namespace.set_policy("default", &policy).await?;
         let startup = json!({"httpGet": {"port": 8080, "path": "/ready"}, "periodSeconds": 1, "failureThreshold": 120});
@@ -119,7 +120,7 @@ async fn exec_start_steps_run_and_the_pod_registers_and_leaves_through_the_mesh(
 
 #[tokio::test]
 async fn a_crash_and_a_liveness_restart_are_seen_as_with_no_mesh() -> Result<()> {
-    for sidecar in BOTH {
+    for sidecar in SIDECAR_KINDS {
         survives_restarts(&istio::namespace("restarts", Mtls::Strict).await?, sidecar).await?;
     }
     Ok(())
@@ -163,7 +164,7 @@ async fn survives_restarts(namespace: &Namespace, sidecar: Sidecar) -> Result<()
 
 #[tokio::test]
 async fn a_pod_that_istio_has_injected_first_works_all_the_same() -> Result<()> {
-    for sidecar in BOTH {
+    for sidecar in SIDECAR_KINDS {
         let (namespace, configuration) = namespace_where_istio_is_first().await?;
         let outcome = busy(sidecar).run_in(&namespace, Method::Lull).await?;
         println!("Istio first, {sidecar:?}. Lull: {outcome}.");
@@ -190,7 +191,7 @@ async fn namespace_where_istio_is_first() -> Result<(Namespace, Value)> {
         "webhooks": [merged(webhook, &json!({"namespaceSelector": here, "objectSelector": null}))],
     });
     namespace.apply(&configuration).await?;
-    istio::require(&namespace, Mtls::Strict).await?;
+    istio::set_mtls(&namespace, Mtls::Strict).await?;
     istio::wait_for_injector(&namespace).await?;
     Ok((namespace, configuration))
 }
@@ -220,13 +221,13 @@ async fn the_plugin_verifies_a_rollout_from_inside_the_mesh() -> Result<()> {
 /// Envoy takes a whole answer from the app at once, so the app is idle while a slow client still reads.
 #[tokio::test]
 async fn an_answer_that_envoy_still_holds_reaches_a_slow_client() -> Result<()> {
-    for sidecar in BOTH {
+    for sidecar in SIDECAR_KINDS {
         let row = Row {
             streams: vec![
                 stream(30.0, 20),
                 Stream { path: "/download".into(), connections: Connections::SlowReader, ..stream(3.0, 0) },
             ],
-            caller: istio::outside(),
+            caller: istio::opt_out_changes(),
             ..busy(sidecar)
         };
         beside_control(&format!("Slow readers, {sidecar:?}"), Method::NoHook, async |method| {

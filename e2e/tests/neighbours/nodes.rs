@@ -7,7 +7,7 @@ use lull_e2e::{
     App, Load, Namespace, cluster,
     faults::missed_during,
     has_condition,
-    nodes::{self, among},
+    nodes::{self, affinity_to},
     operator,
     rows::{self, Method, Outcome},
     stream,
@@ -19,15 +19,15 @@ use tokio::time::sleep;
 
 const PAUSE: Duration = Duration::from_secs(10);
 /// The name of the Service that lists the nodes for a balancer outside the cluster.
-const BALANCED: &str = "balanced";
+const BALANCER_SERVICE: &str = "balanced";
 
 async fn load_from<'a>(node: &str, namespace: &'a Namespace, stream: Stream) -> Result<Load<'a>> {
-    let load = Load::start_with(namespace, &[stream], &json!({"spec": among(&[node])})).await?;
+    let load = Load::start_with(namespace, &[stream], &json!({"spec": affinity_to(&[node])})).await?;
     load.answered(200).await?;
     Ok(load)
 }
 
-async fn outcome(load: Load<'_>, exits: Vec<lull_e2e::Exit>) -> Result<Outcome> {
+async fn collect_outcome(load: Load<'_>, exits: Vec<lull_e2e::Exit>) -> Result<Outcome> {
     load.answered(50).await?;
     Ok(Outcome { tally: load.stop().await?, exits })
 }
@@ -35,7 +35,7 @@ async fn outcome(load: Load<'_>, exits: Vec<lull_e2e::Exit>) -> Result<Outcome> 
 #[tokio::test]
 async fn a_kube_proxy_that_stands_still_for_10_seconds_of_a_rollout_loses_nothing() -> Result<()> {
     let (ours, control) = tokio::try_join!(Namespace::new("paused"), Namespace::new("control"))?;
-    let app = App::plain(&[]).with_pod(&among(&["node-2", "node-3"]));
+    let app = App::plain(&[]).with_pod(&affinity_to(&["node-2", "node-3"]));
     let start = async |namespace, method: Method| {
         Namespace::deploy(namespace, &method.apply_to(app.clone())).await?;
         load_from("node-1", namespace, stream(30.0, 20)).await
@@ -58,7 +58,8 @@ async fn a_kube_proxy_that_stands_still_for_10_seconds_of_a_rollout_loses_nothin
         tokio::try_join!(ours.roll(), control.roll())
     };
     let ((), (exits, control_exits)) = tokio::try_join!(pause, roll)?;
-    let (with_lull, without) = tokio::try_join!(outcome(load, exits), outcome(control_load, control_exits))?;
+    let (with_lull, without) =
+        tokio::try_join!(collect_outcome(load, exits), collect_outcome(control_load, control_exits))?;
     compare("A paused kube-proxy", with_lull, Method::Sleep(5), &without).map(drop)
 }
 
@@ -67,19 +68,18 @@ async fn a_kube_proxy_that_stands_still_for_10_seconds_of_a_rollout_loses_nothin
 async fn a_node_port_that_masquerades_loses_nothing() -> Result<()> {
     let scenario = async |method: Method| {
         let namespace = Namespace::new("masquerade").await?;
-        let app = App::plain(&[]).with_pod(&among(&["node-2", "node-3"])).with_replicas(2);
+        let app = App::plain(&[]).with_pod(&affinity_to(&["node-2", "node-3"])).with_replicas(2);
         namespace.deploy(&method.apply_to(app)).await?;
         let (host, port) = (nodes::address("node-2").await?, nodes::expose(&namespace, "Cluster").await?);
         let load = load_from("node-1", &namespace, Stream { host, port, ..stream(30.0, 1000) }).await?;
-        outcome(load, namespace.roll().await?).await
+        collect_outcome(load, namespace.roll().await?).await
     };
     beside_control("A NodePort", Method::NoHook, scenario).await.map(drop)
 }
 
 /// Does what a cloud's controller does for its balancer: it lists the nodes that have a Ready pod. It never returns.
 async fn list_nodes_with_ready_pods<T>(namespace: &Namespace) -> Result<T> {
-    let service =
-        json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": BALANCED}, "spec": {"clusterIP": "None"}});
+    let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": BALANCER_SERVICE}, "spec": {"clusterIP": "None"}});
     namespace.apply(&service).await?;
     loop {
         let pods = namespace.app_pods();
@@ -88,7 +88,7 @@ async fn list_nodes_with_ready_pods<T>(namespace: &Namespace) -> Result<T> {
         let slice = json!({
             "apiVersion": "discovery.k8s.io/v1",
             "kind": "EndpointSlice",
-            "metadata": {"name": BALANCED, "labels": {"kubernetes.io/service-name": BALANCED}},
+            "metadata": {"name": BALANCER_SERVICE, "labels": {"kubernetes.io/service-name": BALANCER_SERVICE}},
             "addressType": "IPv4",
             "ports": [{"port": 8080}],
             "endpoints": addresses.iter().map(|address| json!({"addresses": [address]})).collect::<Vec<_>>(),
@@ -99,16 +99,20 @@ async fn list_nodes_with_ready_pods<T>(namespace: &Namespace) -> Result<T> {
 }
 
 /// Replaces the app's pods with `replace`, under a balancer that calls this port of their nodes and hears of them late.
-async fn behind_a_balancer(namespace: &Namespace, port: u16, replace: impl AsyncFn() -> Result<()>) -> Result<Outcome> {
+async fn replace_pods_behind_balancer(
+    namespace: &Namespace,
+    port: u16,
+    replace: impl AsyncFn() -> Result<()>,
+) -> Result<Outcome> {
     let scenario = async {
-        let stream = Stream { host: BALANCED.into(), port, ..rows::lagged(stream(30.0, 20)) };
+        let stream = Stream { host: BALANCER_SERVICE.into(), port, ..rows::lagged(stream(30.0, 20)) };
         let lag = stream.lag.unwrap_or_default();
         let load = load_from("node-1", namespace, stream).await?;
         let old = namespace.app_pods();
         replace().await?;
         let exits = try_join_all(old.iter().map(|pod| namespace.exit_of(pod))).await?;
         sleep(lag).await;
-        outcome(load, exits).await
+        collect_outcome(load, exits).await
     };
     tokio::select! {
         ended = scenario => ended,
@@ -121,10 +125,13 @@ async fn behind_a_balancer(namespace: &Namespace, port: u16, replace: impl Async
 async fn a_node_port_that_keeps_traffic_local_loses_nothing() -> Result<()> {
     let scenario = async |method: Method| {
         let namespace = Namespace::new("local").await?;
-        let on = |node: &str| method.apply_to(App::plain(&[]).with_pod(&among(&[node])));
+        let on = |node: &str| method.apply_to(App::plain(&[]).with_pod(&affinity_to(&[node])));
         namespace.deploy(&on("node-2")).await?;
         let port = nodes::expose(&namespace, "Local").await?;
-        behind_a_balancer(&namespace, port, async || namespace.apply(&on("node-3").deployment).await.map(drop)).await
+        replace_pods_behind_balancer(&namespace, port, async || {
+            namespace.apply(&on("node-3").deployment).await.map(drop)
+        })
+        .await
     };
     beside_control("A local NodePort", Method::Sleep(5), scenario).await.map(drop)
 }
@@ -141,7 +148,7 @@ async fn a_daemon_set_with_a_host_port_loses_nothing() -> Result<()> {
         namespace.apply(&method.apply_to(app).deployment).await?;
         namespace.ready_pods(nodes::NAMES.len() as u64).await?;
         let restart = async || namespace.kubectl(&["rollout", "restart", "daemonset/app"], "").await.map(drop);
-        behind_a_balancer(&namespace, port, restart).await
+        replace_pods_behind_balancer(&namespace, port, restart).await
     };
     beside_control("A DaemonSet's hostPort", Method::Sleep(5), scenario).await.map(drop)
 }
@@ -156,7 +163,10 @@ async fn draining_the_node_of_the_leader_and_of_pods_under_a_budget_loses_nothin
     // With the other nodes shut, both pods of each app come to the leader's.
     let (ours, control) = tokio::try_join!(Namespace::new("drain"), Namespace::new("control"))?;
     kubectl(&[&["cordon"], &others[..]].concat()).await?;
-    let deployed = tokio::try_join!(under_a_budget(&ours, Method::Lull), under_a_budget(&control, Method::NoHook));
+    let deployed = tokio::try_join!(
+        deploy_with_disruption_budget(&ours, Method::Lull),
+        deploy_with_disruption_budget(&control, Method::NoHook)
+    );
     kubectl(&[&["uncordon"], &others[..]].concat()).await?;
     let (old, control_old) = deployed?;
     let (load, control_load) = tokio::try_join!(
@@ -174,11 +184,12 @@ async fn draining_the_node_of_the_leader_and_of_pods_under_a_budget_loses_nothin
 
     let exits = try_join_all(old.iter().map(|pod| ours.exit_of(pod))).await?;
     let control_exits = try_join_all(control_old.iter().map(|pod| control.exit_of(pod))).await?;
-    let (with_lull, without) = tokio::try_join!(outcome(load, exits), outcome(control_load, control_exits))?;
+    let (with_lull, without) =
+        tokio::try_join!(collect_outcome(load, exits), collect_outcome(control_load, control_exits))?;
     compare("A node's drain", with_lull, Method::NoHook, &without).map(drop)
 }
 
-async fn under_a_budget(namespace: &Namespace, method: Method) -> Result<Vec<Value>> {
+async fn deploy_with_disruption_budget(namespace: &Namespace, method: Method) -> Result<Vec<Value>> {
     namespace.deploy(&method.apply_to(App::plain(&[]).with_replicas(2))).await?;
     namespace.kubectl(&["create", "poddisruptionbudget", "app", "--selector=app=app", "--min-available=1"], "").await?;
     Ok(namespace.app_pods())

@@ -1,6 +1,6 @@
 //! Answers that take their time: those that will end are waited for, and those that won't are handed over.
 
-use crate::stop::{Stop, beside, loses, with_policy};
+use crate::stop::{Stop, beside, ensure_control_loses, with_policy};
 use anyhow::{Result, ensure};
 use lull_e2e::{
     rows::{self, Method, Row},
@@ -13,9 +13,9 @@ use std::time::Duration;
 /// A drain that waits for endless streams lasts for nearly all of the default `timeout`, and so for longer than this.
 const HALF_THE_TIMEOUT: Duration = Duration::from_secs(30);
 /// No monitor calls as often as this.
-const FREQUENT: Duration = Duration::from_secs(1);
+const CLIENT_LIKE_PERIOD: Duration = Duration::from_secs(1);
 /// Requests at this period pass for a monitor's, and must be drained all the same.
-const LIKE_A_MONITOR: Duration = Duration::from_secs(4);
+const MONITOR_LIKE_PERIOD: Duration = Duration::from_secs(4);
 
 async fn hands_over(row: &Row) -> Result<()> {
     let stop = Stop::clean(row).await?;
@@ -49,7 +49,7 @@ async fn a_subscription_is_handed_over_with_or_without_the_proxy_and_beside_moni
     let (direct, proxied, production) = tokio::join!(
         beside(hands_over(&direct), cut_off),
         beside(hands_over(&proxied), waits_for_subscriptions(&proxied)),
-        beside(hands_over(&production), loses(&production, Method::Sleep(5))),
+        beside(hands_over(&production), ensure_control_loses(&production, Method::Sleep(5))),
     );
     assert!(
         direct.is_ok() && proxied.is_ok() && production.is_ok(),
@@ -65,17 +65,17 @@ async fn waits_for_a_trickle(gap: Duration) -> Result<()> {
         ensure!(stop.report.handed_over.is_empty(), "{stop:?}");
         Ok(())
     };
-    beside(with_lull, loses(&row, Method::Sleep(5))).await
+    beside(with_lull, ensure_control_loses(&row, Method::Sleep(5))).await
 }
 
 #[tokio::test]
 async fn answers_that_trickle_for_30s_and_end_are_waited_for() -> Result<()> {
-    waits_for_a_trickle(FREQUENT).await
+    waits_for_a_trickle(CLIENT_LIKE_PERIOD).await
 }
 
 #[tokio::test]
 async fn answers_that_trickle_are_waited_for_when_they_are_asked_for_like_clockwork() -> Result<()> {
-    waits_for_a_trickle(LIKE_A_MONITOR).await
+    waits_for_a_trickle(MONITOR_LIKE_PERIOD).await
 }
 
 async fn waits_out_a_pause(gap: Duration) -> Result<()> {
@@ -91,10 +91,10 @@ async fn waits_out_a_pause(gap: Duration) -> Result<()> {
 
 #[tokio::test]
 async fn answers_that_pause_for_15s_after_their_headers_are_waited_for() -> Result<()> {
-    waits_out_a_pause(FREQUENT).await
+    waits_out_a_pause(CLIENT_LIKE_PERIOD).await
 }
 
 #[tokio::test]
 async fn answers_that_pause_are_waited_for_when_they_are_asked_for_like_clockwork() -> Result<()> {
-    waits_out_a_pause(LIKE_A_MONITOR).await
+    waits_out_a_pause(MONITOR_LIKE_PERIOD).await
 }

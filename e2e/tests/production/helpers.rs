@@ -1,6 +1,6 @@
 //! Pods with more than one container, or with hooks of their own, keep their order.
 
-use crate::stop::{Stop, beside, event_of, loses, with_policy};
+use crate::stop::{Stop, beside, ensure_control_loses, event_of, with_policy};
 use anyhow::{Result, ensure};
 use lull_e2e::{
     App, Exit, Namespace, container, merged,
@@ -16,8 +16,8 @@ use std::time::Duration;
 const JOB: Duration = Duration::from_secs(6);
 /// A helper is held for the 30 s of `exitTimeout` only if the app's exit goes unnoticed.
 const NEARLY_EXIT_TIMEOUT: Duration = Duration::from_secs(29);
-const POOLERS_SLEEP: Duration = Duration::from_secs(10);
-const SHELLS_SLEEP: Duration = Duration::from_secs(15);
+const POOLER_HOOK_SLEEP: Duration = Duration::from_secs(10);
+const SHELL_HOOK_SLEEP: Duration = Duration::from_secs(15);
 
 fn exec_hook(command: &[&str]) -> Value {
     json!({"lifecycle": {"preStop": {"exec": {"command": command}}}})
@@ -65,13 +65,14 @@ async fn fails_its_job(pooler: &Value, policy: Value) -> Result<Exit> {
 
 #[tokio::test]
 async fn a_worker_finishes_its_job_and_neither_its_calls_nor_its_poolers_sleep_hold_it() -> Result<()> {
-    let pooler = merged(pooler(), &json!({"lifecycle": {"preStop": {"sleep": {"seconds": POOLERS_SLEEP.as_secs()}}}}));
+    let pooler =
+        merged(pooler(), &json!({"lifecycle": {"preStop": {"sleep": {"seconds": POOLER_HOOK_SLEEP.as_secs()}}}}));
     let by_default = async {
         let exit = finishes_its_job(&pooler).await?;
-        ensure!(exit.report()?.held() < POOLERS_SLEEP, "{:?}", exit.report());
+        ensure!(exit.report()?.held() < POOLER_HOOK_SLEEP, "{:?}", exit.report());
         let poolers_sigterm = exit.farewell("pooler")?.sigterm - exit.deleted;
         // The watch hears of the deletion a moment late.
-        ensure!(poolers_sigterm > POOLERS_SLEEP - Duration::from_secs(1), "its sleep took {poolers_sigterm:?}");
+        ensure!(poolers_sigterm > POOLER_HOOK_SLEEP - Duration::from_secs(1), "its sleep took {poolers_sigterm:?}");
         Ok(())
     };
     let inferences_off = async {
@@ -109,7 +110,7 @@ async fn quiet_before_sigterm(row: &Row) -> Result<(Duration, Exit)> {
 #[tokio::test]
 async fn a_shells_sleep_runs_beside_the_drain() -> Result<()> {
     let in_shell = json!({"image": "localhost/shell:test", "command": ["/lull-fixture"]});
-    let hook = exec_hook(&["sh", "-c", &format!("sleep {}", SHELLS_SLEEP.as_secs())]);
+    let hook = exec_hook(&["sh", "-c", &format!("sleep {}", SHELL_HOOK_SLEEP.as_secs())]);
     let row = Row {
         name: "shell-sleep",
         app: App::plain(&[]).with_container(&in_shell).with_container(&hook),
@@ -120,13 +121,13 @@ async fn a_shells_sleep_runs_beside_the_drain() -> Result<()> {
         let (quiet, exit) = quiet_before_sigterm(&row).await?;
         let held = exit.sigterm_after()?;
         // The watch hears of the deletion a moment late.
-        ensure!(quiet < SHELLS_SLEEP && held > SHELLS_SLEEP - Duration::from_secs(1), "{quiet:?} of {held:?}");
+        ensure!(quiet < SHELL_HOOK_SLEEP && held > SHELL_HOOK_SLEEP - Duration::from_secs(1), "{quiet:?} of {held:?}");
         Ok(())
     };
     let after_the_drain = async {
         let row = with_policy(&row, json!({"shutdown": {"existingHook": "After"}}));
         let (quiet, _) = quiet_before_sigterm(&row).await?;
-        ensure!(quiet >= SHELLS_SLEEP, "{quiet:?}");
+        ensure!(quiet >= SHELL_HOOK_SLEEP, "{quiet:?}");
         Ok(())
     };
     beside(by_default, after_the_drain).await
@@ -160,7 +161,7 @@ async fn php_loses_nothing(order: [&str; 2]) -> Result<()> {
         Ok(())
     };
     // The control keeps the containers' own hooks.
-    beside(with_lull, loses(&row, Method::NoHook)).await
+    beside(with_lull, ensure_control_loses(&row, Method::NoHook)).await
 }
 
 #[tokio::test]

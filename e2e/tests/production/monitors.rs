@@ -1,6 +1,6 @@
 //! Callers that never stop: monitors, which are not waited for, and the clients that they resemble, which are.
 
-use crate::stop::{Stop, beside, loses, with_policy};
+use crate::stop::{Stop, beside, ensure_control_loses, with_policy};
 use anyhow::{Result, ensure};
 use lull_e2e::{
     App,
@@ -55,7 +55,7 @@ async fn a_regular_caller_that_is_the_pods_only_one_loses_nothing() -> Result<()
         ensure!(stop.tally.failed == 0, "{stop:?}");
         Ok(())
     };
-    beside(with_lull, loses(&row, Method::Sleep(5))).await
+    beside(with_lull, ensure_control_loses(&row, Method::Sleep(5))).await
 }
 
 #[tokio::test]

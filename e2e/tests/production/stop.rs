@@ -56,8 +56,8 @@ pub fn with_policy(row: &Row, fields: Value) -> Row {
     Row { policy: Some(merged(row.policy.clone().unwrap_or(json!({})), &fields)), ..row.clone() }
 }
 
-pub async fn loses(row: &Row, method: Method) -> Result<()> {
-    ensure!(row.run(method).await?.tally.failed > 0, "it lost nothing, so the scenario proves nothing");
+pub async fn ensure_control_loses(row: &Row, method: Method) -> Result<()> {
+    ensure!(row.run(method).await?.tally.failed > 0, "the control lost nothing, so the scenario proves nothing");
     Ok(())
 }
 

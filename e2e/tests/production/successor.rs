@@ -21,7 +21,7 @@ const REDIS_CLIENTS: &str = r#"
     /redis-cli -h "$0" blpop jobs 0
     wait"#;
 
-async fn opted_in(purpose: &str) -> Result<Namespace> {
+async fn create_opted_in_namespace(purpose: &str) -> Result<Namespace> {
     Namespace::labelled(purpose, &json!({"lull.dev/policy": "default"})).await
 }
 
@@ -56,7 +56,7 @@ async fn restart_redis(namespace: &Namespace) -> Result<(Report, String)> {
 #[tokio::test]
 async fn a_lone_redis_is_not_held_for_clients_that_have_nowhere_else_to_go() -> Result<()> {
     let hurried = async {
-        let namespace = opted_in("redis").await?;
+        let namespace = create_opted_in_namespace("redis").await?;
         let (report, event) = restart_redis(&namespace).await?;
         ensure!(report.no_successor && report.held() < Duration::from_secs(10), "{report:?}");
         ensure!(!event.to_lowercase().contains("raise"), "{event}");
@@ -65,7 +65,7 @@ async fn a_lone_redis_is_not_held_for_clients_that_have_nowhere_else_to_go() -> 
         Ok(())
     };
     let waited_for = async {
-        let namespace = opted_in("redis").await?;
+        let namespace = create_opted_in_namespace("redis").await?;
         namespace.set_policy("default", &json!({"shutdown": {"withoutSuccessor": "Wait"}})).await?;
         let (report, _) = restart_redis(&namespace).await?;
         ensure!(report.wait_ended == Some(WaitEnd::MaxWait) && !report.cut_off.is_empty(), "{report:?}");
@@ -90,7 +90,7 @@ async fn roll_replicas(namespace: &Namespace, app: App) -> Result<Tally> {
 #[tokio::test]
 async fn three_web_replicas_behind_a_lagging_balancer_lose_nothing() -> Result<()> {
     let with_lull = async {
-        let tally = roll_replicas(&opted_in("replicas").await?, App::plain(&[])).await?;
+        let tally = roll_replicas(&create_opted_in_namespace("replicas").await?, App::plain(&[])).await?;
         ensure!(tally.failed == 0, "{:?}", tally.failures);
         Ok(())
     };

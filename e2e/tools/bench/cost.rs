@@ -14,27 +14,27 @@ const STARTS: usize = 7;
 
 pub async fn footprint() -> anyhow::Result<Vec<Target>> {
     eprintln!("footprint: idle agents, for {IDLE:?}");
-    let (resident, millicores) = idle(&Namespace::new("footprint").await?).await?;
+    let (resident, millicores) = measure_idle_agent(&Namespace::new("footprint").await?).await?;
     let mut targets = vec![
         Target::at_most("Idle agent: MiB resident", resident, 6.0),
         Target::at_most("Idle agent: millicores", millicores, 3.0),
     ];
     let kinds = [Kind::Consul, Kind::Eureka, Kind::Zookeeper, Kind::Nacos];
-    targets.extend(futures::future::try_join_all(kinds.map(with_registry)).await?);
+    targets.extend(futures::future::try_join_all(kinds.map(measure_with_registry)).await?);
     Ok(targets)
 }
 
 /// TLS, a login and a ramp are the most of the agent's code that a registry can use.
-async fn with_registry(kind: Kind) -> anyhow::Result<Target> {
+async fn measure_with_registry(kind: Kind) -> anyhow::Result<Target> {
     let namespace = Namespace::new(&kind.name()).await?;
     let (_, policy) = kind.start_guarded(&namespace).await?;
     namespace.set_policy("default", &merged(policy, &json!({"registry": {"callerLag": "0s", "ramp": "10s"}}))).await?;
-    let (resident, _) = idle(&namespace).await?;
+    let (resident, _) = measure_idle_agent(&namespace).await?;
     Ok(Target::at_most(format!("Idle agent with {kind:?}, TLS and credentials: MiB resident"), resident, 8.0))
 }
 
-/// Of an agent in this namespace: MiB resident, and millicores.
-async fn idle(namespace: &Namespace) -> anyhow::Result<(f64, f64)> {
+/// Deploys an app in the namespace, and returns its idle agent's MiB resident and millicores.
+async fn measure_idle_agent(namespace: &Namespace) -> anyhow::Result<(f64, f64)> {
     let pod = namespace.deploy(&App::protected(&[])).await?;
     let agent = OnNode::find(&pod, AGENT_CONTAINER).await?;
     tokio::time::sleep(SETTLING).await;
@@ -54,7 +54,7 @@ pub async fn time_to_ready(boot_seconds: u64) -> anyhow::Result<Target> {
         for (name, app, times) in
             [("plain", App::plain(&[&boot]), &mut without), ("lull", App::protected(&[&boot]), &mut with)]
         {
-            // Or every start would meet the kubelet's one-second loops at the same point.
+            // Without this offset, every start would meet the kubelet's one-second loops at the same point.
             tokio::time::sleep(Duration::from_secs(1).mul_f64(start as f64 / STARTS as f64)).await;
             let pod = namespace.ready(&namespace.apply(&app.pod(&format!("{name}-{start}"))).await?).await?;
             times.push(namespace.time_to_ready(&pod).context("the pod was not Ready")?.as_secs_f64());

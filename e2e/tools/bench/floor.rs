@@ -13,7 +13,7 @@ const LIMITS_MILLICORES: [u32; 6] = [10, 15, 20, 25, 50, 100];
 const STOPS: usize = 3;
 /// A drain is in time if the pod goes no later than with the hook that it replaces. The kubelet's loops add the rest.
 const HOOK: Method = Method::Sleep(5);
-const MOST_RATIO: f64 = 1.1;
+const MAX_STOP_TIME_RATIO: f64 = 1.1;
 
 fn small_app() -> App {
     App::plain(&[]).with_resources(&json!({"limits": {"cpu": "100m", "memory": "64Mi"}}))
@@ -31,7 +31,7 @@ pub async fn measure() -> anyhow::Result<Vec<Target>> {
         println!("| {millicores}m | {seconds:.1} | {lost} |");
         if millicores == floor {
             let what = format!("A stop at the agent's floor of {floor}m, against {HOOK}");
-            targets.push(Target::at_most(what, seconds / with_hook, MOST_RATIO));
+            targets.push(Target::at_most(what, seconds / with_hook, MAX_STOP_TIME_RATIO));
             targets.push(Target::at_most("Requests lost at that floor", lost as f64, 0.0));
         }
     }

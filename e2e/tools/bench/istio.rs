@@ -8,7 +8,7 @@ use lull_e2e::{
     rows::Method,
 };
 
-const MOST_SECONDS: f64 = 8.0;
+const MAX_SECONDS_AFTER_LAST_REQUEST: f64 = 8.0;
 
 pub async fn measure() -> anyhow::Result<Vec<Target>> {
     let mut targets = Vec::new();
@@ -24,7 +24,7 @@ pub async fn measure() -> anyhow::Result<Vec<Target>> {
             let seconds = outcome.time_after_last_request().context("the pod answered nothing")?.as_secs_f64();
             let what =
                 format!("Seconds from the last request until the pod is gone: {}, {mtls:?}, {sidecar:?}", row.name);
-            targets.push(Target::at_most(what, seconds, MOST_SECONDS));
+            targets.push(Target::at_most(what, seconds, MAX_SECONDS_AFTER_LAST_REQUEST));
         }
     }
     Ok(targets)

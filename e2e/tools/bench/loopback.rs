@@ -46,7 +46,7 @@ pub async fn agent_with(dir: &str, proxy: Vec<ProxiedPort>) -> anyhow::Result<Se
         proxy,
         ..Plan::default()
     };
-    // Or it would take itself for one that has restarted.
+    // An agent that finds a saved state takes itself for one that has restarted.
     drop(fs::remove_file(format!("{dir}/state.json")));
     let agent = std::env::var("LULL_AGENT").unwrap_or(format!("{REPOSITORY}/target/roots/lull-agent/lull-agent"));
     let report = format!("{dir}/report");

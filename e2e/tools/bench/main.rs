@@ -70,7 +70,7 @@ async fn measure(only: &str, targets: &mut Vec<Target>) -> anyhow::Result<()> {
     if only == "istio" {
         targets.extend(istio::measure().await?);
     }
-    // Last, since its pods take minutes to go.
+    // The fleet comes last, since its pods take minutes to go.
     if "fleet".contains(only) {
         targets.extend(fleet::measure().await?);
     }

@@ -24,32 +24,32 @@ use tokio::{
 
 const SETTLING: Duration = Duration::from_secs(2);
 const SLICE: Duration = Duration::from_millis(100);
-/// Without, with, with, without: a drift then favours neither.
+/// Whether each slice of a round is subscribed. In this order, a drift favours neither half.
 const ROUND: [bool; 4] = [false, true, true, false];
 const ROUNDS: u32 = 100;
 const LONGEST_RUN: Duration = Duration::from_secs(60);
 /// New connections a second, at random moments.
 const RATES: [f64; 3] = [0.1, 2.0, 50.0];
 const LIFE: Duration = Duration::from_secs(3600);
-const MOST_PERCENT_FEWER: f64 = 2.0;
+const MAX_PERCENT_FEWER_CONNECTIONS: f64 = 2.0;
 
 const OTHER_SOCKETS: usize = 27_000;
 const DRAIN: Duration = Duration::from_secs(10);
 /// An agent in a Guaranteed pod is throttled at 100, so this leaves it room for its other work.
-const MOST_MILLICORES: f64 = 65.0;
+const MAX_DRAIN_MILLICORES: f64 = 65.0;
 
 pub async fn measure() -> anyhow::Result<Vec<Target>> {
     let dir = tempfile::tempdir()?;
     let dir = dir.path().display().to_string();
     let backend = loopback::nginx(1, &dir, "backend.conf", BACKEND).await?;
     // The drains come first, since the short connections leave sockets in TIME_WAIT.
-    Ok(vec![drain_beside_other_connections(&dir).await?, cost_to_a_neighbour(&backend).await?])
+    Ok(vec![drain_beside_other_connections(&dir).await?, measure_cost_to_neighbour(&backend).await?])
 }
 
-async fn cost_to_a_neighbour(backend: &Server) -> anyhow::Result<Target> {
+async fn measure_cost_to_neighbour(backend: &Server) -> anyhow::Result<Target> {
     eprintln!("neighbours: short connections, in {ROUNDS} rounds");
     let [without, with] = tokio::select! {
-        measured = connections_a_second(backend) => measured?,
+        measured = measure_connection_rates(backend) => measured?,
         ended = loopback::wrk_on_new_connections(BACKEND, 16, 120) => anyhow::bail!("wrk ended early: {ended:?}"),
     };
     let percent_fewer = 100.0 * (1.0 - with / without);
@@ -66,11 +66,12 @@ async fn cost_to_a_neighbour(backend: &Server) -> anyhow::Result<Target> {
         largest_share = share.max(largest_share);
     }
     let what = "Percent fewer short connections for a neighbour, over a serving pod's first hour";
-    Ok(Target::at_most(what, percent_fewer * largest_share, MOST_PERCENT_FEWER))
+    Ok(Target::at_most(what, percent_fewer * largest_share, MAX_PERCENT_FEWER_CONNECTIONS))
 }
 
-/// Without a subscriber and with one. The subscription is the agent's own, for a port that the backend doesn't use.
-async fn connections_a_second(backend: &Server) -> anyhow::Result<[f64; 2]> {
+/// Returns the backend's connections a second, without a subscriber and with one. The subscription is the agent's own,
+/// for a port that the backend doesn't use.
+async fn measure_connection_rates(backend: &Server) -> anyhow::Result<[f64; 2]> {
     sleep(SETTLING).await;
     let filter = PortFilter::new([BACKEND + 1].into_iter());
     let mut sums = [(0.0, 0.0); 2];
@@ -82,7 +83,7 @@ async fn connections_a_second(backend: &Server) -> anyhow::Result<[f64; 2]> {
             eprintln!("neighbours: only {rounds} rounds ran with no other subscriber on this machine");
             return Ok([f64::NAN; 2]);
         }
-        if someone_is_subscribed()? {
+        if has_other_subscriber()? {
             sleep(SLICE).await;
             continue;
         }
@@ -101,7 +102,7 @@ async fn connections_a_second(backend: &Server) -> anyhow::Result<[f64; 2]> {
 }
 
 /// Any subscriber, such as the agent of a pod that is still stopping, would slow both halves and hide the cost.
-fn someone_is_subscribed() -> anyhow::Result<bool> {
+fn has_other_subscriber() -> anyhow::Result<bool> {
     const SOCK_DIAG: &str = "4";
     const NO_GROUPS: &str = "00000000";
     let is_subscription = |row: &str| {
@@ -166,22 +167,22 @@ fn answered(id: u64) -> Socket {
 
 async fn drain_beside_other_connections(dir: &str) -> anyhow::Result<Target> {
     eprintln!("neighbours: a drain alone, and beside {OTHER_SOCKETS} sockets");
-    let alone = millicores_of_a_drain(dir).await?;
-    let _others = other_connections().await?;
-    let beside = millicores_of_a_drain(dir).await?;
+    let alone = measure_drain_millicores(dir).await?;
+    let _others = open_other_connections().await?;
+    let beside = measure_drain_millicores(dir).await?;
     let what = format!("Millicores in a drain beside {OTHER_SOCKETS} sockets on other ports ({alone:.1} without them)");
-    Ok(Target::at_most(what, beside, MOST_MILLICORES))
+    Ok(Target::at_most(what, beside, MAX_DRAIN_MILLICORES))
 }
 
 /// Both ends of each connection are on this network, so each makes two sockets. None is accepted, to save files.
-async fn other_connections() -> anyhow::Result<(Vec<TcpListener>, Vec<TcpStream>)> {
-    // This is within the `somaxconn` of old kernels too.
-    const EACH_LISTENER: usize = 125;
+async fn open_other_connections() -> anyhow::Result<(Vec<TcpListener>, Vec<TcpStream>)> {
+    // This backlog is within the `somaxconn` of old kernels too.
+    const CLIENTS_PER_LISTENER: usize = 125;
     let mut listeners = Vec::new();
     let mut clients = Vec::new();
     while 2 * clients.len() < OTHER_SOCKETS {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-        for _ in 0..EACH_LISTENER {
+        for _ in 0..CLIENTS_PER_LISTENER {
             let client = TcpSocket::new_v4()?;
             client.set_zero_linger()?;
             clients.push(client.connect(listener.local_addr()?).await?);
@@ -192,7 +193,7 @@ async fn other_connections() -> anyhow::Result<(Vec<TcpListener>, Vec<TcpStream>
 }
 
 /// The drain waits for one unfinished request. Beside it is an idle connection, whose tie must be broken.
-async fn millicores_of_a_drain(dir: &str) -> anyhow::Result<f64> {
+async fn measure_drain_millicores(dir: &str) -> anyhow::Result<f64> {
     let agent = loopback::agent(dir, None).await?;
     sleep(SETTLING).await;
     let backend = SocketAddr::from((Ipv4Addr::LOCALHOST, BACKEND));

@@ -3,7 +3,7 @@
 const METHODS: [(&str, &str); 4] =
     [("no hook", "#b8bec6"), ("sleep 5", "#8c959f"), ("sleep 30", "#57606a"), ("Lull", "#1a7f37")];
 /// Each row's name, its title, and the line under that.
-const SHOWN: [(&str, &str, &str); 8] = [
+const PICTURED_ROWS: [(&str, &str, &str); 8] = [
     ("fresh", "Fast requests", "50 a second"),
     ("slow", "Slow requests", "8 s each"),
     ("lagging", "Lagging balancer", "8 s late"),
@@ -24,7 +24,7 @@ pub type Measured = (&'static str, Vec<[f64; 2]>);
 
 /// `None` unless every row that it shows was measured.
 pub fn draw(measured: &[Measured]) -> Option<String> {
-    let rows = SHOWN
+    let rows = PICTURED_ROWS
         .iter()
         .map(|(name, title, detail)| Some(([title, detail], &measured.iter().find(|(row, _)| row == name)?.1)))
         .collect::<Option<Vec<_>>>()?;

@@ -14,9 +14,9 @@ const LARGE: &str = "/large";
 
 struct Peer {
     name: &'static str,
-    /// Its place among the servers.
+    /// The index of the peer's process among the servers.
     server: usize,
-    /// One for each load.
+    /// The peer's port for each load.
     ports: [u16; 3],
 }
 
@@ -47,7 +47,7 @@ impl Load {
     }
 
     /// Returns the count of requests.
-    async fn put_on(self, peer: &Peer) -> anyhow::Result<f64> {
+    async fn send_through(self, peer: &Peer) -> anyhow::Result<f64> {
         let port = peer.ports[self as usize];
         match self {
             Self::Small => Ok(wrk(port, 64, 1).await?.0),
@@ -79,7 +79,7 @@ pub async fn measure() -> anyhow::Result<Vec<Target>> {
             for (peer, rates) in PEERS.iter().zip(&mut rates) {
                 let server = &servers[peer.server];
                 let before = server.cpu_seconds()?;
-                let requests = load.put_on(peer).await?;
+                let requests = load.send_through(peer).await?;
                 rates[load as usize].push(requests / (server.cpu_seconds()? - before));
             }
         }

@@ -24,7 +24,7 @@ const STALLED_CLIENTS: usize = 10_000;
 /// A limit of 20,000 files allows this many clients. With fewer, a figure within the bound would prove nothing.
 const MIN_STALLED_CLIENTS: f64 = 9_700.0;
 const OTHER_FILES: usize = 600;
-const STREAMS_A_CONNECTION: u32 = 250;
+const STREAMS_PER_CONNECTION: u32 = 250;
 /// The benchmark's own sockets must not use up what Linux allows all of TCP.
 const OWN_BUFFER: u32 = 8 * 1024;
 const GET: &[u8] = b"GET / HTTP/1.1\r\nHost: app\r\n\r\n";
@@ -42,8 +42,8 @@ pub async fn measure() -> anyhow::Result<Vec<Target>> {
         targets.push(Target::at_most(format!("Proxy: KiB for each of {count} idle connections"), each, 20.0));
     }
     for (connections, most) in [(10, 160.0), (100, LIMIT_MIB)] {
-        let what = format!("{} stalled HTTP/2 streams", connections * STREAMS_A_CONNECTION as usize);
-        targets.push(stalled(&dir, &what, HTTP2_BACKEND, connections, &http2_requests(), most).await?);
+        let what = format!("{} stalled HTTP/2 streams", connections * STREAMS_PER_CONNECTION as usize);
+        targets.push(measure_stalled_clients(&dir, &what, HTTP2_BACKEND, connections, &http2_requests(), most).await?);
     }
     // Each client takes two of the proxy's files, and two of the benchmark's.
     let count = STALLED_CLIENTS.min((rlimit::Resource::NOFILE.get_soft()? as usize).saturating_sub(OTHER_FILES) / 2);
@@ -55,7 +55,7 @@ pub async fn measure() -> anyhow::Result<Vec<Target>> {
     // Such an answer fits in the kernel's buffers, so the proxy is done with it long before its client is.
     let last_request = b"GET /medium HTTP/1.1\r\nHost: app\r\nConnection: close\r\n\r\n";
     let what = format!("{count} unread last answers");
-    targets.push(stalled(&dir, &what, BACKEND, count, last_request, LIMIT_MIB).await?);
+    targets.push(measure_stalled_clients(&dir, &what, BACKEND, count, last_request, LIMIT_MIB).await?);
     drop(backend);
 
     let upload = [b"PUT /large HTTP/1.1\r\nContent-Length: 100000000\r\n\r\n", &[b'x'; 1_000_000][..]].concat();
@@ -63,14 +63,23 @@ pub async fn measure() -> anyhow::Result<Vec<Target>> {
     for (what, sent) in
         [("downloads", &b"GET /large HTTP/1.1\r\n\r\n"[..]), ("uploads", &upload), ("large heads", &unfinished_head)]
     {
-        let _app = stalling_app().await?;
-        targets.push(stalled(&dir, &format!("{count} stalled {what}"), BACKEND, count, sent, LIMIT_MIB).await?);
+        let _app = start_stalling_app().await?;
+        targets.push(
+            measure_stalled_clients(&dir, &format!("{count} stalled {what}"), BACKEND, count, sent, LIMIT_MIB).await?,
+        );
     }
     Ok(targets)
 }
 
 /// Each client sends these bytes as far as it can, and reads nothing.
-async fn stalled(dir: &str, what: &str, app_port: u16, count: usize, sent: &[u8], most: f64) -> anyhow::Result<Target> {
+async fn measure_stalled_clients(
+    dir: &str,
+    what: &str,
+    app_port: u16,
+    count: usize,
+    sent: &[u8],
+    most: f64,
+) -> anyhow::Result<Target> {
     eprintln!("proxy-memory: {what}");
     let agent = loopback::agent_with(dir, vec![loopback::proxied(app_port, PROXY)]).await?;
     let sent = std::sync::Arc::<[u8]>::from(sent);
@@ -95,7 +104,11 @@ async fn stalled(dir: &str, what: &str, app_port: u16, count: usize, sent: &[u8]
 }
 
 async fn serve_bystander(app_port: u16) -> anyhow::Result<()> {
-    if app_port == HTTP2_BACKEND { loopback::h2load(PROXY, 1).await.map(drop) } else { use_once().await.map(drop) }
+    if app_port == HTTP2_BACKEND {
+        loopback::h2load(PROXY, 1).await.map(drop)
+    } else {
+        open_with_one_request().await.map(drop)
+    }
 }
 
 /// What the kernel has charged for the buffers of the proxy's sockets.
@@ -115,7 +128,7 @@ fn http2_requests() -> Vec<u8> {
     bytes.extend(frame::encode(SETTINGS, 0, 0, b"\0\x04\x40\0\0\0"));
     bytes.extend(frame::encode(SETTINGS, frame::ACK, 0, b""));
     bytes.extend(frame::encode(WINDOW_UPDATE, 0, 0, b"\x40\0\0\0"));
-    for stream in (1..2 * STREAMS_A_CONNECTION).step_by(2) {
+    for stream in (1..2 * STREAMS_PER_CONNECTION).step_by(2) {
         let flags = frame::END_HEADERS | frame::END_STREAM;
         bytes.extend(frame::encode(frame::HEADERS, flags, stream, b"\x82\x86\x04\x06/large\x01\x01a"));
     }
@@ -129,8 +142,8 @@ fn small_socket() -> std::io::Result<TcpSocket> {
     Ok(socket)
 }
 
-/// It reads no body, and its large answer has no end. It stops when the set is dropped.
-async fn stalling_app() -> anyhow::Result<JoinSet<std::io::Result<()>>> {
+/// The app reads no body, and its large answer has no end. It stops when the caller drops the set.
+async fn start_stalling_app() -> anyhow::Result<JoinSet<std::io::Result<()>>> {
     let answer = async |mut stream: TcpStream| {
         let mut start = [0; 6];
         stream.read_exact(&mut start).await?;
@@ -159,7 +172,7 @@ async fn stalling_app() -> anyhow::Result<JoinSet<std::io::Result<()>>> {
     Ok(app)
 }
 
-async fn use_once() -> anyhow::Result<TcpStream> {
+async fn open_with_one_request() -> anyhow::Result<TcpStream> {
     let mut stream = TcpStream::connect(("127.0.0.1", PROXY)).await?;
     let mut answer = [0; 512];
     stream.write_all(GET).await?;
@@ -167,13 +180,14 @@ async fn use_once() -> anyhow::Result<TcpStream> {
     Ok(stream)
 }
 
-/// Each has had one request. It is the peak that counts, since that is what a limit meets.
+/// Returns the proxy's KiB for each idle connection that has had one request.
+/// The peak counts, since that is what a limit meets.
 async fn idle_kibibytes(dir: &str, count: usize) -> anyhow::Result<f64> {
     let agent = loopback::agent(dir, Some(PROXY)).await?;
-    let mut open = vec![use_once().await?];
+    let mut open = vec![open_with_one_request().await?];
     let before = agent.peak_mebibytes()?;
     for _ in 0..count / BATCH.0 {
-        open.extend(futures::future::try_join_all((0..BATCH.0).map(|_| use_once())).await?);
+        open.extend(futures::future::try_join_all((0..BATCH.0).map(|_| open_with_one_request())).await?);
         sleep(BATCH.1).await;
     }
     sleep(Duration::from_secs(5)).await;

@@ -11,7 +11,7 @@ use lull_e2e::{
 };
 
 const METHODS: [Method; 4] = [Method::NoHook, Method::Sleep(5), Method::Sleep(30), Method::Lull];
-/// Of Lull, on the rows that have a time to meet.
+/// How many times Lull is run on a row that has a time to meet.
 const TIMED_RUNS: usize = 3;
 
 /// The time that Lull must meet on a row. It must lose nothing on any.
@@ -98,7 +98,7 @@ async fn run_together(group: &[(Row, Goal)]) -> anyhow::Result<Vec<Runs>> {
 
     let mut unfinished = Vec::new();
     for ((row, goal), runs) in group.iter().zip(underway) {
-        let (timed, untimed): (Vec<_>, Vec<_>) = runs.into_iter().partition(|(method, _)| goal.times(*method));
+        let (timed, untimed): (Vec<_>, Vec<_>) = runs.into_iter().partition(|(method, _)| goal.is_timed(*method));
         let mut outcomes = Vec::new();
         for run in timed {
             outcomes.push(stop(row, run).await?);
@@ -118,13 +118,13 @@ async fn stop(row: &Row, (method, underway): (Method, Underway<'_>)) -> anyhow::
 }
 
 impl Goal {
-    /// One for each run.
+    /// The method of each of a row's runs.
     fn methods(self) -> Vec<Method> {
-        let runs = |method| if method == Method::Lull && self.times(method) { TIMED_RUNS } else { 1 };
+        let runs = |method| if method == Method::Lull && self.is_timed(method) { TIMED_RUNS } else { 1 };
         METHODS.into_iter().flat_map(|method| vec![method; runs(method)]).collect()
     }
 
-    fn times(self, method: Method) -> bool {
+    fn is_timed(self, method: Method) -> bool {
         match method {
             Method::Lull => self != Self::Untimed,
             Method::Sleep(5) => self == Self::AsSoonAsSleep5,
@@ -145,7 +145,7 @@ impl Runs {
             }
             Goal::SoonAfterTheLastRequest => {
                 let after = self
-                    .of(Method::Lull)
+                    .outcomes_of(Method::Lull)
                     .map(|outcome| outcome.time_after_last_request().map_or(f64::NAN, |after| after.as_secs_f64()));
                 Some(Target::at_most(
                     named("seconds from the last request's end until gone"),
@@ -160,15 +160,15 @@ impl Runs {
         }
     }
 
-    fn of(&self, wanted: Method) -> impl Iterator<Item = &Outcome> {
+    fn outcomes_of(&self, wanted: Method) -> impl Iterator<Item = &Outcome> {
         self.outcomes.iter().filter(move |(method, _)| *method == wanted).map(|(_, outcome)| outcome)
     }
 
     fn failed(&self, method: Method) -> u64 {
-        self.of(method).map(|outcome| outcome.tally.failed).sum()
+        self.outcomes_of(method).map(|outcome| outcome.tally.failed).sum()
     }
 
     fn exit_time(&self, method: Method) -> f64 {
-        median(self.of(method).map(|outcome| outcome.exit_time().as_secs_f64()).collect())
+        median(self.outcomes_of(method).map(|outcome| outcome.exit_time().as_secs_f64()).collect())
     }
 }

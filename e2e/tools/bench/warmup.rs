@@ -9,36 +9,36 @@ use std::time::Duration;
 
 const RUNS: usize = 5;
 /// A pod counts as long-running once it has served this many requests after its warm-up.
-const LONG_RUN: u64 = 60_000;
+const LONG_RUN_REQUESTS: u64 = 60_000;
 /// A caller has 28,232 ports and a closed connection keeps one for 60 s, so it runs out at 470 a second.
 const LONG_RUN_PER_SECOND: f64 = 400.0;
 /// A pod with no warm-up is at its worst in this many.
-const VERY_FIRST: usize = 200;
+const COLDEST_REQUESTS: usize = 200;
 
 pub async fn measure() -> anyhow::Result<[Target; 2]> {
     let warmup = json!({"requests": [{"path": "/work?ms=0"}]});
     let (long_running, _) = start_and_call(&warmup).await?;
     let callers = callers().await?;
-    call(&callers, &long_running, LONG_RUN_PER_SECOND, LONG_RUN).await?;
+    call(&callers, &long_running, LONG_RUN_PER_SECOND, LONG_RUN_REQUESTS).await?;
 
     // One pod is called at a time, so that a new pod's compilers don't slow the pod that it is held against.
     let [mut cold, mut warm_very_first, mut warm, mut old] = [const { Vec::new() }; 4];
     for _ in 0..RUNS {
         let (_, latencies) = start_and_call(&Value::Null).await?;
-        cold.push(p99(&latencies[..VERY_FIRST]));
+        cold.push(p99(&latencies[..COLDEST_REQUESTS]));
         let (_, latencies) = start_and_call(&warmup).await?;
-        warm_very_first.push(p99(&latencies[..VERY_FIRST]));
+        warm_very_first.push(p99(&latencies[..COLDEST_REQUESTS]));
         warm.push(p99(&latencies));
         let callers = self::callers().await?;
         old.push(p99(&call(&callers, &long_running, 100.0, LATENCIES_KEPT as u64).await?));
     }
-    eprintln!("warm-up: p99 in ms of {VERY_FIRST}, without {cold:.1?} and with it {warm_very_first:.1?}");
+    eprintln!("warm-up: p99 in ms of {COLDEST_REQUESTS}, without {cold:.1?} and with it {warm_very_first:.1?}");
     eprintln!("warm-up: p99 in ms of {LATENCIES_KEPT}, new {warm:.1?} and long-running {old:.1?}");
     let [cold, warm_very_first, warm, old] = [cold, warm_very_first, warm, old].map(median);
     Ok([
         Target::at_least(
             format!(
-                "Times lower p99 of the first {VERY_FIRST} requests with warm-up ({cold:.1} ms without, {warm_very_first:.1} ms with)"
+                "Times lower p99 of the first {COLDEST_REQUESTS} requests with warm-up ({cold:.1} ms without, {warm_very_first:.1} ms with)"
             ),
             cold / warm_very_first,
             3.0,
@@ -87,7 +87,7 @@ async fn call(callers: &Namespace, app: &Namespace, per_second: f64, count: u64)
     Ok(tally.first_latencies)
 }
 
-/// In milliseconds.
+/// Returns the 99th percentile in milliseconds.
 fn p99(latencies: &[Duration]) -> f64 {
     let mut sorted = latencies.to_vec();
     sorted.sort();

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use tokio::time::sleep;
 
 const CONNECTIONS: [u32; 2] = [1_000, 10_000];
-/// So that the 50,000 that an agent watches fit in its 64 MiB.
-const MOST_KIB_EACH: f64 = 1.1;
+/// At this size, the 50,000 connections that an agent watches fit in its 64 MiB.
+const MAX_KIB_PER_CONNECTION: f64 = 1.1;
 const SETTLING: Duration = Duration::from_secs(10);
 const STEADY: Duration = Duration::from_secs(20);
 const SLICE: Duration = Duration::from_millis(100);
@@ -27,7 +27,7 @@ pub async fn measure() -> anyhow::Result<Vec<Target>> {
         eprintln!("watching: {connections} connections");
         let agent = loopback::agent(&dir, None).await?;
         let [millicores, without, with] = tokio::select! {
-            measured = under_load(&agent, &backend) => measured?,
+            measured = measure_under_load(&agent, &backend) => measured?,
             ended = wrk(BACKEND, connections, 150) => anyhow::bail!("wrk ended early: {ended:?}"),
         };
         let peak = agent.peak_mebibytes()?;
@@ -43,12 +43,12 @@ pub async fn measure() -> anyhow::Result<Vec<Target>> {
         "\n| Connections | Requests a second, without | With the agent | Its millicores | Its peak MiB |\n|---|---|---|---|---|\n{table}"
     );
     let each = (peaks[1] - peaks[0]) * 1024.0 / f64::from(CONNECTIONS[1] - CONNECTIONS[0]);
-    targets.push(Target::at_most("KiB for each busy connection that is watched", each, MOST_KIB_EACH));
+    targets.push(Target::at_most("KiB for each busy connection that is watched", each, MAX_KIB_PER_CONNECTION));
     Ok(targets)
 }
 
 /// The agent's millicores, and the requests a second without it and with it.
-async fn under_load(agent: &Server, backend: &Server) -> anyhow::Result<[f64; 3]> {
+async fn measure_under_load(agent: &Server, backend: &Server) -> anyhow::Result<[f64; 3]> {
     sleep(SETTLING).await;
     let before = agent.cpu_seconds()?;
     sleep(STEADY).await;
@@ -56,7 +56,7 @@ async fn under_load(agent: &Server, backend: &Server) -> anyhow::Result<[f64; 3]
 
     let mut sums = [(0.0, 0.0); 2];
     for slice in 0..SLICES {
-        // Without, with, with, without: a drift then favours neither.
+        // The agent is paused, runs, runs and is paused. In that order, a drift favours neither half.
         let runs = slice.div_ceil(2) % 2 == 1;
         let before = backend.writes()?;
         let began = Instant::now();

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-/// One rollout.
+/// The result of one rollout, which is a column of the demo's table.
 pub struct Side {
     pub title: &'static str,
     pub succeeded: u64,

@@ -19,7 +19,7 @@ async fn main() -> anyhow::Result<()> {
     let show = async {
         match std::env::args().nth(1).as_deref() {
             Some("local") => local::show().await,
-            image => on_cluster(image.unwrap_or("localhost/fixture:test")).await,
+            image => run_on_cluster(image.unwrap_or("localhost/fixture:test")).await,
         }
     };
     let mut signals =
@@ -31,7 +31,7 @@ async fn main() -> anyhow::Result<()> {
     }
 }
 
-async fn on_cluster(image: &str) -> anyhow::Result<()> {
+async fn run_on_cluster(image: &str) -> anyhow::Result<()> {
     let fresh = rows::fresh();
     let app = fresh.app.clone().with_replicas(2).with_container(&json!({"image": image}));
     let mut caller = json!({"spec": {"containers": [generator()]}});
@@ -45,7 +45,7 @@ async fn on_cluster(image: &str) -> anyhow::Result<()> {
     let columns = [("No hook", Method::NoHook), ("sleep 5", Method::Sleep(5)), ("Lull", Method::Lull)];
     let at_once = if slowness > 1 { 1 } else { columns.len() };
     let sides = futures::stream::iter(columns).map(async |(title, method)| {
-        let Outcome { tally, exits } = row.run_telling(method, |step| println!("{title:>9}: {step}")).await?;
+        let Outcome { tally, exits } = row.run_with_progress(method, |step| println!("{title:>9}: {step}")).await?;
         if method == Method::Lull && tally.failed > 0 {
             println!("{title:>9}: these failed: {:?}", tally.failures);
         }

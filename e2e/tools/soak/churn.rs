@@ -22,8 +22,8 @@ pub struct Churned {
 /// How a row's requests reach its pods.
 #[derive(Clone, Copy)]
 pub enum Route {
-    AsItsStreamsSay,
-    /// They enter at the second node, which masquerades them.
+    Direct,
+    /// The requests enter at the second node, which masquerades them.
     NodePort,
     /// Both ends have Istio's proxy, under strict mTLS.
     Istio,
@@ -40,7 +40,7 @@ pub fn shifts() -> [Vec<(Row, Route)>; 2] {
     let slow = with("slow", vec![stream(15.0, 5000)]);
     let brief = vec![stream(20.0, 20), stream(5.0, 1000)];
     let meshed = |name, sidecar: Sidecar| Row { app: sidecar.apply_to(rows::fresh().app), ..with(name, brief.clone()) };
-    let direct = |row| (row, Route::AsItsStreamsSay);
+    let direct = |row| (row, Route::Direct);
     [
         vec![
             direct(rows::fresh()),
@@ -64,7 +64,7 @@ pub fn shifts() -> [Vec<(Row, Route)>; 2] {
 pub async fn run(row: &Row, route: Route, left: &Cell<usize>, mut rng: fastrand::Rng) -> Result<Churned> {
     let namespace = match route {
         Route::Istio => istio::namespace(row.name, Mtls::Strict).await?,
-        Route::AsItsStreamsSay | Route::NodePort => Namespace::new(row.name).await?,
+        Route::Direct | Route::NodePort => Namespace::new(row.name).await?,
     };
     namespace.set_policy("default", row.policy.as_ref().unwrap_or(&json!({}))).await?;
     let app = |replicas: usize| {
@@ -73,7 +73,7 @@ pub async fn run(row: &Row, route: Route, left: &Cell<usize>, mut rng: fastrand:
             .policy("default")
             .with(&json!({"spec": {"replicas": replicas, "strategy": {"rollingUpdate": {"maxSurge": 2}}}}))
     };
-    insist(async || namespace.deploy(&app(2)).await).await?;
+    retry_until_admitted(async || namespace.deploy(&app(2)).await).await?;
     let mut streams = row.streams.clone();
     if let Route::NodePort = route {
         let (host, port) = (nodes::address("node-2").await?, nodes::expose(&namespace, "Cluster").await?);
@@ -88,14 +88,14 @@ pub async fn run(row: &Row, route: Route, left: &Cell<usize>, mut rng: fastrand:
     while left.get() > 0 {
         let choice = rng.usize(..3);
         let pause = lag + Duration::from_millis(rng.u64(..3000));
-        insist(async || namespace.deploy(&app(if choice == 2 { 4 } else { 2 })).await).await?;
+        retry_until_admitted(async || namespace.deploy(&app(if choice == 2 { 4 } else { 2 })).await).await?;
         tokio::time::sleep(pause).await;
         let mut before = namespace.app_pods();
         before.sort_by_key(|pod| pod["metadata"]["creationTimestamp"].to_string());
         match choice {
-            0 => drop(insist(async || namespace.roll().await).await?),
+            0 => drop(retry_until_admitted(async || namespace.roll().await).await?),
             1 => cluster::evict(rng.choice(&before).context("no pod")?, false).await?,
-            _ => drop(insist(async || namespace.apply(&app(2).deployment).await).await?),
+            _ => drop(retry_until_admitted(async || namespace.apply(&app(2).deployment).await).await?),
         }
         let expected = [2, 1, 2][choice];
         let going = namespace.wait("pods to be deleted", async || {
@@ -122,6 +122,6 @@ pub async fn run(row: &Row, route: Route, left: &Cell<usize>, mut rng: fastrand:
 }
 
 /// A change to a Deployment is refused if it meets a replica of the operator that has just been killed.
-async fn insist<T>(change: impl AsyncFn() -> Result<T>) -> Result<T> {
+async fn retry_until_admitted<T>(change: impl AsyncFn() -> Result<T>) -> Result<T> {
     lull_e2e::until("a change to be admitted", async || change().await.map(Some)).await
 }

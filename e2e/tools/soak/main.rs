@@ -11,11 +11,11 @@ use std::{cell::Cell, time::Duration};
 use tokio::time::{sleep, timeout};
 
 const TERMINATIONS: usize = 1000;
-/// Within the load generator's own limit.
+/// The soak must end within the load generator's own limit.
 const TIME_LIMIT: Duration = Duration::from_secs(3400);
-/// The first sampling window, and a little.
+/// The agent's memory is first read just after its first sampling window.
 const SETTLING: Duration = Duration::from_secs(45);
-const MOST_GROWTH_MIB: f64 = 0.5;
+const MAX_GROWTH_MIB: f64 = 0.5;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
@@ -72,7 +72,7 @@ async fn main() -> Result<()> {
     mishaps::measure().await?;
     let failures: Vec<_> = results.iter().flat_map(|result| &result.tally.failures).collect();
     ensure!(failures.is_empty(), "requests were lost: {failures:?}");
-    ensure!(late - early <= MOST_GROWTH_MIB, "the agent's memory grew");
+    ensure!(late - early <= MAX_GROWTH_MIB, "the agent's memory grew");
     Ok(())
 }
 
@@ -81,7 +81,7 @@ async fn kill_operators(kills: &Cell<u32>, mut rng: fastrand::Rng) -> Result<()>
         operator::scale(2).await?;
         if let Some(pod) = rng.choice(operator::pods().await?) {
             cluster::signal_container(&pod, "operator", "KILL").await?;
-            // Or the kubelet's backoff would soon keep it away for minutes.
+            // The pod is deleted too, since the kubelet's backoff would soon keep it away for minutes.
             operator::kubectl(&["delete", "pod", operator::name(&pod), "--grace-period=1"]).await?;
             kills.update(|count| count + 1);
         }

@@ -19,13 +19,14 @@ pub async fn measure() -> Result<()> {
         ("A liveness restart", rows::fresh(), "app", None),
         ("The app crashes", rows::fresh(), "app", Some("KILL")),
     ] {
-        let failed = futures::future::try_join_all((0..RUNS).map(|_| once(&row, container, signal))).await?;
+        let failed =
+            futures::future::try_join_all((0..RUNS).map(|_| count_failures_in_mishap(&row, container, signal))).await?;
         println!("| {name} | {} |", failed.iter().map(u64::to_string).collect::<Vec<_>>().join(", "));
     }
     Ok(())
 }
 
-async fn once(row: &Row, container: &str, signal: Option<&str>) -> Result<u64> {
+async fn count_failures_in_mishap(row: &Row, container: &str, signal: Option<&str>) -> Result<u64> {
     let namespace = Namespace::new("mishap").await?;
     namespace.set_policy("default", row.policy.as_ref().unwrap_or(&json!({}))).await?;
     let live = json!({"livenessProbe": {"httpGet": {"path": "/live", "port": "http"}, "periodSeconds": 2, "timeoutSeconds": 10}});

@@ -29,13 +29,13 @@ pub fn check(bytes: &[u8]) {
     assert_eq!(frames(bytes, piece), frames(bytes, bytes.len()));
     check_fields(bytes);
     check_events(bytes, piece);
-    assert_eq!(websocket_ends(bytes, piece), websocket_ends(bytes, bytes.len()));
+    assert_eq!(find_websocket_frame_ends(bytes, piece), find_websocket_frame_ends(bytes, bytes.len()));
     let early = sniff::kind(&bytes[..bytes.len() / piece], Protocol::Auto);
     assert!(early.is_none() || early == sniff::kind(bytes, Protocol::Auto));
 }
 
 /// The ends at which a growing buffer is shown to a parser.
-fn growing(length: usize, piece: usize) -> impl Iterator<Item = usize> {
+fn buffer_ends(length: usize, piece: usize) -> impl Iterator<Item = usize> {
     (piece..length).step_by(piece.max(1)).chain([length])
 }
 
@@ -44,7 +44,8 @@ type Scan = fn(&mut Scanner, &[u8]) -> Result<Option<usize>, Unclear>;
 /// The head is the same however its bytes come.
 fn head(bytes: &[u8], piece: usize, scan: Scan) -> Option<&[u8]> {
     let mut scanner = Scanner::default();
-    let in_pieces = growing(bytes.len(), piece).map(|end| scan(&mut scanner, &bytes[..end])).find(|it| *it != Ok(None));
+    let in_pieces =
+        buffer_ends(bytes.len(), piece).map(|end| scan(&mut scanner, &bytes[..end])).find(|it| *it != Ok(None));
     let whole = scan(&mut Scanner::default(), bytes);
     assert_eq!(in_pieces.unwrap_or(Ok(None)), whole);
     Some(&bytes[..whole.ok()??])
@@ -89,7 +90,7 @@ fn check_response(bytes: &[u8], piece: usize) {
 fn content(mut body: Body, bytes: &[u8], piece: usize) -> Option<(Vec<u8>, usize)> {
     let mut content = Vec::new();
     let mut at = 0;
-    for end in growing(bytes.len(), piece) {
+    for end in buffer_ends(bytes.len(), piece) {
         while let Some(piece) = body.next(&bytes[at..end]).ok()? {
             if let Piece::Content(size) = piece {
                 content.extend_from_slice(&bytes[at..at + size]);
@@ -122,7 +123,7 @@ fn frames(bytes: &[u8], piece: usize) -> Vec<String> {
     let mut reader = Reader::default();
     let mut found = Vec::new();
     let mut at = 0;
-    for end in growing(bytes.len(), piece) {
+    for end in buffer_ends(bytes.len(), piece) {
         loop {
             let (item, size) = match reader.next(&bytes[at..end]) {
                 Ok(Some(next)) => next,
@@ -168,7 +169,7 @@ fn check_events(bytes: &[u8], piece: usize) {
     assert!(events.is_between_events() || end == bytes.len());
 }
 
-fn websocket_ends(bytes: &[u8], piece: usize) -> (Vec<usize>, bool) {
+fn find_websocket_frame_ends(bytes: &[u8], piece: usize) -> (Vec<usize>, bool) {
     let mut frames = websocket::Frames::default();
     let mut ends = Vec::new();
     let mut at = 0;

@@ -3,8 +3,8 @@
 use fastrand::Rng;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-const QUICK: (u64, u64) = (1000, 1);
-const LONGEST: usize = 4096;
+const DEFAULT_COUNT_AND_SEED: (u64, u64) = (1000, 1);
+const MAX_INPUT_BYTES: usize = 4096;
 const EDGES: [&str; 14] =
     ["\0", "\r\n", "\n", " ", "\"", "\\", "é", "-1", "0", "65536", "18446744073709551616", "1e999", "null", "{"];
 
@@ -13,7 +13,7 @@ pub fn fuzz(samples: &[&[u8]], mut check: impl FnMut(&[u8], &mut Rng)) {
     let asked = std::env::var("LULL_FUZZ")
         .ok()
         .and_then(|text| text.split_once(',').and_then(|(count, seed)| count.parse().ok().zip(seed.parse().ok())));
-    let (count, seed) = asked.unwrap_or(QUICK);
+    let (count, seed) = asked.unwrap_or(DEFAULT_COUNT_AND_SEED);
     let mut rng = Rng::with_seed(seed);
     for _ in 0..count {
         let mut input = samples[rng.usize(..samples.len())].to_vec();
@@ -47,5 +47,5 @@ fn mutate(input: &mut Vec<u8>, other: &[u8], rng: &mut Rng) {
         _ => other[borrowed].into(),
     };
     input.splice(replaced, new);
-    input.truncate(LONGEST);
+    input.truncate(MAX_INPUT_BYTES);
 }
