@@ -180,7 +180,8 @@ impl RecordedWorkload {
         assert_eq!(image_of_agent(&new_pod), &agent_image(agent_version));
         assert_eq!(policy_hash(&new_pod), policy_hash(&old_pod), "the operator reads the cluster policy differently");
         assert_eq!(plan_of(&new_pod)["shutdown"]["limits"]["timeout"], 75_000, "the pod lacks the cluster policy");
-        let is_in_status = async || Ok(has_drained(&cluster_policy().await?["status"], &exit.name).then_some(()));
+        let drained_pod = format!("{}/{}", self.namespace.name, exit.name);
+        let is_in_status = async || Ok(has_drained(&cluster_policy().await?["status"], &drained_pod).then_some(()));
         self.namespace.wait("the cluster policy's status", is_in_status).await?;
         self.assert_one_lag_is_added_to(&record).await
     }
