@@ -41,11 +41,12 @@ SECTIONS {
     *(.text.*lull_agent*proxy*) *(.text.*lull_framing*) *(.text.*httlib*) *(.text.*lull_agent3run*)
     *(.text.*tokio*process*)
     /* What runs only in a stop, in a start's steps, or once there is traffic */
-    *(.text.*lull_agent*lifecycle*stop*) *(.text.*lull_agent*report_size*) *(.text.*lull_agent*5steps4jobs*) *(.text.*lull_agent*5hooks*)
-    *(.text.*lull_agent*warmup*) *(.text.*lull_agent*metric*) *(.text.*lull_agent4load*) *(.text.*prometheus_client*)
+    *(.text.*lull_agent*lifecycle*stop*) *(.text.*lull_agent*report_size*) *(.text.*lull_agent*5steps4jobs*) *(.text.*lull_agent*7servers5hooks*)
+    *(.text.*lull_agent*warmup*) *(.text.*lull_agent*metric*) *(.text.*lull_agent*8commands4load*) *(.text.*prometheus_client*)
     *(.text.*lull_agent*traffic*drain*) *(.text.*lull_agent*traffic*clockwork*) *(.text.*lull_agent*traffic*series*)
     *(.text.*lull_agent*traffic*rhythm*) *(.text.*lull_agent*traffic*habits*)
-    *(.text.*lull_agent*observation*) *(.text.*lull_agent4look*) *(.text.*lull_agent*probe_failure*)
+    *(.text.*lull_agent*observation*) *(.text.*lull_agent*8commands4look*) *(.text.*lull_agent*6probes7failure*)
+    *(.text.*lull_agent*require_version*) *(.text.*6semver*)
     *(.text.*slice*sort*) *(.text.*btree*remove*) *(.text.*btree*balanc*)
     /* Backtraces */
     *(.text.*gimli*) *(.text.*addr2line*) *(.text.*miniz_oxide*) *(.text.*rustc_demangle*) *(.text.*backtrace_rs*)

@@ -57,11 +57,11 @@ pub enum CallerClass {
     Client,
     /// A client that goes on using its old connections and opens no new one.
     Pinned,
-    /// It sends the same request like clockwork.
+    /// A caller that sends the same request like clockwork.
     Monitor,
     /// A call from inside the pod to a helper's port, or that of an `exec` probe.
     InPod,
-    /// It is listed in `ignoreCallers`.
+    /// A caller that `ignoreCallers` lists.
     Ignored,
     /// A class that a later release added.
     #[serde(other)]

@@ -1,15 +1,18 @@
 //! What the operator and the agent exchange. Pods outlive the operator that admitted them, so
-//! both documents carry a version, and a field that is added later must have a default.
+//! each document carries a version, and a field that is added later must have a default.
 
 mod callers;
+mod failed_step;
 mod log_level;
-mod millis;
+pub mod millis;
 pub mod names;
 mod observation;
+mod party;
 mod plan;
 mod proxy;
 mod registry;
 mod report;
+mod sample;
 mod steps;
 mod tally;
 mod unset;
@@ -17,12 +20,15 @@ mod version;
 mod warmup;
 
 pub use callers::*;
+pub use failed_step::*;
 pub use log_level::{LogLevel, UnknownLogLevel};
 pub use observation::*;
+pub use party::*;
 pub use plan::*;
 pub use proxy::*;
 pub use registry::*;
 pub use report::*;
+pub use sample::Sample;
 pub use steps::*;
 pub use tally::*;
 pub use version::{DecodeError, Version};

@@ -3,24 +3,22 @@
 use serde::{Deserialize, Serialize};
 use std::str::FromStr;
 
-/// The levels are error, warn, info and debug, from the quietest. `Info` is last only because serde needs it there.
+/// From the quietest level to the loudest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum LogLevel {
     Error,
     Warn,
-    Debug,
-    /// This also stands for a level that a later release added, since an older agent may be handed a newer plan.
     #[default]
-    #[serde(other)]
     Info,
+    Debug,
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("write error, warn, info or debug")]
 pub struct UnknownLogLevel;
 
-/// Reads a flag's value. Unlike in a plan, an unknown level there is a mistake, and is refused.
+/// Reads a flag's value.
 impl FromStr for LogLevel {
     type Err = UnknownLogLevel;
 
@@ -48,8 +46,8 @@ mod tests {
     }
 
     #[test]
-    fn an_unknown_level_is_refused_in_a_flag_and_is_info_in_a_plan() {
+    fn an_unknown_level_is_refused_in_a_flag_and_in_a_plan() {
         assert_eq!("trace".parse::<LogLevel>(), Err(UnknownLogLevel));
-        assert_eq!(LogLevel::deserialize(json!("trace")).unwrap(), LogLevel::Info);
+        assert!(LogLevel::deserialize(json!("trace")).is_err());
     }
 }

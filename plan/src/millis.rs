@@ -11,7 +11,7 @@ pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duratio
     u64::deserialize(deserializer).map(Duration::from_millis)
 }
 
-/// The same for an `Option`.
+/// An `Option<Duration>` as whole milliseconds.
 pub mod optional {
     use super::*;
 

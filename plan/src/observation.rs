@@ -18,7 +18,7 @@ pub struct Observation {
     pub requests: u64,
     /// The busiest callers of each class.
     pub callers: Vec<ObservedCaller>,
-    /// How many more there are.
+    /// How many callers are left out of `callers`.
     pub more_callers: usize,
     /// The ports on which some client sends most of its requests over connections that it keeps.
     pub kept_alive: BTreeSet<u16>,
@@ -44,7 +44,7 @@ pub struct ObservedCaller {
     pub awaited: bool,
     /// `None` if it has called too seldom to tell.
     pub per_second: Option<f64>,
-    /// It sends most of its requests over connections that it keeps, straight to the app.
+    /// The caller sends most of its requests over connections that it keeps, straight to the app.
     pub keeps_alive: bool,
 }
 
@@ -57,6 +57,6 @@ pub struct LongestRequest {
 
 impl Observation {
     pub fn decode(json: &str) -> Result<Self, DecodeError> {
-        crate::version::decode(json)
+        <Version>::decode(json)
     }
 }

@@ -76,7 +76,7 @@ pub struct Container {
     /// Its `exec` readiness probe, which the kubelet runs through Lull's hook.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exec_readiness: Option<ExecReadiness>,
-    /// It is delegated and has a startup probe, which has passed once the kubelet asks the agent about it.
+    /// The container is delegated and has a startup probe, which has passed once the kubelet asks the agent about it.
     #[serde(skip_serializing_if = "is_default")]
     pub has_startup_probe: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -192,7 +192,7 @@ pub struct Limits {
 
 impl Plan {
     pub fn decode(json: &str) -> Result<Self, DecodeError> {
-        crate::version::decode(json)
+        <Version>::decode(json)
     }
 
     /// JSON with no `$` in it, since the kubelet expands `$(NAME)` and `$$` in a variable.

@@ -1,13 +1,16 @@
 //! The account of one stop, which the agent leaves in its termination message.
 
-use crate::{Caller, DecodeError, ThinEvidence, Version, is_default, millis};
+use crate::{Caller, DecodeError, FailedStep, Party, Sample, ThinEvidence, Version, is_default, millis};
 use serde::{Deserialize, Serialize};
-use std::{fmt, time::Duration};
+use std::{net::IpAddr, time::Duration};
+
+/// Format 1 names callers, connections and steps only in words. Format 2 gives each its own fields.
+pub type ReportVersion = Version<2>;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Report {
-    pub version: Version,
+    pub version: ReportVersion,
     /// The app was restarted and the pod lives on. It is false until there is evidence of that.
     pub restart: bool,
     /// False in the report that is written early, in case the agent dies.
@@ -27,16 +30,16 @@ pub struct Report {
     pub silence: Option<Silence>,
     /// Connections whose work outlasted `timeout`.
     #[serde(skip_serializing_if = "Sample::is_empty")]
-    pub cut_off: Sample,
+    pub cut_off: Sample<Party>,
     /// Connections that took a new request after the wait had ended.
     #[serde(skip_serializing_if = "Sample::is_empty")]
-    pub stayed_busy: Sample,
+    pub stayed_busy: Sample<Party>,
     /// Containers whose own hook failed or ran out of time.
     #[serde(skip_serializing_if = "Sample::is_empty")]
     pub failed_hooks: Sample,
     /// Steps of the policy that failed or ran out of time, each with the reason.
     #[serde(skip_serializing_if = "Sample::is_empty")]
-    pub failed_steps: Sample,
+    pub failed_steps: Sample<FailedStep>,
     /// The agent's own hook had not come, so the drain had shorter limits than a deletion's.
     #[serde(skip_serializing_if = "is_default")]
     pub shortened: bool,
@@ -57,13 +60,13 @@ pub struct Report {
     pub in_vain: Duration,
     /// Callers that were not waited for because of their class.
     #[serde(skip_serializing_if = "Sample::is_empty")]
-    pub passed_over: Sample,
+    pub passed_over: Sample<Party>,
     /// Clients' connections that were open and quiet when the drain ended.
     #[serde(skip_serializing_if = "Sample::is_empty")]
-    pub taken_for_idle: Sample,
+    pub taken_for_idle: Sample<Party>,
     /// Subscriptions, which were left for the app's or the proxy's shutdown to end.
     #[serde(skip_serializing_if = "Sample::is_empty")]
-    pub handed_over: Sample,
+    pub handed_over: Sample<Party>,
     /// The pod had no successor, so the time that it was held was an outage.
     #[serde(skip_serializing_if = "is_default")]
     pub no_successor: bool,
@@ -102,24 +105,16 @@ pub enum WaitEnd {
 pub struct Silence {
     /// `None` stands for all callers together.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub caller: Option<String>,
+    pub caller: Option<Party>,
     #[serde(with = "millis", rename = "seenMs")]
     pub seen: Duration,
     #[serde(with = "millis", rename = "neededMs")]
     pub needed: Duration,
 }
 
-/// A count with its first few members. The kubelet shares 12 KiB of termination messages among
-/// a pod's containers, so a report stays under 2 KiB.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Sample {
-    pub count: usize,
-    pub first: Vec<String>,
-}
-
 impl Report {
     pub fn decode(json: &str) -> Result<Self, DecodeError> {
-        crate::version::decode(json)
+        ReportVersion::decode(json)
     }
 
     pub fn phases(&self) -> [(&'static str, Duration); 4] {
@@ -131,42 +126,23 @@ impl Report {
         ]
     }
 
+    /// The addresses of the callers that the report names, each once and the most important first. Loopback addresses
+    /// are left out, since they name nobody outside the pod. A report of format 1 has only that of `held_by`.
+    pub fn caller_addresses(&self) -> Vec<IpAddr> {
+        let silent = self.silence.iter().flat_map(|silence| &silence.caller);
+        let lists = [&self.cut_off, &self.stayed_busy, &self.passed_over, &self.handed_over, &self.taken_for_idle];
+        let named = silent.chain(lists.into_iter().flat_map(|list| &list.first)).filter_map(Party::address);
+        let all = self.held_by.map(|caller| caller.address).into_iter().chain(named);
+        let mut addresses = Vec::new();
+        for address in all.map(|address| address.to_canonical()) {
+            if !address.is_loopback() && !addresses.contains(&address) {
+                addresses.push(address);
+            }
+        }
+        addresses
+    }
+
     pub fn held(&self) -> Duration {
         self.leaving + self.waiting + self.draining + self.finishing
-    }
-}
-
-impl Sample {
-    const NAMED: usize = 3;
-    const LONGEST_NAME: usize = 160;
-
-    pub fn add(&mut self, member: impl fmt::Display) {
-        self.count += 1;
-        if self.first.len() < Self::NAMED {
-            let name = member.to_string();
-            self.first.push(name[..name.floor_char_boundary(Self::LONGEST_NAME)].into());
-        }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.count == 0
-    }
-}
-
-impl<T: fmt::Display> FromIterator<T> for Sample {
-    fn from_iter<I: IntoIterator<Item = T>>(members: I) -> Self {
-        let mut sample = Self::default();
-        members.into_iter().for_each(|member| sample.add(member));
-        sample
-    }
-}
-
-impl fmt::Display for Sample {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}", self.first.join(", "))?;
-        match self.count.saturating_sub(self.first.len()) {
-            0 => Ok(()),
-            more => write!(f, " and {more} more"),
-        }
     }
 }

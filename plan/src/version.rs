@@ -1,14 +1,15 @@
-//! The version that a plan and a report carry, which is checked before the rest is read.
+//! The format number that each document carries, which is checked before the rest is read.
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-/// The format of a plan or a report. It rises only when an older reader would misread one.
+/// The format of a document whose latest format is `LATEST`. Each kind of document counts its own, and the number rises
+/// only when an older reader would misread one. Plans and observations are in format 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Version(u32);
+pub struct Version<const LATEST: u32 = 1>(u32);
 
-impl Default for Version {
+impl<const LATEST: u32> Default for Version<LATEST> {
     fn default() -> Self {
-        Self(1)
+        Self(LATEST)
     }
 }
 
@@ -20,14 +21,17 @@ pub enum DecodeError {
     Malformed(#[from] serde_json::Error),
 }
 
-pub(crate) fn decode<T: DeserializeOwned>(json: &str) -> Result<T, DecodeError> {
-    #[derive(Deserialize)]
-    struct Head {
-        version: u32,
+impl<const LATEST: u32> Version<LATEST> {
+    /// Reads a document of any format up to `LATEST`.
+    pub(crate) fn decode<T: DeserializeOwned>(json: &str) -> Result<T, DecodeError> {
+        #[derive(Deserialize)]
+        struct Head {
+            version: u32,
+        }
+        let Head { version } = serde_json::from_str(json)?;
+        if version > LATEST {
+            return Err(DecodeError::Newer(version));
+        }
+        Ok(serde_json::from_str(json)?)
     }
-    let Head { version } = serde_json::from_str(json)?;
-    if version > Version::default().0 {
-        return Err(DecodeError::Newer(version));
-    }
-    Ok(serde_json::from_str(json)?)
 }

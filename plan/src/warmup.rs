@@ -8,14 +8,14 @@ use std::time::Duration;
 #[serde(rename_all = "camelCase")]
 pub struct WarmupResult {
     pub ended: WarmupEnd,
-    /// Those of the rounds in which none failed.
+    /// The requests of the rounds in which none failed.
     pub requests: u64,
     #[serde(with = "millis")]
     pub took: Duration,
-    /// Of the first such round, if there was one.
+    /// The latency of the first round without a failure, if there was one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub before: Option<Latency>,
-    /// Of the last such round.
+    /// The latency of the last round without a failure.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub after: Option<Latency>,
 }

@@ -2,10 +2,10 @@
 #![cfg(test)]
 
 use lull_agent::traffic::{
-    Arrivals, ProxiedArrivals, Socket, Traffic, Watch, Work,
+    Accepts, Arrivals, Input, Listing, Look, ProxiedArrivals, Shape, Socket, Traffic, Watch, Work,
     classify::{self, Class, Classifier, Proxied},
 };
-use lull_plan::{Container, Liveness, Plan, ProxiedPort, Silence, WaitEnd};
+use lull_plan::{Container, Liveness, Party, Plan, ProxiedPort, Silence, WaitEnd};
 use std::{
     net::{IpAddr, Ipv4Addr, SocketAddr},
     time::Duration,
@@ -13,6 +13,7 @@ use std::{
 
 const KUBELET: u8 = 1;
 const MAX_WAIT: u64 = 30_000;
+const REQUEST: Shape = Shape { request: 100, answer: 0, is_scrape: false };
 
 fn millis(count: u64) -> Duration {
     Duration::from_millis(count)
@@ -47,6 +48,10 @@ fn exchanged(socket: Socket, requests: u32, responses: u32) -> Socket {
     }
 }
 
+fn look(traffic: &mut Traffic, open: impl IntoIterator<Item = Socket>, now: Duration) {
+    traffic.step(Input::Look(Look::at_sockets(open)), now);
+}
+
 /// Short connections: who calls, and at which millisecond.
 type Calls = Vec<(u64, u8)>;
 
@@ -57,8 +62,8 @@ fn every(gap: u64, caller: u8, times: std::ops::Range<u64>) -> Calls {
 struct Run {
     /// Milliseconds from the stop until the rule saw a lull, at most `MAX_WAIT`.
     waited: u64,
-    /// The share of the time before the stop in which the agent was subscribed to closes.
-    subscribed: f64,
+    /// The share of the time before the stop in which the close feed was open.
+    feed_share: f64,
 }
 
 /// Plays the observer: closes are heard only while wanted, and the counter always counts.
@@ -71,34 +76,34 @@ fn run_with_sizes(plan: &Plan, mut calls: Calls, stop: u64, size: impl Fn(u64) -
     calls.sort_unstable();
     let mut calls = calls.into_iter().zip(0..).peekable();
     let mut traffic = Traffic::new(plan, false);
-    traffic.kubelet_is_at(IpAddr::from([10, 0, 0, KUBELET]));
-    traffic.set_watch(Watch::Learn, Duration::ZERO);
+    traffic.step(Input::KubeletAt(IpAddr::from([10, 0, 0, KUBELET])), Duration::ZERO);
+    let mut wants_feed = traffic.step(Input::Watch(Watch::Learn), Duration::ZERO).wants_close_feed;
     let mut now = 0;
-    let mut subscribed = 0;
+    let mut feed_millis = 0;
     loop {
         if now == stop {
-            traffic.set_watch(Watch::Arrivals, millis(now));
+            wants_feed = traffic.step(Input::Watch(Watch::Arrivals), millis(now)).wants_close_feed;
         }
-        traffic.set_subscribed(traffic.wants_closes(), millis(now));
+        let is_open = wants_feed.unwrap();
+        traffic.step(Input::CloseFeed { is_open }, millis(now));
         let step = if now < stop { 1000 } else { 100 };
-        if now < stop && traffic.wants_closes() {
-            subscribed += step;
+        if now < stop && is_open {
+            feed_millis += step;
         }
         now += step;
-        let mut opened = 0.0;
+        let mut count = 0.0;
         while let Some(((at, caller), id)) = calls.next_if(|((at, _), _)| *at < now) {
-            opened += 1.0;
-            if traffic.wants_closes() {
-                traffic.closed(Socket { bytes_in: size(at), ..answered(id, caller, 0, 0) }, millis(at));
+            count += 1.0;
+            if is_open {
+                traffic.step(Input::Closed(Socket { bytes_in: size(at), ..answered(id, caller, 0, 0) }), millis(at));
             }
         }
-        if now <= stop {
-            traffic.counted(opened, millis(now), millis(now));
-        }
-        traffic.look([], millis(now));
+        let accepts = (now <= stop).then_some(Accepts { count, wall_clock: millis(now) });
+        wants_feed = traffic.step(Input::Tick(accepts), millis(now)).wants_close_feed;
+        look(&mut traffic, [], millis(now));
         let lull = !matches!(traffic.snapshot().arrivals, Arrivals::Silent(silence) if silence.seen < silence.needed);
         if now > stop && (lull || now - stop == MAX_WAIT) {
-            return Run { waited: now - stop, subscribed: subscribed as f64 / stop as f64 };
+            return Run { waited: now - stop, feed_share: feed_millis as f64 / stop as f64 };
         }
     }
 }
@@ -155,12 +160,12 @@ fn a_change_between_windows_is_noticed_by_the_counter() {
 }
 
 #[test]
-fn the_agent_subscribes_a_twentieth_of_the_time_under_steady_traffic_and_hardly_at_all_without() {
-    let subscribed = |calls: Calls| run(&Plan::default(), calls, 3_000_000).subscribed;
+fn the_close_feed_is_open_a_twentieth_of_the_time_under_steady_traffic_and_hardly_at_all_without() {
+    let feed_share = |calls: Calls| run(&Plan::default(), calls, 3_000_000).feed_share;
     for gap in [50, 10_000] {
-        assert!((0.045..0.07).contains(&subscribed(every(gap, 2, 0..3_000_000))), "{gap}");
+        assert!((0.045..0.07).contains(&feed_share(every(gap, 2, 0..3_000_000))), "{gap}");
     }
-    assert!(subscribed(Vec::new()) < 0.011);
+    assert!(feed_share(Vec::new()) < 0.011);
 }
 
 #[test]
@@ -207,8 +212,8 @@ fn random_callers_that_lag_are_never_left_behind() {
 
 fn stopping(plan: &Plan, restarted: bool) -> Traffic {
     let mut traffic = Traffic::new(plan, restarted);
-    traffic.set_watch(Watch::Arrivals, Duration::ZERO);
-    traffic.set_subscribed(true, Duration::ZERO);
+    traffic.step(Input::Watch(Watch::Arrivals), Duration::ZERO);
+    traffic.step(Input::CloseFeed { is_open: true }, Duration::ZERO);
     traffic
 }
 
@@ -220,10 +225,10 @@ fn silence_seen(traffic: &Traffic) -> Duration {
 #[test]
 fn a_slow_request_arrives_when_it_begins_and_not_again_when_it_closes() {
     let mut traffic = stopping(&Plan::default(), false);
-    traffic.look([exchanged(answered(1, 2, 500, 500), 1, 0)], millis(1000));
-    traffic.closed(answered(1, 2, 1300, 0), millis(1800));
-    traffic.look([], millis(2000));
-    assert_eq!((traffic.arrivals_seen, silence_seen(&traffic)), (1, millis(1500)));
+    look(&mut traffic, [exchanged(answered(1, 2, 500, 500), 1, 0)], millis(1000));
+    traffic.step(Input::Closed(answered(1, 2, 1300, 0)), millis(1800));
+    look(&mut traffic, [], millis(2000));
+    assert_eq!((traffic.counts().arrivals_seen, silence_seen(&traffic)), (1, millis(1500)));
 }
 
 #[test]
@@ -232,8 +237,8 @@ fn a_request_on_an_old_connection_is_an_arrival_unless_the_app_drains_itself() {
         let mut plan = Plan::default();
         plan.shutdown.app_drains = app_drains;
         let mut traffic = stopping(&plan, false);
-        traffic.look([answered(1, 2, 0, 0)], millis(1000));
-        traffic.look([exchanged(answered(1, 2, 100, 100), 2, 2)], millis(6000));
+        look(&mut traffic, [answered(1, 2, 0, 0)], millis(1000));
+        look(&mut traffic, [exchanged(answered(1, 2, 100, 100), 2, 2)], millis(6000));
         assert_eq!(silence_seen(&traffic), millis(seen));
     }
 }
@@ -243,15 +248,15 @@ fn many_busy_connections_cost_about_an_arrival_each_and_need_no_longer_a_silence
     const CONNECTIONS: u32 = 10_000;
     for callers in [1, 200, CONNECTIONS] {
         let mut traffic = Traffic::new(&Plan::default(), false);
-        traffic.set_watch(Watch::Learn, Duration::ZERO);
-        for look in 1..=5 {
+        traffic.step(Input::Watch(Watch::Learn), Duration::ZERO);
+        for round in 1..=5 {
             let busy = |id: u32| Socket {
                 peer: SocketAddr::from((Ipv4Addr::from(id % callers + 1), 40_000)),
-                ..exchanged(answered(id.into(), 0, 0, 0), look * 1000, look * 1000)
+                ..exchanged(answered(id.into(), 0, 0, 0), round * 1000, round * 1000)
             };
-            let before = traffic.arrivals_seen;
-            traffic.look((0..CONNECTIONS).map(busy), millis(u64::from(look) * 3000));
-            assert!(traffic.arrivals_seen - before <= u64::from(CONNECTIONS) + 257 * (64 + 61), "{callers}");
+            let before = traffic.counts().arrivals_seen;
+            look(&mut traffic, (0..CONNECTIONS).map(busy), millis(u64::from(round) * 3000));
+            assert!(traffic.counts().arrivals_seen - before <= u64::from(CONNECTIONS) + 257 * (64 + 61), "{callers}");
         }
         let Arrivals::Silent(silence) = traffic.snapshot().arrivals else { panic!("{callers}") };
         assert_eq!(silence.needed, millis(1000), "{callers}");
@@ -262,13 +267,13 @@ fn many_busy_connections_cost_about_an_arrival_each_and_need_no_longer_a_silence
 /// requests between two looks, and the milliseconds from the last of them to the look.
 fn silence_needed_after(looks: u32, connections: &[(u32, u64)]) -> Duration {
     let mut traffic = Traffic::new(&Plan::default(), false);
-    traffic.set_watch(Watch::Learn, Duration::ZERO);
-    for look in 0..=looks {
+    traffic.step(Input::Watch(Watch::Learn), Duration::ZERO);
+    for round in 0..=looks {
         let sockets = connections.iter().zip(0..).map(|(&(requests, since), id)| {
-            let since = if look == 0 { 0 } else { since };
-            exchanged(answered(id, 2, since, since), 1 + look * requests, 1 + look * requests)
+            let since = if round == 0 { 0 } else { since };
+            exchanged(answered(id, 2, since, since), 1 + round * requests, 1 + round * requests)
         });
-        traffic.look(sockets, millis(u64::from(look + 1) * 5000));
+        look(&mut traffic, sockets, millis(u64::from(round + 1) * 5000));
     }
     let Arrivals::Silent(silence) = traffic.snapshot().arrivals else { panic!("{traffic:?}") };
     silence.needed
@@ -284,27 +289,61 @@ fn connections_that_were_busy_early_in_a_look_hide_neither_a_sparse_nor_a_busy_o
 #[test]
 fn lost_events_count_as_traffic_and_an_agent_that_cannot_know_says_so() {
     let mut traffic = stopping(&Plan::default(), false);
-    traffic.look([answered(1, 2, 0, 0)], millis(1000));
-    traffic.lost_closes(millis(8000));
-    traffic.look([], millis(8300));
+    look(&mut traffic, [answered(1, 2, 0, 0)], millis(1000));
+    traffic.step(Input::ClosesLost, millis(8000));
+    look(&mut traffic, [], millis(8300));
     assert_eq!(silence_seen(&traffic), millis(300));
-    traffic.set_subscribed(false, millis(8300));
+    traffic.step(Input::CloseFeed { is_open: false }, millis(8300));
     assert_eq!(traffic.snapshot().arrivals, Arrivals::Unseen(WaitEnd::NoSockDiag));
 
     let mut restarted = Traffic::new(&Plan::default(), true);
-    restarted.set_watch(Watch::Learn, Duration::ZERO);
+    restarted.step(Input::Watch(Watch::Learn), Duration::ZERO);
     for (now, arrivals) in [(29_000, Arrivals::Unseen(WaitEnd::AgentRestarted)), (30_000, Arrivals::None)] {
-        restarted.look([], millis(now));
+        look(&mut restarted, [], millis(now));
         assert_eq!(restarted.snapshot().arrivals, arrivals);
+    }
+}
+
+#[test]
+fn only_a_listing_in_a_stop_gives_a_reading() {
+    for (watch, look, gives_reading) in [
+        (Watch::Learn, Look::at_sockets([]), false),
+        (Watch::Arrivals, Look::default(), false),
+        (Watch::Arrivals, Look::at_sockets([]), true),
+        (Watch::Work, Look::at_sockets([]), true),
+    ] {
+        let mut traffic = Traffic::new(&Plan::default(), false);
+        traffic.step(Input::Watch(watch), Duration::ZERO);
+        assert_eq!(traffic.step(Input::Look(look), millis(100)).reading.is_some(), gives_reading, "{watch:?}");
+    }
+}
+
+#[test]
+fn a_failed_listing_leaves_the_work_unknown_unless_the_kernel_can_never_list() {
+    for (has_listed, reason, work) in [
+        (true, WaitEnd::NoSockDiag, None),
+        (false, WaitEnd::TooManyConnections, None),
+        (false, WaitEnd::NoSockDiag, Some(Work::default())),
+    ] {
+        let mut traffic = stopping(&Plan::default(), false);
+        traffic.step(Input::Watch(Watch::Work), Duration::ZERO);
+        if has_listed {
+            look(&mut traffic, [], millis(100));
+        }
+        let failed = Look { listing: Listing::Failed(reason), ..Look::default() };
+        let snapshot = traffic.step(Input::Look(failed), millis(200)).reading.unwrap().snapshot;
+        assert_eq!((snapshot.arrivals, snapshot.work), (Arrivals::Unseen(reason), work));
+        look(&mut traffic, [], millis(300));
+        assert_eq!(traffic.snapshot().arrivals, Arrivals::None);
     }
 }
 
 /// The work that is left after these looks at one connection, a second apart, during a drain.
 fn work_after(looks: &[Socket]) -> Work {
     let mut traffic = stopping(&Plan::default(), false);
-    traffic.set_watch(Watch::Work, Duration::ZERO);
+    traffic.step(Input::Watch(Watch::Work), Duration::ZERO);
     for (socket, second) in looks.iter().zip(100..) {
-        traffic.look([*socket], Duration::from_secs(second));
+        look(&mut traffic, [*socket], Duration::from_secs(second));
     }
     traffic.snapshot().work.unwrap()
 }
@@ -335,10 +374,10 @@ fn a_connection_is_busy_idle_or_given_five_seconds() {
 fn doubt_lasts_twice_the_longest_request_seen() {
     for (still, held) in [(15_000, 1), (17_000, 0)] {
         let mut traffic = stopping(&Plan::default(), false);
-        traffic.look([exchanged(answered(1, 2, 7500, 7500), 1, 0)], millis(20_000));
-        traffic.closed(answered(1, 2, 8000, 0), millis(20_500));
-        traffic.set_watch(Watch::Work, millis(21_000));
-        traffic.look([exchanged(answered(2, 2, still, still), 20, 20)], millis(21_000));
+        look(&mut traffic, [exchanged(answered(1, 2, 7500, 7500), 1, 0)], millis(20_000));
+        traffic.step(Input::Closed(answered(1, 2, 8000, 0)), millis(20_500));
+        traffic.step(Input::Watch(Watch::Work), millis(21_000));
+        look(&mut traffic, [exchanged(answered(2, 2, still, still), 20, 20)], millis(21_000));
         assert_eq!(traffic.snapshot().work.unwrap().in_flight.count, held);
     }
 }
@@ -348,7 +387,7 @@ fn a_connection_is_held_to_the_end_of_its_current_request_and_no_further() {
     let asked = exchanged(answered(1, 2, 10, 900), 20, 19);
     let next_request = work_after(&[asked, exchanged(asked, 21, 20)]);
     assert_eq!(
-        (next_request.in_flight.count, next_request.stayed_busy.first),
+        (next_request.in_flight.count, next_request.stayed_busy.words()),
         (0, vec!["10.0.0.2:40000 to :8080".to_owned()])
     );
 
@@ -379,14 +418,13 @@ fn silence_at(end: u64, mut direct: Calls, mut proxied: Calls) -> Option<Silence
     let mut traffic = stopping(&plan, false);
     for now in (1000..=end).step_by(1000) {
         while let Some(((at, caller), id)) = direct.next_if(|((at, _), _)| *at < now) {
-            traffic.closed(answered(id, caller, 0, 0), millis(at));
+            traffic.step(Input::Closed(answered(id, caller, 0, 0)), millis(at));
         }
-        traffic.look([], millis(now));
         let mut arrivals = ProxiedArrivals::default();
         while let Some((at, caller)) = proxied.next_if(|(at, _)| *at < now) {
-            arrivals.push(millis(at), IpAddr::from([10, 0, 0, caller]));
+            arrivals.push_request(millis(at), IpAddr::from([10, 0, 0, caller]), 8080, REQUEST);
         }
-        traffic.proxied(arrivals, millis(now));
+        traffic.step(Input::Look(Look { proxied: Some(arrivals), ..Look::at_sockets([]) }), millis(now));
     }
     match traffic.snapshot().arrivals {
         Arrivals::Silent(silence) => Some(silence),
@@ -409,7 +447,7 @@ fn a_caller_that_is_seen_by_the_kernel_and_by_the_proxy_is_one_caller() {
         silence_at(20_000, direct, proxied).unwrap()
     };
     assert_eq!(slowest(4).needed, millis(1000));
-    assert_eq!(slowest(3).caller.as_deref(), Some("10.0.0.3"));
+    assert_eq!(slowest(3).caller, Some(Party::Host { address: [10, 0, 0, 3].into() }));
     assert!(slowest(3).needed > millis(10_000));
 }
 
@@ -448,18 +486,18 @@ fn traffic_on_one_route_never_shortens_the_wait_for_the_other() {
 fn a_crowd_at_the_proxy_pushes_out_no_caller_that_the_kernel_has_seen() {
     let mut traffic = stopping(&Plan::default(), false);
     for ((at, caller), id) in [every(20, 2, 0..10_000), every(3000, 3, 0..9000)].concat().into_iter().zip(0..) {
-        traffic.closed(answered(id, caller, 0, 0), millis(at));
+        traffic.step(Input::Closed(answered(id, caller, 0, 0)), millis(at));
     }
-    traffic.look([], millis(10_000));
+    look(&mut traffic, [], millis(10_000));
     let mut crowd = ProxiedArrivals::default();
     for at in (10_000..14_000).step_by(50) {
         for member in 0..256 {
-            crowd.push(millis(at), Ipv4Addr::from(1000 + member).into());
+            crowd.push_request(millis(at), Ipv4Addr::from(1000 + member).into(), 8080, REQUEST);
         }
     }
-    traffic.proxied(crowd, millis(14_000));
+    traffic.step(Input::ProxiedBatch(crowd), millis(14_000));
     let Arrivals::Silent(silence) = traffic.snapshot().arrivals else { panic!("{traffic:?}") };
-    assert_eq!(silence.caller.as_deref(), Some("10.0.0.3"));
+    assert_eq!(silence.caller, Some(Party::Host { address: [10, 0, 0, 3].into() }));
 }
 
 #[test]
@@ -468,11 +506,11 @@ fn arrivals_that_the_proxy_has_no_room_for_still_end_a_silence() {
     let caller = IpAddr::from([10, 0, 0, 2]);
     let mut arrivals = ProxiedArrivals::default();
     for _ in 0..ProxiedArrivals::CAPACITY {
-        arrivals.push(millis(1000), caller);
+        arrivals.push_request(millis(1000), caller, 8080, REQUEST);
     }
-    arrivals.push(millis(8000), caller);
-    traffic.proxied(arrivals, millis(8100));
-    traffic.proxied(ProxiedArrivals::default(), millis(8300));
+    arrivals.push_request(millis(8000), caller, 8080, REQUEST);
+    traffic.step(Input::ProxiedBatch(arrivals), millis(8100));
+    traffic.step(Input::ProxiedBatch(ProxiedArrivals::default()), millis(8300));
     assert_eq!(silence_seen(&traffic), millis(300));
 }
 
@@ -481,9 +519,9 @@ fn a_socket_is_classed_by_its_ends() {
     let mut plan = Plan::default();
     plan.ports.ignored = [9090, 5856].into();
     let mut classifier = Classifier::new(&plan);
-    classifier.proxy_listens_on(5856);
+    classifier.add_proxied_port(5856);
     for port in [8080, 9090, 5856] {
-        classifier.pod_listens_on(port);
+        classifier.add_pod_port(port);
     }
     for (local_port, peer_port, is_own, class) in [
         (8080, 40_000, false, Class::Client),
@@ -514,7 +552,7 @@ fn a_new_connection_is_let_off_only_while_the_pod_serves() {
         (mute, false, Watch::Work, Class::Client),
     ] {
         let mut classifier = Classifier::new(&plan);
-        classifier.kubelet_is_at(probe.peer.ip());
+        classifier.set_kubelet_address(probe.peer.ip());
         assert_eq!(classifier.new_connection(&socket, Duration::ZERO, closed, watch), class, "{watch:?}");
     }
 }
@@ -541,12 +579,12 @@ fn a_stream_whose_client_closes_soon_after_its_last_part_is_taken_to_have_ended(
             let mut open = vec![stream(1, second, 800), stream(2, second, 800)];
             match second {
                 20..27 => open.push(stream(3, second - 20, 800)),
-                27 => traffic.closed(stream(3, 7, closes_after), now),
+                27 => drop(traffic.step(Input::Closed(stream(3, 7, closes_after)), now)),
                 30.. => open.push(stream(4, second - 30, 800)),
                 _ => {}
             }
-            traffic.look(open, now);
+            look(&mut traffic, open, now);
         }
-        assert_eq!(traffic.subscriptions(), subscriptions, "{closes_after}");
+        assert_eq!(traffic.counts().subscriptions, subscriptions, "{closes_after}");
     }
 }

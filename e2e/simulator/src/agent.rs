@@ -1,14 +1,14 @@
 //! Plays the agent's loop and its observer round the real lull rule and lifecycle.
 
 use crate::{
-    callers::Script,
     kernel::{Kernel, PORT, Packet},
     mix::Pod,
+    script::Script,
 };
 use lull_agent::{
     Time,
     lifecycle::{Effect, Event, Lifecycle},
-    traffic::{Traffic, Watch},
+    traffic::{Accepts, Input, Lateness, Look, Output, Traffic},
 };
 use lull_plan::{Plan, Report};
 use std::{ops::Range, sync::Arc, time::Duration};
@@ -20,8 +20,8 @@ pub struct Outcome {
     /// Seconds from the deletion until the app has SIGTERM.
     pub held: f64,
     pub report: Report,
-    /// The seconds before the deletion in which the agent was subscribed to closes.
-    pub subscribed: f64,
+    /// The seconds before the deletion in which the close feed was open.
+    pub feed_seconds: f64,
 }
 
 struct Agent<'a> {
@@ -32,7 +32,8 @@ struct Agent<'a> {
     traffic: Traffic,
     lifecycle: Lifecycle,
     now: f64,
-    subscribed: f64,
+    close_feed_is_open: bool,
+    feed_seconds: f64,
     report: Report,
     is_released: bool,
 }
@@ -45,81 +46,84 @@ pub fn play(pod: &Pod, script: &Script, plan: &Arc<Plan>) -> Outcome {
         traffic: Traffic::new(plan, false),
         lifecycle: Lifecycle::start(plan.clone(), None).0,
         now: 0.0,
-        subscribed: 0.0,
+        close_feed_is_open: false,
+        feed_seconds: 0.0,
         report: Report::default(),
         is_released: false,
     };
     agent.serve();
-    let subscribed = agent.subscribed;
+    let feed_seconds = agent.feed_seconds;
     agent.stop(&plan.app);
     let held = agent.time().saturating_sub(Time::from_secs_f64(pod.age)).as_secs_f64();
-    Outcome { held, report: agent.report, subscribed }
+    Outcome { held, report: agent.report, feed_seconds }
 }
 
 impl Agent<'_> {
     fn serve(&mut self) {
-        self.traffic.classifier.pod_listens_on(PORT);
-        self.step(Event::Listening(None));
-        self.step(Event::Asked("app".into()));
+        self.tell_traffic(Input::PodListensOn(PORT));
+        self.tell_lifecycle(Event::Listening(None));
+        self.tell_lifecycle(Event::KubeletAnswered("app".into()));
         while self.now + SERVING_TICK < self.pod.age {
             let accepted = self.kernel.accepted;
             self.run_until(self.now + SERVING_TICK);
             let wall_clock = Duration::from_secs_f64(self.pod.wall_clock + self.now);
-            self.traffic.counted((self.kernel.accepted - accepted) as f64, wall_clock, self.time());
-            self.look();
+            self.tick(Some(Accepts { count: (self.kernel.accepted - accepted) as f64, wall_clock }), self.now);
         }
         self.run_until(self.pod.age);
     }
 
     fn stop(&mut self, app: &str) {
-        self.step(Event::Hook(app.into()));
-        self.step(Event::PodEnding);
+        self.tell_lifecycle(Event::Hook(app.into()));
+        self.tell_lifecycle(Event::PodEnding);
         let mut due = self.now;
         while !self.is_released {
             self.run_until(
                 self.pod.stall.iter().find(|stall| stall.contains(&due)).map_or(due, |Range { end, .. }| *end),
             );
-            self.traffic.stalled(Time::from_secs_f64(due), self.time());
-            self.look();
             let watch = self.traffic.watch();
-            self.step(Event::Findings(self.traffic.findings()));
-            self.step(Event::Traffic(self.traffic.snapshot()));
+            self.tick(None, due);
             // A change of watch brings the next tick forward.
             due = self.now + if self.traffic.watch() == watch { STOPPING_TICK } else { 0.001 };
         }
     }
 
-    /// Lets packets come. Closes are heard only while the rule wants them.
+    /// Lets packets come. Closes are heard only while the close feed is open.
     fn run_until(&mut self, end: f64) {
-        let is_subscribed = self.traffic.wants_closes();
-        if is_subscribed {
-            self.subscribed += end - self.now;
+        if self.close_feed_is_open {
+            self.feed_seconds += end - self.now;
         }
         while let Some(packet) = self.packets.first().filter(|packet| packet.at <= end) {
             self.packets = &self.packets[1..];
             if let Some(socket) = self.kernel.take(*packet)
-                && is_subscribed
+                && self.close_feed_is_open
             {
-                self.traffic.closed(socket, Time::from_secs_f64(packet.at));
+                self.traffic.step(Input::Closed(socket), Time::from_secs_f64(packet.at));
             }
         }
         self.now = end;
     }
 
-    fn look(&mut self) {
-        let now = self.time();
-        self.traffic.set_subscribed(self.traffic.wants_closes(), now);
-        self.traffic.look(self.kernel.list(self.now), now);
+    fn tick(&mut self, accepts: Option<Accepts>, due: f64) {
+        self.tell_traffic(Input::Tick(accepts));
+        let lateness = Some(Lateness { due: Time::from_secs_f64(due), throttled: Duration::ZERO });
+        self.tell_traffic(Input::Look(Look { lateness, ..Look::at_sockets(self.kernel.list(self.now)) }));
     }
 
-    fn step(&mut self, event: Event) {
-        let now = self.time();
-        for effect in self.lifecycle.step(event, now) {
+    fn tell_traffic(&mut self, input: Input) {
+        let Output { wants_close_feed, reading, .. } = self.traffic.step(input, self.time());
+        if let Some(is_open) = wants_close_feed {
+            self.close_feed_is_open = is_open;
+            self.tell_traffic(Input::CloseFeed { is_open });
+        }
+        for event in reading.into_iter().flat_map(Event::from_reading) {
+            self.tell_lifecycle(event);
+        }
+    }
+
+    fn tell_lifecycle(&mut self, event: Event) {
+        for effect in self.lifecycle.step(event, self.time()) {
             match effect {
-                Effect::Watch(watch) if watch != Watch::Off => {
-                    self.traffic.set_watch(watch, now);
-                    self.traffic.set_subscribed(self.traffic.wants_closes(), now);
-                }
+                Effect::Watch(watch) => self.tell_traffic(Input::Watch(watch)),
                 Effect::Report(report) => self.report = report,
                 Effect::Release(_) => self.is_released = true,
                 _ => {}

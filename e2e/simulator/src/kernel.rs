@@ -34,7 +34,7 @@ pub enum Segment {
 pub struct Kernel<'a> {
     /// The address of each connection.
     peers: &'a [Ipv4Addr],
-    /// In milliseconds.
+    /// The length of a jiffy, in milliseconds.
     jiffy: u32,
     open: BTreeMap<usize, Counters>,
     /// How many connections have been accepted.
@@ -56,7 +56,7 @@ impl<'a> Kernel<'a> {
         Self { peers, jiffy, open: BTreeMap::new(), accepted: 0 }
     }
 
-    /// Returns the socket as a subscriber would hear of it, if this packet closes it.
+    /// Returns the socket as the close feed would show it, if this packet closes it.
     pub fn take(&mut self, Packet { at, connection, segment }: Packet) -> Option<Socket> {
         let new = Counters { last_in: at, last_out: at, ..Counters::default() };
         let counters = self.open.entry(connection).or_insert(new);

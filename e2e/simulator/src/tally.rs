@@ -2,9 +2,9 @@
 
 use crate::{
     agent,
-    callers::Script,
     mix::{Kind, Pod},
     plans::Plans,
+    script::Script,
 };
 use std::{num::NonZero, ops::Range, thread};
 
@@ -26,8 +26,8 @@ pub struct Stop {
     pub kind: Kind,
     pub has_only_clients: bool,
     pub age: f64,
-    /// The seconds of its life in which Lull was subscribed to closes.
-    pub subscribed: f64,
+    /// The seconds of its life in which Lull had the close feed open.
+    pub feed_seconds: f64,
     last_answer: f64,
     held_by_lull: f64,
     held_with_inferences_off: f64,
@@ -43,7 +43,7 @@ impl Stop {
             kind: pod.kind,
             has_only_clients: pod.has_only_clients(),
             age: pod.age,
-            subscribed: lull.subscribed,
+            feed_seconds: lull.feed_seconds,
             last_answer: script.last_answer - pod.age,
             held_by_lull: lull.held,
             held_with_inferences_off: agent::play(&pod, &script, &plans.inferences_off).held,

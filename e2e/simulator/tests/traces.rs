@@ -1,7 +1,7 @@
 //! The model of the kernel, and the lull rule, against what a real kernel showed of real callers.
 #![cfg(test)]
 
-use lull_agent::traffic::{Socket, Traffic, Watch};
+use lull_agent::traffic::{Input, Look, Socket, Traffic, Watch};
 use lull_plan::CallerClass;
 use lull_simulator::{
     kernel::{Kernel, POD, Packet, Segment},
@@ -88,12 +88,15 @@ fn real_monitors_are_recognised_and_a_real_pool_and_streams_are_not() {
     let expected: [&[CallerClass]; 4] = [&[Monitor], &[Monitor, Monitor], &[Pinned], &[Client]];
     for (name, expected) in NAMES.into_iter().zip(expected) {
         let mut traffic = Traffic::new(&Plans::new().unwrap().default, false);
-        traffic.set_watch(Watch::Arrivals, Duration::ZERO);
-        traffic.set_subscribed(true, Duration::ZERO);
+        traffic.step(Input::Watch(Watch::Arrivals), Duration::ZERO);
+        traffic.step(Input::CloseFeed { is_open: true }, Duration::ZERO);
         for look in trace(name).chunk_by(|one, other| one.at == other.at) {
             let at = look[0].at;
-            look.iter().filter(|row| row.closed).for_each(|row| traffic.closed(row.socket, at));
-            traffic.look(look.iter().filter(|row| !row.closed).map(|row| row.socket), at);
+            for row in look.iter().filter(|row| row.closed) {
+                traffic.step(Input::Closed(row.socket), at);
+            }
+            let open = look.iter().filter(|row| !row.closed).map(|row| row.socket);
+            traffic.step(Input::Look(Look::at_sockets(open)), at);
         }
         assert_eq!(Vec::from_iter(traffic.callers().iter().map(|caller| caller.class)), expected, "{name}");
     }

@@ -85,7 +85,7 @@ async fn the_proxy_works_behind_envoy() -> Result<()> {
 async fn the_merged_metrics_scrape_is_a_monitor_and_does_not_hold_a_stop() -> Result<()> {
     let report =
         roll_in_mesh("Merged metrics", Mtls::Strict, &istio::scraped(Sidecar::Native)).await?.exits[0].report()?;
-    assert_eq!(report.passed_over.first, ["monitor 127.0.0.1 on port 8080"]);
+    assert_eq!(report.passed_over.words(), ["monitor 127.0.0.1 on port 8080"]);
     Ok(())
 }
 

@@ -64,7 +64,7 @@ async fn the_entry_follows_readiness_the_annotation_and_restarts_and_goes_before
 
     let report = namespace.end(&pod).await?.report()?;
     assert!(
-        matches!(&report.failed_steps.first[..], [step] if step.starts_with("onStop[0]") && step.ends_with("404")),
+        matches!(&report.failed_steps.words()[..], [step] if step.starts_with("onStop[0]") && step.ends_with("404")),
         "{report:?}"
     );
     listed(&namespace, &consul, &pod, false).await.map(drop)

@@ -25,7 +25,7 @@ async fn each_step_runs_at_its_place_and_one_that_fails_is_reported() -> Result<
 
     let notes: Vec<String> = exit.farewell("app")?.notes.into_iter().map(|(note, _)| note).collect();
     assert_eq!(notes, ["first  {}", "second", "job done", "last"]);
-    let failed = exit.report()?.failed_steps.first;
+    let failed = exit.report()?.failed_steps.words();
     assert_eq!(
         [&failed[0], &failed[2]],
         ["onStop[1]: /lull-fixture: exit status: 3", "beforeExit[1]: signal 1: no such process"]

@@ -304,6 +304,6 @@ async fn connections_that_stay_busy_end_the_wait_at_its_limit_and_are_named() ->
 
     let report = namespace.roll().await?[0].report()?;
     assert!(report.wait_ended == Some(WaitEnd::MaxWait) && !report.stayed_busy.is_empty(), "{report:?}");
-    assert!(namespace.event("DrainCutShort").await?.contains(&report.stayed_busy.first[0]));
+    assert!(namespace.event("DrainCutShort").await?.contains(&report.stayed_busy.words()[0]));
     Ok(())
 }

@@ -7,7 +7,7 @@ use crate::{
 use anyhow::ensure;
 use lull_agent::{
     kernel::{diag::Closes, port_filter::PortFilter},
-    traffic::{Socket, Traffic, Watch},
+    traffic::{Accepts, Input, Look, Socket, Traffic, Watch},
 };
 use lull_plan::Plan;
 use std::{
@@ -88,7 +88,7 @@ async fn measure_connection_rates(backend: &Server) -> anyhow::Result<[f64; 2]> 
             continue;
         }
         for is_subscribed in ROUND {
-            let _closes = is_subscribed.then(|| Closes::subscribe(&filter)).transpose()?;
+            let _closes = is_subscribed.then(|| Closes::open(&filter)).transpose()?;
             let before = backend.writes()?;
             let began = Instant::now();
             sleep(SLICE).await;
@@ -120,15 +120,15 @@ fn share_subscribed(per_second: f64) -> f64 {
     let mut random = fastrand::Rng::with_seed(1);
     let mut gap = || Duration::from_secs_f64(-(1.0 - random.f64()).ln() / per_second);
     let mut traffic = Traffic::new(&Plan::default(), false);
-    traffic.classifier.pod_listens_on(BACKEND);
-    traffic.set_watch(Watch::Learn, Duration::ZERO);
+    traffic.step(Input::PodListensOn(BACKEND), Duration::ZERO);
+    let mut wants_feed = traffic.step(Input::Watch(Watch::Learn), Duration::ZERO).wants_close_feed;
     let mut now = Duration::ZERO;
     let mut subscribed = Duration::ZERO;
     let mut next_call = gap();
     let mut calls = 0;
     while now < LIFE {
-        let is_subscribed = traffic.wants_closes();
-        traffic.set_subscribed(is_subscribed, now);
+        let is_subscribed = wants_feed == Some(true);
+        traffic.step(Input::CloseFeed { is_open: is_subscribed }, now);
         now += TICK;
         if is_subscribed {
             subscribed += TICK;
@@ -137,12 +137,13 @@ fn share_subscribed(per_second: f64) -> f64 {
         while next_call < now {
             calls += 1;
             if is_subscribed {
-                traffic.closed(answered(calls), next_call);
+                traffic.step(Input::Closed(answered(calls)), next_call);
             }
             next_call += gap();
         }
-        traffic.counted((calls - calls_before) as f64, now, now);
-        traffic.look([], now);
+        let accepts = Accepts { count: (calls - calls_before) as f64, wall_clock: now };
+        wants_feed = traffic.step(Input::Tick(Some(accepts)), now).wants_close_feed;
+        traffic.step(Input::Look(Look::at_sockets([])), now);
     }
     subscribed.div_duration_f64(now)
 }

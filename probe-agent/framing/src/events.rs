@@ -25,7 +25,9 @@ impl Events {
     /// How many of `bytes` belong to the event that has begun.
     pub fn left_of_event(mut self, bytes: &[u8]) -> usize {
         let mut left = 0;
-        while let Some(&byte) = bytes.get(left).filter(|_| !self.is_between_events()) {
+        while !self.is_between_events()
+            && let Some(&byte) = bytes.get(left)
+        {
             self.step(byte);
             left += 1;
         }

@@ -3,7 +3,7 @@
 pub struct Passage<'a> {
     input: &'a [u8],
     taken: usize,
-    /// This is `None` for as long as the output is the start of the input.
+    /// `None` for as long as the output is the start of the input.
     edited: Option<Vec<u8>>,
 }
 

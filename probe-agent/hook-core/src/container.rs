@@ -16,7 +16,7 @@ const START_TIME: usize = 19;
 pub struct Container {
     /// The process that the container ends with.
     pub main: i32,
-    /// These include `main`.
+    /// The container's processes, including `main`.
     pub processes: Vec<i32>,
 }
 

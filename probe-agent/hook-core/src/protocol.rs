@@ -70,7 +70,7 @@ pub enum Target {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Listeners {
     pub tcp_ports: BTreeSet<u16>,
-    /// It listens on a unix socket or a UDP port.
+    /// The container listens on a unix socket or a UDP port.
     pub others: bool,
 }
 

@@ -6,23 +6,17 @@ use super::{
     waiters::{Waiter, Waiters},
 };
 use crate::{
-    facts::Facts,
-    files::Files,
-    hooks,
-    inbox::{self, Handle, Message},
+    inbox::{self, Handle, Message, SocketErrorCounts, Status, TrafficStatus},
     kernel::ownership::Ownership,
     lifecycle::{Effect, Event, Lifecycle, Phase, Saved},
-    main_process::MainProcess,
-    net,
+    net::{self, SocketErrors},
     observer::Observer,
-    probe_failure::ProbeFailure,
-    probe_gap,
+    pod::{Files, MainProcess, PodInfo},
+    probes::{Answer, Asker, ProbeFailure, ReadinessProbes, Subject, gap},
     proxy::Proxy,
-    readiness_probes::{Answer, Asker, ReadinessProbes, Subject},
-    server,
-    socket_errors::SocketErrors,
-    status::{SocketErrorCounts, Status, TrafficStatus},
+    servers::{hooks, port},
     steps::PodAccess,
+    traffic::Input,
 };
 use anyhow::Context;
 use lull_plan::{Plan, Report};
@@ -34,7 +28,7 @@ use tokio::{
 };
 use tokio_util::task::TaskTracker;
 
-/// This is just off a second, so that it never falls in step with the kubelet's probes.
+/// Just off a second, so that a tick never falls in step with the kubelet's probes.
 const SERVING_TICK: Duration = Duration::from_millis(970);
 const CHECKING_TICK: Duration = Duration::from_millis(250);
 const STOPPING_TICK: Duration = Duration::from_millis(100);
@@ -55,7 +49,7 @@ pub struct Agent {
     plan: Arc<Plan>,
     /// `None` outside a pod, where nothing outlives the agent to read them.
     files: Option<Files>,
-    facts: Facts,
+    info: PodInfo,
     handle: Handle,
     inbox: mpsc::Receiver<Message>,
     lifecycle: Lifecycle,
@@ -64,7 +58,7 @@ pub struct Agent {
     tasks: Tasks,
     waiters: Waiters,
     hook_connections: TaskTracker,
-    /// From the app's hook until the app has exited.
+    /// The app's main process, from the app's hook until that process has exited.
     app_process: Option<MainProcess>,
     readiness_probes: ReadinessProbes,
     /// How each container's last probe failed, if it did.
@@ -91,7 +85,7 @@ impl Agent {
         tracing::info!(policy = plan.policy, port = port.local_addr()?.port());
 
         let origin = Instant::now();
-        let proxy = Proxy::start(&plan.proxy, &pod.dialer, pod.facts.memory_limit, origin)?;
+        let proxy = Proxy::start(&plan.proxy, &pod.dialer, pod.info.memory_limit, origin)?;
         let saved = files.as_ref().and_then(Files::load);
         let has_served = saved.as_ref().is_some_and(|saved| saved.served);
         let own_sockets = pod.dialer.own.clone();
@@ -100,7 +94,7 @@ impl Agent {
         let (handle, inbox) = inbox::channel(origin);
 
         let port_errors = SocketErrors::new("the agent's port");
-        tokio::spawn(server::serve(port, own_sockets, handle.clone(), port_errors.clone()));
+        tokio::spawn(port::serve(port, own_sockets, handle.clone(), port_errors.clone()));
         let hook_errors = SocketErrors::new("the hooks' socket");
         let hook_connections = TaskTracker::new();
         if let Some(files) = &files {
@@ -118,7 +112,7 @@ impl Agent {
         }
 
         let mut agent = Self {
-            facts: pod.facts.clone(),
+            info: pod.info.clone(),
             tasks: Tasks::new(plan.clone(), pod, handle.clone()),
             plan,
             files,
@@ -168,7 +162,7 @@ impl Agent {
                 () = self.turn() => {}
             }
         }
-        drop(tokio::time::timeout(probe_gap::LONGEST_WAIT, self.await_gap_between_probes()).await);
+        drop(tokio::time::timeout(gap::LONGEST_WAIT, self.await_gap_between_probes()).await);
 
         // What came before the signal belongs in the last report.
         while let Ok(message) = self.inbox.try_recv() {
@@ -177,7 +171,7 @@ impl Agent {
         self.step(Event::Terminated);
         // A hook that comes from now on must find no loop, and not wait for one.
         self.inbox.close();
-        self.see_sidecars_off().await;
+        self.release_held_sidecars().await;
     }
 
     /// Handles one tick or message. It is safe to cancel.
@@ -186,7 +180,7 @@ impl Agent {
             biased;
             () = tokio::time::sleep_until(self.next_tick) => self.tick(),
             Some(message) = self.inbox.recv() => self.receive(message),
-            () = self.observer.hear_close() => {}
+            () = self.observer.record_next_close_or_batch() => {}
         }
         self.answer_probes();
     }
@@ -200,10 +194,10 @@ impl Agent {
             return;
         }
         // The last answer must be out before the caller's limit.
-        let deadline = self.handle.now() + probe_gap::LONGEST_WAIT - LAST_ANSWER_TIME;
+        let deadline = self.handle.now() + gap::LONGEST_WAIT - LAST_ANSWER_TIME;
         let is_worth_waiting = |agent: &Self| {
             let now = agent.handle.now();
-            probe_gap::is_worth_waiting(agent.readiness_probes.ages(now), deadline.saturating_sub(now))
+            gap::is_worth_waiting(agent.readiness_probes.ages(now), deadline.saturating_sub(now))
         };
         while has_gone_well(self) && is_worth_waiting(self) {
             self.turn().await;
@@ -212,7 +206,7 @@ impl Agent {
     }
 
     /// The agent ends before the pod's own sidecars, whose hooks must not take that for its failure.
-    async fn see_sidecars_off(&self) {
+    async fn release_held_sidecars(&self) {
         let Some(files) = &self.files else { return };
         if held_sidecars(&self.plan).next().is_none() || self.lifecycle.holds_a_regular_container() {
             return;
@@ -232,12 +226,12 @@ impl Agent {
         if self.lifecycle.phase() != Phase::Serving || !has_just_looked {
             self.look_at_listeners();
         }
-        self.step(Event::OutOfService(self.facts.is_out_of_service()));
+        self.step(Event::OutOfService(self.info.is_out_of_service()));
 
         if self.app_process.take_if(|process| process.has_exited()).is_some() {
             self.step(Event::AppExited);
         }
-        if self.lifecycle.wants_evidence() {
+        if self.lifecycle.wants_clues() {
             let sent = self.observer.unanswered_probe();
             self.step(Event::UnansweredProbe(sent));
         }
@@ -246,11 +240,10 @@ impl Agent {
         // may bring it forward.
         let next_tick = Instant::now() + tick_period(self.lifecycle.phase());
         let was_due = std::mem::replace(&mut self.next_tick, next_tick);
-        let snapshot = self.observer.look(was_due);
-        if snapshot.is_some() && self.observer.is_stopping() {
-            self.step(Event::Findings(self.observer.findings()));
+        match self.observer.look(was_due) {
+            Some(reading) => Event::from_reading(reading).into_iter().for_each(|event| self.step(event)),
+            None => self.step(Event::Tick),
         }
-        self.step(snapshot.map_or(Event::Tick, Event::Traffic));
         self.journal.explain_wait(&self.lifecycle, self.handle.now());
         self.look_when_the_floor_ends();
     }
@@ -283,13 +276,13 @@ impl Agent {
                 self.hold(Waiter::Hook(container.clone()), release, Event::Hook(container));
             }
             Message::StepRunner { new_start, release } => {
-                self.hold(Waiter::StepRunner, release, Event::Helper { new_start });
+                self.hold(Waiter::StepRunner, release, Event::StepRunner { new_start });
             }
             Message::AppProcess(process) => {
                 self.app_process = Some(process);
                 self.step(Event::AppWatched);
             }
-            Message::AppPorts(ports) => self.observer.traffic.classifier.app_listens_on(ports),
+            Message::AppPorts(ports) => self.observer.tell(Input::AppListensOn(ports)),
             Message::HookClosed { container } => self.hook_closed(container),
             Message::Ask { asker, subject, reply } => self.take_probe(asker, subject, reply),
             Message::Status { reply } => drop(reply.send(self.status())),
@@ -323,7 +316,7 @@ impl Agent {
             // The container may have restarted since the last tick, and must not pass on its old probes.
             self.look_at_listeners();
             if self.readiness_probes.may_be_kubelet(asker) {
-                self.step(Event::Asking(name.clone()));
+                self.step(Event::KubeletAsking(name.clone()));
             }
         }
         self.readiness_probes.ask(asker, subject, reply, self.handle.now());
@@ -348,8 +341,8 @@ impl Agent {
         for (subject, address) in self.readiness_probes.answer(verdict, lifecycle.has_served(), now) {
             match subject {
                 // The kubelet always probes the agent. Of some containers only other clients ever ask.
-                Subject::Agent => self.observer.traffic.kubelet_is_at(address),
-                Subject::Container(name) => self.step(Event::Asked(name)),
+                Subject::Agent => self.observer.tell(Input::KubeletAt(address)),
+                Subject::Container(name) => self.step(Event::KubeletAnswered(name)),
             }
         }
     }
@@ -370,13 +363,13 @@ impl Agent {
             Effect::Probe { container, delayed } => self.tasks.start_probing(container, delayed),
             Effect::StopProbing => self.tasks.stop_probing(),
             Effect::Run(job) => self.tasks.replace_job(job),
-            Effect::List(listed) => self.tasks.set_listed(listed),
-            Effect::Weigh(percent) => self.tasks.set_weight(percent),
+            Effect::SetListed(listed) => self.tasks.set_listed(listed),
+            Effect::SetWeight(percent) => self.tasks.set_weight(percent),
             Effect::Watch(watch) => {
                 self.observer.set_watch(watch);
                 self.next_tick = Instant::now();
             }
-            Effect::Dismiss => self.waiters.release(&Waiter::StepRunner),
+            Effect::DismissStepRunner => self.waiters.release(&Waiter::StepRunner),
             Effect::Release(container) => self.waiters.release(&Waiter::Hook(container)),
             Effect::Save(saved) => self.save(&saved),
             Effect::Report(report) => self.report(report),
@@ -417,7 +410,7 @@ impl Agent {
             warnings: self.lifecycle.warnings(),
             warmup: self.lifecycle.warmup(),
             weight_percent: self.lifecycle.weight_percent(),
-            traffic: TrafficStatus::of(&self.observer),
+            traffic: TrafficStatus::of(self.observer.traffic()),
             proxy: self.proxy.as_ref().map(|proxy| proxy.ledger.counts()),
             socket_errors: SocketErrorCounts { port: self.port_errors.counts(), hooks: self.hook_errors.counts() },
             last_stop: self.last_stop.clone(),

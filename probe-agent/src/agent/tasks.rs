@@ -15,7 +15,7 @@ pub struct Tasks {
     plan: Arc<Plan>,
     pod: PodAccess,
     agent: Handle,
-    /// By the name of their container.
+    /// The readiness probes that run, by the name of their container.
     probers: HashMap<String, AbortOnDropHandle<()>>,
     job: Option<AbortOnDropHandle<()>>,
     registration: watch::Sender<Wanted>,

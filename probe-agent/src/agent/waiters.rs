@@ -22,7 +22,7 @@ impl Waiters {
 
     pub fn release(&mut self, waiter: &Waiter) {
         for (_, release) in self.0.extract_if(.., |(held, _)| held == waiter) {
-            // It fails if the waiter has just gone by itself.
+            // Sending fails if the waiter has just gone by itself.
             let _ = release.send(());
         }
     }

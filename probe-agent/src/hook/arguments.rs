@@ -1,21 +1,25 @@
-//! The hook's command line. The operator writes it into pods, so its words never change.
+//! The hook's command line. The operator writes it into pod specs, so it is a stored format: every spelling that
+//! a release has written must stay readable.
 
 use std::{ffi::OsString, path::Path, time::Duration};
 
 pub const USAGE: &str = "usage: lull-hook hold CONTAINER FALLBACKms LIMITms [--before|--after COMMAND...]
-       lull-hook hold CONTAINER/readiness 0ms LIMITms --after COMMAND...
+       lull-hook probe CONTAINER LIMITms COMMAND...
        lull-hook start [COMMAND...]
-       lull-hook pod-ending DIR";
+       lull-hook pod-ending DIR
+       lull-hook installed";
 /// The argument with which the postStart hook starts itself again, as the step runner.
 pub const STEP_RUNNER: &str = "help-start";
 
 pub enum Invocation<'a> {
     /// The preStop hook of a regular container, or of a native sidecar that the policy holds.
     Hold(Hold<'a>),
-    /// A container's `exec` readiness probe. It is spelt as a hold, by which an older hook only runs the command.
+    /// A container's `exec` readiness probe.
     Probe { container: &'a str, limit: Duration, command: &'a [OsString] },
     /// The agent's own preStop hook.
     PodEnding { shared_dir: &'a Path },
+    /// The agent's startup probe, which passes as soon as this program can be run from the shared volume.
+    Installed,
     /// The app's postStart hook. `own_hook` is empty if the container has none.
     Start { own_hook: &'a [OsString] },
     /// The process that the postStart hook leaves, to run the start's steps.
@@ -40,11 +44,17 @@ impl<'a> Invocation<'a> {
         match (verb.to_str()?, rest) {
             ("hold", _) => {
                 let hold = Hold::parse(rest)?;
+                // Release 0.2.0 stored a probe as `hold CONTAINER/readiness 0ms LIMITms --after COMMAND...`. This hook
+                // meets that in a pod of 0.2.0 whose agent image was changed, or has a tag that moves.
                 Some(match hold.container.strip_suffix("/readiness") {
                     Some(container) => Self::Probe { container, limit: hold.limit, command: hold.after },
                     None => Self::Hold(hold),
                 })
             }
+            ("probe", [container, limit, command @ ..]) if !command.is_empty() => {
+                Some(Self::Probe { container: container.to_str()?, limit: parse_millis(limit)?, command })
+            }
+            ("installed", []) => Some(Self::Installed),
             ("pod-ending", [shared_dir]) => Some(Self::PodEnding { shared_dir: Path::new(shared_dir) }),
             ("start", own_hook) => Some(Self::Start { own_hook }),
             (STEP_RUNNER, []) => Some(Self::StepRunner),

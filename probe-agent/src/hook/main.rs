@@ -23,7 +23,7 @@ use std::{
     time::Duration,
 };
 use time_limit::TimeLimit;
-use worker::{Parting, Worker};
+use worker::{Disconnect, Worker};
 
 const RECONNECT_PAUSE: Duration = Duration::from_millis(200);
 
@@ -45,6 +45,7 @@ fn main() -> ExitCode {
             drop(greet(shared_dir, &Greeting::PodEnding));
             ExitCode::SUCCESS
         }
+        Some(Invocation::Installed) => ExitCode::SUCCESS,
         Some(Invocation::Start { own_hook }) => match leave_step_runner(Path::new(&program)) {
             Ok(()) => become_own_hook(own_hook),
             Err(error) => {
@@ -71,8 +72,8 @@ fn hold(shared_dir: &Path, options: &Hold) {
     if !options.before.is_empty() {
         worker.start_own_hook(options.before, options.limit);
     }
-    let parting = agent.map_or(Parting::AgentGone, |agent| worker.obey(&agent));
-    if parting == Parting::AgentGone && !shared_dir.join(release_file(options.container)).exists() {
+    let disconnect = agent.map_or(Disconnect::AgentGone, |agent| worker.run_orders(&agent));
+    if disconnect == Disconnect::AgentGone && !shared_dir.join(release_file(options.container)).exists() {
         worker.wait_for_own_hook();
         worker.pause(options.fallback);
     }
@@ -93,9 +94,9 @@ fn run_steps(shared_dir: &Path) {
     let mut greeting = Greeting::Start;
     loop {
         if let Ok(agent) = greet(shared_dir, &greeting) {
-            match worker.obey(&agent) {
-                Parting::Released => return,
-                Parting::AgentGone => greeting = Greeting::Resume,
+            match worker.run_orders(&agent) {
+                Disconnect::Released => return,
+                Disconnect::AgentGone => greeting = Greeting::Resume,
             }
         }
         worker.pause(RECONNECT_PAUSE);

@@ -17,7 +17,7 @@ use std::{
 
 /// How a connection to the agent ended.
 #[derive(PartialEq)]
-pub enum Parting {
+pub enum Disconnect {
     Released,
     AgentGone,
 }
@@ -35,14 +35,14 @@ impl Worker {
     }
 
     /// Carries out the agent's orders and tells it their outcomes, until the connection ends.
-    pub fn obey(&mut self, agent: &UnixStream) -> Parting {
-        if self.obey_until_released(agent).is_ok() {
-            return Parting::Released;
+    pub fn run_orders(&mut self, agent: &UnixStream) -> Disconnect {
+        if self.run_orders_until_released(agent).is_ok() {
+            return Disconnect::Released;
         }
         // The next agent counts its orders from 1 again, and must not hear of these.
         let orders = self.running.extract_if(.., |(id, _)| *id != OWN_HOOK);
         self.abandoned.extend(orders.map(|(_, order)| order));
-        Parting::AgentGone
+        Disconnect::AgentGone
     }
 
     /// For when there is no agent. A failure goes to standard error, as there is nobody else to tell.
@@ -68,7 +68,7 @@ impl Worker {
         thread::sleep(length.saturating_sub(began.elapsed()));
     }
 
-    fn obey_until_released(&mut self, mut agent: &UnixStream) -> io::Result<()> {
+    fn run_orders_until_released(&mut self, mut agent: &UnixStream) -> io::Result<()> {
         let mut reader = BufReader::new(agent);
         // A read that times out leaves the start of its line in here.
         let mut line = Vec::new();

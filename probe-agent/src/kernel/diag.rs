@@ -30,7 +30,7 @@ pub struct Lister {
     buffer: Vec<u8>,
 }
 
-/// A subscription to closing sockets, which lasts until it is dropped.
+/// A feed of closing sockets, which lasts until it is dropped.
 pub struct Closes {
     socket: TokioSocket,
     buffer: Vec<u8>,
@@ -99,7 +99,7 @@ impl Lister {
 }
 
 impl Closes {
-    pub fn subscribe(filter: &PortFilter) -> io::Result<Self> {
+    pub fn open(filter: &PortFilter) -> io::Result<Self> {
         let mut socket = TokioSocket::new(NETLINK_SOCK_DIAG)?;
         socket.socket_mut().bind_auto()?;
         socket.socket_ref().set_rx_buf_sz(EVENT_QUEUE)?;
@@ -239,16 +239,16 @@ mod tests {
         for others in [127, 128, 10_000] {
             let filter = PortFilter::new((1..=others).chain([port]));
             assert!(listed_ports(&filter).contains(&port), "{others}");
-            Closes::subscribe(&filter).unwrap().set_filter(&filter).unwrap();
+            Closes::open(&filter).unwrap().set_filter(&filter).unwrap();
         }
     }
 
     #[tokio::test]
-    async fn a_subscription_hears_the_ports_of_its_latest_filter_and_no_other() {
+    async fn a_feed_hears_the_ports_of_its_latest_filter_and_no_other() {
         let wanted = served();
         let others = served();
         let ports: BTreeSet<u16> = wanted.iter().map(|(port, _)| *port).collect();
-        let mut closes = Closes::subscribe(&PortFilter::new([].into_iter())).unwrap();
+        let mut closes = Closes::open(&PortFilter::new([].into_iter())).unwrap();
         closes.set_filter(&PortFilter::new(ports.iter().copied())).unwrap();
         drop(others);
         drop(wanted);

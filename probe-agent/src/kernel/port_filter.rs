@@ -26,7 +26,7 @@ impl PortFilter {
         self.bytecode.as_deref()
     }
 
-    /// The classic BPF for a subscription, in which each datagram tells of one socket.
+    /// The classic BPF for the close feed, in which each datagram tells of one socket.
     pub(super) fn for_closes(&self) -> Vec<SockFilter> {
         const LOAD_U16: u16 = (libc::BPF_LD | libc::BPF_H | libc::BPF_ABS) as u16;
         const SKIP_UNLESS_EQUAL: u16 = (libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K) as u16;

@@ -46,7 +46,7 @@ fn share_waiting(pressure: &str) -> Option<f64> {
 /// How the node's cores have spent their time, all together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CpuTicks {
-    /// This includes the time that a hypervisor took from them.
+    /// Includes the time that a hypervisor took from the cores.
     pub busy: u64,
     pub idle: u64,
 }

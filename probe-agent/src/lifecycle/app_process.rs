@@ -4,12 +4,12 @@ use crate::Time;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub enum AppProcess {
-    /// It has exited, or its exit could not be seen. Either way nothing waits for it.
+    /// The app has exited, or its exit could not be seen. Either way nothing waits for it.
     #[default]
     Unwatched,
-    /// It runs, and has not been released.
+    /// The app runs, and has not been released.
     Watched,
-    /// It has been released, and has until then to exit.
+    /// The app has been released, and must exit by `until`.
     Exiting { until: Time },
 }
 

@@ -10,7 +10,7 @@ const RECENT_PROBE: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
-    /// It may be either of the others.
+    /// Restart or deletion; not yet known.
     Unknown,
     /// Only the app's container is stopping, as far as the evidence goes. More of it may change that.
     Restart,
@@ -34,9 +34,9 @@ pub enum Clue {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Evidence(BTreeSet<Clue>);
+pub struct Clues(BTreeSet<Clue>);
 
-impl Evidence {
+impl Clues {
     pub fn add(&mut self, clue: Clue) {
         self.0.insert(clue);
     }

@@ -1,6 +1,7 @@
 //! Whether one container is ready: its startup probe, its readiness probe under its own thresholds,
 //! and its listeners, which show a crash that no hook announces.
 
+use super::errors::ProbeError;
 use crate::{Time, traffic::Listener};
 use lull_plan::{Container, Plan, Probe};
 use std::{collections::BTreeSet, time::Duration};
@@ -26,7 +27,7 @@ pub struct Health {
     was_asked_about: bool,
     /// An earlier process had listeners. Until this one has too, the kubelet may still be asking about that one.
     awaits_listeners: bool,
-    verdict: Option<Verdict>,
+    probe_state: Option<ProbeState>,
 }
 
 /// Why a container is not ready.
@@ -47,17 +48,18 @@ pub enum Judge {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Process {
-    /// It started while this agent ran.
+    /// The process started while this agent ran.
     New,
-    /// It was serving before this agent began.
+    /// The process was serving before this agent began.
     Inherited,
-    /// Its hook has been released. It is taken to have gone when its listeners have, or at `until`.
+    /// The container's hook has been released. The process is taken to have gone when its listeners have, or at
+    /// `until`.
     Retiring { until: Time },
 }
 
 /// What a readiness probe's results add up to under its thresholds.
 #[derive(Clone, Debug)]
-struct Verdict {
+struct ProbeState {
     judge: Judge,
     success_threshold: u32,
     failure_threshold: u32,
@@ -65,7 +67,7 @@ struct Verdict {
     /// How many results in a row have gone against `ready`.
     streak: u32,
     /// Why the last probe failed, if it did.
-    problem: Option<String>,
+    problem: Option<ProbeError>,
 }
 
 impl Health {
@@ -83,7 +85,7 @@ impl Health {
             has_startup_probe: container.has_startup_probe,
             was_asked_about: false,
             awaits_listeners: false,
-            verdict: Verdict::of(container),
+            probe_state: ProbeState::of(container),
         }
     }
 
@@ -94,9 +96,9 @@ impl Health {
             return;
         }
         self.was_asked_about = true;
-        if let Some(verdict) = &mut self.verdict {
-            verdict.ready = true;
-            verdict.streak = verdict.failure_threshold.saturating_sub(1);
+        if let Some(probe_state) = &mut self.probe_state {
+            probe_state.ready = true;
+            probe_state.streak = probe_state.failure_threshold.saturating_sub(1);
         }
     }
 
@@ -106,10 +108,10 @@ impl Health {
         self.since = now;
         self.heard_ready = false;
         self.was_asked_about = false;
-        if let Some(verdict) = &mut self.verdict {
-            verdict.ready = false;
-            verdict.streak = 0;
-            verdict.problem = None;
+        if let Some(probe_state) = &mut self.probe_state {
+            probe_state.ready = false;
+            probe_state.streak = 0;
+            probe_state.problem = None;
         }
     }
 
@@ -132,11 +134,11 @@ impl Health {
         }
     }
 
-    pub fn note_probe(&mut self, began: Time, result: Result<(), String>) {
-        if let Some(verdict) = &mut self.verdict
+    pub fn note_probe(&mut self, began: Time, result: Result<(), ProbeError>) {
+        if let Some(probe_state) = &mut self.probe_state
             && began >= self.since
         {
-            verdict.add(result);
+            probe_state.add(result);
         }
     }
 
@@ -155,7 +157,7 @@ impl Health {
 
     /// Whether the container is unready because the agent's probes have failed, and not for want of one.
     pub fn fails_its_probe(&self) -> bool {
-        matches!(self.verdict, Some(Verdict { judge: Judge::Agent, ready: false, problem: Some(_), .. }))
+        matches!(self.probe_state, Some(ProbeState { judge: Judge::Agent, ready: false, problem: Some(_), .. }))
     }
 
     pub fn is_retiring(&self) -> bool {
@@ -163,24 +165,24 @@ impl Health {
     }
 
     pub fn problem(&self) -> Option<Problem> {
-        let (text, judge) = match &self.verdict {
+        let (text, judge) = match &self.probe_state {
             _ if self.is_retiring() => ("it is restarting".into(), Judge::Agent),
-            Some(Verdict { ready: false, problem: Some(problem), judge, .. }) => {
+            Some(ProbeState { ready: false, problem: Some(problem), judge, .. }) => {
                 (format!("its readiness probe failed: {problem}"), *judge)
             }
-            Some(Verdict { ready: false, problem: None, judge, .. }) => {
+            Some(ProbeState { ready: false, problem: None, judge, .. }) => {
                 ("its readiness probe has yet to pass".into(), *judge)
             }
             _ if self.has_startup_probe && !self.was_asked_about => {
                 ("its startup probe has yet to pass".into(), Judge::StartupProbe)
             }
-            None | Some(Verdict { ready: true, .. }) => return None,
+            None | Some(ProbeState { ready: true, .. }) => return None,
         };
         Some(Problem { text, judge })
     }
 }
 
-impl Verdict {
+impl ProbeState {
     /// `None` if the agent knows of no readiness probe of the container.
     fn of(container: &Container) -> Option<Self> {
         let (judge, success_threshold, failure_threshold) = match (&container.readiness, container.exec_readiness) {
@@ -191,7 +193,7 @@ impl Verdict {
         Some(Self { judge, success_threshold, failure_threshold, ready: false, streak: 0, problem: None })
     }
 
-    fn add(&mut self, result: Result<(), String>) {
+    fn add(&mut self, result: Result<(), ProbeError>) {
         let threshold = if self.ready { self.failure_threshold } else { self.success_threshold };
         self.streak = if result.is_ok() == self.ready { 0 } else { self.streak + 1 };
         if self.streak >= threshold {

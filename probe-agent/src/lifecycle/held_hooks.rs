@@ -19,11 +19,11 @@ pub struct HeldHooks {
 /// What is known of the app while a helper's hook is held outside a stop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum App {
-    /// It may still need its helpers.
+    /// The app may still need its helpers.
     Running,
-    /// It has been released, and is seen to be still running.
+    /// The app has been released, and is seen to be still running.
     Exiting,
-    /// It has been drained and released already.
+    /// The app has been drained and released already.
     Released,
 }
 

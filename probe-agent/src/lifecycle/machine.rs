@@ -26,15 +26,15 @@ use std::{collections::BTreeSet, sync::Arc};
 pub struct Lifecycle {
     state: State,
     pod: Pod,
-    unsettled: Option<UnsettledStop>,
-    told: Told,
+    stop_of_unknown_cause: Option<StopOfUnknownCause>,
+    last_sent: LastSent,
     effects: Vec<Effect>,
 }
 
 /// A stop that ended before the agent's own hook came. It was a restart if the app comes back, and
 /// a deletion if the pod ends first.
 #[derive(Clone, Debug)]
-struct UnsettledStop {
+struct StopOfUnknownCause {
     report: Report,
     /// The released process may keep these for as long as its exit takes, so they don't show that the app is back.
     old_listeners: BTreeSet<u64>,
@@ -44,11 +44,11 @@ struct UnsettledStop {
 
 /// What the adapters were last told, so that they hear only of changes.
 #[derive(Clone, Debug, Default)]
-struct Told {
+struct LastSent {
     watch: Watch,
     weight_percent: Option<u8>,
     saved: Option<Saved>,
-    /// With the phase that it was written in.
+    /// The last report, with the phase that it was written in.
     report: Option<(Phase, Report)>,
 }
 
@@ -67,15 +67,15 @@ impl Lifecycle {
         let probe = |name: &str| Effect::Probe { container: name.into(), delayed: !start.serving };
         let probes = pod.readiness.containers().map(probe).collect();
         let state = State::resume(&start);
-        (Self { state, pod, unsettled: None, told: Told::default(), effects: Vec::new() }, probes)
+        (Self { state, pod, stop_of_unknown_cause: None, last_sent: LastSent::default(), effects: Vec::new() }, probes)
     }
 
     #[must_use]
     pub fn step(&mut self, event: Event, now: Time) -> Vec<Effect> {
         match event {
             Event::Traffic(traffic) => self.advance(Some(&traffic), now),
-            // A step between the findings and their snapshot could end the wait on the snapshot before.
-            event @ Event::Findings(_) => self.record(event, now),
+            // A step between the details and their snapshot could end the wait on the snapshot before.
+            event @ Event::TrafficDetails(_) => self.record(event, now),
             event => {
                 self.record(event, now);
                 self.advance(None, now);
@@ -127,7 +127,7 @@ impl Lifecycle {
     }
 
     /// Whether a stop is under way that `Event::UnansweredProbe` could show to be a restart.
-    pub fn wants_evidence(&self) -> bool {
+    pub fn wants_clues(&self) -> bool {
         matches!(&self.state, State::Stopping(stop) if stop.cause() != Cause::Deletion)
     }
 
@@ -185,7 +185,7 @@ impl Lifecycle {
         stop.advance(&mut self.pod, traffic, now);
         // The report comes before any release, since SIGTERM may end the agent soon after.
         if let Some(report) = stop.report() {
-            self.told.report(stop.phase(), report, &mut self.effects);
+            self.last_sent.report(stop.phase(), report, &mut self.effects);
         }
         if stop.phase() == Phase::Released {
             self.pod.hooks.release(&self.pod.plan.app, &mut self.effects);
@@ -207,7 +207,7 @@ impl Lifecycle {
         if let Some(report) = stop.report() {
             let expires = now + self.pod.plan.shutdown.longest() + lull_crds::MARGIN;
             let old_listeners = if stop.app_has_gone { BTreeSet::new() } else { self.pod.readiness.app_listeners() };
-            self.unsettled = Some(UnsettledStop { report, old_listeners, expires });
+            self.stop_of_unknown_cause = Some(StopOfUnknownCause { report, old_listeners, expires });
         }
         if !stop.app_has_gone {
             self.pod.readiness.retire_app(&self.pod.plan, now);
@@ -223,15 +223,15 @@ impl Lifecycle {
     }
 
     fn advance_outside_stop(&mut self, now: Time) {
-        if let Some(stop) = &self.unsettled {
+        if let Some(stop) = &self.stop_of_unknown_cause {
             let app_is_back = self.pod.readiness.app_listens_anew(&stop.old_listeners) || self.pod.step_runner_waits;
             if app_is_back || now >= stop.expires {
-                self.settle(Cause::Restart);
+                self.report_cause(Cause::Restart);
             }
         }
         let app = if self.pod.app_process.is_exiting(now) {
             App::Exiting
-        } else if self.state.is_up() && self.unsettled.is_none() {
+        } else if self.state.is_up() && self.stop_of_unknown_cause.is_none() {
             App::Running
         } else {
             App::Released
@@ -239,11 +239,11 @@ impl Lifecycle {
         self.pod.hooks.release_lone_helpers(&self.pod.plan, app, now, &mut self.effects);
     }
 
-    /// Reports an unsettled stop as what it has turned out to be.
-    fn settle(&mut self, cause: Cause) {
-        let Some(UnsettledStop { report, .. }) = self.unsettled.take() else { return };
+    /// Reports a stop whose cause was unknown as what it has turned out to be.
+    fn report_cause(&mut self, cause: Cause) {
+        let Some(StopOfUnknownCause { report, .. }) = self.stop_of_unknown_cause.take() else { return };
         let report = Report { restart: cause == Cause::Restart, ..report };
-        self.told.report(Phase::Released, report, &mut self.effects);
+        self.last_sent.report(Phase::Released, report, &mut self.effects);
     }
 
     /// The one place where a new process of the app makes the start begin again.
@@ -262,19 +262,19 @@ impl Lifecycle {
 
         if self.pod.step_runner_waits && !self.state.needs_step_runner(&self.pod) {
             self.pod.step_runner_waits = false;
-            self.effects.push(Effect::Dismiss);
+            self.effects.push(Effect::DismissStepRunner);
         }
 
         if let Some(percent) = self.pod.weight_percent()
-            && self.told.weight_percent != Some(percent)
+            && self.last_sent.weight_percent != Some(percent)
         {
-            self.told.weight_percent = Some(percent);
-            self.effects.push(Effect::Weigh(percent));
+            self.last_sent.weight_percent = Some(percent);
+            self.effects.push(Effect::SetWeight(percent));
         }
 
         let watch = self.state.watch(&self.pod);
-        if self.told.watch != watch {
-            self.told.watch = watch;
+        if self.last_sent.watch != watch {
+            self.last_sent.watch = watch;
             self.effects.push(Effect::Watch(watch));
         }
 
@@ -282,8 +282,8 @@ impl Lifecycle {
             let unready = if start.serving { self.pod.readiness.unready() } else { BTreeSet::new() };
             let app_listeners = self.pod.readiness.app_listeners();
             let saved = Saved { served: self.pod.served, start, app_listeners, unready };
-            if self.told.saved.as_ref() != Some(&saved) {
-                self.told.saved = Some(saved.clone());
+            if self.last_sent.saved.as_ref() != Some(&saved) {
+                self.last_sent.saved = Some(saved.clone());
                 self.effects.push(Effect::Save(saved));
             }
         }
@@ -309,16 +309,16 @@ impl Lifecycle {
             Event::Hurry => self.on_hurry(now),
             Event::UnansweredProbe(sent) => {
                 if let State::Stopping(stop) = &mut self.state {
-                    stop.evidence.note_unanswered_probe(sent, stop.began);
+                    stop.clues.note_unanswered_probe(sent, stop.began);
                 }
             }
-            Event::Findings(findings) => {
+            Event::TrafficDetails(details) => {
                 if let State::Stopping(stop) = &mut self.state {
-                    stop.findings = findings;
+                    stop.traffic_details = details;
                 }
             }
             Event::Listening(listeners) => self.on_listeners(listeners.as_deref(), now),
-            Event::Helper { new_start } => self.on_step_runner(new_start, now),
+            Event::StepRunner { new_start } => self.on_step_runner(new_start, now),
             // From the first instant of a stop, the probes' verdict stands as it was.
             Event::Probed { container, began, result } if self.state.is_up() => {
                 self.pod.readiness.note_probe(&container, began, result);
@@ -330,8 +330,8 @@ impl Lifecycle {
                     self.pod.readiness.note_probe(&container, began, result);
                 }
             }
-            Event::Asking(container) => self.pod.readiness.note_kubelet_asking(&container, now),
-            Event::Asked(container) if self.is_ready_for_kubelet(Some(&container), now) => {
+            Event::KubeletAsking(container) => self.pod.readiness.note_kubelet_asking(&container, now),
+            Event::KubeletAnswered(container) if self.is_ready_for_kubelet(Some(&container), now) => {
                 self.pod.readiness.note_kubelet_heard(&container);
             }
             Event::OutOfService(out) => self.pod.out_of_service = out,
@@ -343,7 +343,7 @@ impl Lifecycle {
             }
             Event::JobEnded { ticket, problem } => self.on_job_ended(ticket, problem.as_deref()),
             Event::Registry { listed, result } => self.pod.registration.note_result(listed, result),
-            Event::Probed { .. } | Event::Asked(_) | Event::Traffic(_) | Event::Tick => {}
+            Event::Probed { .. } | Event::KubeletAnswered(_) | Event::Traffic(_) | Event::Tick => {}
         }
     }
 
@@ -351,7 +351,7 @@ impl Lifecycle {
         if container == self.pod.plan.app {
             self.begin_stop(now);
             // This stop's report takes the place of the last one's.
-            self.unsettled = None;
+            self.stop_of_unknown_cause = None;
         }
         self.pod.hooks.hold(container, now);
     }
@@ -360,15 +360,15 @@ impl Lifecycle {
         if let State::Stopping(stop) = &mut self.state
             && container == self.pod.plan.app
         {
-            stop.evidence.add(Clue::AppHookLost);
+            stop.clues.add(Clue::AppHookLost);
         }
         self.pod.hooks.forget(container);
     }
 
     fn on_pod_ending(&mut self, now: Time) {
         if self.state.is_up() {
-            match self.unsettled {
-                Some(_) => self.leave_service(State::Ended(self.state.standing(&self.pod, now))),
+            match self.stop_of_unknown_cause {
+                Some(_) => self.leave_service(State::Ended(self.state.state_at_stop(&self.pod, now))),
                 None => self.begin_stop(now),
             }
         }
@@ -385,9 +385,9 @@ impl Lifecycle {
     }
 
     fn note_deletion(&mut self) {
-        self.settle(Cause::Deletion);
+        self.report_cause(Cause::Deletion);
         if let State::Stopping(stop) = &mut self.state {
-            stop.evidence.add(Clue::PodEnding);
+            stop.clues.add(Clue::PodEnding);
         }
     }
 
@@ -444,20 +444,20 @@ impl Lifecycle {
         }
     }
 
-    /// It does nothing during a stop.
+    /// Does nothing if a stop is under way already.
     fn begin_stop(&mut self, now: Time) {
         let plan = &self.pod.plan;
-        let mut stop = Stop::begin(plan.clone(), self.state.standing(&self.pod, now), now);
+        let mut stop = Stop::begin(plan.clone(), self.state.state_at_stop(&self.pod, now), now);
         match self.state {
             State::Stopping(_) => return,
-            State::Ended(_) => stop.evidence.add(Clue::PodEnding),
+            State::Ended(_) => stop.clues.add(Clue::PodEnding),
             State::Starting(_) | State::Serving => {
                 if plan.probe_grace(&plan.app).is_some() && self.pod.readiness.app_fails_its_probe() {
-                    stop.evidence.add(Clue::ReadinessFailed);
+                    stop.clues.add(Clue::ReadinessFailed);
                 }
             }
         }
-        self.told.report = None;
+        self.last_sent.report = None;
         self.leave_service(State::Stopping(Box::new(stop)));
     }
 
@@ -471,13 +471,13 @@ impl Lifecycle {
     }
 }
 
-impl Told {
+impl LastSent {
     /// A report is written once in each phase, and again if the stop turns out to be of another kind.
     fn report(&mut self, phase: Phase, report: Report, effects: &mut Vec<Effect>) {
-        let is_told = self.report.as_ref().is_some_and(|(told_phase, told)| {
-            *told_phase == phase && told.restart == report.restart && told.unheld == report.unheld
+        let is_sent = self.report.as_ref().is_some_and(|(sent_phase, sent)| {
+            *sent_phase == phase && sent.restart == report.restart && sent.unheld == report.unheld
         });
-        if !is_told {
+        if !is_sent {
             self.report = Some((phase, report.clone()));
             effects.push(Effect::Report(report_size::fit(report)));
         }

@@ -1,11 +1,14 @@
 //! What goes into the lifecycle, and what comes out.
 
-use super::saved::Saved;
+use super::{
+    errors::{ProbeError, RegistryError},
+    saved::Saved,
+};
 use crate::{
     Time,
-    traffic::{Findings, Listener, Snapshot, Watch},
+    traffic::{Listener, Reading, Snapshot, TrafficDetails, Watch},
 };
-use lull_plan::{Plan, Report, WarmupResult};
+use lull_plan::{Plan, Report, StopStep, WarmupResult};
 
 #[derive(Clone, Debug)]
 pub enum Event {
@@ -15,23 +18,23 @@ pub enum Event {
     Probed {
         container: String,
         began: Time,
-        result: Result<(), String>,
+        result: Result<(), ProbeError>,
     },
     /// The result of an `exec` readiness probe that the kubelet ran through the hook.
     ExecProbed {
         container: String,
         began: Time,
-        result: Result<(), String>,
+        result: Result<(), ProbeError>,
     },
     /// The kubelet is asking about this container, which it does only once any startup probe has passed.
-    Asking(String),
+    KubeletAsking(String),
     /// The kubelet has had its answer for this container.
-    Asked(String),
+    KubeletAnswered(String),
     /// Whether the pod has the annotation `lull.dev/out-of-service`.
     OutOfService(bool),
     /// The step runner, which the app's postStart hook leaves behind, has connected and waits for
-    /// `Effect::Dismiss`. `new_start` is false when it has only reconnected to a restarted agent.
-    Helper {
+    /// `Effect::DismissStepRunner`. `new_start` is false when it has only reconnected to a restarted agent.
+    StepRunner {
         new_start: bool,
     },
     /// The job has met a problem, and goes on trying.
@@ -48,14 +51,14 @@ pub enum Event {
         ticket: Ticket,
         problem: Option<String>,
     },
-    /// The result of the last try to carry out `Effect::List(listed)` and read it back.
+    /// The result of the last try to carry out `Effect::SetListed(listed)` and read it back.
     Registry {
         listed: bool,
-        result: Result<(), String>,
+        result: Result<(), RegistryError>,
     },
     /// A container's preStop hook has begun, and waits for `Effect::Release`.
     Hook(String),
-    /// That hook has ended before its release, so it holds SIGTERM back no longer.
+    /// A container's preStop hook has ended before its release, so it holds SIGTERM back no longer.
     HookLost(String),
     /// The app's hook is about to come, and `AppExited` will tell when its container has ended.
     AppWatched,
@@ -77,7 +80,7 @@ pub enum Event {
     /// Someone wants the stop's waits cut short. Its steps still run.
     Hurry,
     /// What else is known of the traffic in the `Traffic` event that follows. It decides nothing by itself.
-    Findings(Findings),
+    TrafficDetails(TrafficDetails),
     /// The traffic at this very moment.
     Traffic(Snapshot),
     /// Time has passed.
@@ -96,12 +99,12 @@ pub enum Effect {
     /// Drop the job that runs, and begin this one.
     Run(Option<(Ticket, Job)>),
     /// Have the pod in its registry, or out of it.
-    List(bool),
+    SetListed(bool),
     /// Give the pod's entry this many hundredths of its full weight.
-    Weigh(u8),
+    SetWeight(u8),
     Watch(Watch),
     /// Let the step runner exit.
-    Dismiss,
+    DismissStepRunner,
     /// Let this container's preStop hook exit.
     Release(String),
     Save(Saved),
@@ -118,6 +121,13 @@ pub enum Shedding {
     Politely,
     /// The proxy closes idle connections too, and closes streams between these two times.
     Firmly { streams: Option<(Time, Time)> },
+}
+
+impl Event {
+    /// The events that tell the lifecycle of one look at the traffic, in the order in which it must take them.
+    pub fn from_reading(Reading { snapshot, details }: Reading) -> [Self; 2] {
+        [Self::TrafficDetails(details), Self::Traffic(snapshot)]
+    }
 }
 
 impl Shedding {
@@ -145,15 +155,25 @@ pub enum Job {
 pub type Ticket = u64;
 
 impl Job {
+    /// What a report calls this job. `None` for the jobs of a start.
+    pub(super) fn stop_step(self) -> Option<StopStep> {
+        match self {
+            Self::Stage(_) | Self::Warmup | Self::OnReady(_) => None,
+            Self::OnStop(index) => Some(StopStep::OnStop(index)),
+            Self::Until => Some(StopStep::Until),
+            Self::BeforeExit(index) => Some(StopStep::BeforeExit(index)),
+        }
+    }
+
     /// The job's name as the policy has it, with what went wrong.
     pub fn describe(self, plan: &Plan, problem: Option<&str>) -> String {
         let name = match self {
             Self::Stage(index) => format!("stage {}", plan.startup.stages.get(index).map_or("", |stage| &stage.name)),
             Self::Warmup => "warm-up".into(),
             Self::OnReady(index) => format!("onReady[{index}]"),
-            Self::OnStop(index) => format!("onStop[{index}]"),
-            Self::Until => "until".into(),
-            Self::BeforeExit(index) => format!("beforeExit[{index}]"),
+            Self::OnStop(index) => StopStep::OnStop(index).to_string(),
+            Self::Until => StopStep::Until.to_string(),
+            Self::BeforeExit(index) => StopStep::BeforeExit(index).to_string(),
         };
         format!("{name}: {}", problem.unwrap_or("not finished"))
     }

@@ -13,6 +13,7 @@ mod app_process;
 mod budget;
 mod cause;
 mod current_job;
+mod errors;
 mod health;
 mod held_hooks;
 mod machine;
@@ -28,6 +29,7 @@ mod start;
 mod state;
 mod stop;
 
+pub use errors::{ProbeError, RegistryError};
 pub use machine::Lifecycle;
 pub use messages::{Effect, Event, Job, Shedding, Ticket};
 pub use phase::Phase;

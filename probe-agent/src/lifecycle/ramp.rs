@@ -3,7 +3,8 @@
 use crate::Time;
 use std::time::Duration;
 
-/// In hundredths. Callers take an entry with no weight for one of 1, so a new pod never begins above its elders.
+/// The first weight, in hundredths. Callers take an entry with no weight for one of 1, so a new pod never
+/// begins above its elders.
 const FIRST: u8 = 1;
 const FULL: u8 = 100;
 /// Each change is a write that the registry passes on to every caller.

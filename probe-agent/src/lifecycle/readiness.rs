@@ -1,6 +1,9 @@
 //! What keeps the pod's containers and ports from being ready, by name.
 
-use super::health::{Health, Judge, Problem, Process};
+use super::{
+    errors::ProbeError,
+    health::{Health, Judge, Problem, Process},
+};
 use crate::{Time, traffic::Listener};
 use lull_plan::Plan;
 use std::{
@@ -71,7 +74,7 @@ impl Readiness {
         gone
     }
 
-    pub fn note_probe(&mut self, container: &str, began: Time, result: Result<(), String>) {
+    pub fn note_probe(&mut self, container: &str, began: Time, result: Result<(), ProbeError>) {
         if let Some(health) = self.containers.get_mut(container) {
             health.note_probe(began, result);
         }
@@ -139,7 +142,7 @@ impl Readiness {
         !self.containers.values().any(Health::awaits_kubelet)
     }
 
-    /// False if the agent can't see listeners.
+    /// Whether nothing listens on this port. False if the agent can't see listeners.
     pub fn is_closed(&self, port: u16) -> bool {
         self.open_ports.as_ref().is_some_and(|open| !open.contains(&port))
     }

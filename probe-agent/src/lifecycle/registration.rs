@@ -1,6 +1,6 @@
 //! Whether the pod should be in its service registry, and whether the registry agrees.
 
-use super::messages::Effect;
+use super::{errors::RegistryError, messages::Effect};
 use lull_plan::Plan;
 
 #[derive(Clone, Debug)]
@@ -18,7 +18,7 @@ pub enum Registration {
 pub enum Answer {
     Awaited,
     Confirmed,
-    Failed(String),
+    Failed(RegistryError),
 }
 
 impl Registration {
@@ -33,41 +33,41 @@ impl Registration {
             Self::Asked { listed, .. } if *listed == wanted => {}
             Self::Undecided | Self::Asked { .. } => {
                 *self = Self::Asked { listed: wanted, answer: Answer::Awaited };
-                effects.push(Effect::List(wanted));
+                effects.push(Effect::SetListed(wanted));
             }
         }
     }
 
     /// The result of a request that has been reversed since is ignored.
-    pub fn note_result(&mut self, requested: bool, result: Result<(), String>) {
+    pub fn note_result(&mut self, requested: bool, result: Result<(), RegistryError>) {
         if let Self::Asked { listed, answer } = self
             && *listed == requested
         {
             *answer = match result {
                 Ok(()) => Answer::Confirmed,
-                Err(problem) => Answer::Failed(problem),
+                Err(error) => Answer::Failed(error),
             };
         }
     }
 
-    /// Callers may know of the pod from the moment that this holds.
+    /// Whether the agent has asked for the pod to be listed. Callers may know of the pod from then on.
     pub fn is_asked_in(&self) -> bool {
         matches!(self, Self::Asked { listed: true, .. })
     }
 
-    /// True as well for a pod with no registry, which has nothing to wait for.
+    /// Whether the registry lists the pod. True too with no registry, since there is nothing to wait for.
     pub fn is_confirmed_in(&self) -> bool {
         matches!(self, Self::NoRegistry | Self::Asked { listed: true, answer: Answer::Confirmed })
     }
 
-    /// True as well for a pod with no registry.
+    /// Whether the registry has dropped the pod. True too with no registry.
     pub fn is_confirmed_out(&self) -> bool {
         matches!(self, Self::NoRegistry | Self::Asked { listed: false, answer: Answer::Confirmed })
     }
 
     pub fn problem(&self) -> Option<&str> {
         match self {
-            Self::Asked { answer: Answer::Failed(problem), .. } => Some(problem),
+            Self::Asked { answer: Answer::Failed(error), .. } => Some(&error.message),
             _ => None,
         }
     }

@@ -4,7 +4,7 @@ use lull_plan::WarmupResult;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 
-/// It has no stop in it, because the kubelet never restarts a sidecar in a pod that is ending.
+/// The saved state has no stop in it, because the kubelet never restarts a sidecar in a pod that is ending.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Saved {

@@ -7,7 +7,7 @@ use super::{
     pod::Pod,
     saved::SavedStart,
     start::{self, Start},
-    stop::{Standing, Stop},
+    stop::{StateAtStop, Stop},
 };
 use crate::{Time, traffic::Watch};
 
@@ -18,7 +18,7 @@ pub enum State {
     Stopping(Box<Stop>),
     /// The pod is ending, and the app was drained and released before that was known. If the app
     /// has in fact restarted since, its hook comes again and begins another stop.
-    Ended(Standing),
+    Ended(StateAtStop),
 }
 
 impl State {
@@ -67,14 +67,14 @@ impl State {
     }
 
     /// Where the pod stands, for a stop that begins now.
-    pub fn standing(&self, pod: &Pod, now: Time) -> Standing {
+    pub fn state_at_stop(&self, pod: &Pod, now: Time) -> StateAtStop {
         match self {
-            Self::Starting(_) if pod.served => Standing::Restarting,
-            Self::Starting(_) => Standing::NeverServed,
-            Self::Serving if pod.is_healthy(now) && !pod.out_of_service => Standing::Ready,
-            Self::Serving => Standing::Unready,
-            Self::Stopping(stop) => stop.standing,
-            Self::Ended(standing) => *standing,
+            Self::Starting(_) if pod.served => StateAtStop::Restarting,
+            Self::Starting(_) => StateAtStop::NeverServed,
+            Self::Serving if pod.is_healthy(now) && !pod.out_of_service => StateAtStop::Ready,
+            Self::Serving => StateAtStop::Unready,
+            Self::Stopping(stop) => stop.state_at_stop,
+            Self::Ended(state_at_stop) => *state_at_stop,
         }
     }
 
@@ -151,7 +151,9 @@ impl State {
             Self::Starting(_) => pod.out_of_service || pod.plan.has_start_steps(),
             Self::Serving => pod.out_of_service,
             Self::Stopping(stop) => return stop.keeps_serving(now),
-            Self::Ended(standing) => return pod.plan.shutdown.keep_serving && *standing == Standing::Ready,
+            Self::Ended(state_at_stop) => {
+                return pod.plan.shutdown.keep_serving && *state_at_stop == StateAtStop::Ready;
+            }
         };
         if container.is_none() && agent_holds_back {
             return false;
@@ -166,8 +168,8 @@ impl State {
             Self::Stopping(stop) if stop.phase() >= Phase::Draining => {
                 return Shedding::Firmly { streams: stop.time_to_close_streams() };
             }
-            Self::Stopping(stop) => pod.served && (stop.app_has_gone || stop.standing == Standing::Restarting),
-            Self::Ended(standing) => *standing != Standing::Ready,
+            Self::Stopping(stop) => pod.served && (stop.app_has_gone || stop.state_at_stop == StateAtStop::Restarting),
+            Self::Ended(state_at_stop) => *state_at_stop != StateAtStop::Ready,
         };
         let app_port_is_closed = pod.plan.proxy.iter().any(|port| pod.readiness.is_closed(port.app_port));
         if app_was_replaced || app_port_is_closed {

@@ -4,7 +4,7 @@ use super::{
     lookup::Lookup,
     own_sockets::{Claim, OwnSockets},
 };
-use crate::blocking;
+use crate::runtime::blocking;
 use anyhow::Context;
 use lull_plan::Address;
 use std::{

@@ -1,16 +1,17 @@
 //! A name's addresses, kept fresh in the background for a client that connects often. A lookup for each connection
 //! would take a thread for each while DNS is slow.
 
-use anyhow::anyhow;
-use std::{io, net::SocketAddr, time::Duration};
+use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 use tokio::sync::watch;
 
 /// A headless Service's name leads to other pods as they come and go.
 const PAUSE: Duration = Duration::from_millis(250);
 
 /// The outcome of the last lookup. A failure replaces addresses, since a headless Service with no Ready pod has none.
+type Resolved = Result<Vec<SocketAddr>, Arc<io::Error>>;
+
 #[derive(Clone)]
-pub struct Lookup(watch::Receiver<Option<Result<Vec<SocketAddr>, String>>>);
+pub struct Lookup(watch::Receiver<Option<Resolved>>);
 
 impl Lookup {
     /// Calls `resolve` again and again, until the last clone has been dropped.
@@ -21,7 +22,7 @@ impl Lookup {
         let (known, receiver) = watch::channel(None);
         tokio::spawn(async move {
             while !known.is_closed() {
-                known.send_replace(Some(resolve().await.map_err(|error| error.to_string())));
+                known.send_replace(Some(resolve().await.map_err(Arc::new)));
                 tokio::time::sleep(PAUSE).await;
             }
         });
@@ -31,7 +32,7 @@ impl Lookup {
     /// Waits only for the first lookup.
     pub async fn addresses(&self) -> anyhow::Result<Vec<SocketAddr>> {
         let known = self.0.clone().wait_for(Option::is_some).await?.clone();
-        known.unwrap_or(Ok(Vec::new())).map_err(|error| anyhow!(error))
+        Ok(known.unwrap_or(Ok(Vec::new()))?)
     }
 }
 

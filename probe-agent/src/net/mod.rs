@@ -1,4 +1,4 @@
-//! The agent's own connections.
+//! The agent's own connections and listening sockets.
 
 mod dial;
 mod http;
@@ -6,6 +6,7 @@ mod limit;
 mod listen;
 mod lookup;
 mod own_sockets;
+mod socket_errors;
 mod tls;
 
 pub use dial::{Dialer, Refused};
@@ -13,4 +14,5 @@ pub use http::{Client, Request};
 pub use limit::{TimedOut, within};
 pub use listen::listen;
 pub use own_sockets::{Claim, OwnSockets};
+pub use socket_errors::{ErrorCounts, SocketErrors};
 pub use tls::{Pem, Trust};

@@ -7,7 +7,7 @@ use crate::{
 };
 use std::io;
 
-/// This many fit in the agent's default memory limit.
+/// This many connections fit in the agent's default memory limit.
 const MOST_CONNECTIONS: usize = 50_000;
 
 #[derive(Debug, thiserror::Error)]
@@ -18,17 +18,17 @@ pub enum ListingError {
     Kernel(#[from] io::Error),
 }
 
-pub struct Listing {
+pub struct PodSockets {
     /// A lister is kept only after a listing that went well, since it may hold the rest of one that failed.
     lister: Option<Lister>,
-    /// This is `None` if every listener is the pod's.
+    /// `None` if every listener is the pod's.
     ownership: Option<Ownership>,
     /// The last listing of listeners failed, and that has been logged.
     listeners_are_failing: bool,
     ties: Ties,
 }
 
-impl Listing {
+impl PodSockets {
     pub fn new(ownership: Option<Ownership>) -> Self {
         Self { lister: None, ownership, listeners_are_failing: false, ties: Ties::default() }
     }

@@ -1,4 +1,4 @@
-//! When to look next. The pause follows what a look costs, so a pod with many connections is looked at less often.
+//! When to look next. The pause follows what a look costs, so a pod with many connections is record_look at less often.
 
 use crate::{Time, traffic::Watch};
 use std::time::Duration;
@@ -34,7 +34,7 @@ impl Pace {
     }
 
     /// `cpu_time` is how much of the time between `began` and `ended` the look spent on a core.
-    pub fn looked(&mut self, watch: Watch, began: Time, ended: Time, cpu_time: Duration) {
+    pub fn record_look(&mut self, watch: Watch, began: Time, ended: Time, cpu_time: Duration) {
         // A serving pod's pause is so large a multiple that a wait for a core would blind it for seconds, and two calls
         // of a monitor between looks pass for a client's. In a stop, looking less often does ease a shortage of CPU.
         let cost = if watch == Watch::Learn { cpu_time } else { ended.saturating_sub(began) };
@@ -53,7 +53,7 @@ impl Pace {
         now < self.empty_until
     }
 
-    pub fn found_empty(&mut self, now: Time) {
+    pub fn note_empty_listing(&mut self, now: Time) {
         self.empty_until = now + LONGEST_PAUSE;
     }
 
@@ -71,8 +71,8 @@ mod tests {
         for (cost, pause) in [(2, 50), (10, 250), (50, 350), (200, 800)] {
             let cost = Duration::from_millis(cost);
             let mut pace = Pace::default();
-            pace.looked(Watch::Work, Time::ZERO, cost, cost);
-            pace.looked(Watch::Work, Time::ZERO, cost, cost);
+            pace.record_look(Watch::Work, Time::ZERO, cost, cost);
+            pace.record_look(Watch::Work, Time::ZERO, cost, cost);
             assert_eq!(pace.next_look - cost, Duration::from_millis(pause));
         }
     }
@@ -82,8 +82,8 @@ mod tests {
         let cost = Duration::from_millis(10);
         for (by, due) in [(100, 100), (900, 260)] {
             let mut pace = Pace::default();
-            pace.looked(Watch::Arrivals, Time::ZERO, cost, cost);
-            pace.looked(Watch::Arrivals, Time::ZERO, cost, cost);
+            pace.record_look(Watch::Arrivals, Time::ZERO, cost, cost);
+            pace.record_look(Watch::Arrivals, Time::ZERO, cost, cost);
             pace.look_by(Time::from_millis(by));
             assert_eq!(pace.next_look, Time::from_millis(due));
         }
@@ -93,8 +93,8 @@ mod tests {
     fn a_serving_pod_that_waits_for_a_core_is_looked_at_as_often_as_any() {
         let (took, cpu_time) = (Duration::from_millis(100), Duration::from_millis(1));
         let mut pace = Pace::default();
-        pace.looked(Watch::Learn, Time::ZERO, took, cpu_time);
-        pace.looked(Watch::Learn, Time::ZERO, took, cpu_time);
+        pace.record_look(Watch::Learn, Time::ZERO, took, cpu_time);
+        pace.record_look(Watch::Learn, Time::ZERO, took, cpu_time);
         assert_eq!(pace.next_look - took, Duration::from_millis(200));
     }
 }

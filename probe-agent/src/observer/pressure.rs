@@ -29,7 +29,7 @@ impl Pressure {
     }
 
     /// Returns as much of the kernel's `pressure` as is believed. With no `ticks` to compare, that is all of it.
-    pub fn believed(&mut self, pressure: f64, ticks: Option<CpuTicks>, now: Time) -> f64 {
+    pub fn discount_idle_cores(&mut self, pressure: f64, ticks: Option<CpuTicks>, now: Time) -> f64 {
         self.next_reading = now + PERIOD;
         let Some((ticks, &oldest)) = ticks.zip(self.readings.front()) else { return pressure };
         self.readings.push_back(ticks);
@@ -57,7 +57,7 @@ mod tests {
         {
             let mut pressure = Pressure::starting(ticks(0, 0), Time::ZERO);
             assert!(!pressure.is_due(PERIOD / 2) && pressure.is_due(PERIOD));
-            assert_eq!(pressure.believed(0.7, a_second_later, PERIOD), expected, "{a_second_later:?}");
+            assert_eq!(pressure.discount_idle_cores(0.7, a_second_later, PERIOD), expected, "{a_second_later:?}");
         }
     }
 
@@ -66,7 +66,11 @@ mod tests {
         let mut pressure = Pressure::starting(ticks(0, 0), Time::ZERO);
         for second in 1..=13_u64 {
             let ticks = ticks(200 * second.saturating_sub(10), 200 * second.min(10));
-            assert_eq!(pressure.believed(0.7, ticks, Time::from_secs(second)) > 0.0, second == 13, "at {second} s");
+            assert_eq!(
+                pressure.discount_idle_cores(0.7, ticks, Time::from_secs(second)) > 0.0,
+                second == 13,
+                "at {second} s"
+            );
         }
     }
 }

@@ -3,9 +3,9 @@
 use crate::{
     Time,
     proxy::{SharedStream, StreamEnd},
-    traffic::{Stream, Traffic, Watch},
+    traffic::{EndedBy, ProxiedStream, Stream},
 };
-use lull_plan::{Plan, Sample};
+use lull_plan::{ClientConnection, Plan, Sample};
 use std::{collections::HashSet, net::SocketAddr, sync::Arc, time::Duration};
 
 /// Streams past this many are not followed, so a drain waits for them as for any response.
@@ -18,7 +18,7 @@ pub struct Streams {
     /// An app that drains itself ends its own streams.
     app_drains: bool,
     /// The subscriptions that this stop has handed over.
-    pub handed_over: Sample,
+    pub handed_over: Sample<ClientConnection>,
 }
 
 struct Followed {
@@ -32,21 +32,18 @@ impl Streams {
         Self { open: Vec::new(), app_drains: plan.shutdown.app_drains, handed_over: Sample::default() }
     }
 
-    /// The rule must have been told of the streams' arrivals already.
-    pub fn look(&mut self, new: Vec<Arc<SharedStream>>, traffic: &mut Traffic, now: Time) {
+    /// Begins to follow the `new` streams, and returns the state of all. One that has ended is returned this once.
+    pub fn collect(&mut self, new: Vec<Arc<SharedStream>>) -> Vec<ProxiedStream> {
         let room = MOST_STREAMS - self.open.len();
         self.open.extend(new.into_iter().take(room).map(|stream| Followed { stream, released_at: None }));
+        let mut all = Vec::with_capacity(self.open.len());
         self.open.retain(|Followed { stream, .. }| {
-            let Some(end) = stream.end() else { return true };
-            traffic.proxied_stream_ended(stream.progress(), end == StreamEnd::ByTheApp, now);
-            false
+            let ended_by =
+                stream.end().map(|end| if end == StreamEnd::ByTheApp { EndedBy::App } else { EndedBy::Client });
+            all.push(ProxiedStream { stream: stream.progress(), ended_by });
+            ended_by.is_none()
         });
-
-        let open: Vec<Stream> = self.open.iter().map(|followed| followed.stream.progress()).collect();
-        let subscriptions = traffic.proxied_streams(&open, now);
-        if traffic.watch() == Watch::Work {
-            self.hand_over(&subscriptions.into_iter().collect(), now);
-        }
+        all
     }
 
     /// The clients whose subscriptions have been handed over and are still sending.
@@ -55,11 +52,11 @@ impl Streams {
         handed_over.map(|followed| followed.stream.peer).collect()
     }
 
-    fn hand_over(&mut self, subscriptions: &HashSet<u64>, now: Time) {
+    pub fn hand_over(&mut self, subscriptions: &HashSet<u64>, now: Time) {
         for Followed { stream, released_at } in &mut self.open {
             let Stream { id, port, .. } = stream.progress();
             if released_at.is_none() && subscriptions.contains(&id) {
-                self.handed_over.add(format_args!("{} to :{port}", stream.peer));
+                self.handed_over.add(ClientConnection { peer: stream.peer, port });
                 let is_ending = !self.app_drains && stream.dismiss();
                 *released_at = Some(if is_ending { now + TIME_TO_END } else { now });
             }

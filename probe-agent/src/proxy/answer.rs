@@ -61,7 +61,9 @@ impl Answer {
     }
 
     pub fn app_sent(&mut self, bytes: usize) {
-        if let Some(flow) = self.flow.as_mut().filter(|_| bytes > 0) {
+        if bytes > 0
+            && let Some(flow) = &mut self.flow
+        {
             flow.app_sent(bytes);
         }
     }

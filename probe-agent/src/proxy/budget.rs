@@ -24,7 +24,7 @@ const USUAL_HEAD: usize = 16 * 1024;
 pub struct Budget {
     promised: Rc<Account>,
     held: Rc<Account>,
-    /// These say how many unfinished heads may grow. Their bytes count as held.
+    /// The permits that say how many unfinished heads may grow. Their bytes count as held.
     usual_heads: Rc<Account>,
     large_heads: Rc<Account>,
 }

@@ -3,7 +3,7 @@
 use futures::future::LocalBoxFuture;
 use std::task::Context;
 
-/// It is `None` once the moment has come.
+/// `None` once the moment has come.
 pub struct Cue(Option<LocalBoxFuture<'static, ()>>);
 
 impl Cue {
@@ -11,7 +11,7 @@ impl Cue {
         Self(Some(Box::pin(moment)))
     }
 
-    /// This is true once. Until then it has the task woken at the moment.
+    /// Returns true once, when the moment has come. Until then it arranges for the task to be woken at that moment.
     pub fn has_just_come(&mut self, cx: &mut Context) -> bool {
         self.0.take_if(|moment| moment.as_mut().poll(cx).is_ready()).is_some()
     }

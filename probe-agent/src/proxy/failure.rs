@@ -22,7 +22,7 @@ pub enum Fault {
 }
 
 impl Fault {
-    /// These are in the order of their declaration, so `fault as usize` is an index into them.
+    /// Every fault, in the order of declaration, so that `fault as usize` is an index into this list.
     pub const ALL: [Self; 7] =
         [Self::Accept, Self::Connect, Self::Client, Self::App, Self::Request, Self::Response, Self::Stream];
 

@@ -113,7 +113,7 @@ impl Proxy {
                 };
                 accepting.push(accept_forever(tokio::net::TcpListener::from_std(listener)?, Rc::new(port)));
             }
-            // These are not spawned, so that a new client doesn't queue behind every busy connection.
+            // The accept loops are not spawned, so that a new client doesn't queue behind every busy connection.
             futures::future::join_all(accepting).await;
             Ok(())
         })

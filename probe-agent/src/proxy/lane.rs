@@ -194,10 +194,13 @@ impl Lane {
         follower.follow(&mut passage);
         let taken = input.len() - passage.rest().len();
         let output = passage.output();
-        let written = match to.filter(|_| !output.is_empty()).map(|to| to.poll_write(cx, output)) {
-            Some(Poll::Ready(Ok(written))) => written,
-            Some(Poll::Ready(Err(error))) => return (taken, Err(Broken::Writing(error))),
-            Some(Poll::Pending) | None => 0,
+        let written = match to {
+            Some(to) if !output.is_empty() => match to.poll_write(cx, output) {
+                Poll::Ready(Ok(written)) => written,
+                Poll::Ready(Err(error)) => return (taken, Err(Broken::Writing(error))),
+                Poll::Pending => 0,
+            },
+            Some(_) | None => 0,
         };
         self.unsent.extend_from_slice(&output[written..]);
         (taken, Ok(Moved::Some))

@@ -1,7 +1,8 @@
 //! What the proxy's thread records, and the agent's loop reads.
 //!
 //! On a starved node the loop may be descheduled at any moment, and a lock that it holds then stops all traffic.
-//! So counts need no lock, the arrivals are locked only for a swap, and the open connections are read only in a drain.
+//! The counts therefore need no lock, the arrivals are locked only for a swap, and the open connections are
+//! read only in a drain.
 
 use super::{
     counts::{Counts, ErrorCounts},
@@ -11,7 +12,7 @@ use crate::{
     Time,
     traffic::{ProxiedArrivals, Shape, classify::Class},
 };
-use lull_plan::Sample;
+use lull_plan::{ClientConnection, Sample};
 use std::{
     collections::HashMap,
     net::SocketAddr,
@@ -124,13 +125,13 @@ impl Ledger {
     }
 
     /// Adds the connections that have something in flight.
-    pub fn add_work_to(&self, in_flight: &mut Sample) {
+    pub fn add_work_to(&self, in_flight: &mut Sample<ClientConnection>) {
         if self.shared.totals.in_flight.load(Relaxed) == 0 {
             return;
         }
         for client in lock(&self.shared.open).values() {
             if client.in_flight.load(Relaxed) > 0 {
-                in_flight.add(format_args!("{} to :{}", client.peer, client.app_port));
+                in_flight.add(ClientConnection { peer: client.peer, port: client.app_port });
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-/// This is longer than any balancer keeps an idle connection, so that it is never the proxy that closes first.
+/// Longer than any balancer keeps an idle connection, so that it is never the proxy that closes first.
 pub const LONGEST_IDLE: Duration = Duration::from_secs(2 * 60 * 60);
 /// Whatever waits for room in the budget looks again this often.
 pub const WAIT_FOR_ROOM: Duration = Duration::from_millis(100);

@@ -13,7 +13,7 @@ use std::task::{Context, Poll};
 pub struct Link<'a> {
     pub connection: &'a Connection,
     app: Option<Wire>,
-    /// It outlasts the connection to the app while the kernel still holds a response for the client.
+    /// The allowance outlasts the connection to the app while the kernel still holds a response for the client.
     allowance: Option<Allowance>,
     /// From the client to the app.
     pub inward: Lane,

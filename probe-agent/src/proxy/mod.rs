@@ -1,7 +1,7 @@
 //! The opt-in proxy. Each client's connection has one of its own to the app, so nothing is pooled
 //! or retried. It runs on its own thread, where a listing of sockets can't delay it.
 //!
-//! It passes bytes on as they are, and only follows where messages begin and end. Where it loses track, the
+//! The proxy passes bytes on as they are, and only follows where messages begin and end. Where it loses track, the
 //! connection becomes a tunnel.
 //!
 //! `handle` starts that thread. A connection goes from `accept` to `serve`, which has `opening` find its

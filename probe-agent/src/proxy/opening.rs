@@ -116,7 +116,7 @@ async fn kind_of_client(link: &mut Link<'_>, protocol: Protocol) -> Result<Kind,
         match timeout(SNIFF_LIMIT, poll_fn(|cx| link.poll_inward(cx, &mut Onlooker))).await {
             Ok(Ok(Moved::Some)) => {}
             Ok(Err(broken)) => return Err(broken.inward()),
-            // It was the proxy that stalled, and not the client.
+            // The proxy itself stalled, so the delay is not the client's.
             Err(_) if link.connection.client.has_more_now() => {}
             // The client has closed or paused.
             _ if protocol == Protocol::Http => return Ok(Kind::Http1),

@@ -21,7 +21,7 @@ pub struct Pipes {
 /// The end to read from, and the end to write to.
 type Ends = (OwnedFd, OwnedFd);
 
-/// It goes back to its pool when it is dropped empty.
+/// A pipe goes back to its pool when it is dropped empty.
 pub struct Pipe {
     ends: Option<Ends>,
     filled: usize,

@@ -13,7 +13,7 @@ use std::{
 };
 use tokio::time::Instant;
 
-/// This makes 40,000 sockets in the default memory limit, to clients and to the app together.
+/// This cost allows 40,000 sockets in the default memory limit, to clients and to the app together.
 const MEMORY_FOR_A_SOCKET: usize = 6710;
 /// This many open files are left for the rest of the agent.
 const AGENTS_FILES: u64 = 256;

@@ -27,7 +27,7 @@ pub struct SharedStream {
     bytes: AtomicU64,
     end: OnceLock<StreamEnd>,
     hold: Mutex<Option<Hold>>,
-    /// This is `None` if the proxy has no polite way to end the stream.
+    /// `None` if the proxy has no polite way to end the stream.
     dismissal: Option<Arc<Notify>>,
 }
 

@@ -31,7 +31,7 @@ pub struct Wire {
     stream: TcpStream,
     /// The most bytes that may wait in the kernel to be sent.
     unsent_limit: Cell<usize>,
-    /// Its receive buffer has been made the smallest.
+    /// The socket's receive buffer has been made the smallest.
     is_pinched: Cell<bool>,
     has_ended_writing: Cell<bool>,
     _lease: Lease,
@@ -92,7 +92,7 @@ impl Wire {
     }
 
     fn set_receive_buffer(&self, size: usize) {
-        // It fails only if the connection is over.
+        // The call fails only if the connection is over.
         drop(self.socket().set_recv_buffer_size(size));
     }
 
@@ -151,7 +151,7 @@ impl Wire {
 
     pub fn end_writing(&self) {
         if !self.has_ended_writing.replace(true) {
-            // It fails only if the connection is over.
+            // The call fails only if the connection is over.
             drop(self.socket().shutdown(Shutdown::Write));
         }
     }
@@ -166,7 +166,7 @@ impl Wire {
 
     /// Makes the peer get a reset when the wire is dropped.
     pub fn abort(&self) {
-        // It fails only if the connection is over.
+        // The call fails only if the connection is over.
         drop(self.stream.set_zero_linger());
     }
 

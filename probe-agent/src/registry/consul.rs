@@ -20,7 +20,7 @@ pub struct Consul {
 
 impl Consul {
     pub fn new(entry: Entry, pod: PodAccess) -> Self {
-        Self { id: pod.facts.instance.clone(), rest: Rest::new(entry, pod) }
+        Self { id: pod.info.instance.clone(), rest: Rest::new(entry, pod) }
     }
 
     async fn call(&mut self, method: Method, path: &[&str], body: Option<Value>) -> anyhow::Result<Option<String>> {

@@ -20,7 +20,7 @@ pub struct Eureka {
 
 impl Eureka {
     pub fn new(entry: Entry, pod: PodAccess) -> Self {
-        Self { app: entry.service.to_uppercase(), id: pod.facts.instance.clone(), rest: Rest::new(entry, pod) }
+        Self { app: entry.service.to_uppercase(), id: pod.info.instance.clone(), rest: Rest::new(entry, pod) }
     }
 
     async fn call_instance(&mut self, method: Method) -> anyhow::Result<Option<String>> {

@@ -1,7 +1,7 @@
 //! Makes any kind of registry follow what the lifecycle wants.
 
 use super::{interface::Registry, weight::Weight};
-use crate::{backoff::doubling, net::within};
+use crate::{net::within, runtime::backoff::doubling};
 use anyhow::{Context, ensure};
 use backon::BackoffBuilder;
 use std::time::Duration;

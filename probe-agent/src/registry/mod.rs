@@ -17,7 +17,11 @@ mod zookeeper;
 pub use follow::Wanted;
 pub use weight::Weight;
 
-use crate::{inbox::Handle, lifecycle::Event, steps::PodAccess};
+use crate::{
+    inbox::Handle,
+    lifecycle::{Event, RegistryError},
+    steps::PodAccess,
+};
 use follow::follow;
 use lull_plan::Registry as Kind;
 use tokio::sync::watch;
@@ -26,7 +30,10 @@ use tokio::sync::watch;
 #[deny(clippy::wildcard_enum_match_arm, reason = "a new kind must not compile until it is handled")]
 pub async fn run(kind: Kind, pod: PodAccess, wanted: watch::Receiver<Wanted>, agent: Handle) {
     let tell = |listed, result: anyhow::Result<()>| {
-        agent.tell(Event::Registry { listed, result: result.map_err(|error| format!("{error:#}")) })
+        agent.tell(Event::Registry {
+            listed,
+            result: result.map_err(|error| RegistryError { message: format!("{error:#}") }),
+        })
     };
     match kind {
         Kind::Consul(entry) => follow(consul::Consul::new(entry, pod), wanted, tell).await,

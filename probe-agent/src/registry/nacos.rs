@@ -80,7 +80,7 @@ impl Instance {
         Call { method, path, parameters: [&names, more].concat() }
     }
 
-    /// The same for a call about this instance.
+    /// Builds a call about this instance.
     fn of_instance(&self, api: Api, method: Method, path: &'static [&str], more: &[(&'static str, String)]) -> Call {
         let names = [
             ("clusterName", self.scope.cluster.clone()),

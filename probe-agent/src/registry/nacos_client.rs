@@ -97,12 +97,12 @@ impl NacosClient {
 
     /// The value of the `Authorization` header. A login's token is renewed at half of its life.
     async fn authorization(&mut self) -> anyhow::Result<Option<String>> {
-        let facts = &self.rest.pod.facts;
-        let Some(login) = &self.rest.entry.access.login else { return authorization(&self.rest.entry.access, facts) };
+        let info = &self.rest.pod.info;
+        let Some(login) = &self.rest.entry.access.login else { return authorization(&self.rest.entry.access, info) };
         let is_fresh = |session: &Session| session.began.elapsed() < Duration::from_secs(session.token_ttl / 2);
         let session = match self.session.take().filter(is_fresh) {
             Some(session) => session,
-            None => self.log_in(&facts.secret_pair(login)?).await.context("logging in")?,
+            None => self.log_in(&info.secret_pair(login)?).await.context("logging in")?,
         };
         Ok(Some(format!("Bearer {}", self.session.insert(session).access_token)))
     }

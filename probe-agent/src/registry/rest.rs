@@ -39,7 +39,7 @@ pub async fn send(
     access: &Access,
     pod: &PodAccess,
 ) -> anyhow::Result<Option<String>> {
-    authorize(&mut request, authorization(access, &pod.facts)?)?;
+    authorize(&mut request, authorization(access, &pod.info)?)?;
     if let Some(body) = body {
         request.headers.insert(CONTENT_TYPE, JSON);
         request.body = body.to_string().into();
@@ -92,7 +92,7 @@ impl Rest {
     ///
     /// The turn passes on at once, because a call that times out is dropped with no chance to do that.
     pub fn begin(&mut self, method: Method, root: &str, path: &[&str]) -> anyhow::Result<Request> {
-        let address = address(&self.entry, &self.pod.facts);
+        let address = address(&self.entry, &self.pod.info);
         let servers: Vec<&str> = address.split(',').collect();
         let mut url = Url::parse(servers[self.server % servers.len()]).context("the address is no URL")?;
         self.server += 1;
@@ -100,7 +100,7 @@ impl Rest {
             url.set_path(root);
         }
         url.path_segments_mut().ok().context("the address is no URL")?.pop_if_empty().extend(path);
-        let trust = Trust::Verified(pem(&self.entry.access, &self.pod.facts)?);
+        let trust = Trust::Verified(pem(&self.entry.access, &self.pod.info)?);
         Ok(Request { method, url, headers: HeaderMap::new(), body: Default::default(), trust })
     }
 

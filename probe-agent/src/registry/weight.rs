@@ -14,7 +14,7 @@ pub struct Weight {
 }
 
 impl Weight {
-    /// It is never 0, which Consul refuses.
+    /// The weight is never 0, which Consul refuses.
     pub fn whole(self, entry: &Entry) -> u32 {
         let full = entry.metadata.get(METADATA_KEY).and_then(|full| full.parse().ok()).unwrap_or(DEFAULT_FULL);
         (u32::from(full) * u32::from(self.percent) / 100).max(1)

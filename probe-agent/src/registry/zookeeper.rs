@@ -27,19 +27,19 @@ pub struct Zookeeper {
 
 impl Zookeeper {
     pub fn new(entry: Entry, pod: PodAccess) -> Self {
-        let address = access::address(&entry, &pod.facts);
+        let address = access::address(&entry, &pod.info);
         let (servers, root) = address.split_once('/').unwrap_or((&address, "services"));
         Self { servers: servers.into(), folder: format!("/{root}/{}", entry.service), entry, pod, session: None }
     }
 
     fn node(&self) -> String {
-        format!("{}/{}", self.folder, self.pod.facts.instance)
+        format!("{}/{}", self.folder, self.pod.info.instance)
     }
 
     /// What the pod's node holds.
     fn instance(&self, weight: Option<Weight>) -> anyhow::Result<String> {
         let Entry { service, port, .. } = &self.entry;
-        let id = &self.pod.facts.instance;
+        let id = &self.pod.info.instance;
         let address = self.pod.dialer.pod_ip;
         let mut metadata = weight::metadata(&self.entry, weight);
         metadata.insert("instance_status".into(), "UP".into());
@@ -71,11 +71,11 @@ impl Zookeeper {
         let access = &self.entry.access;
         let mut connector = Client::connector().with_session_timeout(SESSION_TIMEOUT).with_fail_eagerly();
         if let Some(login) = &access.login {
-            let (user, password) = self.pod.facts.secret_pair(login)?;
+            let (user, password) = self.pod.info.secret_pair(login)?;
             connector = connector.with_auth("digest", format!("{user}:{password}").as_bytes());
         }
         let connected = if access.tls.is_some() {
-            let tls = tls_options(access::pem(access, &self.pod.facts)?)?;
+            let tls = tls_options(access::pem(access, &self.pod.info)?)?;
             connector.with_tls(tls).secure_connect(&self.servers).await
         } else {
             connector.connect(&self.servers).await

@@ -1,6 +1,6 @@
 //! The wrapped command and its descendants, with the duties of a PID 1.
 
-use crate::{blocking, steps::PendingOrder};
+use crate::{runtime::blocking, steps::PendingOrder};
 use lull_hook_core::processes::{Scope, descendants, send_signal};
 use lull_hook_core::{orders::Running, protocol::Problem};
 use rustix::process::{Pid, Signal, WaitOptions, WaitStatus, getpid, kill_process, set_child_subreaper, wait};

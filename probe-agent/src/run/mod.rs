@@ -7,10 +7,10 @@ mod supervisor;
 
 use crate::{
     agent::{Agent, Home},
-    facts::{Facts, USUAL_MEMORY_LIMIT},
     lifecycle::Event,
-    logging::Logging,
+    pod::{PodInfo, USUAL_MEMORY_LIMIT},
     proxy::Proxy,
+    runtime::logging::Logging,
     steps::PodAccess,
 };
 use anyhow::{Context, ensure};
@@ -128,7 +128,7 @@ impl Run {
         let handle = agent.handle();
         let proxy = agent.proxy();
         // The wrapper is its own step runner, so that is there from the start.
-        handle.tell(Event::Helper { new_start: false }).await;
+        handle.tell(Event::StepRunner { new_start: false }).await;
         tokio::spawn(agent.run_until(std::future::pending::<()>()));
         Ok((AgentLink { plan, handle, orders }, proxy))
     }
@@ -148,9 +148,9 @@ impl Run {
         };
         // This ID is the same after a restart, and never that of another wrapper that runs.
         let instance = format!("{}-{address}-{}", entry.map_or("", |entry| &entry.service), plan.agent_port);
-        let facts =
-            Facts { dir: self.dir.clone(), instance, host_ip: address.to_string(), memory_limit: USUAL_MEMORY_LIMIT };
-        Ok(PodAccess::new(address, facts))
+        let info =
+            PodInfo { dir: self.dir.clone(), instance, host_ip: address.to_string(), memory_limit: USUAL_MEMORY_LIMIT };
+        Ok(PodAccess::new(address, info))
     }
 }
 

@@ -7,9 +7,9 @@ use super::{
     warmup::{self, Outcome},
 };
 use crate::{
-    backoff::doubling,
     inbox::Handle,
     lifecycle::{Event, Job, Ticket},
+    runtime::backoff::doubling,
 };
 use anyhow::{Context, bail};
 use backon::Retryable;
@@ -60,7 +60,7 @@ async fn carry_out<F: Future<Output = ()>>(
         Job::OnStop(index) => act(&plan.stop_steps.on_stop, index, pod).await,
         Job::Until => check_until_passed(&plan.stop_steps.until, pod, tell_stuck).await,
         Job::BeforeExit(index) => match act(&plan.stop_steps.before_exit, index, pod).await {
-            // Such a step is often meant to end the app.
+            // A `beforeExit` action is often meant to end the app.
             Err(error) if error.is::<ContainerEnded>() => Ok(()),
             result => result,
         },

@@ -1,9 +1,9 @@
-//! The ways in which a step or a registry reaches the pod: its network, its facts and its app's container.
+//! The ways in which a step or a registry reaches the pod: its network, its `PodInfo` and its app's container.
 
 use super::order_queue::OrderQueue;
 use crate::{
-    facts::Facts,
     net::{Client, Dialer, Pem, Request, Trust},
+    pod::PodInfo,
 };
 use anyhow::Context;
 use http::{HeaderMap, HeaderName, HeaderValue, Response, header::CONTENT_TYPE};
@@ -14,13 +14,13 @@ use url::Url;
 #[derive(Clone)]
 pub struct PodAccess {
     pub dialer: Dialer,
-    pub facts: Facts,
+    pub info: PodInfo,
     pub orders: OrderQueue,
 }
 
 impl PodAccess {
-    pub fn new(pod_ip: IpAddr, facts: Facts) -> Self {
-        Self { dialer: Dialer { pod_ip, own: Default::default() }, facts, orders: OrderQueue::default() }
+    pub fn new(pod_ip: IpAddr, info: PodInfo) -> Self {
+        Self { dialer: Dialer { pod_ip, own: Default::default() }, info, orders: OrderQueue::default() }
     }
 
     /// Builds the request that the plan describes, with its Secrets as they are now.
@@ -54,7 +54,7 @@ impl PodAccess {
             append(&mut headers, name, value)?;
         }
         for (name, secret) in &http.secret_headers {
-            append(&mut headers, name, &self.facts.secret(secret)?)?;
+            append(&mut headers, name, &self.info.secret(secret)?)?;
         }
         let body_is_json = serde_json::from_str::<serde::de::IgnoredAny>(&http.body).is_ok();
         if body_is_json {

@@ -2,10 +2,11 @@
 
 use super::{check, pod_access::PodAccess};
 use crate::{
-    backoff::doubling,
     inbox::{Handle, Message},
+    lifecycle::ProbeError,
     net::Refused,
-    probe_failure::ProbeFailure,
+    probes::ProbeFailure,
+    runtime::backoff::doubling,
 };
 use backon::BackoffBuilder;
 use lull_plan::Probe;
@@ -33,7 +34,7 @@ pub async fn probe_forever(container: String, probe: Probe, delayed: bool, pod: 
             Err(_) => pause = longer_pauses.next().unwrap_or(probe.period).max(pause),
         }
         let failure = result.as_ref().err().map(|error| ProbeFailure::new(error, &probe.check, &pod.dialer));
-        let result = result.map_err(|failure| format!("{failure:#}"));
+        let result = result.map_err(|error| ProbeError::Failed(format!("{error:#}")));
         agent.send(Message::Probed { container: container.clone(), began, result, failure }).await;
         sleep_until(began_at + pause).await;
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 /// A round is an improvement only if its median is below this many hundredths of the best so far.
 const BETTER_MEDIAN: u64 = 90;
-/// The same for its p99, which is the noisier of the two.
+/// Like `BETTER_MEDIAN`, for the p99, which is the noisier of the two.
 const BETTER_TAIL: u64 = 80;
 /// A JIT compiler works in bursts, with plateaus between them.
 const STEADY_ROUNDS: u32 = 3;

@@ -2,12 +2,12 @@
 
 use crate::inputs::{seconds, warm, with_steps};
 use lull_agent::{
-    lifecycle::Event,
-    traffic::{Arrivals, Findings, Holder, Listener, Snapshot, Work},
+    lifecycle::{Event, ProbeError, RegistryError},
+    traffic::{Arrivals, Holder, Listener, Snapshot, TrafficDetails, Work},
 };
 use lull_plan::{
-    Action, CallerRules, Container, ExecReadiness, Limits, Liveness, LogLevel, OwnHook, Plan, Ports, Probe,
-    ProxiedPort, Sample, Shutdown, Silence, ThinEvidence, Version, WaitEnd,
+    Action, Caller, CallerRules, ClientConnection, Container, ExecReadiness, Limits, Liveness, LogLevel, OwnHook,
+    Party, Plan, Ports, Probe, ProxiedPort, Sample, Shutdown, Silence, ThinEvidence, Version, WaitEnd,
 };
 use proptest::{
     collection::{btree_set, vec},
@@ -17,7 +17,7 @@ use proptest::{
     strategy::ValueTree,
     test_runner::TestRunner,
 };
-use std::{collections::BTreeSet, time::Duration};
+use std::{collections::BTreeSet, net::IpAddr, time::Duration};
 
 pub const PORTS: [u16; 2] = [8080, 9000];
 
@@ -34,35 +34,43 @@ fn any_problem() -> impl Strategy<Value = String> {
     select(vec!["no".to_owned(), "é".repeat(500)])
 }
 
-fn any_result() -> impl Strategy<Value = Result<(), String>> {
-    option::of(any_problem()).prop_map(|problem| problem.map_or(Ok(()), Err))
+fn any_result<E: std::fmt::Debug>(error: fn(String) -> E) -> impl Strategy<Value = Result<(), E>> {
+    option::of(any_problem()).prop_map(move |problem| problem.map(error).map_or(Ok(()), Err))
+}
+
+/// Its members have the longest of addresses, which shows whether a report keeps to its size.
+fn any_sample<T: Clone + std::fmt::Debug>(member: fn(IpAddr) -> T) -> impl Strategy<Value = Sample<T>> {
+    vec(Just(member([0xffff_u16; 8].into())), 0..4).prop_map(Sample::from_iter)
+}
+
+fn any_connections() -> impl Strategy<Value = Sample<ClientConnection>> {
+    any_sample(|address| ClientConnection { peer: (address, 40_000).into(), port: 8080 })
 }
 
 fn any_snapshot() -> impl Strategy<Value = Snapshot> {
-    let silence = (option::of(Just("10.0.0.7".to_owned())), any_seconds(3), any_seconds(3))
+    let silence = (option::of(Just(Party::Host { address: [10, 0, 0, 7].into() })), any_seconds(3), any_seconds(3))
         .prop_map(|(caller, seen, needed)| Silence { caller, seen, needed });
     let blindness = select(vec![WaitEnd::NoSockDiag, WaitEnd::AgentRestarted, WaitEnd::TooManyConnections]);
     let arrivals =
         prop_oneof![Just(Arrivals::None), silence.prop_map(Arrivals::Silent), blindness.prop_map(Arrivals::Unseen)];
-    let sockets = || vec(Just("10.0.0.7:40000 to :8080"), 0..3).prop_map(Sample::from_iter);
-    let work = (sockets(), sockets()).prop_map(|(in_flight, stayed_busy)| Work { in_flight, stayed_busy });
+    let work =
+        (any_connections(), any_connections()).prop_map(|(in_flight, stayed_busy)| Work { in_flight, stayed_busy });
     (arrivals, option::of(work)).prop_map(|(arrivals, work)| Snapshot { arrivals, work })
 }
 
-fn any_findings() -> impl Strategy<Value = Findings> {
-    let names = || vec(any_problem(), 0..4).prop_map(Sample::from_iter);
+fn any_traffic_details() -> impl Strategy<Value = TrafficDetails> {
+    let callers = any_sample(|address| Caller { address, ..crate::inputs::client(8080) });
     let holder = select(vec![Holder::Caller(crate::inputs::client(PORTS[1])), Holder::Backlog(PORTS[0])]);
     let thin_evidence = option::of(Just(ThinEvidence::NoTraffic));
-    (thin_evidence, option::of(holder), option::of(any_seconds(200)), [names(), names(), names()]).prop_map(
-        |(thin_evidence, holder, last_request, [passed_over, taken_for_idle, handed_over])| Findings {
+    (thin_evidence, option::of(holder), option::of(any_seconds(200)), (callers, any_connections(), any_connections()))
+        .prop_map(|(thin_evidence, holder, last_request, (passed_over, taken_for_idle, handed_over))| TrafficDetails {
             thin_evidence,
             holder,
             last_request,
             passed_over,
             taken_for_idle,
             handed_over,
-        },
-    )
+        })
 }
 
 pub fn any_event() -> impl Strategy<Value = Event> {
@@ -79,21 +87,21 @@ pub fn any_event() -> impl Strategy<Value = Event> {
         1 => Just(Event::Tick),
         1 => option::of(any_seconds(60)).prop_map(Event::UnansweredProbe),
         1 => any::<bool>().prop_map(Event::OutOfService),
-        1 => any::<bool>().prop_map(|new_start| Event::Helper { new_start }),
-        2 => (any::<bool>(), any_result()).prop_map(|(listed, result)| Event::Registry { listed, result }),
+        1 => any::<bool>().prop_map(|new_start| Event::StepRunner { new_start }),
+        2 => (any::<bool>(), any_result(|message| RegistryError { message })).prop_map(|(listed, result)| Event::Registry { listed, result }),
         1 => (0..16_u64, any_problem()).prop_map(|(ticket, problem)| Event::JobStuck { ticket, problem }),
         4 => (0..16_u64, option::of(any_problem())).prop_map(|(ticket, problem)| Event::JobEnded { ticket, problem }),
         1 => (0..16_u64).prop_map(|ticket| Event::Warmed { ticket, result: warm() }),
-        1 => any_container_name().prop_map(Event::Asked),
-        1 => any_container_name().prop_map(Event::Asking),
-        2 => (any_container_name(), any_seconds(200), any_result())
+        1 => any_container_name().prop_map(Event::KubeletAnswered),
+        1 => any_container_name().prop_map(Event::KubeletAsking),
+        2 => (any_container_name(), any_seconds(200), any_result(ProbeError::Failed))
             .prop_map(|(container, began, result)| Event::ExecProbed { container, began, result }),
         1 => (any_container_name(), any::<bool>())
             .prop_map(|(container, succeeded)| Event::OwnHookEnded { container, succeeded }),
-        3 => (any_container_name(), any_seconds(200), any_result())
+        3 => (any_container_name(), any_seconds(200), any_result(ProbeError::Failed))
             .prop_map(|(container, began, result)| Event::Probed { container, began, result }),
         2 => option::of(vec(listener, 0..3)).prop_map(Event::Listening),
-        3 => any_findings().prop_map(Event::Findings),
+        3 => any_traffic_details().prop_map(Event::TrafficDetails),
         8 => any_snapshot().prop_map(Event::Traffic),
     ]
 }
@@ -229,11 +237,11 @@ fn every_kind_of_event_is_generated() {
         Listening(_),
         Probed { .. },
         ExecProbed { .. },
-        Asking(_),
-        Asked(_),
+        KubeletAsking(_),
+        KubeletAnswered(_),
         Warmed { .. },
         OutOfService(_),
-        Helper { .. },
+        StepRunner { .. },
         JobStuck { .. },
         JobEnded { .. },
         Registry { .. },
@@ -247,7 +255,7 @@ fn every_kind_of_event_is_generated() {
         AppWatched,
         AppExited,
         AppListensOnNothing,
-        Findings(_),
+        TrafficDetails(_),
         Traffic(_),
         Tick,
     ];

@@ -1,12 +1,12 @@
 //! The plans and events that the tests share.
 
 use lull_agent::{
-    lifecycle::Event,
+    lifecycle::{Event, RegistryError},
     traffic::{Arrivals, Listener},
 };
 use lull_plan::{
-    Action, Address, Caller, CallerClass, Check, Container, Entry, Limits, OwnHook, Plan, Probe, Registry, Shutdown,
-    Silence, Stage, Timed, Warmup, WarmupEnd, WarmupResult,
+    Action, Address, Caller, CallerClass, Check, ClientConnection, Container, Entry, Limits, OwnHook, Plan, Probe,
+    Registry, Shutdown, Silence, Stage, Timed, Warmup, WarmupEnd, WarmupResult,
 };
 use std::time::Duration;
 
@@ -98,6 +98,14 @@ pub fn hook(container: &str) -> Event {
 
 pub fn client(port: u16) -> Caller {
     Caller { class: CallerClass::Client, address: [10, 0, 0, 7].into(), port }
+}
+
+pub fn connection(port: u16) -> ClientConnection {
+    ClientConnection { peer: ([10, 0, 0, 7], 40_000).into(), port }
+}
+
+pub fn registry_error(message: &str) -> RegistryError {
+    RegistryError { message: message.into() }
 }
 
 pub fn warm() -> WarmupResult {

@@ -1,7 +1,6 @@
 //! The lifecycle, on a clock of the test's own.
 #![cfg(test)]
 
-mod findings;
 mod generators;
 mod inputs;
 mod order;
@@ -12,3 +11,4 @@ mod ramp;
 mod restarts;
 mod starts;
 mod stops;
+mod traffic_details;

@@ -6,7 +6,7 @@ use crate::{
 };
 use lull_agent::{
     lifecycle::Event,
-    traffic::{Arrivals, Findings, Holder},
+    traffic::{Arrivals, Holder, TrafficDetails},
 };
 use lull_plan::{Caller, Container, OwnHook, Plan, ThinEvidence};
 use std::net::Ipv4Addr;
@@ -101,13 +101,13 @@ fn a_helper_through_which_clients_still_call_goes_with_the_app() {
         let mut plan = plan;
         plan.containers[1].ports = [80].into();
         plan.callers.helper_ports = [80].into();
-        let findings = Findings {
+        let details = TrafficDetails {
             holder: Some(Holder::Caller(caller)),
             last_request: Some(seconds(last_request)),
-            ..Findings::default()
+            ..TrafficDetails::default()
         };
         let mut pod = deleted(plan);
-        pod.send(Event::Findings(findings)).pass(seconds(99), &arriving(), false);
+        pod.send(Event::TrafficDetails(details)).pass(seconds(99), &arriving(), false);
         assert_eq!(releases(&pod), [Some(30), Some(helper)], "{caller} at {last_request}");
     }
 }
@@ -125,9 +125,9 @@ fn a_helpers_sleep_and_thin_evidence_hold_the_app_only_if_a_request_could_reach_
         (with_port, Event::AppListensOnNothing, [10, 10]),
         (with_sleep(plan(), 1, 10), Event::AppListensOnNothing, [10, 10]),
     ] {
-        let thin = Findings { thin_evidence: Some(ThinEvidence::NoTraffic), ..Findings::default() };
+        let thin = TrafficDetails { thin_evidence: Some(ThinEvidence::NoTraffic), ..TrafficDetails::default() };
         let mut pod = deleted(plan);
-        pod.send(seen).send(Event::Findings(thin)).pass(seconds(3), &Arrivals::None, false);
+        pod.send(seen).send(Event::TrafficDetails(thin)).pass(seconds(3), &Arrivals::None, false);
         pod.send(Event::AppExited).pass(seconds(20), &Arrivals::None, false);
         assert_eq!(releases(&pod), expected.map(Some));
     }

@@ -1,7 +1,10 @@
 //! The probes that only the kubelet runs: startup probes, and `exec` readiness probes.
 
 use crate::{inputs::*, pod::Pod};
-use lull_agent::{lifecycle::Event, traffic::Arrivals};
+use lull_agent::{
+    lifecycle::{Event, ProbeError},
+    traffic::Arrivals,
+};
 use lull_plan::{ExecReadiness, Plan, WaitEnd};
 
 const WAY_OUT: &str = "the steps wait for that: if it needs one, set startup.followProbes: false";
@@ -20,11 +23,11 @@ fn with_exec_probe(mut plan: Plan) -> Plan {
 }
 
 fn asking() -> Event {
-    Event::Asking("app".into())
+    Event::KubeletAsking("app".into())
 }
 
 fn exec(pod: &mut Pod, passes: bool) -> &mut Pod {
-    let result = if passes { Ok(()) } else { Err("exit status: 1".into()) };
+    let result = if passes { Ok(()) } else { Err(ProbeError::Failed("exit status: 1".into())) };
     pod.send(Event::ExecProbed { container: "app".into(), began: pod.now, result })
 }
 

@@ -1,8 +1,8 @@
 //! The test's stand-in for the agent's loop.
 
-use crate::inputs::{hook, listening};
+use crate::inputs::{connection, hook, listening};
 use lull_agent::{
-    lifecycle::{Effect, Event, Job, Lifecycle, Saved, Ticket},
+    lifecycle::{Effect, Event, Job, Lifecycle, ProbeError, Saved, Ticket},
     traffic::{Arrivals, Snapshot, Watch, Work},
 };
 use lull_plan::{Plan, Report};
@@ -76,9 +76,9 @@ impl Pod {
                     }
                     self.job = job;
                 }
-                Effect::List(listed) => self.asked.push(if listed { "In" } else { "Out" }.into()),
-                Effect::Weigh(percent) => self.weight = Some(percent),
-                Effect::Dismiss => self.asked.push("Dismiss".into()),
+                Effect::SetListed(listed) => self.asked.push(if listed { "In" } else { "Out" }.into()),
+                Effect::SetWeight(percent) => self.weight = Some(percent),
+                Effect::DismissStepRunner => self.asked.push("Dismiss".into()),
                 Effect::Probe { container, .. } => _ = self.probing.insert(container),
                 Effect::StopProbing => self.probing.clear(),
             }
@@ -88,7 +88,7 @@ impl Pod {
     /// Gives a result of the app's readiness probe, which must be running.
     pub fn probe(&mut self, passes: bool) -> &mut Self {
         assert!(self.probing.contains("app"), "the lifecycle has not asked for the app to be probed");
-        let result = if passes { Ok(()) } else { Err("no".into()) };
+        let result = if passes { Ok(()) } else { Err(ProbeError::Failed("no".into())) };
         self.send(Event::Probed { container: "app".into(), began: self.now, result })
     }
 
@@ -100,7 +100,8 @@ impl Pod {
         let until = self.now + time;
         while self.now < until {
             self.now += TICK;
-            let work = Work { in_flight: in_flight.then_some("a request").into_iter().collect(), ..Work::default() };
+            let work =
+                Work { in_flight: in_flight.then_some(connection(8080)).into_iter().collect(), ..Work::default() };
             self.send(Event::Traffic(Snapshot {
                 arrivals: arrivals.clone(),
                 work: (self.watch == Watch::Work).then_some(work),
@@ -127,7 +128,7 @@ impl Pod {
         while self.job.is_some() {
             self.end_job(None);
         }
-        self.confirm(true).send(Event::Asked("app".into()))
+        self.confirm(true).send(Event::KubeletAnswered("app".into()))
     }
 
     pub fn take_asked(&mut self) -> String {

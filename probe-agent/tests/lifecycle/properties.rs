@@ -56,13 +56,13 @@ fn play(pod: &mut Pod, history: History, until: Duration) {
 fn behave(pod: &mut Pod, first_id: u64) {
     let listeners: Vec<Listener> = (first_id..).zip(PORTS).map(|(id, port)| Listener { id, port }).collect();
     pod.send(Event::OutOfService(false)).send(Event::Listening(Some(listeners)));
-    pod.send(Event::Helper { new_start: true });
+    pod.send(Event::StepRunner { new_start: true });
     for _ in 0..10 {
         for container in pod.probing.clone() {
             pod.send(Event::Probed { container, began: pod.now, result: Ok(()) });
         }
         for container in ["app", "helper"] {
-            pod.send(Event::Asking(container.into()));
+            pod.send(Event::KubeletAsking(container.into()));
             pod.send(Event::ExecProbed { container: container.into(), began: pod.now, result: Ok(()) });
         }
         if pod.job.is_some() {
@@ -150,7 +150,7 @@ proptest! {
     fn no_stop_goes_unreported_when_the_agent_is_ended_before_the_app_is_back(
         plan in any_plan(),
         before in any_history(15, pod_lives_on),
-        after in any_history(15, |event| !matches!(event, Event::Listening(_) | Event::Helper { .. })),
+        after in any_history(15, |event| !matches!(event, Event::Listening(_) | Event::StepRunner { .. })),
     ) {
         let mut pod = serving(plan.clone());
         play(&mut pod, before, Duration::MAX);

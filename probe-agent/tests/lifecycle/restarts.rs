@@ -5,7 +5,7 @@ use crate::{
     pod::{Pod, TICK},
 };
 use lull_agent::{
-    lifecycle::{Event, Phase},
+    lifecycle::{Event, Phase, ProbeError},
     traffic::Arrivals,
 };
 
@@ -151,7 +151,11 @@ fn only_failures_from_before_the_hook_are_evidence_of_a_restart() {
     const RESTART: u64 = 7;
     const CAPPED: u64 = 45;
     const DELETION: u64 = 62;
-    let failure = |began| Event::Probed { container: "app".into(), began: seconds(began), result: Err("no".into()) };
+    let failure = |began| Event::Probed {
+        container: "app".into(),
+        began: seconds(began),
+        result: Err(ProbeError::Failed("no".into())),
+    };
     let unanswered = |sent| Event::UnansweredProbe(Some(seconds(sent)));
     let probed = || with_liveness(plan(), 0);
     for (plan, before, after, held) in [

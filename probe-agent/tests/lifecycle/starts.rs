@@ -75,7 +75,7 @@ fn a_start_goes_through_its_steps_in_order_and_names_what_blocks_it() {
     pod.end_job(Some("at its limit"))
         .end_job(None)
         .confirm(false)
-        .send(Event::Registry { listed: true, result: Err("refused".into()) });
+        .send(Event::Registry { listed: true, result: Err(registry_error("refused")) });
     assert_eq!((pod.lifecycle.phase(), pod.lifecycle.blockers(pod.now)), (Phase::Registering, vec!["refused".into()]));
     assert!(!pod.kubelet_hears_ready() && pod.watch == Watch::Off && pod.confirm(true).kubelet_hears_ready());
     assert_eq!(
@@ -90,7 +90,7 @@ fn the_steps_run_again_for_a_new_start_of_the_app_and_for_nothing_else() {
     assert_eq!(pod.probe(false).probe(false).probe(false).probe(true).take_asked(), "Out In");
     assert!(!pod.send(Event::OutOfService(true)).kubelet_hears_ready());
     assert_eq!(pod.send(Event::OutOfService(false)).take_asked(), "Out In");
-    assert!(pod.send(Event::Registry { listed: true, result: Err("down".into()) }).kubelet_hears_ready());
+    assert!(pod.send(Event::Registry { listed: true, result: Err(registry_error("down")) }).kubelet_hears_ready());
 
     let mut pod = Pod::starting(with_steps(plan()), pod.saved);
     assert_eq!(pod.finish_start(1).take_asked(), "In");
@@ -104,7 +104,10 @@ fn steps_in_the_container_wait_for_its_runner_which_also_tells_of_a_new_start() 
     let mut pod = Pod::starting(plan, None);
     assert_eq!(pod.probe(true).take_asked(), "");
     for _ in 0..2 {
-        pod.send(Event::Helper { new_start: true }).probe(true).send(Event::Helper { new_start: false }).end_job(None);
+        pod.send(Event::StepRunner { new_start: true })
+            .probe(true)
+            .send(Event::StepRunner { new_start: false })
+            .end_job(None);
         assert!(pod.take_asked() == "OnReady(0) Dismiss" && pod.is_ready());
     }
 }

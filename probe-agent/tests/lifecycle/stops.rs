@@ -133,13 +133,13 @@ fn a_stop_deregisters_first_and_runs_each_step_at_its_place() {
     );
     assert!(pod.end_job(None).pass(TICK, &silent(), false).take_asked() == "BeforeExit(0)" && pod.released.is_empty());
     assert_eq!(pod.end_job(None).released_at("app"), Some(12));
-    assert_eq!(pod.report().failed_steps.first, ["onStop[0]: exit status: 1"]);
+    assert_eq!(pod.report().failed_steps.words(), ["onStop[0]: exit status: 1"]);
 }
 
 #[test]
 fn steps_that_never_end_are_cut_off_at_their_limits_and_reported() {
     let mut pod = Pod::serving(with_steps(plan()));
-    pod.delete().send(Event::Registry { listed: false, result: Err("refused".into()) }).pass(
+    pod.delete().send(Event::Registry { listed: false, result: Err(registry_error("refused")) }).pass(
         seconds(200),
         &silent(),
         false,
@@ -147,7 +147,7 @@ fn steps_that_never_end_are_cut_off_at_their_limits_and_reported() {
     assert_eq!(pod.released_at("app"), Some(20 + 2 + 60 + 10));
     let failed = &pod.report().failed_steps;
     assert_eq!(
-        (failed.count, failed.first[0].as_str(), failed.first[2].as_str()),
+        (failed.count, failed.words()[0].as_str(), failed.words()[2].as_str()),
         (4, "deregistration: refused", "until: it ran out of time")
     );
 }
@@ -175,5 +175,8 @@ fn a_stop_says_what_it_waits_for_in_each_phase() {
         says(pod.pass(seconds(2), &arriving(), true)),
         "traffic from all callers: silent for 0.0s of the 1.0s needed"
     );
-    assert_eq!(says(pod.pass(seconds(1), &silent(), true)), "until: not finished; work in flight on a request");
+    assert_eq!(
+        says(pod.pass(seconds(1), &silent(), true)),
+        "until: not finished; work in flight on 10.0.0.7:40000 to :8080"
+    );
 }

@@ -70,7 +70,7 @@ fn requests_over_ipv6_mapped_ipv4_and_half_closed_connections_are_all_seen_and_n
     connections[2].0.shutdown(std::net::Shutdown::Write).unwrap();
 
     assert!(pod.delete(NEVER, NEVER).succeeds());
-    let mut named = pod.report().cut_off.first;
+    let mut named = pod.report().cut_off.words();
     let port = app.local_addr().unwrap().port();
     let mut expected = connections.each_ref().map(|(client, _)| format!("{} to :{port}", client.local_addr().unwrap()));
     named.sort();

@@ -18,8 +18,22 @@ fn start(app: &TcpListener) -> Pod {
 }
 
 fn probe(pod: &Pod, limit: &str, script: &str) -> Output {
-    let words = ["hold", "app/readiness", "0ms", limit, "--after", "sh", "-c", script];
+    run_hook(pod, &["probe", "app", limit, "sh", "-c", script])
+}
+
+fn run_hook(pod: &Pod, words: &[&str]) -> Output {
     Command::new(pod.dir().join("lull-hook")).args(words).output().unwrap()
+}
+
+#[test]
+fn a_probe_as_release_0_2_spelt_it_still_reaches_the_agent() {
+    let app = TcpListener::bind("127.0.0.1:0").unwrap();
+    let pod = start(&app);
+    let probe = |command| run_hook(&pod, &["hold", "app/readiness", "0ms", NEVER, "--after", command]);
+    assert!(probe("true").status.success());
+    pod.wait_for("/readyz", "UP");
+    assert!(!probe("false").status.success());
+    pod.wait_for("/status", "its readiness probe failed: exit status: 1");
 }
 
 #[test]

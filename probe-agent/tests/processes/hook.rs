@@ -1,4 +1,4 @@
-//! The hook in a container that is short of processes, or in which a call blocks.
+//! The hook with no agent, in a container that is short of processes, or in one in which a call blocks.
 
 use crate::pod::{HOOK, NEVER, Pod, Process, plan, until};
 use lull_plan::{Action, OwnHook, Timed};
@@ -56,7 +56,7 @@ fn at_the_pids_limit_a_step_and_an_own_hook_that_cannot_start_are_reported_at_on
     assert!(delete_at_the_pids_limit(&pod, &["--before", "true"]).succeeds());
     let report = pod.report();
     assert_eq!(report.failed_hooks.first, ["app"]);
-    let step = report.failed_steps.first.concat();
+    let step = report.failed_steps.words().concat();
     assert!(step.starts_with("onStop[0]: true: it can't be started: Resource temporarily unavailable"), "{step}");
     until(|| pod.log().contains("its own preStop hook failed: it can't be started").then_some(()));
 }
@@ -102,4 +102,19 @@ fn the_limit_holds_while_starting_the_own_hook_blocks() {
     assert!(Process(hook).succeeds());
     // The kernel ends a lease by itself after 45 s, and the hook must not have waited for that.
     assert!(File::options().write(true).custom_flags(libc::O_NONBLOCK).open(&program).is_err());
+}
+
+#[test]
+fn the_startup_probe_passes_with_no_agent_and_a_malformed_command_line_is_refused() {
+    let empty = TempDir::new().unwrap();
+    for (words, code) in [
+        (&["installed"][..], 0),
+        // Earlier releases stored their startup probe as this, with a folder that has no agent's socket.
+        (&["pod-ending", empty.path().to_str().unwrap()], 0),
+        (&["installed", "now"], 2),
+        (&["probe", "app", "1000ms"], 2),
+        (&["probe", "app", "soon", "true"], 2),
+    ] {
+        assert_eq!(Command::new(HOOK).args(words).output().unwrap().status.code(), Some(code), "{words:?}");
+    }
 }

@@ -18,6 +18,7 @@ mod proxy_memory;
 mod proxy_stops;
 mod proxy_subscriptions;
 mod proxy_unclear;
+mod require_version;
 mod restarts;
 mod run;
 mod silences;

@@ -109,7 +109,7 @@ fn a_tunnel_holds_the_pod_until_it_closes_or_is_named_at_the_limit() {
     drop(closed);
     assert!(proxied.stop().succeeds());
     let name = format!("{} to :{}", kept.0.local_addr().unwrap(), proxied.app.local_addr().unwrap().port());
-    assert_eq!(proxied.pod.report().cut_off.first, [name]);
+    assert_eq!(proxied.pod.report().cut_off.words(), [name]);
 }
 
 #[test]

@@ -117,7 +117,7 @@ fn a_trickling_answer_that_has_a_length_is_waited_for_beside_subscriptions() {
     let download = subscribe(&proxied, GET.as_bytes(), "HTTP/1.1 200 OK\r\nContent-Length: 9999\r\n\r\n", b"part");
     sleep(OLD);
     assert!(proxied.stop().succeeds());
-    assert_eq!(proxied.pod.report().cut_off.first, [name(&download, &proxied)]);
+    assert_eq!(proxied.pod.report().cut_off.words(), [name(&download, &proxied)]);
 }
 
 #[test]
@@ -126,7 +126,7 @@ fn one_old_stream_may_be_a_long_answer_and_is_waited_for() {
     let client = chunked_stream(&proxied);
     sleep(OLD);
     assert!(proxied.stop().succeeds());
-    assert_eq!(proxied.pod.report().cut_off.first, [name(&client, &proxied)]);
+    assert_eq!(proxied.pod.report().cut_off.words(), [name(&client, &proxied)]);
 }
 
 /// Returns how many of three old streams are handed over, after the app has ended a fourth that was as old.
@@ -181,5 +181,5 @@ fn a_scraper_that_keeps_calling_through_the_proxy_does_not_prolong_the_wait() {
     }
     let report = proxied.pod.report();
     assert_ne!(report.wait_ended, Some(WaitEnd::MaxWait), "{report:?}");
-    assert!(report.passed_over.first.concat().contains("monitor 127.0.0.1"), "{report:?}");
+    assert!(report.passed_over.words().concat().contains("monitor 127.0.0.1"), "{report:?}");
 }

@@ -30,7 +30,7 @@ fn a_monitor_on_new_connections_stays_known_for_a_pods_whole_life_at_little_cost
     let sparse = Caller { pace: Pace::Random { mean_gap: 0.1 }, ..busy(2500.0, 1.0) };
     let pod = pod(2500.0, &[sparse, scraper(7, 30.0, Connections::Fresh), health_check(8, 15.0)]);
     for stop in stops(&default_policy(), &pod) {
-        assert!(stop.held <= AS_SLEEP_5 && stop.subscribed / pod.age < 0.08, "{} {}", stop.held, stop.subscribed);
+        assert!(stop.held <= AS_SLEEP_5 && stop.feed_seconds / pod.age < 0.08, "{} {}", stop.held, stop.feed_seconds);
     }
 }
 
@@ -42,7 +42,7 @@ fn health_checks_are_passed_over_once_clients_have_fallen_silent_unless_the_poli
     assert_held(&default_policy(), &checked(12.0), 12.0..=13.6);
     assert_held(&policy(&json!({"monitors": "Traffic"})), &checked(1.0), FULL_WAIT);
     let passed_over = &stops(&default_policy(), &checked(1.0))[0].report.passed_over;
-    assert_eq!((passed_over.count, passed_over.first[0].as_str()), (3, "monitor 10.0.1.7 on port 8080"));
+    assert_eq!((passed_over.count, passed_over.words()[0].as_str()), (3, "monitor 10.0.1.7 on port 8080"));
 }
 
 #[test]
@@ -155,11 +155,11 @@ fn exec_probes_are_known_by_their_periods_and_a_tunnels_client_beside_them_is_no
 }
 
 #[test]
-fn random_callers_of_any_rate_keep_the_agent_subscribed_for_little_of_an_hour() {
+fn random_callers_of_any_rate_keep_the_close_feed_open_for_little_of_an_hour() {
     for mean_gap in [1.0, 10.0, 30.0, 100.0] {
         let pod = pod(3600.0, &[Caller { pace: Pace::Random { mean_gap }, ..busy(3600.0, 0.0) }]);
-        let subscribed: f64 = stops(&default_policy(), &pod).iter().map(|stop| stop.subscribed).sum();
-        let share = subscribed / pod.age / SEEDS as f64;
+        let feed_seconds: f64 = stops(&default_policy(), &pod).iter().map(|stop| stop.feed_seconds).sum();
+        let share = feed_seconds / pod.age / SEEDS as f64;
         assert!(share < 0.075, "{mean_gap}: {share}");
     }
 }

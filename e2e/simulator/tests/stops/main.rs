@@ -8,9 +8,10 @@ mod work;
 use lull_plan::{Plan, Report};
 use lull_simulator::{
     agent,
-    callers::{Answer, Caller, Connections, Pace, Role, Script},
+    callers::{Answer, Caller, Connections, Pace, Role},
     mix::{Kind, Pod},
     plans::plan,
+    script::Script,
 };
 use serde_json::{Value, json};
 use std::{net::Ipv4Addr, sync::Arc};
@@ -23,7 +24,7 @@ const AS_SLEEP_5: f64 = 5.4;
 struct Stop {
     held: f64,
     is_lossless: bool,
-    subscribed: f64,
+    feed_seconds: f64,
     report: Report,
 }
 
@@ -75,8 +76,8 @@ fn stops(plan: &Plan, pod: &Pod) -> Vec<Stop> {
     let play = |seed: u64| {
         let pod = Pod { seed, ..pod.clone() };
         let script = Script::of(&pod);
-        let agent::Outcome { held, report, subscribed } = agent::play(&pod, &script, &plan);
-        Stop { held, is_lossless: pod.age + held >= script.last_answer, subscribed, report }
+        let agent::Outcome { held, report, feed_seconds } = agent::play(&pod, &script, &plan);
+        Stop { held, is_lossless: pod.age + held >= script.last_answer, feed_seconds, report }
     };
     (0..SEEDS).map(play).collect()
 }

@@ -7,7 +7,7 @@ const LARGEST_CHUNK: u64 = (1 << 60) - 1;
 
 #[derive(Debug, PartialEq)]
 pub enum Body {
-    /// This many bytes are left.
+    /// A body of known length, of which this many bytes are left.
     Sized(u64),
     Chunked(Place),
     UntilClose,
@@ -71,7 +71,10 @@ impl Body {
 
     /// Goes past the first piece of `bytes`. Returns `None` if there are none, or the body is over.
     pub fn next(&mut self, bytes: &[u8]) -> Result<Option<Piece>, Unclear> {
-        let Some(&first) = bytes.first().filter(|_| !self.is_over()) else { return Ok(None) };
+        if self.is_over() {
+            return Ok(None);
+        }
+        let Some(&first) = bytes.first() else { return Ok(None) };
         let content = self.content_ahead().min(bytes.len() as u64) as usize;
         match self {
             Self::Chunked(place) if content == 0 => {

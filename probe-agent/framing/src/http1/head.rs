@@ -160,8 +160,10 @@ pub(super) fn request_line(line: &[u8]) -> Option<(&[u8], &[u8], bool)> {
 pub(super) fn status_line(line: &[u8]) -> Option<(u64, bool)> {
     let (version, rest) = line.split_first_chunk::<8>()?;
     let (status, reason) = rest.strip_prefix(b" ")?.split_first_chunk::<3>()?;
-    let status = decimal(status).ok().filter(|_| matches!(reason, [] | [b' ', ..]))?;
-    Some((status, is_old(version)?))
+    if !matches!(reason, [] | [b' ', ..]) {
+        return None;
+    }
+    Some((decimal(status).ok()?, is_old(version)?))
 }
 
 fn is_old(version: &[u8]) -> Option<bool> {

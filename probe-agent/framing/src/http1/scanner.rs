@@ -16,7 +16,7 @@ impl Scanner {
         self.scan(bytes, |line| line.is_empty() || request_line(line).is_some())
     }
 
-    /// The same for a response.
+    /// Like `request`, for the head of a response.
     pub fn response(&mut self, bytes: &[u8]) -> Result<Option<usize>, Unclear> {
         const START: &[u8] = b"HTTP/1.";
         if !bytes.starts_with(START) && !START.starts_with(bytes) {

@@ -142,7 +142,7 @@ impl Encoder {
     }
 
     pub fn add(&mut self, name: &[u8], value: &[u8]) {
-        // This says that nobody may index the field, which the client may have asked for.
+        // This prefix says that nobody may index the field, which the client may have asked for.
         self.0.push(0x10);
         for string in [name, value] {
             self.0.push(string.len().min(0x7f) as u8);

@@ -32,7 +32,7 @@ pub enum Item<'a> {
         code: u32,
     },
     Pong([u8; 8]),
-    /// This covers the frame as far as the ID of the last stream, which is its last four bytes.
+    /// The item covers the frame as far as the ID of the last stream, which is its last four bytes.
     GoAway {
         last_stream: u32,
     },

@@ -9,16 +9,17 @@ use crate::{
     lifecycle::{
         budget::Budget,
         cause::{Cause, Clue},
+        messages::Job,
         phase::Phase,
         pod::Pod,
     },
     traffic::{Arrivals, Holder, Snapshot},
 };
-use lull_plan::{CallerClass, Report, WaitEnd};
+use lull_plan::{CallerClass, FailedStep, Report, StepFailure, WaitEnd};
 use std::time::Duration;
 
 /// A client that was last heard longer than this before a stop says nothing of its balancer's lag.
-const STILL_A_CLIENT: Duration = Duration::from_secs(2);
+const MAX_SILENCE_BEFORE_STOP: Duration = Duration::from_secs(2);
 
 impl Stop {
     /// The account so far. `None` if no container has been held, as at the end of a Job.
@@ -36,17 +37,17 @@ impl Stop {
     pub(super) fn note_hooks(&mut self, pod: &Pod) {
         if pod.hooks.holds_a_helper(&self.plan) {
             self.hooks_seen = self.hooks_seen.max(HooksSeen::OnlyHelpers);
-            self.evidence.add(Clue::HelperStopping);
+            self.clues.add(Clue::HelperStopping);
         }
         if pod.hooks.holds(&self.plan.app) {
             self.hooks_seen = HooksSeen::App;
-            self.evidence.withdraw(Clue::AppHookLost);
+            self.clues.withdraw(Clue::AppHookLost);
         }
     }
 
     pub(super) fn note_traffic(&mut self, traffic: &Snapshot) {
         if matches!(self.phase(), Phase::Waiting | Phase::Draining) {
-            self.thin_evidence = self.thin_evidence.or(self.findings.thin_evidence);
+            self.thin_evidence = self.thin_evidence.or(self.traffic_details.thin_evidence);
         }
         match (&mut self.stage, &traffic.work) {
             (Stage::Waiting { at_limit, .. }, _) => {
@@ -71,7 +72,7 @@ impl Stop {
     pub(super) fn note_holder(&mut self) {
         self.report.held_by = None;
         self.report.backlog = None;
-        match self.findings.holder {
+        match self.traffic_details.holder {
             Some(Holder::Caller(caller)) => self.report.held_by = Some(caller),
             Some(Holder::Backlog(port)) => self.report.backlog = Some(port),
             None => {}
@@ -84,13 +85,13 @@ impl Stop {
         let is_quiet = matches!(reason, WaitEnd::Lull | WaitEnd::NoTraffic);
         self.report.wait_ended = Some(reason);
         self.report.thin_evidence = if is_quiet && !self.outlasted_floor { floor.thin_evidence } else { None };
-        self.report.passed_over = self.findings.passed_over.clone();
+        self.report.passed_over = self.traffic_details.passed_over.widen();
         if reason == WaitEnd::MaxWait {
             self.note_holder();
         }
         // An agent that could not see the traffic can't say that none came.
         let needed_until = if is_quiet || reason == WaitEnd::MaxWait {
-            (wait_began + floor.length).max(self.findings.last_request.unwrap_or_default())
+            (wait_began + floor.length).max(self.traffic_details.last_request.unwrap_or_default())
         } else {
             now
         };
@@ -98,17 +99,20 @@ impl Stop {
         // A pinned client calls for as long as any wait lasts, which is no balancer's lag.
         let is_pinned = self.report.held_by.is_some_and(|caller| caller.class == CallerClass::Pinned);
         let never_left = reason == WaitEnd::MaxWait && is_pinned;
-        let last_request = self.findings.last_request.filter(|&at| !never_left && at + STILL_A_CLIENT >= self.began);
+        let last_request =
+            self.traffic_details.last_request.filter(|&at| !never_left && at + MAX_SILENCE_BEFORE_STOP >= self.began);
         self.report.lag = last_request.map(|at| at.saturating_sub(self.began));
     }
 
     /// Enters in the report how long the phase took, and what it leaves undone.
     pub(super) fn end_phase(&mut self, next: &Stage, pod: &Pod, now: Time) {
         if let Some(job) = self.job()
+            && let Some(step) = job.stop_step()
             && next.phase() > self.phase()
         {
-            let problem = pod.job.problem_of(job).unwrap_or("it ran out of time");
-            self.report.failed_steps.add(job.describe(&self.plan, Some(problem)));
+            let reason =
+                pod.job.problem_of(job).map_or(StepFailure::OutOfTime, |error| StepFailure::Error(error.into()));
+            self.report.failed_steps.add(FailedStep::new(step, reason));
         }
         let spent = now.saturating_sub(self.phase_began);
         match self.stage {
@@ -120,12 +124,12 @@ impl Stop {
         }
         if let (Stage::Draining { work, .. }, Stage::Finishing { .. }) = (&self.stage, next) {
             self.report.shortened = self.budget() != Budget::of(Cause::Deletion, &self.plan);
-            self.report.handed_over = self.findings.handed_over.clone();
+            self.report.handed_over = self.traffic_details.handed_over.widen();
             // The work of an app that drains itself is its own affair.
             if !self.plan.shutdown.app_drains {
-                self.report.cut_off = work.in_flight.clone();
-                self.report.stayed_busy = work.stayed_busy.clone();
-                self.report.taken_for_idle = self.findings.taken_for_idle.clone();
+                self.report.cut_off = work.in_flight.widen();
+                self.report.stayed_busy = work.stayed_busy.widen();
+                self.report.taken_for_idle = self.traffic_details.taken_for_idle.widen();
             }
         }
         if next.phase() == Phase::Draining {
@@ -136,10 +140,10 @@ impl Stop {
 
     /// A step that fails is reported, and the stop goes on.
     pub fn end_job(&mut self, problem: Option<&str>) {
-        if let Some(job) = self.job()
-            && problem.is_some()
+        if let Some(step) = self.job().and_then(Job::stop_step)
+            && let Some(error) = problem
         {
-            self.report.failed_steps.add(job.describe(&self.plan, problem));
+            self.report.failed_steps.add(FailedStep::new(step, StepFailure::Error(error.into())));
         }
         let steps = &self.plan.stop_steps;
         match &mut self.stage {

@@ -2,18 +2,18 @@
 
 use super::{
     stage::{Leave, Stage},
-    standing::Standing,
+    state_at_stop::StateAtStop,
 };
 use crate::{
     Time,
     lifecycle::{
         budget::Budget,
-        cause::{Cause, Evidence},
+        cause::{Cause, Clues},
         messages::Job,
         phase::Phase,
         pod::Pod,
     },
-    traffic::Findings,
+    traffic::TrafficDetails,
 };
 use lull_plan::{Plan, Report, ThinEvidence, WaitEnd};
 use std::{sync::Arc, time::Duration};
@@ -33,18 +33,18 @@ const STREAMS_MARGIN: Duration = Duration::from_secs(2);
 pub struct Stop {
     pub(super) plan: Arc<Plan>,
     pub began: Time,
-    pub standing: Standing,
-    pub evidence: Evidence,
+    pub state_at_stop: StateAtStop,
+    pub clues: Clues,
     /// Someone has asked for the waits to be cut short.
     pub hurried: bool,
     /// The process that the stop is for has closed its ports, or has been replaced.
     pub app_has_gone: bool,
-    /// The app's hook has seen that.
+    /// The app's hook found no listening socket.
     pub app_listens_on_nothing: bool,
     /// No helper is released before this, even if the app is.
-    pub(super) helpers_floor: Time,
-    /// These belong to the latest snapshot of the traffic.
-    pub findings: Findings,
+    pub(super) helpers_held_until: Time,
+    /// The details of the latest snapshot of the traffic.
+    pub traffic_details: TrafficDetails,
     /// The first reason that the wait had to doubt a silence. It stands for the rest of the stop.
     pub(super) thin_evidence: Option<ThinEvidence>,
     /// The traffic has kept the wait going after its floor.
@@ -60,26 +60,26 @@ pub struct Stop {
 /// The regular containers whose hook has come during the stop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum HooksSeen {
-    /// So it stays at the end of a Job, which runs only the agent's own hook.
+    /// No regular container's hook has come, as at the end of a Job, which runs only the agent's own.
     None,
     OnlyHelpers,
     App,
 }
 
 impl Stop {
-    pub fn begin(plan: Arc<Plan>, standing: Standing, now: Time) -> Self {
-        let first = if standing == Standing::NeverServed { Leave::OwnHooks } else { Leave::Deregistering };
+    pub fn begin(plan: Arc<Plan>, state_at_stop: StateAtStop, now: Time) -> Self {
+        let first = if state_at_stop == StateAtStop::NeverServed { Leave::OwnHooks } else { Leave::Deregistering };
         let report = Report { no_successor: plan.shutdown.no_successor, ..Report::default() };
         Self {
             plan,
             began: now,
-            standing,
-            evidence: Evidence::default(),
+            state_at_stop,
+            clues: Clues::default(),
             hurried: false,
             app_has_gone: false,
             app_listens_on_nothing: false,
-            helpers_floor: now,
-            findings: Findings::default(),
+            helpers_held_until: now,
+            traffic_details: TrafficDetails::default(),
             thin_evidence: None,
             outlasted_floor: false,
             hooks_seen: HooksSeen::None,
@@ -91,7 +91,7 @@ impl Stop {
     }
 
     pub fn cause(&self) -> Cause {
-        self.evidence.cause()
+        self.clues.cause()
     }
 
     pub(super) fn budget(&self) -> Budget {
@@ -143,7 +143,7 @@ impl Stop {
             && wait_may_resume
             && now < self.phase_began + READY_WHILE_EXITING;
         self.plan.shutdown.keep_serving
-            && self.standing == Standing::Ready
+            && self.state_at_stop == StateAtStop::Ready
             && ((!self.app_has_gone && takes_traffic && may_be_deletion) || is_about_to_go)
     }
 

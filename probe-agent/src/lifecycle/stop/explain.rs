@@ -60,11 +60,12 @@ impl Stop {
             let max_wait = self.budget().limits.max_wait;
             return format!("maxWait ({at_limit:?}): {waited:.1?} of {max_wait:?} have passed");
         };
-        let awaited = match (self.findings.holder, &silence.caller) {
+        let awaited = match (self.traffic_details.holder, &silence.caller) {
             (Some(Holder::Backlog(port)), _) => format!("the backlog of port {port}"),
             (Some(Holder::Caller(caller)), Some(_)) => format!("traffic from {caller}"),
             (Some(Holder::Caller(caller)), None) => format!("traffic from all callers, last from {caller}"),
-            (None, caller) => format!("traffic from {}", caller.as_deref().unwrap_or("all callers")),
+            (None, Some(caller)) => format!("traffic from {caller}"),
+            (None, None) => "traffic from all callers".into(),
         };
         let [seen, needed] = [silence.seen, silence.needed].map(|time| time.as_secs_f64());
         format!("{awaited}: silent for {seen:.1}s of the {needed:.1}s needed")

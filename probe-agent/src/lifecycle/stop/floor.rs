@@ -1,15 +1,15 @@
 //! The least time that a wait lasts, however quiet the traffic is.
 
-use super::{data::Stop, stage::Stage, standing::Standing};
+use super::{data::Stop, stage::Stage, state_at_stop::StateAtStop};
 use crate::Time;
 use lull_plan::{Container, Limits, ThinEvidence};
 use std::time::Duration;
 
 #[derive(Clone, Copy)]
 pub(super) struct Floor {
-    /// It counts from the start of the wait.
+    /// The floor's length, counted from the start of the wait.
     pub length: Duration,
-    /// Why it is longer than `minWait` and the containers' own sleeps, if it is.
+    /// Why the floor is longer than `minWait` and the containers' own sleeps, if it is.
     pub thin_evidence: Option<ThinEvidence>,
 }
 
@@ -32,7 +32,7 @@ impl Stop {
         let longest_sleep = self.plan.containers.iter().map(Container::sleep).max().unwrap_or_default();
         let floor = self.floor_with_sleep(longest_sleep, wait_began);
         let thin_wait = self.plan.shutdown.thin_wait.min(self.budget().limits.max_wait);
-        if self.thin_evidence.is_some() && thin_wait > floor.length && self.standing != Standing::NeverServed {
+        if self.thin_evidence.is_some() && thin_wait > floor.length && self.state_at_stop != StateAtStop::NeverServed {
             return Floor { length: thin_wait, thin_evidence: self.thin_evidence };
         }
         floor
@@ -50,7 +50,7 @@ impl Stop {
         // A sleep counts from the start of the stop, as it did without Lull.
         let mut length = (self.began + sleep).saturating_sub(wait_began);
         // A pod that never served still has its sleep, which may be there for callers that don't wait for readiness.
-        if self.standing != Standing::NeverServed {
+        if self.state_at_stop != StateAtStop::NeverServed {
             let shutdown = &self.plan.shutdown;
             length = length.max(shutdown.limits.min_wait.saturating_sub(shutdown.raised_by_sleep));
         }

@@ -6,8 +6,8 @@ mod explain;
 mod floor;
 mod order;
 mod stage;
-mod standing;
+mod state_at_stop;
 mod transitions;
 
 pub use data::Stop;
-pub use standing::Standing;
+pub use state_at_stop::StateAtStop;

@@ -31,8 +31,8 @@ pub enum Stage {
     Released,
     /// The containers that outlive the app wait for its exit.
     Exiting {
-        /// The helpers that need not wait for that.
-        unbound: Vec<String>,
+        /// The helpers that need not wait for the app's exit.
+        free_helpers: Vec<String>,
     },
     /// The helpers may have SIGTERM too.
     Over,

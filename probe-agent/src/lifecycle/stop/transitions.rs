@@ -3,14 +3,14 @@
 use super::{
     data::Stop,
     stage::{Leave, Stage},
-    standing::Standing,
+    state_at_stop::StateAtStop,
 };
 use crate::{
     Time,
     lifecycle::{budget::Budget, phase::Phase, pod::Pod},
     traffic::{Arrivals, Snapshot, Work},
 };
-use lull_plan::{DEREGISTRATION_LIMIT, WaitEnd};
+use lull_plan::{DEREGISTRATION_LIMIT, FailedStep, StepFailure, StopStep, WaitEnd};
 use std::time::Duration;
 
 /// What a transition decides on.
@@ -65,8 +65,9 @@ impl Stop {
                     if now < self.began + limit.min(DEREGISTRATION_LIMIT) {
                         return None;
                     }
-                    let problem = pod.registration.problem().unwrap_or("no answer");
-                    self.report.failed_steps.add(format!("deregistration: {problem}"));
+                    let error = pod.registration.problem();
+                    let reason = error.map_or(StepFailure::NoAnswer, |error| StepFailure::Error(error.into()));
+                    self.report.failed_steps.add(FailedStep::new(StopStep::Deregistration, reason));
                 }
                 Some(Stage::Leaving(Leave::on_stop(0, self.plan.stop_steps.on_stop.len())))
             }
@@ -100,8 +101,8 @@ impl Stop {
             return None;
         }
         self.end_wait(reason?, wait_began, moment.now);
-        self.helpers_floor = wait_began + self.pod_floor(wait_began).length;
-        let checking = self.standing != Standing::NeverServed && !self.plan.stop_steps.until.is_empty();
+        self.helpers_held_until = wait_began + self.pod_floor(wait_began).length;
+        let checking = self.state_at_stop != StateAtStop::NeverServed && !self.plan.stop_steps.until.is_empty();
         Some(Stage::Draining { wait_began, checking, work: Work::default() })
     }
 
@@ -131,7 +132,7 @@ impl Stop {
         if self.helpers_are_stopping(moment.pod) && app_needs_helpers {
             return None;
         }
-        Some(Stage::Exiting { unbound: self.unbound_helpers(moment.now) })
+        Some(Stage::Exiting { free_helpers: self.helpers_free_to_stop(moment.now) })
     }
 
     fn exiting(&self, moment: Moment) -> Option<Stage> {
@@ -149,7 +150,7 @@ impl Stop {
         if waited < floor.length {
             return None;
         }
-        if self.standing == Standing::NeverServed {
+        if self.state_at_stop == StateAtStop::NeverServed {
             return Some(WaitEnd::NeverServed);
         }
         if floor.length == max_wait && floor.thin_evidence.is_none() {

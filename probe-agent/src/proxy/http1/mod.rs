@@ -1,7 +1,7 @@
 //! An HTTP/1 connection. While it is idle it soon has no connection to the app, so that the app's own keep-alive
 //! limit can never meet a request.
 //!
-//! It alternates between a `session`, which moves the bytes of a `conversation`, and a `rest`.
+//! A connection alternates between a `session`, which moves the bytes of a `conversation`, and a `rest`.
 
 mod conversation;
 mod requests;

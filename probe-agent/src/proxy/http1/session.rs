@@ -59,7 +59,7 @@ impl<'a, 'b> Session<'a, 'b> {
     }
 
     fn poll(&mut self, cx: &mut Context, timer: Pin<&mut Sleep>) -> Poll<Result<Halt, Failure>> {
-        // This is taken before any answer is passed on, after which the proxy may get no CPU for a while.
+        // The clock is read before any answer is passed on, after which the proxy may get no CPU for a while.
         let now = Instant::now();
         if self.idle_since.is_some_and(|since| now >= since + STALE) {
             self.link.hang_up();
@@ -144,7 +144,7 @@ impl<'a, 'b> Session<'a, 'b> {
             Reply::NotDue if conversation.is_last || conversation.upload.is_some() => {
                 conversation.end(Ending::Finished)
             }
-            // It was idle, so the next request can have a new one.
+            // The connection to the app was idle, so the next request can have a new one.
             Reply::NotDue => {}
             Reply::Passing { body: Body::UntilClose, answer, .. } => {
                 answer.app_ended();

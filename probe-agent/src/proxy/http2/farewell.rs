@@ -42,7 +42,7 @@ impl Farewell {
         }))
     }
 
-    /// This and `note_request` return whether there is now something to send.
+    /// Returns whether there is now something to send, as `note_request` does.
     pub fn poll(&mut self, cx: &mut Context) -> bool {
         if let Self::Unneeded(stop) = self
             && stop.has_just_come(cx)

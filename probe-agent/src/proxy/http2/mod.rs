@@ -35,7 +35,7 @@ struct Session<'a, 'b> {
     link: &'a mut Link<'b>,
     state: State<'b>,
     inward_has_ended: bool,
-    app_has_ended: bool,
+    forget_app_ports: bool,
     /// The end of the time for an unfinished header block, and the stream that was opened before it.
     head_limit: Option<(Cue, u32)>,
 }
@@ -44,7 +44,7 @@ pub async fn serve(link: &mut Link<'_>, upgraded: Option<Option<InFlight>>) -> R
     link.dial().await?;
     let connection = link.connection;
     let state = State::new(connection, upgraded);
-    let mut session = Session { link, state, inward_has_ended: false, app_has_ended: false, head_limit: None };
+    let mut session = Session { link, state, inward_has_ended: false, forget_app_ports: false, head_limit: None };
     if let Err(failure) = poll_fn(|cx| session.poll(cx)).await {
         session.link.abort_app();
         return Err(failure);
@@ -83,7 +83,7 @@ impl Session<'_, '_> {
             let outward = if self.state.lost.is_none() { self.poll_outward(cx)? } else { Poll::Pending };
             self.state.settle();
             self.poll_head_limit(cx);
-            if self.app_has_ended || self.state.lost.is_some() || self.state.is_over() {
+            if self.forget_app_ports || self.state.lost.is_some() || self.state.is_over() {
                 return Poll::Ready(Ok(()));
             }
             if inward.is_pending() && outward.is_pending() {
@@ -128,7 +128,7 @@ impl Session<'_, '_> {
             Ok(Moved::Some) => {}
             // Every stream says where it ends, so a plain close deceives nobody, and it spares what was last sent.
             Ok(Moved::ToTheEnd) | Err(Broken::Reading(_)) => {
-                self.app_has_ended = true;
+                self.forget_app_ports = true;
                 self.state.report_cut_streams(self.link.app().is_some_and(|app| app.has_ended_writing()));
             }
             Err(broken @ Broken::Writing(_)) => return Poll::Ready(Err(broken.outward())),

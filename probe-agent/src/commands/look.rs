@@ -1,0 +1,76 @@
+//! `lull-agent look`: watches a pod that has no agent for a while, and prints what it saw. It opens no port, makes no
+//! connection and writes no file.
+
+use crate::{
+    kernel::proc,
+    net::OwnSockets,
+    observer::Observer,
+    traffic::{Input, Watch},
+};
+use anyhow::Context;
+use lull_plan::{Liveness, Plan};
+use std::{
+    net::{IpAddr, Ipv4Addr},
+    sync::Arc,
+    time::Duration,
+};
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    time::{Instant, sleep_until},
+};
+
+/// Just off a quarter of a second, so that a tick never falls in step with a regular caller.
+const TICK: Duration = Duration::from_millis(230);
+/// Under Istio's ambient mode, the kubelet's probes come from this address.
+const AMBIENT_KUBELET: IpAddr = IpAddr::V4(Ipv4Addr::new(169, 254, 7, 127));
+
+#[derive(clap::Args)]
+pub struct Look {
+    /// The plan that the pod would have, as JSON.
+    #[arg(long)]
+    plan: String,
+    /// The node's address.
+    #[arg(long)]
+    host_ip: Option<IpAddr>,
+    /// How long to watch.
+    #[arg(long, value_parser = clap::value_parser!(u64).range(1..=3600))]
+    seconds: u64,
+}
+
+impl Look {
+    pub async fn run(self) -> anyhow::Result<()> {
+        // PID 1 ignores a signal that it has no handler for, and would then hold up the pod's deletion.
+        let mut terminate = signal(SignalKind::terminate())?;
+        let plan = Arc::new(Plan::decode(&self.plan).context("the plan can't be read")?);
+        let origin = Instant::now();
+        let length = Duration::from_secs(self.seconds);
+        let mut observer = Observer::new(plan.clone(), false, OwnSockets::default(), None, None, origin);
+        // The kubelet never probes this container, so its address has to be guessed.
+        let kubelet = [self.host_ip, proc::default_gateway(), Some(AMBIENT_KUBELET)].into_iter().flatten().collect();
+        observer.tell(Input::ExpectProbes { from: kubelet, probes: readiness_probes(&plan).collect() });
+        observer.listeners();
+        observer.set_watch(Watch::Learn);
+        observer.tell(Input::KeepCloseFeedUntil(length));
+
+        let mut next_tick = origin;
+        while origin.elapsed() < length {
+            tokio::select! {
+                biased;
+                _ = terminate.recv() => break,
+                () = sleep_until(next_tick) => {
+                    observer.listeners();
+                    observer.look(std::mem::replace(&mut next_tick, Instant::now() + TICK));
+                }
+                () = observer.record_next_close_or_batch() => {}
+            }
+        }
+        println!("{}", serde_json::to_string(&observer.observation())?);
+        Ok(())
+    }
+}
+
+/// With no agent to run them, readiness probes come from the kubelet just as liveness probes do.
+fn readiness_probes(plan: &Plan) -> impl Iterator<Item = Liveness> {
+    let probes = plan.containers.iter().filter_map(|container| container.readiness.as_ref());
+    probes.filter_map(|probe| Some(Liveness { port: probe.port()?, period: probe.period }))
+}

@@ -1,0 +1,8 @@
+//! All that an adapter knows of the agent's loop: the messages that the loop takes, and the status that it
+//! replies with.
+
+mod channel;
+mod status;
+
+pub use channel::{Handle, Message, channel};
+pub use status::{SocketErrorCounts, Status, TrafficStatus};

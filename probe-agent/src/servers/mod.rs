@@ -1,0 +1,4 @@
+//! The two sockets that the agent listens on. Each turns what it hears into messages for the loop.
+
+pub mod hooks;
+pub mod port;

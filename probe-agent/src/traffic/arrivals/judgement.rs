@@ -1,0 +1,239 @@
+//! Whom a stop would wait for at this moment, whom it would not, and how much their silence proves.
+
+use super::{
+    audience::Audience,
+    clients::Client,
+    rhythm::{Rhythm, SILENCE_AFTER_ONE_OCCASION, SILENCE_IN_MEAN_GAPS},
+};
+use crate::{
+    Time,
+    traffic::{
+        classes::{
+            classify::{Class, Classifier},
+            series::Kind,
+        },
+        input::arrival::{CallerId, Route},
+        output::details::Holder,
+        visibility::{coverage::Coverage, hindrances::Hindrances, recent::MEMORY},
+    },
+};
+use lull_plan::{Caller, CallerClass, Party, Silence, ThinEvidence};
+use std::time::Duration;
+
+/// Clients that began to call less than this before the stop have shown too little.
+const LEAST_HISTORY: Duration = Duration::from_secs(5);
+/// Scrapers call every 5 s at the most. One that calls more often is as likely to be a client that polls.
+const SHORTEST_SCRAPE_GAP: Duration = Duration::from_millis(4500);
+const STILL_SENDING: Duration = Duration::from_secs(1);
+/// A pool that has grown on this many occasions opens connections as a habit, and may open another.
+const MIN_OCCASIONS_TO_EXPECT_A_NEW_CONNECTION: u32 = 8;
+
+/// All that a judgement is made from.
+pub struct JudgementInput<'a> {
+    pub audience: &'a Audience,
+    pub classifier: &'a Classifier,
+    pub hindrances: &'a Hindrances,
+    pub kernel: &'a Coverage,
+    pub proxy: &'a Coverage,
+    /// The kernel's count has shown a connection that no look or close did.
+    pub missed_a_caller: bool,
+    pub has_subscriptions: bool,
+    /// When the stop began, or the time of the last look while the pod serves.
+    pub stop_began: Time,
+}
+
+#[derive(Default)]
+pub struct Judgement {
+    /// The silence that has the longest still to run.
+    pub slowest: Option<Wait>,
+    /// The callers that a stop waits for, and those that it doesn't.
+    pub awaited: Vec<Caller>,
+    pub passed_over: Vec<Caller>,
+    /// The latest request of a client.
+    pub last_request: Option<(Time, Caller)>,
+    /// When the clients of the oldest route that is still lively began to call.
+    lively_since: Option<Time>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Wait {
+    holder: Option<Holder>,
+    /// The silence is that of `holder` alone, and not that of all callers together.
+    is_of_one: bool,
+    seen: Duration,
+    needed: Duration,
+}
+
+impl Judgement {
+    /// What holds a wait at `now`. A client that is still sending matters more than one that may yet send.
+    pub fn holder(&self, now: Time) -> Option<Holder> {
+        match self.last_request {
+            Some((at, caller)) if now < at + STILL_SENDING => Some(Holder::Caller(caller)),
+            Some(_) | None => self.slowest?.holder,
+        }
+    }
+}
+
+impl Wait {
+    pub fn silence(&self) -> Silence {
+        let caller = match self.holder {
+            Some(Holder::Caller(caller)) if self.is_of_one => Some(Party::Host { address: caller.address }),
+            Some(Holder::Caller(_) | Holder::Backlog(_)) | None => None,
+        };
+        Silence { caller, seen: self.seen, needed: self.needed }
+    }
+}
+
+impl JudgementInput<'_> {
+    pub fn judge(&self) -> Judgement {
+        let mut judgement = Judgement::default();
+        self.judge_a_missed_caller(&mut judgement);
+        for route in Route::ALL {
+            self.judge_clients(route, &mut judgement);
+        }
+        self.judge_monitors(&mut judgement);
+        judgement.passed_over.extend(self.audience.set_aside.iter().map(|(id, &(class, _))| id.with_class(class)));
+        for backlog in self.hindrances.backlogs() {
+            let seen = self.kernel.until.saturating_sub(backlog.last);
+            let wait =
+                Wait { holder: Some(Holder::Backlog(backlog.port)), is_of_one: false, seen, needed: backlog.lingers };
+            if self.hindrances.subtract_stalls(seen, self.kernel.until) < wait.needed {
+                self.add(wait, Route::Direct, &mut judgement);
+            }
+        }
+        judgement
+    }
+
+    pub fn thin_evidence(&self, judgement: &Judgement) -> Option<ThinEvidence> {
+        let was_inferred = |caller: &Caller| matches!(caller.class, CallerClass::Monitor | CallerClass::Pinned);
+        if self.has_subscriptions || judgement.passed_over.iter().any(was_inferred) {
+            return Some(ThinEvidence::CallerPassedOver);
+        }
+        match judgement.lively_since {
+            None => Some(ThinEvidence::NoTraffic),
+            Some(since) if self.stop_began < since + LEAST_HISTORY => Some(ThinEvidence::LittleHistory),
+            Some(_) => self.hindrances.is_short_of_cpu(self.kernel.until).then_some(ThinEvidence::ShortOfCpu),
+        }
+    }
+
+    /// If the kernel has shown no client but one may have been missed, it is waited for as if it had called once.
+    fn judge_a_missed_caller(&self, judgement: &mut Judgement) {
+        let knows_a_client =
+            [Route::Direct, Route::Inside].into_iter().any(|route| self.audience.clients.joint_rhythm(route).is_some());
+        if (self.missed_a_caller || self.kernel.has_recent_loss()) && !knows_a_client {
+            let seen =
+                self.kernel.feed_open_since.map_or(Duration::ZERO, |since| self.kernel.until.saturating_sub(since));
+            self.add(
+                Wait { holder: None, is_of_one: false, seen, needed: SILENCE_AFTER_ONE_OCCASION },
+                Route::Direct,
+                judgement,
+            );
+        }
+    }
+
+    fn judge_clients(&self, route: Route, judgement: &mut Judgement) {
+        let clients = &self.audience.clients;
+        let Some(together) = clients.joint_rhythm(route) else { return };
+        let coverage = self.coverage(route);
+        let wait = |caller: Caller, is_of_one: bool, rhythm: &Rhythm| {
+            let holder = Some(Holder::Caller(caller));
+            Wait { holder, is_of_one, seen: rhythm.silence_seen(coverage), needed: rhythm.silence_needed() }
+        };
+
+        let passed_over_before = judgement.passed_over.len();
+        let mut latest: Option<(Time, Caller)> = None;
+        for (id, client, rhythm) in clients.on(route) {
+            let caller = id.with_class(self.class_of(id, client, route));
+            if self.passes_over(caller.class, rhythm, coverage) {
+                judgement.passed_over.push(caller);
+                continue;
+            }
+            judgement.awaited.push(caller);
+            if latest.is_none_or(|(last, _)| rhythm.last > last) {
+                latest = Some((rhythm.last, caller));
+            }
+            if client.is_regular(rhythm) {
+                self.add(wait(caller, true, rhythm), route, judgement);
+            }
+        }
+        let Some((last, caller)) = latest else { return };
+        if judgement.last_request.is_none_or(|(before, _)| last > before) {
+            judgement.last_request = latest;
+        }
+        // The joint rhythm has the arrivals of those who are passed over too, so it counts only while others call.
+        let is_mixed = judgement.passed_over.len() > passed_over_before;
+        if is_mixed && coverage.until > last + SILENCE_AFTER_ONE_OCCASION {
+            return;
+        }
+        self.add(wait(caller, false, together), route, judgement);
+        if clients.is_lively(route) {
+            judgement.lively_since =
+                Some(judgement.lively_since.map_or(together.first, |since| since.min(together.first)));
+        }
+    }
+
+    fn class_of(&self, id: CallerId, client: &Client, route: Route) -> CallerClass {
+        match self.classifier.caller(id, route == Route::Inside) {
+            Class::InPod => CallerClass::InPod,
+            _ if client.is_pinned(self.kernel.until) => CallerClass::Pinned,
+            _ => CallerClass::Client,
+        }
+    }
+
+    /// A lagging balancer's pool looks pinned too, so only an app that drains itself can do without that wait.
+    fn passes_over(&self, class: CallerClass, rhythm: &Rhythm, coverage: &Coverage) -> bool {
+        let may_open_another = || {
+            rhythm.occasions.count() >= MIN_OCCASIONS_TO_EXPECT_A_NEW_CONNECTION
+                && rhythm.silence_seen(coverage) < rhythm.silence_needed() / 4
+        };
+        let app_drains = self.classifier.further_request() == Class::LeftToTheApp;
+        class == CallerClass::InPod || (class == CallerClass::Pinned && app_drains && !may_open_another())
+    }
+
+    /// Once real clients have fallen silent, the balancers know of the stop, and what goes on calling is a monitor.
+    /// Without them, a monitor may be the pod's one real caller, unless it is shaped like a scrape.
+    fn judge_monitors(&self, judgement: &mut Judgement) {
+        for (id, route, series) in self.audience.monitors.recognised() {
+            if self.classifier.looks_like_a_liveness_probe(id, series.shape) {
+                continue;
+            }
+            let is_in_pod = self.classifier.caller(id, route == Route::Inside) == Class::InPod;
+            let gap = match series.kind {
+                Kind::Monitor { gap } if !is_in_pod => gap,
+                Kind::Monitor { .. } | Kind::ExecProbe | Kind::Client => {
+                    judgement.passed_over.push(id.with_class(CallerClass::InPod));
+                    continue;
+                }
+            };
+            let monitor = id.with_class(CallerClass::Monitor);
+            if (series.shape.is_scrape && gap >= SHORTEST_SCRAPE_GAP) || judgement.lively_since.is_some() {
+                judgement.passed_over.push(monitor);
+            } else {
+                judgement.awaited.push(monitor);
+                let seen = series.silence_seen(self.coverage(route));
+                let needed = MEMORY.min(gap.mul_f64(SILENCE_IN_MEAN_GAPS));
+                self.add(
+                    Wait { holder: Some(Holder::Caller(monitor)), is_of_one: true, seen, needed },
+                    route,
+                    judgement,
+                );
+            }
+        }
+    }
+
+    /// Keeps the wait that has the longer still to run, and of two such the longer in all.
+    fn add(&self, mut wait: Wait, route: Route, judgement: &mut Judgement) {
+        wait.seen = self.hindrances.subtract_stalls(wait.seen, self.coverage(route).until);
+        let slowness = |wait: &Wait| (wait.needed.saturating_sub(wait.seen), wait.needed, wait.is_of_one);
+        if judgement.slowest.is_none_or(|slowest| slowness(&wait) >= slowness(&slowest)) {
+            judgement.slowest = Some(wait);
+        }
+    }
+
+    fn coverage(&self, route: Route) -> &Coverage {
+        match route {
+            Route::Direct | Route::Inside => self.kernel,
+            Route::Proxied => self.proxy,
+        }
+    }
+}

@@ -1,0 +1,237 @@
+//! Decides what is traffic. Whatever the kernel or the proxy sees gets its class here, and the rest of
+//! the agent only acts on that class. The classes that take history to tell, monitors and pinned clients,
+//! are told from among this file's clients by `monitors` and `callers`.
+
+use super::liveness::LivenessProbes;
+use crate::{
+    Time,
+    traffic::input::{arrival::CallerId, shape::Shape, socket::Socket, watch::Watch},
+};
+use lull_plan::{CallerRules, Liveness, Plan, Ports, ProxiedPort};
+use std::{
+    collections::BTreeSet,
+    net::{IpAddr, Ipv4Addr},
+};
+
+/// Istio's proxy delivers outside calls from this address.
+const ISTIO: IpAddr = IpAddr::V4(Ipv4Addr::new(127, 0, 0, 6));
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    /// A socket with no peer, which is how the close of a listener shows.
+    NoPeer,
+    /// A connection whose local port carries no traffic. The pod's outbound connections are among them.
+    NotATrafficPort,
+    /// A connection to the proxy, whose requests are classed one by one as the proxy reads them, or to Istio's.
+    ToTheProxy,
+    /// A connection that the agent made: a probe, a step, or the proxy's connection to the app.
+    Own,
+    /// A liveness probe.
+    Kubelet,
+    /// A new connection that has sent nothing. Its first request will be an arrival of its own.
+    NoRequestYet,
+    /// A further request on an open connection, which an app that drains itself will deal with.
+    LeftToTheApp,
+    /// A request for one of the proxy's `ignorePaths`.
+    IgnoredPath,
+    /// Any other caller, whose requests prolong a wait.
+    Client,
+    /// A caller that `ignoreCallers` lists.
+    Ignored,
+    /// A call from inside the pod to a helper's port.
+    InPod,
+}
+
+impl Class {
+    /// Whether an arrival of this class prolongs the wait for a lull.
+    pub fn is_traffic(self) -> bool {
+        match self {
+            Self::Client => true,
+            Self::NoPeer
+            | Self::NotATrafficPort
+            | Self::ToTheProxy
+            | Self::Own
+            | Self::Kubelet
+            | Self::NoRequestYet
+            | Self::LeftToTheApp
+            | Self::IgnoredPath
+            | Self::Ignored
+            | Self::InPod => false,
+        }
+    }
+
+    /// Whether a socket of this class goes to the lull rule. A request in flight is drained whatever its caller's class.
+    pub fn is_followed(self) -> bool {
+        matches!(self, Self::Client | Self::Ignored | Self::InPod)
+    }
+}
+
+/// What can arrive through the proxy. A connection that sends nothing is neither.
+#[derive(Clone, Copy, Debug)]
+pub enum Proxied<'a> {
+    Request {
+        path: &'a str,
+    },
+    /// The first bytes of a protocol that the proxy doesn't read.
+    Tunnel,
+}
+
+/// Classes an arrival at the proxy. It needs no state, so the proxy calls it on its own thread.
+pub fn proxied(arrival: Proxied, port: &ProxiedPort) -> Class {
+    match arrival {
+        Proxied::Request { path } if port.ignores(path) => Class::IgnoredPath,
+        Proxied::Request { .. } | Proxied::Tunnel => Class::Client,
+    }
+}
+
+/// Classes what the kernel shows, in two steps. `socket` says which connections are worth following, and
+/// `new_connection` and `further_request` class the arrivals on those.
+#[derive(Debug)]
+pub struct Classifier {
+    ports: Ports,
+    /// A port stays here when its listener closes, because connections outlive their listener.
+    traffic_ports: BTreeSet<u16>,
+    proxy_ports: BTreeSet<u16>,
+    liveness: LivenessProbes,
+    app_liveness_port: Option<u16>,
+    app_drains: bool,
+    rules: CallerRules,
+    /// The ports that the app's own container listens on. Only its preStop hook can tell.
+    app_ports: Option<BTreeSet<u16>>,
+}
+
+impl Classifier {
+    pub fn new(plan: &Plan) -> Self {
+        Self {
+            ports: plan.ports.clone(),
+            traffic_ports: plan.ports.only.clone().unwrap_or_default(),
+            proxy_ports: BTreeSet::new(),
+            liveness: LivenessProbes::new(plan.containers.iter().filter_map(|container| container.liveness)),
+            app_liveness_port: plan.container(&plan.app).and_then(|app| app.liveness).map(|probe| probe.port),
+            // A mesh's proxy puts new callers' requests on its old connections, and opens others when the app closes those.
+            app_drains: plan.shutdown.app_drains && !plan.callers.allows_for_mesh(),
+            rules: plan.callers.clone(),
+            app_ports: None,
+        }
+    }
+
+    pub fn add_pod_port(&mut self, port: u16) {
+        if self.ports.carries_traffic(port) {
+            self.traffic_ports.insert(port);
+        }
+    }
+
+    /// Takes back a port whose listener has turned out not to be the pod's.
+    pub fn remove_pod_port(&mut self, port: u16) {
+        self.traffic_ports.remove(&port);
+    }
+
+    pub fn add_proxied_port(&mut self, port: u16) {
+        self.proxy_ports.insert(port);
+    }
+
+    /// Says which ports the app's container listens on, so that any other is known to be a helper's.
+    pub fn set_app_ports(&mut self, ports: BTreeSet<u16>) {
+        self.app_ports = Some(ports);
+    }
+
+    /// Forgets what `set_app_ports` said, as the app's next process may listen elsewhere.
+    pub(crate) fn forget_app_ports(&mut self) {
+        self.app_ports = None;
+    }
+
+    /// The local ports of all the sockets that are worth listing.
+    pub fn watched_ports(&self) -> impl Iterator<Item = u16> {
+        self.traffic_ports.union(&self.proxy_ports).copied()
+    }
+
+    pub fn set_kubelet_address(&mut self, address: IpAddr) {
+        self.liveness.kubelet = Some(address);
+    }
+
+    /// Says that the kubelet makes these probes besides the plan's liveness probes, from one of these addresses.
+    pub fn expect_probes(&mut self, mut kubelet: Vec<IpAddr>, probes: impl Iterator<Item = Liveness>) {
+        if self.rules.meshed {
+            kubelet.push(ISTIO);
+        }
+        self.liveness.expect(kubelet, probes);
+    }
+
+    /// Classes a socket by its two ends. `is_own` may be costly, so it is asked only on a traffic port.
+    pub fn socket(&self, socket: &Socket, is_own: impl FnOnce(&Socket) -> bool) -> Class {
+        let port = socket.local.port();
+        if socket.peer.port() == 0 {
+            Class::NoPeer
+        } else if self.traffic_ports.contains(&port) {
+            if is_own(socket) { Class::Own } else { self.caller(CallerId::of(socket), self.is_inside(socket)) }
+        } else if self.proxy_ports.contains(&port) {
+            Class::ToTheProxy
+        } else {
+            Class::NotATrafficPort
+        }
+    }
+
+    /// Classes a caller by its address and port. `is_inside` is what [`Self::is_inside`] says of its sockets.
+    pub(crate) fn caller(&self, caller: CallerId, is_inside: bool) -> Class {
+        if self.ignores(caller.address) {
+            Class::Ignored
+        } else if is_inside && !self.rules.in_pod_calls_are_traffic && self.is_helper_port(caller.port) {
+            Class::InPod
+        } else {
+            Class::Client
+        }
+    }
+
+    pub(crate) fn ignores(&self, address: IpAddr) -> bool {
+        self.rules.ignored.iter().any(|network| network.contains(&address))
+    }
+
+    /// Whether a process of the pod is the caller, and is not a mesh's proxy that delivers an outside call.
+    pub(crate) fn is_inside(&self, socket: &Socket) -> bool {
+        let peer = socket.peer.ip();
+        if peer.is_loopback() { peer != ISTIO } else { peer == socket.local.ip() && !self.rules.meshed }
+    }
+
+    fn is_helper_port(&self, port: u16) -> bool {
+        let is_listed_as_traffic = self.ports.only.as_ref().is_some_and(|only| only.contains(&port));
+        let is_helper_port = match &self.app_ports {
+            Some(app_ports) => !app_ports.contains(&port),
+            None => self.rules.helper_ports.contains(&port),
+        };
+        is_helper_port && !is_listed_as_traffic
+    }
+
+    /// Classes a connection that is seen for the first time. Call it once for each, since it counts the probes.
+    pub fn new_connection(&mut self, socket: &Socket, opened: Time, closed: bool, watch: Watch) -> Class {
+        // A stop gives nothing the benefit of the doubt, because a wrong guess would lose a request.
+        if watch != Watch::Learn {
+            return Class::Client;
+        }
+        if self.liveness.claim_probe(socket, opened) {
+            return Class::Kubelet;
+        }
+        let may_yet_send = !closed && socket.segments_in == 0;
+        if may_yet_send && self.further_request().is_traffic() { Class::NoRequestYet } else { Class::Client }
+    }
+
+    pub(crate) fn looks_like_a_liveness_probe(&self, caller: CallerId, shape: Shape) -> bool {
+        self.liveness.are_probe_calls(caller, shape)
+    }
+
+    /// Whether the app has a liveness probe on a port, and the kubelet's address is known.
+    pub fn can_see_liveness_probes(&self) -> bool {
+        self.app_liveness_port.is_some() && self.liveness.kubelet.is_some()
+    }
+
+    /// Whether a connection that its peer has closed is a liveness probe to which the app has said nothing.
+    pub fn is_unanswered_probe(&self, abandoned: &Socket) -> bool {
+        let is_probe = self.liveness.kubelet == Some(abandoned.peer.ip())
+            && self.app_liveness_port == Some(abandoned.local.port());
+        is_probe && abandoned.segments_in > 0 && abandoned.segments_out == 0
+    }
+
+    /// Classes a request on a connection that was seen before.
+    pub fn further_request(&self) -> Class {
+        if self.app_drains { Class::LeftToTheApp } else { Class::Client }
+    }
+}

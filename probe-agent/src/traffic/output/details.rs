@@ -1,0 +1,28 @@
+//! What the lull rule can say of the traffic besides whether it has stopped.
+
+use crate::Time;
+use lull_plan::{Caller, ClientConnection, Sample, ThinEvidence};
+
+/// What explains a `Snapshot` of the same moment, for the floor of the wait and for the report.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct TrafficDetails {
+    /// Why a silence proves less than it would on busy traffic.
+    pub thin_evidence: Option<ThinEvidence>,
+    /// The client that is still sending, or else what the snapshot's silence is the silence of.
+    pub holder: Option<Holder>,
+    /// When a client last sent a request.
+    pub last_request: Option<Time>,
+    /// The callers that are not waited for because of their class.
+    pub passed_over: Sample<Caller>,
+    /// Clients' open connections that a drain doesn't wait for. Known only under `Watch::Work`.
+    pub taken_for_idle: Sample<ClientConnection>,
+    /// The subscriptions that a drain doesn't wait for. Known only under `Watch::Work`.
+    pub handed_over: Sample<ClientConnection>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Holder {
+    Caller(Caller),
+    /// Clients of this port have yet to get through to the app.
+    Backlog(u16),
+}

@@ -1,0 +1,193 @@
+//! Turns the kernel's listings and closes into arrivals and work.
+
+use super::{messages::Listing, state::Traffic};
+use crate::{
+    Time,
+    traffic::{
+        arrivals::audience::Audience,
+        classes::classify::{Class, Classifier},
+        input::{
+            arrival::{Arrival, CallerId, Route},
+            shape::Shape,
+            socket::Socket,
+            watch::Watch,
+        },
+        visibility::sampling::WINDOW,
+        work::{
+            activity::awaits_output,
+            connection::{Connection, Requests},
+            connections::Sighting,
+            drain::{Drain, Peer},
+        },
+    },
+};
+use std::time::Duration;
+
+/// What a probe sends this soon after connecting is its handshake and its request.
+const PROBE_LENGTH: Duration = Duration::from_secs(1);
+
+impl Traffic {
+    pub(super) fn record_listing(&mut self, listing: Listing, now: Time) {
+        match listing {
+            Listing::Skipped => {}
+            Listing::Open(open) => {
+                self.blind = None;
+                self.has_ever_listed = true;
+                self.record_open_sockets(open, now);
+            }
+            Listing::Failed(reason) => {
+                self.blind = Some(reason);
+                if self.has_ever_listed {
+                    // The work that was seen before stays as it is, but closes must not pile up meanwhile.
+                    self.record_arrivals();
+                } else {
+                    self.record_open_sockets(Vec::new(), now);
+                }
+            }
+        }
+    }
+
+    pub(super) fn record_close(&mut self, socket: Socket, now: Time) {
+        self.sampling.note_close();
+        self.observe_socket(socket, true, now);
+    }
+
+    pub(super) fn observe_upstream_socket(&mut self, socket: &Socket, now: Time) {
+        if self.watch == Watch::Learn && awaits_output(socket) {
+            self.effort.note_request(socket.local.port(), socket.since_in, now);
+        }
+    }
+
+    fn record_open_sockets(&mut self, open: Vec<Socket>, now: Time) {
+        for socket in open {
+            self.observe_socket(socket, false, now);
+        }
+        // A connection that has just gone stays for one more look, since word of its close may be on its way.
+        let previous_look = self.kernel.until;
+        let never_reuses = |socket: &Socket| self.audience.clients.never_reuses(CallerId::of(socket));
+        self.connections.keep_seen_since(previous_look, never_reuses, now);
+        self.kernel.until = now;
+
+        self.record_arrivals();
+        let found = self.connections.find_subscriptions(now);
+        self.audience.forget_subscribers(&found, &[Route::Direct, Route::Inside]);
+        self.audience.forget(now);
+        self.note_lapse(Route::Direct, self.kernel);
+        self.note_lapse(Route::Inside, self.kernel);
+        if self.watch == Watch::Learn && now >= self.watching_since + WINDOW {
+            self.restarted = false;
+        }
+        if self.watch == Watch::Learn {
+            self.note_effort(now);
+        }
+        if self.watch == Watch::Work {
+            let peer_of = |connection: &Connection| peer_of(connection, &self.classifier, &self.audience);
+            self.drain =
+                Some(Drain::after_look(self.drain.take(), &mut self.connections, peer_of, &self.hindrances, now));
+        }
+    }
+
+    fn note_effort(&mut self, now: Time) {
+        let mut in_flight = 0;
+        for connection in self.connections.by_id.values().filter(|connection| connection.last_seen == now) {
+            let socket = &connection.socket;
+            let is_streaming = connection.response.is_streaming();
+            let is_busy = is_streaming || awaits_output(socket);
+            if !is_busy
+                || self.connections.habits.subscriptions.contains(socket.id)
+                || matches!(peer_of(connection, &self.classifier, &self.audience), Peer::PassedOver | Peer::Monitor)
+            {
+                continue;
+            }
+            in_flight += 1;
+            // An open stream may yet turn out to be a subscription, so only its end tells its length.
+            if !is_streaming {
+                self.effort.note_request(socket.local.port(), socket.since_in, now);
+            }
+        }
+        for (port, length) in std::mem::take(&mut self.connections.habits.ended_streams) {
+            self.effort.note_request(port, length, now);
+        }
+        self.effort.note_look(in_flight);
+    }
+
+    fn observe_socket(&mut self, socket: Socket, closed: bool, now: Time) {
+        match self.connections.update(socket, closed, now) {
+            Sighting::New => self.note_new_connection(socket, closed, now),
+            Sighting::Requests(requests) => self.note_requests(&socket, &requests),
+            Sighting::NoRequest => {}
+        }
+    }
+
+    fn note_new_connection(&mut self, socket: Socket, closed: bool, now: Time) {
+        // The arrival is when the client sent, and not when the connection was noticed or closed.
+        let at = now.saturating_sub(socket.since_in);
+        let class = self.classifier.new_connection(&socket, at, closed, self.watch);
+        if class.is_traffic() {
+            let route = route_of(&socket, &self.classifier);
+            let shape = Shape::of(&socket);
+            self.unsorted.push(Arrival {
+                at,
+                caller: CallerId::of(&socket),
+                route,
+                brief: closed,
+                is_reuse: false,
+                is_one_of_several: false,
+                shape,
+            });
+        }
+        if closed {
+            return;
+        }
+        // A connection that goes on for longer than a probe does was a client's after all.
+        let counts_from = if class == Class::Kubelet { at + PROBE_LENGTH } else { Time::ZERO };
+        self.connections.insert(socket, counts_from, now);
+    }
+
+    fn note_requests(&mut self, socket: &Socket, requests: &Requests) {
+        let caller = CallerId::of(socket);
+        if !self.classifier.further_request().is_traffic() {
+            self.audience.clients.note_reuses(caller, requests.count());
+            return;
+        }
+        let route = route_of(socket, &self.classifier);
+        let Requests { last: at, is_reuse, shape, .. } = *requests;
+        let is_one_of_several = requests.count() > 1;
+        let last = Arrival { at, caller, route, brief: false, is_reuse, is_one_of_several, shape };
+        let known_caller = self.audience.clients.knows(caller, route).then_some(caller);
+        let guesses = self.guesses.entry(known_caller).or_default();
+        for at in requests.guessed().filter(|&at| guesses.keep(at)) {
+            self.unsorted.push(Arrival { at, ..last });
+        }
+        self.unsorted.push(last);
+    }
+
+    fn record_arrivals(&mut self) {
+        self.guesses.clear();
+        self.unsorted.sort_unstable_by_key(|arrival| arrival.at);
+        for arrival in self.unsorted.drain(..) {
+            if arrival.at >= self.watching_since {
+                self.arrivals_seen += 1;
+                self.audience.record_arrival(&arrival, &self.classifier, &self.kernel);
+            }
+        }
+    }
+}
+
+fn route_of(socket: &Socket, classifier: &Classifier) -> Route {
+    if classifier.is_inside(socket) { Route::Inside } else { Route::Direct }
+}
+
+fn peer_of(connection: &Connection, classifier: &Classifier, audience: &Audience) -> Peer {
+    let caller = CallerId::of(&connection.socket);
+    let route = route_of(&connection.socket, classifier);
+    if !classifier.caller(caller, route == Route::Inside).is_traffic() {
+        Peer::PassedOver
+    } else if audience.monitors.is_monitor_request(caller, route, connection.response.shape) {
+        Peer::Monitor
+    } else if audience.clients.never_reuses(caller) {
+        Peer::NeverReuses
+    } else {
+        Peer::Client
+    }
+}

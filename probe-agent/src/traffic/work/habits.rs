@@ -1,0 +1,130 @@
+//! What the ends of responses teach of the app: how long it takes, where it pauses, and which streams it ends.
+
+use super::{
+    activity::{PROMPT_REPLY_WITHIN, STILL_FLOWING_WITHIN},
+    connection::Connection,
+    pauses::{Pause, Pauses},
+    response::Response,
+    subscriptions::{EndedBy, Subscriptions},
+};
+use crate::{
+    Time,
+    traffic::{input::socket::Socket, visibility::recent::Longest},
+};
+use lull_plan::Shutdown;
+use std::{collections::BTreeMap, time::Duration};
+
+/// The least that a connection is waited for when it could be either busy or idle.
+const BENEFIT_OF_DOUBT: Duration = Duration::from_secs(5);
+/// A close that follows the app's output this closely is the end of that output.
+const CLOSE_AFTER_THE_END: Duration = Duration::from_millis(30);
+
+#[derive(Debug)]
+pub struct Habits {
+    pub request_times: Longest,
+    pub subscriptions: Subscriptions,
+    /// For each port, the longest stream that the app has ended since these were last taken.
+    pub ended_streams: BTreeMap<u16, Duration>,
+    pauses: BTreeMap<u16, Pauses>,
+    learns_pauses: bool,
+}
+
+impl Habits {
+    pub fn new(shutdown: &Shutdown) -> Self {
+        Self {
+            request_times: Longest::default(),
+            subscriptions: Subscriptions::new(shutdown),
+            ended_streams: BTreeMap::new(),
+            pauses: BTreeMap::new(),
+            learns_pauses: !shutdown.ignores_pauses,
+        }
+    }
+
+    pub fn learns_pauses(&self) -> bool {
+        self.learns_pauses
+    }
+
+    /// How long a connection that could be either busy or idle is waited for.
+    pub fn benefit_of_doubt(&self) -> Duration {
+        BENEFIT_OF_DOUBT.max(2 * self.request_times.get())
+    }
+
+    /// For how long after its last output this connection's response may yet go on.
+    pub fn pause_to_allow(&self, connection: &Connection) -> Duration {
+        let response = &connection.response;
+        let of_port =
+            self.pauses.get(&connection.socket.local.port()).map(|pauses| pauses.time_to_allow(response.progress()));
+        let pauses_again_and_again = response.progress().pauses > 1 && self.learns_pauses;
+        let own = if pauses_again_and_again { 2 * response.longest_pause() } else { Duration::ZERO };
+        own.max(of_port.unwrap_or_default())
+    }
+
+    /// Whether hearing how the next quiet connection or stream ends would settle a question.
+    pub fn wants_to_hear_a_close(&self) -> bool {
+        self.subscriptions.wants_to_hear_an_end || self.pauses.values().any(Pauses::wants_to_hear_a_close)
+    }
+
+    /// Learns from a response that is over. `socket` is its connection at the last look that showed that response.
+    pub fn note_end(&mut self, response: &Response, socket: &Socket, by: EndedBy, now: Time) {
+        if !self.subscriptions.contains(socket.id) {
+            self.note_pause(response, socket, now);
+        }
+        if response.is_streaming()
+            && let Some(stream) = response.as_stream(socket)
+        {
+            let ended = if by == EndedBy::App { now.saturating_sub(socket.since_out) } else { now };
+            if by == EndedBy::App {
+                let longest = self.ended_streams.entry(stream.port).or_default();
+                *longest = ended.saturating_sub(stream.arrived).max(*longest);
+            }
+            self.subscriptions.note_end(stream, by, ended);
+        }
+    }
+
+    pub fn note_pause(&mut self, response: &Response, socket: &Socket, now: Time) {
+        if let Some(pause) = response.pause
+            && let Some(pauses) = self.pauses_of(socket)
+        {
+            pauses.note(pause, now);
+        }
+    }
+
+    /// `has_answered_more` is whether the app sent anything since the last look.
+    pub fn note_close(&mut self, connection: &Connection, has_answered_more: bool, now: Time) {
+        let Connection { socket, response, .. } = connection;
+        let ends_with_output = has_answered_more && socket.since_out <= CLOSE_AFTER_THE_END;
+        let by = if ends_with_output || response.has_gone_quiet(socket) {
+            EndedBy::App
+        } else if socket.since_out <= PROMPT_REPLY_WITHIN {
+            EndedBy::Either
+        } else {
+            EndedBy::Client
+        };
+        self.note_end(response, socket, by, now);
+        let was_idle = socket.segments_out > 0 && socket.since_out > STILL_FLOWING_WITHIN && !response.is_streaming();
+        if was_idle && let Some(pauses) = self.pauses_of(socket) {
+            pauses.note_idle_close();
+        }
+    }
+
+    /// Learns from a connection that has gone unheard. `never_reuses` is what is known of its caller.
+    pub fn note_disappearance(&mut self, connection: &Connection, never_reuses: bool, now: Time) {
+        let Connection { socket, response, .. } = connection;
+        let by = if response.has_gone_quiet(socket) { EndedBy::App } else { EndedBy::Unheard };
+        self.note_end(response, socket, by, connection.last_seen);
+        let was_quiet = socket.segments_out > 0 && socket.since_out > STILL_FLOWING_WITHIN && !response.is_streaming();
+        if was_quiet
+            && never_reuses
+            && let Some(pauses) = self.pauses_of(socket)
+        {
+            pauses.note_suspected(
+                Pause { length: socket.since_out + STILL_FLOWING_WITHIN, after: response.progress() },
+                now,
+            );
+        }
+    }
+
+    fn pauses_of(&mut self, socket: &Socket) -> Option<&mut Pauses> {
+        self.learns_pauses.then(|| self.pauses.entry(socket.local.port()).or_default())
+    }
+}
