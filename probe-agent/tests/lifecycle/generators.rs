@@ -1,6 +1,6 @@
 //! Arbitrary events and plans. Structs are written out whole, so that a new field must be added here.
 
-use crate::inputs::{seconds, warm, with_steps};
+use crate::inputs::{connection, seconds, warm, with_steps};
 use lull_agent::{
     lifecycle::{Event, ProbeError, RegistryError},
     traffic::{Arrivals, Holder, Listener, Snapshot, TrafficDetails, Work},
@@ -38,13 +38,10 @@ fn any_result<E: std::fmt::Debug>(error: fn(String) -> E) -> impl Strategy<Value
     option::of(any_problem()).prop_map(move |problem| problem.map(error).map_or(Ok(()), Err))
 }
 
-/// Its members have the longest of addresses, which shows whether a report keeps to its size.
-fn any_sample<T: Clone + std::fmt::Debug>(member: fn(IpAddr) -> T) -> impl Strategy<Value = Sample<T>> {
-    vec(Just(member([0xffff_u16; 8].into())), 0..4).prop_map(Sample::from_iter)
-}
-
-fn any_connections() -> impl Strategy<Value = Sample<ClientConnection>> {
-    any_sample(|address| ClientConnection { peer: (address, 40_000).into(), port: 8080 })
+/// A long address shows whether a report keeps to its size.
+fn any_sample<T: std::fmt::Debug>(member: fn(IpAddr) -> T) -> impl Strategy<Value = Sample<T>> {
+    let address = select(vec![IpAddr::from([10, 0, 0, 7]), IpAddr::from([0xffff_u16; 8])]);
+    vec(address.prop_map(member), 0..4).prop_map(Sample::from_iter)
 }
 
 fn any_snapshot() -> impl Strategy<Value = Snapshot> {
@@ -53,24 +50,26 @@ fn any_snapshot() -> impl Strategy<Value = Snapshot> {
     let blindness = select(vec![WaitEnd::NoSockDiag, WaitEnd::AgentRestarted, WaitEnd::TooManyConnections]);
     let arrivals =
         prop_oneof![Just(Arrivals::None), silence.prop_map(Arrivals::Silent), blindness.prop_map(Arrivals::Unseen)];
-    let work =
-        (any_connections(), any_connections()).prop_map(|(in_flight, stayed_busy)| Work { in_flight, stayed_busy });
+    let sockets = || vec(Just(connection(8080)), 0..3).prop_map(Sample::from_iter);
+    let work = (sockets(), sockets()).prop_map(|(in_flight, stayed_busy)| Work { in_flight, stayed_busy });
     (arrivals, option::of(work)).prop_map(|(arrivals, work)| Snapshot { arrivals, work })
 }
 
 fn any_traffic_details() -> impl Strategy<Value = TrafficDetails> {
+    let connections = || any_sample(|address| ClientConnection { peer: (address, 40_000).into(), port: 8080 });
     let callers = any_sample(|address| Caller { address, ..crate::inputs::client(8080) });
     let holder = select(vec![Holder::Caller(crate::inputs::client(PORTS[1])), Holder::Backlog(PORTS[0])]);
     let thin_evidence = option::of(Just(ThinEvidence::NoTraffic));
-    (thin_evidence, option::of(holder), option::of(any_seconds(200)), (callers, any_connections(), any_connections()))
-        .prop_map(|(thin_evidence, holder, last_request, (passed_over, taken_for_idle, handed_over))| TrafficDetails {
+    (thin_evidence, option::of(holder), option::of(any_seconds(200)), (callers, connections(), connections())).prop_map(
+        |(thin_evidence, holder, last_request, (passed_over, taken_for_idle, handed_over))| TrafficDetails {
             thin_evidence,
             holder,
             last_request,
             passed_over,
             taken_for_idle,
             handed_over,
-        })
+        },
+    )
 }
 
 pub fn any_event() -> impl Strategy<Value = Event> {
