@@ -54,21 +54,35 @@ pub struct Resources {
     pub limits: BTreeMap<String, Quantity>,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum InvalidResources {
+    #[error("{resource} is {text:?}: write a quantity such as 10m or 16Mi")]
+    NotAQuantity { resource: String, text: String },
+    #[error("the request for {resource} is {request}, above its limit of {limit}")]
+    RequestAboveLimit { resource: String, request: String, limit: String },
+    #[error("the limit of memory is {0}: write at least 12Mi")]
+    TooLittleMemory(String),
+}
+
 impl Resources {
     /// Refuses amounts that would get every pod refused, or its agent killed.
     /// The CRD can't state these rules within its budget for CEL.
-    pub fn check(&self) -> Result<(), String> {
+    pub fn check(&self) -> Result<(), InvalidResources> {
         for (name, quantity) in self.requests.iter().chain(&self.limits) {
             let Quantity(text) = quantity;
             let Some(size) = amount(quantity).filter(|&size| size >= 0.0) else {
-                return Err(format!("{name} is {text:?}: write a quantity such as 10m or 16Mi"));
+                return Err(InvalidResources::NotAQuantity { resource: name.clone(), text: text.clone() });
             };
             if let Some(Quantity(limit)) = self.limit_below(name, size) {
-                return Err(format!("the request for {name} is {text}, above its limit of {limit}"));
+                return Err(InvalidResources::RequestAboveLimit {
+                    resource: name.clone(),
+                    request: text.clone(),
+                    limit: limit.clone(),
+                });
             }
         }
         if let Some(Quantity(limit)) = self.limit_below("memory", LEAST_MEMORY) {
-            return Err(format!("the limit of memory is {limit}: write at least 12Mi"));
+            return Err(InvalidResources::TooLittleMemory(limit.clone()));
         }
         Ok(())
     }

@@ -29,13 +29,18 @@ pub struct LagRecordSpec {
 }
 
 impl LagRecordSpec {
-    /// The name of the record of a workload such as `deployment/web`.
-    pub fn name(&self) -> String {
-        self.workload.replace('/', ".")
-    }
-
     pub fn add(&mut self, lag: Duration) {
         self.lags_ms.push(u32::try_from(lag.as_millis()).unwrap_or(u32::MAX));
+        self.forget_oldest();
+    }
+
+    /// Adds the lags of later stops.
+    pub fn append(&mut self, later: &Self) {
+        self.lags_ms.extend(&later.lags_ms);
+        self.forget_oldest();
+    }
+
+    fn forget_oldest(&mut self) {
         self.lags_ms.drain(..self.lags_ms.len().saturating_sub(STOPS_KEPT));
     }
 

@@ -1,9 +1,8 @@
-//! A policy's spec: how it is read, checked and expanded, and the CRD that describes it.
+//! A policy's spec: how it is read and checked, and the CRD that describes it.
 
 use crate::{
     agent::{Agent, Resources},
     callers::{MeshTraffic, Network, Recognition},
-    layers,
     port::Port,
     presets::Preset,
     proxy::Proxy,
@@ -138,7 +137,9 @@ impl GracefulPolicySpec {
     /// Checks the rules that the CRD's schema can't state. The webhook applies them.
     pub fn check_past_schema(spec: &serde_json::Value) -> Result<(), InvalidPolicy> {
         let resources = Resources::deserialize(&spec["agent"]["resources"]).unwrap_or_default();
-        resources.check().map_err(|problem| InvalidPolicy { field: "spec.agent.resources".into(), problem })?;
+        resources
+            .check()
+            .map_err(|problem| InvalidPolicy { field: "spec.agent.resources".into(), problem: problem.to_string() })?;
         for (index, caller) in spec["ignoreCallers"].as_array().into_iter().flatten().enumerate() {
             Network::deserialize(caller).map_err(|error| InvalidPolicy {
                 field: format!("spec.ignoreCallers[{index}]"),
@@ -154,36 +155,12 @@ impl GracefulPolicySpec {
         Ok(())
     }
 
-    fn parse_fields(spec: &serde_json::Value) -> Result<Self, InvalidPolicy> {
+    pub(crate) fn parse_fields(spec: &serde_json::Value) -> Result<Self, InvalidPolicy> {
         let spec: Option<Self> = serde_path_to_error::deserialize(spec).map_err(|error| InvalidPolicy {
             field: format!("spec.{}", error.path()),
             problem: error.inner().to_string(),
         })?;
         Ok(spec.unwrap_or_default())
-    }
-
-    /// This spec filled in from its presets and then from `defaults`, with its unset waits raised to its
-    /// registry's lag.
-    pub fn expanded(&self, defaults: &Self) -> Result<Self, InvalidPolicy> {
-        let mut expanded = self.layered(defaults)?;
-        let mut shutdown = expanded.shutdown();
-        let lag = expanded.registry.as_ref().map(Registry::caller_lag);
-        shutdown.settle_waits(&self.shutdown(), lag.unwrap_or_default());
-        expanded.shutdown = Some(shutdown);
-        Ok(expanded)
-    }
-
-    /// This spec filled in from its presets and then from `defaults`. What nobody has set is still unset.
-    pub fn layered(&self, defaults: &Self) -> Result<Self, InvalidPolicy> {
-        let presets = |spec: &Self| spec.presets.clone().unwrap_or_default().into_iter().map(Preset::spec);
-        let mut layers = vec![serde_json::json!(self)];
-        layers.extend(presets(self));
-        layers.push(serde_json::json!(defaults));
-        // Like any list that a policy sets, its presets replace the default ones.
-        if self.presets.is_none() {
-            layers.extend(presets(defaults));
-        }
-        Self::parse_fields(&layers::merge(layers))
     }
 
     pub fn enabled(&self) -> bool {

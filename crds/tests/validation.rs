@@ -48,7 +48,7 @@ fn a_fleets_defaults_give_way_to_a_policy_and_to_its_presets() {
         (json!({"presets": ["grpc"]}), [5, 10, 60]),
         (json!({"registry": {"dubbo": {}}}), [8, 35, 5]),
     ] {
-        let shutdown = parse(spec.clone()).expanded(&defaults).unwrap().shutdown();
+        let shutdown = lull_crds::EffectivePolicy::new(&parse(spec.clone()), &defaults).unwrap().spec.shutdown();
         let seconds = [shutdown.min_wait(), shutdown.max_wait(), shutdown.exit_timeout()].map(|limit| limit.as_secs());
         assert_eq!(seconds, expected, "{spec}");
     }

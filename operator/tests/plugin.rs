@@ -34,7 +34,7 @@ impl Cluster {
             (format!("{DEPLOYMENTS}/web"), deployment.clone()),
         ]);
         Self(answers)
-            .with_chart(json!({"lull.dev/settings": "{}"}))
+            .with_chart(json!({}))
             .with_list(DEPLOYMENTS, &[deployment])
             .with_list(POLICIES, &[])
             .with_list(PODS, &[])
@@ -53,8 +53,12 @@ impl Cluster {
         self.with_list(POLICIES, &[json!({"metadata": {"name": "web", "namespace": "default"}, "spec": spec})])
     }
 
-    /// `annotations` are those of the webhook's configuration.
-    fn with_chart(mut self, annotations: Value) -> Self {
+    /// `changes` are merged into the annotations of the webhook's configuration.
+    fn with_chart(mut self, changes: Value) -> Self {
+        let allowances = json!({"unfitPolicy": "Refuse"}).to_string();
+        let mut annotations =
+            json!({"lull.dev/settings": "{}", "lull.dev/missing-policy": "Refuse", "lull.dev/allowances": allowances});
+        json_patch::merge(&mut annotations, &changes);
         self.0.insert(CONFIGURATION.into(), json!({"metadata": {"annotations": annotations}}));
         self
     }
@@ -76,13 +80,8 @@ impl Cluster {
 
 #[tokio::test]
 async fn explain_treats_a_missing_policy_as_the_chart_says() {
-    for (missing_policy, code, outcome) in
-        [(None, 1, "Refused"), (Some("Refuse"), 1, "Refused"), (Some("Admit"), 0, "Skipped")]
-    {
-        let mut annotations = json!({"lull.dev/settings": "{}"});
-        if let Some(value) = missing_policy {
-            annotations["lull.dev/missing-policy"] = json!(value);
-        }
+    for (missing_policy, code, outcome) in [("Refuse", 1, "Refused"), ("Admit", 0, "Skipped")] {
+        let annotations = json!({"lull.dev/missing-policy": missing_policy});
         let (ended, item) = Cluster::new().with_chart(annotations).run(&["explain", "deploy/web"]).await;
         assert_eq!((ended, &item["outcome"]), (Some(code), &json!(outcome)), "{item}");
         assert_eq!(item["reason"], r#"GracefulPolicy "web" does not exist in namespace default"#);

@@ -1,33 +1,33 @@
-//! What release 0.1.0 promised of the operator, the plugin and the chart still holds.
+//! What each release promised of the operator, the plugin and the chart still holds. The reasons of its Events are in
+//! `src/controller/tests/reasons.rs`, which sees them sent.
 #![cfg(test)]
 
-use lull_crds::{check_policy, definition, manifest};
-use lull_operator::{
-    drain_event,
-    inject::inject,
-    resolve::{Facts, Policy, resolve},
-};
+use kube::CustomResourceExt;
+use lull_admission::admit::admit;
+use lull_crds::{LagRecord, Scope, check_policy, cluster_definition, definition, manifest};
+use lull_events::drain;
 use lull_plan::Report;
+use lull_resolve::{Facts, Policy};
 use serde_json::{Value, json};
-use std::{collections::BTreeSet, fs, process::Command};
+use std::{collections::BTreeSet, fs, path::PathBuf, process::Command};
 
-const RELEASE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../e2e/releases/0.1.0");
-const OPERATOR: &str = env!("CARGO_BIN_EXE_lull-operator");
+/// Each with the number of its policies.
+const RELEASES: [(&str, usize); 2] = [("0.1.0", 9), ("0.2.0", 11)];
 
-fn frozen(file: &str) -> String {
-    fs::read_to_string(format!("{RELEASE}/{file}")).unwrap()
+fn path(release: &str, file: &str) -> PathBuf {
+    [env!("CARGO_MANIFEST_DIR"), "../e2e/releases", release, file].iter().collect()
 }
 
-fn frozen_json(file: &str) -> Value {
-    serde_json::from_str(&frozen(file)).unwrap()
+fn frozen(release: &str, file: &str) -> String {
+    fs::read_to_string(path(release, file)).unwrap()
 }
 
-fn policies() -> Vec<Value> {
-    let files = fs::read_dir(format!("{RELEASE}/policies")).unwrap();
-    let read = |file: fs::DirEntry| manifest::read(fs::File::open(file.path()).unwrap()).unwrap();
-    let policies: Vec<Value> = files.flat_map(|file| read(file.unwrap())).collect();
-    assert_eq!(policies.len(), 9);
-    policies
+fn frozen_json(release: &str, file: &str) -> Value {
+    serde_json::from_str(&frozen(release, file)).unwrap()
+}
+
+fn objects_in(file: PathBuf) -> Vec<Value> {
+    manifest::read(fs::File::open(file).unwrap()).unwrap()
 }
 
 /// Fails unless `new` has all that `old` has. An object may have gained members, and a list items.
@@ -71,8 +71,11 @@ fn list_fields(root: &Value, schema: &Value, path: &str, fields: &mut BTreeSet<S
 
 #[test]
 fn every_flag_is_accepted() {
-    for (name, program) in [("lull-operator ", OPERATOR), ("kubectl-lull ", env!("CARGO_BIN_EXE_kubectl-lull"))] {
-        for line in frozen("commands.txt").lines().filter_map(|line| line.strip_prefix(name)) {
+    let commands = RELEASES.map(|(release, _)| frozen(release, "commands.txt")).concat();
+    for (name, program) in
+        [("lull-operator ", env!("CARGO_BIN_EXE_lull-operator")), ("kubectl-lull ", env!("CARGO_BIN_EXE_kubectl-lull"))]
+    {
+        for line in commands.lines().filter_map(|line| line.strip_prefix(name)) {
             // The flags before --help are parsed, and then nothing runs.
             let run_with = |last: &[&str]| Command::new(program).args(line.split(' ')).args(last).output().unwrap();
             let ended = run_with(&["--help"]);
@@ -83,38 +86,61 @@ fn every_flag_is_accepted() {
 }
 
 #[test]
-fn every_policy_field_and_chart_value_is_in_its_schema() {
-    let policy = json!(definition())["spec"]["versions"][0]["schema"]["openAPIV3Schema"].take();
+fn every_field_and_chart_value_is_in_its_schema() {
+    let [policy, cluster_policy, record] = [definition(), cluster_definition(), LagRecord::crd()]
+        .map(|crd| json!(crd)["spec"]["versions"][0]["schema"]["openAPIV3Schema"].take());
     let chart = serde_json::from_str(include_str!("../../charts/lull/values.schema.json")).unwrap();
-    for (schema, file) in [(policy, "policy-fields.txt"), (chart, "chart-values.txt")] {
+    for (schema, file, releases) in [
+        (policy, "policy-fields.txt", &RELEASES[..]),
+        (chart, "chart-values.txt", &RELEASES[..]),
+        (cluster_policy, "cluster-policy-fields.txt", &RELEASES[1..]),
+        (record, "lag-record-fields.txt", &RELEASES[1..]),
+    ] {
         let mut fields = BTreeSet::new();
         list_fields(&schema, &schema, "", &mut fields);
-        for field in frozen(file).lines() {
-            assert!(fields.contains(field), "{field} of {file} has gone");
+        for (release, _) in releases {
+            for field in frozen(release, file).lines() {
+                assert!(fields.contains(field), "{field} of {release}/{file} has gone");
+            }
         }
     }
 }
 
-/// The pod's revision is a hash of the policy as it was read. While it stays the same, the policy is
-/// read whole, and a new operator marks no pod stale by itself.
+#[test]
+fn a_stored_cluster_policy_and_record_open_whole() {
+    let policy = objects_in(path("0.2.0", "cluster-policy.yaml")).remove(0);
+    assert_keeps(&policy["spec"]["ignorePorts"], &json!(check_policy(&policy).unwrap().ignore_ports), "ignorePorts");
+    assert_eq!(check_policy(&policy).unwrap().shutdown().timeout().as_secs(), 75);
+    let record = objects_in(path("0.2.0", "lag-record.yaml")).remove(0);
+    assert_eq!(json!(serde_json::from_value::<LagRecord>(record.clone()).unwrap()), record);
+}
+
+/// The pod's revision is a hash of the policy as it was read. While it stays the same, the policy is read whole.
 #[test]
 fn every_policy_is_read_whole_and_injects_all_that_it_did() {
-    let settings = serde_json::from_value(frozen_json("settings.json")).unwrap();
-    let facts = Facts { settings, ..Facts::default() };
-    for policy in policies() {
-        let name = policy["metadata"]["name"].as_str().unwrap();
-        let policy = Policy { name: name.into(), spec: check_policy(&policy).unwrap() };
-        let mut pod = frozen_json("pod.json");
-        let decision = resolve(&policy, &serde_json::from_value(pod.clone()).unwrap(), &facts).unwrap();
-        let patch = inject(&pod, &decision, &facts);
-        json_patch::patch(&mut pod, &patch).unwrap();
-        assert_keeps(&without_what_kept_pods_from_starting(frozen_json(&format!("injected/{name}.json"))), &pod, name);
+    for (release, count) in RELEASES {
+        let mut facts = Facts::outside_a_cluster();
+        facts.chart.settings = serde_json::from_value(frozen_json(release, "settings.json")).unwrap();
+        let files = fs::read_dir(path(release, "policies")).unwrap();
+        let policies: Vec<Value> = files.flat_map(|file| objects_in(file.unwrap().path())).collect();
+        assert_eq!(policies.len(), count);
+        for policy in policies {
+            let name = policy["metadata"]["name"].as_str().unwrap();
+            let policy = Policy { name: name.into(), scope: Scope::Namespace, spec: check_policy(&policy).unwrap() };
+            let mut pod = frozen_json(release, "pod.json");
+            let patch = admit(Ok(policy), &serde_json::from_value(pod.clone()).unwrap(), &facts).patch(&pod, &facts);
+            json_patch::patch(&mut pod, &patch).unwrap();
+            let injected = frozen_json(release, &format!("injected/{name}.json"));
+            assert_keeps(&without_what_has_changed(injected), &pod, &format!("{release} {name}"));
+        }
     }
 }
 
-/// OpenShift's `anyuid` refused the agent's seccomp profile, and a mesh cut its startup probe off.
-fn without_what_kept_pods_from_starting(mut injected: Value) -> Value {
-    let corrected = json!({"securityContext": {"seccompProfile": null}, "startupProbe": {"httpGet": null}});
+/// OpenShift's `anyuid` refused the seccomp profile of 0.1.0's agent, and a mesh cut its startup probe off. The command
+/// of 0.2.0's startup probe was spelt for an older hook.
+fn without_what_has_changed(mut injected: Value) -> Value {
+    let startup_probe = json!({"httpGet": null, "exec": {"command": ["/.lull/lull-hook", "installed"]}});
+    let corrected = json!({"securityContext": {"seccompProfile": null}, "startupProbe": startup_probe});
     let agent = &mut injected["spec"]["initContainers"][0];
     for field in ["securityContext", "startupProbe"] {
         if let Some(value) = agent.get_mut(field) {
@@ -132,15 +158,6 @@ fn a_report_gets_the_event_reason_that_it_did() {
         (r#""finished": false"#, "DrainInterrupted"),
     ] {
         let report = Report::decode(&format!(r#"{{"version": 1, {fields}}}"#)).unwrap();
-        assert_eq!(drain_event::notice(&report).reason, reason);
-    }
-}
-
-/// Only a cluster can bring about most of these Events. The scenarios do, and ask for each by name.
-#[test]
-fn the_operators_program_holds_every_event_reason() {
-    for reason in frozen("event-reasons.txt").lines() {
-        let search = Command::new("grep").args(["--quiet", "--fixed-strings", reason, OPERATOR]).status().unwrap();
-        assert!(search.success(), "{reason} has gone");
+        assert_eq!(drain::notice(&report).reason.name(), reason);
     }
 }

@@ -13,18 +13,13 @@ pub struct Allowances {
 /// What becomes of a pod that its policy doesn't fit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum UnfitPolicy {
-    #[default]
     Refuse,
     /// The pod gets the parts that fit.
+    #[default]
     Trim,
 }
 
 impl Allowances {
-    /// Those of a chart whose values are all the default ones.
-    pub fn of_default_chart() -> Self {
-        Self { unfit_policy: UnfitPolicy::Trim, agent_images: Vec::new() }
-    }
-
     pub fn allows_agent_image(&self, image: &str) -> bool {
         self.agent_images.iter().any(|pattern| match pattern.strip_suffix('*') {
             Some(start) => image.starts_with(start),

@@ -1,20 +1,23 @@
-//! What a decision needs to know about the cluster.
+//! What a decision needs to know beside the policy and the pod.
 
-use crate::{allowances::Allowances, settings::Settings};
+use crate::{
+    allowances::{Allowances, UnfitPolicy},
+    chart::Chart,
+    names::POLICY,
+    pod::Pod,
+};
 use k8s_openapi::api::core::v1::LimitRangeItem;
-use lull_crds::Scope;
 use std::fmt;
 
 /// The first minor version of Kubernetes on which the proxy works. Before it, an EndpointSlice
 /// doesn't find a port's name on a sidecar.
 pub const FIRST_MINOR_VERSION: u32 = 33;
 
-#[derive(Clone, Debug, Default)]
+/// Only `new` makes these, so that no caller can leave a fact out and come to another decision than the webhook's.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Facts {
-    pub settings: Settings,
-    pub allowances: Allowances,
-    /// Which kind of policy the pod's name for it stands for.
-    pub policy_scope: Scope,
+    pub chart: Chart,
     /// The items of every LimitRange in the pod's namespace.
     pub limit_ranges: Vec<LimitRangeItem>,
     /// The minor version of Kubernetes, if it is known.
@@ -24,11 +27,31 @@ pub struct Facts {
     pub lone_pod: Option<LonePod>,
 }
 
+impl Facts {
+    pub fn new(
+        chart: Chart,
+        limit_ranges: Vec<LimitRangeItem>,
+        minor_version: Option<u32>,
+        pod: &Pod,
+        lone_pod: Option<LonePod>,
+    ) -> Self {
+        let opt_in = if pod.metadata.annotations.contains_key(POLICY) { OptIn::Annotation } else { OptIn::Namespace };
+        Self { chart, limit_ranges, minor_version, opt_in, lone_pod }
+    }
+
+    /// The facts of a program that runs in no cluster. Its policy was chosen for it, and so must fit it whole.
+    pub fn outside_a_cluster() -> Self {
+        let allowances = Allowances { unfit_policy: UnfitPolicy::Refuse, ..Allowances::default() };
+        let mut pod = Pod::default();
+        pod.metadata.annotations.insert(POLICY.into(), String::new());
+        Self::new(Chart { allowances, ..Chart::default() }, Vec::new(), None, &pod, None)
+    }
+}
+
 /// What names the pod's policy.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OptIn {
     /// The pod's annotation, or its workload's.
-    #[default]
     Annotation,
     Namespace,
 }

@@ -4,14 +4,15 @@
 //! pod ─▶ original pod ─▶ pod model ─▶ plan
 //! ```
 //!
-//! Start at `stages.rs`, which runs these stages in order. The operator turns the result into a patch.
+//! Start at `stages.rs`, which runs these stages in order. `lull_admission` turns the result into a patch.
 
+mod agent_image;
 mod allowances;
 mod callers;
-mod decision;
+mod chart;
 mod facts;
 mod handlers;
-mod istio;
+mod injection;
 mod mesh;
 mod model;
 mod names;
@@ -35,17 +36,17 @@ mod successor;
 mod timeline;
 mod trim;
 
+pub use agent_image::{AgentTooOld, check_agent_version};
 pub use allowances::{Allowances, UnfitPolicy};
-pub use decision::{Decision, Injection, NotInjected};
+pub use chart::{Chart, MissingPolicy, UnknownMissingPolicy};
 pub use facts::{FIRST_MINOR_VERSION, Facts, LonePod, OptIn, minor_version};
-pub use istio::Istio;
-pub use mesh::Mesh;
-pub use names::{FACTS_VOLUME, VOLUME};
-pub use policy::Policy;
+pub use injection::{Injection, LeftOut, NotInjected};
+pub use mesh::{Istio, Mesh};
+pub use names::{FACTS_VOLUME, POLICY, VOLUME};
+pub use policy::{CostlyFacts, Policy};
 pub use refusal::Refusal;
 pub use revision::Revision;
 pub use settings::Settings;
 pub use skip::Skip;
 pub use slips::slips_of;
-pub use stages::{injection, resolve};
-pub use trim::LeftOut;
+pub use stages::injection;

@@ -1,5 +1,7 @@
-//! The names of the volumes that injection adds.
+//! The annotation that opts a pod in, and the volumes that injection adds.
 
+/// Names a policy: an annotation on a workload, a template or a pod, or a label on a namespace.
+pub const POLICY: &str = "lull.dev/policy";
 /// The volume that the agent shares with the regular containers. It holds the hook and its socket.
 pub const VOLUME: &str = "lull-shared";
 /// The volume from which the agent reads the out-of-service annotation and the policy's Secrets.

@@ -1,10 +1,11 @@
-//! The third stage: applies an expanded policy to a pod's model, which gives the agent's plan.
+//! The third stage: applies an effective policy to a pod's model, which gives the agent's plan.
 
 use crate::{
+    agent_image::check_agent_version,
     callers,
-    decision::NotInjected,
     facts::{Facts, LonePod},
     handlers::{Hook, ProbedBy, Readiness, RestartProbe},
+    injection::NotInjected,
     model::{PodModel, Role, RunningContainer},
     order::{Order, StopHook},
     ports, proxy,
@@ -14,7 +15,7 @@ use crate::{
     successor::Succession,
     timeline::{Needs, Timeline},
 };
-use lull_crds::{GracefulPolicySpec, READY_GATE};
+use lull_crds::{EffectivePolicy, GracefulPolicySpec, READY_GATE, Source};
 use lull_plan::{
     Container, Entry, LogLevel, OwnHook, Plan, Ports, Probe, ProxiedPort, Registry, Secret, Shutdown, Startup, Version,
 };
@@ -30,19 +31,18 @@ pub struct Planned {
     pub warnings: Vec<String>,
 }
 
-/// `written` holds only those of the stop's settings that someone has set.
 pub fn plan(
     policy_name: &str,
-    policy: &GracefulPolicySpec,
-    written: &lull_crds::Shutdown,
+    effective: &EffectivePolicy,
     pod: &PodModel,
     facts: &Facts,
 ) -> Result<Planned, NotInjected> {
+    let policy = &effective.spec;
     policy.readiness_gates.iter().flatten().try_for_each(|gate| check_gate(gate))?;
     check_agent_image(policy, facts)?;
-    let succession = Succession::of(written, facts);
+    let succession = Succession::of(effective, facts);
     let hurried = if let Succession::Hurried(lone) = succession { Some(lone) } else { None };
-    let shutdown = succession.shorten(policy.shutdown(), written);
+    let shutdown = succession.limits(effective);
     let order = Order::new(&shutdown, pod);
     let follows_probes = follows_probes(policy, pod);
     let containers = pod.containers.iter().map(|container| plan_container(container, &order, follows_probes));
@@ -73,9 +73,10 @@ pub fn plan(
         return Err(Skip::HostNetworkWithoutPorts.into());
     }
 
+    let min_wait_source = effective.source(|spec| spec.shutdown.as_ref()?.min_wait.as_ref());
     let timeline = Timeline::new(&Needs {
         policy: &shutdown,
-        has_thin_floor: written.min_wait.is_none() && hurried.is_none(),
+        has_thin_floor: min_wait_source == Source::BuiltIn && hurried.is_none(),
         own_grace: pod.grace,
         containers: &containers,
         helpers_outlive_app: order.helpers_outlive_app,
@@ -88,7 +89,7 @@ pub fn plan(
     }
     let mut warnings = timeline.warnings;
     warnings.extend(pod.containers.iter().filter_map(|container| order.warning(container)));
-    warnings.extend(succession.warning(written, timeline.shutdown.limits.hold()));
+    warnings.extend(succession.warning(effective, timeline.shutdown.limits.hold()));
 
     let plan = Plan {
         version: Version::default(),
@@ -122,12 +123,11 @@ pub fn check_gate(gate: &str) -> Result<(), Refusal> {
 }
 
 pub fn check_agent_image(policy: &GracefulPolicySpec, facts: &Facts) -> Result<(), Refusal> {
-    match policy.agent().image {
-        Some(image) if image != facts.settings.agent_image && !facts.allowances.allows_agent_image(&image) => {
-            Err(Refusal::ImageNotAllowed(image))
-        }
-        Some(_) | None => Ok(()),
+    let Some(image) = policy.agent().image else { return Ok(()) };
+    if image != facts.chart.settings.agent_image && !facts.chart.allowances.allows_agent_image(&image) {
+        return Err(Refusal::ImageNotAllowed(image));
     }
+    Ok(check_agent_version(&image)?)
 }
 
 /// Under `actuator`, Spring's overall health passes only once the agent has said UP, so the agent can't wait for it.

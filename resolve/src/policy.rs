@@ -1,38 +1,38 @@
-//! A policy as it is stored, and what it means once its presets and the fleet's defaults are filled in.
+//! A policy as it is stored.
 
 use crate::settings::Settings;
-use lull_crds::{GracefulPolicySpec, InvalidPolicy, Shutdown, WithoutSuccessor};
+use lull_crds::{EffectivePolicy, GracefulPolicySpec, InvalidPolicy, Scope, WithoutSuccessor};
 
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
     pub name: String,
-    /// The spec as its author wrote it. Decisions read the expanded one.
+    pub scope: Scope,
+    /// The spec as its author wrote it. Decisions read the effective one.
     pub spec: GracefulPolicySpec,
 }
 
-impl Policy {
-    pub(crate) fn expanded(&self, settings: &Settings) -> Result<GracefulPolicySpec, InvalidPolicy> {
-        self.spec.expanded(&settings.policy_defaults)
-    }
+/// The facts that may cost a call to the API server, and whether a decision under a policy depends on each.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct CostlyFacts {
+    pub lone_pod: bool,
+    pub minor_version: bool,
+}
 
-    /// The stop's settings that the policy, a preset or the fleet's defaults set. The rest are unset.
-    pub(crate) fn written_shutdown(&self, settings: &Settings) -> Result<Shutdown, InvalidPolicy> {
-        Ok(self.spec.layered(&settings.policy_defaults)?.shutdown())
+impl Policy {
+    pub(crate) fn effective(&self, settings: &Settings) -> Result<EffectivePolicy, InvalidPolicy> {
+        EffectivePolicy::new(&self.spec, &settings.policy_defaults)
     }
 
     /// Whether every pod that names this policy is skipped.
     pub fn is_disabled(&self, settings: &Settings) -> bool {
-        self.expanded(settings).is_ok_and(|spec| !spec.enabled())
+        self.effective(settings).is_ok_and(|effective| !effective.spec.enabled())
     }
 
-    /// Whether a decision under this policy depends on `Facts::lone_pod`.
-    pub fn needs_lone_pod(&self, settings: &Settings) -> bool {
-        self.expanded(settings)
-            .is_ok_and(|spec| spec.enabled() && spec.shutdown().without_successor != Some(WithoutSuccessor::Wait))
-    }
-
-    /// Whether a decision under this policy depends on `Facts::minor_version`.
-    pub fn needs_minor_version(&self, settings: &Settings) -> bool {
-        self.expanded(settings).is_ok_and(|spec| spec.proxy.is_some_and(|ports| !ports.is_empty()))
+    pub fn costly_facts(&self, settings: &Settings) -> CostlyFacts {
+        let Ok(EffectivePolicy { spec, .. }) = self.effective(settings) else { return CostlyFacts::default() };
+        CostlyFacts {
+            lone_pod: spec.enabled() && spec.shutdown().without_successor != Some(WithoutSuccessor::Wait),
+            minor_version: spec.proxy.is_some_and(|ports| !ports.is_empty()),
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Why a policy does not fit a pod, each with what to change.
 
-use crate::facts::FIRST_MINOR_VERSION;
+use crate::{agent_image::AgentTooOld, facts::FIRST_MINOR_VERSION};
 use lull_crds::READY_GATE;
 use lull_plan::DecodeError;
 
@@ -57,6 +57,8 @@ pub enum Refusal {
     UnknownGate(String),
     #[error("spec.agent.image is {0:?}, which the chart's agent.allowedImages doesn't list")]
     ImageNotAllowed(String),
+    #[error("spec.agent.image {0}")]
+    ImageTooOld(#[from] AgentTooOld),
     #[error("it is meant for the container in spec.container")]
     ForAnotherContainer,
     #[error("the pod already has Lull's agent, whose plan can't be read: {0}")]

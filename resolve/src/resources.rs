@@ -43,8 +43,8 @@ pub fn of_agent(policy: &GracefulPolicySpec, spec: &Spec, facts: &Facts, plan: &
     if let Some(resources) = policy.agent().resources {
         return resources;
     }
-    if !facts.settings.agent_resources.is_empty() {
-        return facts.settings.agent_resources.clone();
+    if !facts.chart.settings.agent_resources.is_empty() {
+        return facts.chart.settings.agent_resources.clone();
     }
     fit(spec, &facts.limit_ranges, &needs(spec, plan))
 }

@@ -5,7 +5,7 @@ use crate::{
     model::PodModel,
     planning,
 };
-use lull_crds::{GracefulPolicySpec, Port, Scope};
+use lull_crds::{EffectivePolicy, GracefulPolicySpec, Port, Scope, Source};
 
 /// One slip of a finger: a letter added, dropped, changed, or swapped with its neighbour.
 const MOST_EDITS: usize = 1;
@@ -26,16 +26,12 @@ pub fn slips_of(spec: &GracefulPolicySpec) -> Vec<String> {
 }
 
 /// Warnings of the names in `ignorePorts` that the pod lacks. A policy that many workloads share may well name a port
-/// that only some have, so there only a near miss counts. `written` is the policy alone, and `expanded` has its defaults.
-pub fn of_ignored_ports(
-    written: &GracefulPolicySpec,
-    expanded: &GracefulPolicySpec,
-    pod: &PodModel,
-    facts: &Facts,
-) -> Vec<String> {
-    let is_chosen_for_pod =
-        written.ignore_ports.is_some() && facts.policy_scope == Scope::Namespace && facts.opt_in == OptIn::Annotation;
-    let ignored = expanded.ignore_ports.as_deref().unwrap_or_default();
+/// that only some have, so there only a near miss counts.
+pub fn of_ignored_ports(policy: &EffectivePolicy, scope: Scope, pod: &PodModel, facts: &Facts) -> Vec<String> {
+    let is_chosen_for_pod = policy.source(|spec| spec.ignore_ports.as_ref()) == Source::Policy
+        && scope == Scope::Namespace
+        && facts.opt_in == OptIn::Annotation;
+    let ignored = policy.spec.ignore_ports.as_deref().unwrap_or_default();
     let mut warnings = Vec::new();
     for port in ignored.iter().filter(|port| pod.port_numbers(port).is_empty()) {
         let name = port.to_string();

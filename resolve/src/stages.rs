@@ -2,8 +2,8 @@
 
 use crate::{
     allowances::UnfitPolicy,
-    decision::{Decision, Injection, NotInjected},
     facts::Facts,
+    injection::{Injection, NotInjected},
     mesh::Mesh,
     model::PodModel,
     names::VOLUME,
@@ -18,33 +18,24 @@ use crate::{
     skip::Skip,
     slips, trim,
 };
-use lull_crds::{GracefulPolicySpec, Scope};
+use lull_crds::{EffectivePolicy, Scope};
 use lull_plan::{DecodeError, Plan, names::SHARED_DIR};
 use std::path::Path;
 
-/// Like `injection`, with the reason for a skip as text.
-pub fn resolve(policy: &Policy, pod: &Pod, facts: &Facts) -> Result<Decision, Refusal> {
-    match injection(policy, pod, facts) {
-        Ok(injection) => Ok(Decision::Inject(Box::new(injection))),
-        Err(NotInjected::Skipped(skip)) => Ok(Decision::Skip(skip.to_string())),
-        Err(NotInjected::Refused(refusal)) => Err(refusal),
-    }
-}
-
 /// What the pod gets under the policy, or why it gets nothing.
 pub fn injection(policy: &Policy, pod: &Pod, facts: &Facts) -> Result<Injection, NotInjected> {
-    let spec = policy.expanded(&facts.settings).map_err(Refusal::Invalid)?;
-    if !spec.enabled() {
-        let policy = policy.name.clone();
-        return Err(NotInjected::Skipped(match facts.policy_scope {
-            Scope::Namespace => Skip::Disabled { policy },
-            Scope::Cluster => Skip::DisabledInCluster { policy },
+    let effective = policy.effective(&facts.chart.settings).map_err(Refusal::Invalid)?;
+    if !effective.spec.enabled() {
+        let name = policy.name.clone();
+        return Err(NotInjected::Skipped(match policy.scope {
+            Scope::Namespace => Skip::Disabled { policy: name },
+            Scope::Cluster => Skip::DisabledInCluster { policy: name },
         }));
     }
     check_agent_can_run(pod)?;
-    match whole_injection(policy, &spec, pod, facts) {
-        Err(NotInjected::Refused(_)) if facts.allowances.unfit_policy == UnfitPolicy::Trim => {
-            trimmed_injection(policy, spec, pod, facts).map_err(|failure| match failure {
+    match whole_injection(policy, &effective, pod, facts) {
+        Err(NotInjected::Refused(_)) if facts.chart.allowances.unfit_policy == UnfitPolicy::Trim => {
+            trimmed_injection(policy, effective, pod, facts).map_err(|failure| match failure {
                 NotInjected::Refused(refusal) => Skip::NothingFits(refusal.to_string()).into(),
                 skipped @ NotInjected::Skipped(_) => skipped,
             })
@@ -53,44 +44,45 @@ pub fn injection(policy: &Policy, pod: &Pod, facts: &Facts) -> Result<Injection,
     }
 }
 
-/// What the pod gets of the parts of the expanded `spec` that fit it.
+/// What the pod gets of the parts of the policy that fit it.
 fn trimmed_injection(
     policy: &Policy,
-    mut spec: GracefulPolicySpec,
+    mut effective: EffectivePolicy,
     pod: &Pod,
     facts: &Facts,
 ) -> Result<Injection, NotInjected> {
     let original = EarlierInjection::find(pod)?.undo(pod, Mesh::of(pod)?.as_ref());
-    let mut left_out = trim::trim(&mut spec, &original, facts)?;
-    let mut injection = whole_injection(policy, &spec, pod, facts);
+    let mut left_out = trim::trim(&mut effective.spec, policy.scope, &original, facts)?;
+    let mut injection = whole_injection(policy, &effective, pod, facts);
     if let Err(NotInjected::Refused(refusal @ Refusal::PlanTooLarge(_))) = &injection {
-        left_out.push(trim::remove_steps(&mut spec, refusal));
-        injection = whole_injection(policy, &spec, pod, facts);
+        left_out.push(trim::remove_steps(&mut effective.spec, refusal));
+        injection = whole_injection(policy, &effective, pod, facts);
     }
     Ok(Injection { left_out, ..injection? })
 }
 
-/// What the pod gets of all of the expanded `spec`.
+/// What the pod gets of all of `effective`.
 fn whole_injection(
     policy: &Policy,
-    spec: &GracefulPolicySpec,
+    effective: &EffectivePolicy,
     pod: &Pod,
     facts: &Facts,
 ) -> Result<Injection, NotInjected> {
-    let written = policy.written_shutdown(&facts.settings).map_err(Refusal::Invalid)?;
+    let spec = &effective.spec;
+    let settings = &facts.chart.settings;
     let earlier = EarlierInjection::find(pod)?;
     let mesh = Mesh::of(pod)?;
     let original = earlier.undo(pod, mesh.as_ref());
     let model = PodModel::new(&original, spec.container.as_deref())?;
-    let mut planned = planning::plan(&policy.name, spec, &written, &model, facts)?;
+    let mut planned = planning::plan(&policy.name, effective, &model, facts)?;
     check_mounts(pod, &planned.plan)?;
-    planned.warnings.extend(slips::of_ignored_ports(&policy.spec, spec, &model, facts));
+    planned.warnings.extend(slips::of_ignored_ports(effective, policy.scope, &model, facts));
     earlier.keep_start_hooks(&mut planned.plan);
     order::drain_mesh_proxy(mesh.as_ref(), &mut planned.plan);
 
     Ok(Injection {
         encoded_plan: encode(&planned.plan)?,
-        revision: Revision::new(policy, &facts.settings),
+        revision: Revision::new(policy, settings),
         adopted: earlier.unseen_containers(pod),
         proxied_before: earlier.proxied_ports().to_vec(),
         grace: planned.grace,
@@ -102,7 +94,7 @@ fn whole_injection(
         mesh,
         warnings: planned.warnings,
         left_out: Vec::new(),
-        agent_image: spec.agent().image.unwrap_or_else(|| facts.settings.agent_image.clone()),
+        agent_image: spec.agent().image.unwrap_or_else(|| settings.agent_image.clone()),
         plan: planned.plan,
     })
 }

@@ -1,7 +1,7 @@
 //! The limits of a pod that has no successor, where all the time that it is held is an outage.
 
 use crate::facts::{Facts, LonePod, OptIn};
-use lull_crds::{Shutdown, WithoutSuccessor};
+use lull_crds::{EffectivePolicy, Shutdown, Source, WithoutSuccessor};
 use std::time::Duration;
 
 const SHORT_WAIT: Duration = Duration::from_secs(3);
@@ -18,32 +18,33 @@ pub enum Succession {
 }
 
 impl Succession {
-    /// `written` holds only those of the stop's settings that someone has set.
-    pub fn of(written: &Shutdown, facts: &Facts) -> Self {
+    pub fn of(policy: &EffectivePolicy, facts: &Facts) -> Self {
         match facts.lone_pod {
             None => Self::Ordinary,
-            Some(_) if written.without_successor == Some(WithoutSuccessor::Wait) => Self::Ordinary,
-            Some(lone) if facts.opt_in == OptIn::Namespace && has_unset_limit(written) => Self::Hurried(lone),
+            Some(_) if policy.spec.shutdown().without_successor == Some(WithoutSuccessor::Wait) => Self::Ordinary,
+            Some(lone) if facts.opt_in == OptIn::Namespace && has_unset_limit(policy) => Self::Hurried(lone),
             Some(lone) => Self::Unhurried(lone),
         }
     }
 
-    pub fn shorten(self, mut policy: Shutdown, written: &Shutdown) -> Shutdown {
+    /// The policy's settings for a stop, with the unset limits shortened for a hurried pod.
+    pub fn limits(self, policy: &EffectivePolicy) -> Shutdown {
+        let mut shutdown = policy.spec.shutdown();
         if !matches!(self, Self::Hurried(_)) {
-            return policy;
+            return shutdown;
         }
-        if written.max_wait.is_none() {
-            policy.max_wait = Some(SHORT_WAIT.max(policy.min_wait()).into());
+        if max_wait_is_unset(policy) {
+            shutdown.max_wait = Some(SHORT_WAIT.max(shutdown.min_wait()).into());
         }
-        if written.timeout.is_none() {
-            policy.timeout = Some(SHORT_TIMEOUT.into());
+        if timeout_is_unset(policy) {
+            shutdown.timeout = Some(SHORT_TIMEOUT.into());
         }
-        policy
+        shutdown
     }
 
-    pub fn warning(self, written: &Shutdown, hold: Duration) -> Option<String> {
+    pub fn warning(self, policy: &EffectivePolicy, hold: Duration) -> Option<String> {
         let Self::Unhurried(lone) = self else { return None };
-        has_unset_limit(written).then(|| {
+        has_unset_limit(policy).then(|| {
             format!(
                 "{lone}, so a drain of up to {hold:?} is an outage: \
                  lower shutdown.maxWait and shutdown.timeout, or accept it with shutdown.withoutSuccessor: Wait"
@@ -52,6 +53,14 @@ impl Succession {
     }
 }
 
-fn has_unset_limit(written: &Shutdown) -> bool {
-    written.max_wait.is_none() || written.timeout.is_none()
+fn has_unset_limit(policy: &EffectivePolicy) -> bool {
+    max_wait_is_unset(policy) || timeout_is_unset(policy)
+}
+
+fn max_wait_is_unset(policy: &EffectivePolicy) -> bool {
+    policy.source(|spec| spec.shutdown.as_ref()?.max_wait.as_ref()) == Source::BuiltIn
+}
+
+fn timeout_is_unset(policy: &EffectivePolicy) -> bool {
+    policy.source(|spec| spec.shutdown.as_ref()?.timeout.as_ref()) == Source::BuiltIn
 }

@@ -1,29 +1,18 @@
 //! Takes out of a policy the parts that don't fit a pod. Each part is put to the code that would plan it.
 
 use crate::{
-    facts::Facts, model::PodModel, original::OriginalPod, planning, ports, proxy, refusal::Refusal, steps::Steps,
+    facts::Facts, injection::LeftOut, model::PodModel, original::OriginalPod, planning, ports, proxy, refusal::Refusal,
+    steps::Steps,
 };
 use lull_crds::{Action, Check, GracefulPolicySpec, Scope, Startup};
-use std::fmt;
 
-/// A part of a policy that a pod goes without.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct LeftOut {
-    /// Its path in the policy, such as `spec.ports[1]`.
-    pub field: String,
-    pub reason: String,
-    /// A cluster's policy asks for the proxy wherever it fits, so a pod without that port is no fault.
-    pub is_expected: bool,
-}
-
-impl fmt::Display for LeftOut {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} is left out: {}", self.field, self.reason)
-    }
-}
-
-/// Returns what it took out of `spec`, which must be an expanded one.
-pub fn trim(spec: &mut GracefulPolicySpec, pod: &OriginalPod, facts: &Facts) -> Result<Vec<LeftOut>, Refusal> {
+/// Returns what it took out of `spec`, which must be an effective one.
+pub fn trim(
+    spec: &mut GracefulPolicySpec,
+    scope: Scope,
+    pod: &OriginalPod,
+    facts: &Facts,
+) -> Result<Vec<LeftOut>, Refusal> {
     let mut trimmer = Trimmer::default();
     if let Err(refusal) = PodModel::new(pod, spec.container.as_deref()) {
         spec.container = None;
@@ -37,7 +26,7 @@ pub fn trim(spec: &mut GracefulPolicySpec, pod: &OriginalPod, facts: &Facts) -> 
     trimmer.keep("spec.readinessGates", spec.readiness_gates.as_mut(), |gate| planning::check_gate(gate));
     trimmer.keep("spec.ports", spec.ports.as_mut(), |port| ports::check_exists(port, &pod));
     trimmer.trim_agent(spec, &pod, facts);
-    trimmer.trim_proxy(spec, &pod, facts)?;
+    trimmer.trim_proxy(spec, scope, &pod, facts)?;
     trimmer.trim_ignored_ports(spec, &pod);
     trimmer.trim_steps(spec, &pod);
     Ok(trimmer.left_out)
@@ -92,7 +81,13 @@ impl Trimmer {
     }
 
     /// Entries can clash with each other, so each is tried together with those that were kept before it.
-    fn trim_proxy(&mut self, spec: &mut GracefulPolicySpec, pod: &PodModel, facts: &Facts) -> Result<(), Refusal> {
+    fn trim_proxy(
+        &mut self,
+        spec: &mut GracefulPolicySpec,
+        scope: Scope,
+        pod: &PodModel,
+        facts: &Facts,
+    ) -> Result<(), Refusal> {
         let mut taken = ports::taken(spec, pod);
         let agent_port = ports::agent_port(spec, pod, &taken)?;
         taken.insert(agent_port);
@@ -104,7 +99,7 @@ impl Trimmer {
             self.left_out.push(LeftOut {
                 field: format!("spec.proxy[{index}]"),
                 reason: refusal.to_string(),
-                is_expected: lacks_port && facts.policy_scope == Scope::Cluster,
+                is_expected: lacks_port && scope == Scope::Cluster,
             });
         }
         Ok(())

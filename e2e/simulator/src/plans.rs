@@ -24,8 +24,8 @@ impl Plans {
 
 /// The plan of a pod with one port, under the policy with this spec.
 pub fn plan(spec: &Value) -> anyhow::Result<Arc<Plan>> {
-    let policy = Policy { name: "default".into(), spec: GracefulPolicySpec::parse(spec)? };
+    let policy = Policy { name: "default".into(), spec: GracefulPolicySpec::parse(spec)?, ..Policy::default() };
     let app = json!({"name": "app", "ports": [{"containerPort": crate::kernel::PORT}]});
     let pod = serde_json::from_value(json!({"spec": {"containers": [app]}}))?;
-    Ok(Arc::new(lull_resolve::injection(&policy, &pod, &Facts::default())?.plan))
+    Ok(Arc::new(lull_resolve::injection(&policy, &pod, &Facts::outside_a_cluster())?.plan))
 }

@@ -4,7 +4,10 @@
 
 mod rotation;
 
-use crate::{api, metrics::METRICS, mirror::changes};
+use crate::{
+    api::{self, mirror::changes, named},
+    metrics::METRICS,
+};
 use anyhow::Context;
 use axum_server::tls_rustls::RustlsConfig;
 use backon::BackoffBuilder;
@@ -16,7 +19,6 @@ use k8s_openapi::{
 use kube::{
     Api, Client,
     api::{Patch, PatchParams},
-    runtime::watcher,
 };
 use rotation::{CERTIFICATE, Files, KEY, Rotation};
 use serde_json::json;
@@ -78,10 +80,8 @@ impl Certificate {
 
     /// Rotates the certificate for ever, and keeps `served` and the `caBundle` in step with the Secret.
     pub async fn maintain(&mut self, served: &RustlsConfig) {
-        let named = |name: &str| watcher::Config::default().fields(&format!("metadata.name={name}"));
-        let secret = changes(api::watch(self.secrets.clone(), named(self.secret_name()))).map(drop);
-        let configuration =
-            |name: &String| changes(api::watch(self.configurations.clone(), named(name))).map(drop).boxed();
+        let secret = changes(api::watch(self.secrets.clone(), named(self.secret_name())));
+        let configuration = |name: &String| changes(api::watch(self.configurations.clone(), named(name))).boxed();
         let configurations = stream::select_all(self.early_configuration.iter().chain([&self.name]).map(configuration));
         let mut changes = std::pin::pin!(stream::select(secret, configurations));
         loop {

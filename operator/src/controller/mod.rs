@@ -1,28 +1,18 @@
 //! What the leader does with running pods, workloads and policies.
+//!
+//! `leader.rs` has the one loop. It hands each change to the controllers in `pods/`, `survey/` and `proxy/`, which never
+//! wait: they put their work in the `outbox`, and `jobs/` carries it out.
 
-mod bypass;
-mod callers;
-mod census;
-mod deletion;
-pub mod drain_event;
-mod drain_ledger;
-mod drain_words;
-mod events;
-mod fits;
-pub(crate) mod gate;
-pub(crate) mod gate_write;
-mod injected;
-pub(crate) mod injected_pod;
-mod lags;
-mod left_out;
-pub(crate) mod outbox;
-mod policy_status;
-mod proxied_pods;
-mod run;
+mod jobs;
+mod leader;
+mod outbox;
+mod pods;
+mod proxy;
 mod survey;
 #[cfg(test)]
 mod tests;
-mod warmup_event;
-mod warmups;
+mod watches;
 
-pub(crate) use run::run;
+pub use jobs::GateWrite;
+pub use leader::run;
+pub use pods::{InjectedPod, released_gate};

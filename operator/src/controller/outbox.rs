@@ -1,93 +1,136 @@
-//! Keeps the writes that the API server refused and tries them again, without holding up any other.
+//! Where the controllers put their work. It gives each job its key in the queue, and sends no Event more often than needed.
 
-use crate::api::{self, CONCURRENCY, Outcome};
-use backon::BackoffBuilder;
-use futures::{StreamExt, stream};
-use kube::Client;
-use std::{cell::RefCell, collections::HashMap, rc::Rc, time::Duration};
+use super::{
+    jobs::{EventWrite, GateWrite, Job, RecordWrite, StatusWrite, WarmupRead, event_name},
+    pods::{InjectedPod, Stop},
+};
+use crate::{
+    api::Outcome,
+    queue::{Attempt, Key, Kind, Queue},
+};
+use k8s_openapi::api::core::v1::{ObjectReference, PodCondition};
+use kube::ResourceExt;
+use lull_admission::workload::WorkloadId;
+use lull_events::{Notice, Reason};
+use std::{
+    collections::{HashMap, HashSet},
+    net::SocketAddr,
+    time::Duration,
+};
 use tokio::time::Instant;
 
-const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
-/// Jitter can double this.
-const LONGEST_PAUSE: Duration = Duration::from_secs(20);
+/// A lasting warning is sent again this often. The API server turns it away until the last Event has expired,
+/// which takes an hour by default.
+const REPEAT_PAUSE: Duration = Duration::from_secs(10 * 60);
 
-pub trait Write {
-    /// How long after its first refusal a write is given up. `None` means never.
-    const GIVE_UP_AFTER: Option<Duration>;
-
-    async fn send(&self, client: &Client) -> Outcome;
+#[derive(Default)]
+pub struct Outbox {
+    queue: Queue<Job>,
+    /// When each Event of `tell` was last submitted, by its name.
+    told: HashMap<String, Instant>,
+    /// The jobs that the queue has given up or had no room for.
+    dropped: Vec<Job>,
 }
 
-pub struct Outbox<W> {
-    client: Client,
-    /// The latest write for each key, while it is under way or refused.
-    pending: RefCell<HashMap<String, Pending<W>>>,
-}
-
-struct Pending<W> {
-    write: Rc<W>,
-    first_refusal: Option<Instant>,
-}
-
-impl<W: Write> Outbox<W> {
-    pub fn new(client: &Client) -> Self {
-        Self { client: client.clone(), pending: RefCell::default() }
+impl Outbox {
+    /// `None` cancels any write of the pod's gate.
+    pub fn set_gate(&mut self, pod: &InjectedPod, condition: Option<PodCondition>) {
+        let key = Key { kind: Kind::Gate, namespace: pod.namespace().unwrap_or_default(), name: pod.name_any() };
+        match condition {
+            Some(condition) => self.submit(key, Job::Gate(Box::new(GateWrite::new(pod, condition)))),
+            None => drop(self.queue.cancel(&key)),
+        }
     }
 
-    /// Sends a write in place of any earlier one with this key, and returns the outcome of its first try.
-    pub async fn send(&self, key: String, write: W) -> Outcome {
-        let write = Rc::new(write);
-        self.pending.borrow_mut().insert(key.clone(), Pending { write: write.clone(), first_refusal: None });
-        self.attempt(&key, &write).await
+    /// `pod_is_live` takes a namespace and a name.
+    pub fn retain_gates(&mut self, pod_is_live: impl Fn(&str, &str) -> bool) {
+        self.queue.retain(Kind::Gate, |key| pod_is_live(&key.namespace, &key.name));
     }
 
-    pub fn cancel(&self, key: &str) {
-        self.pending.borrow_mut().remove(key);
+    pub fn gates_waiting_for(&self, time: Duration) -> usize {
+        Instant::now().checked_sub(time).map_or(0, |since| self.queue.count_waiting_since(Kind::Gate, since))
     }
 
-    /// Never returns. The owner must poll this for as long as it sends.
-    pub async fn retry_refused(&self) {
-        let backoff = api::backoff().with_min_delay(SHORTEST_PAUSE).with_max_delay(LONGEST_PAUSE);
-        let mut pauses = backoff.build();
-        loop {
-            tokio::time::sleep(pauses.next().unwrap_or(LONGEST_PAUSE)).await;
-            let refused = self.refused();
-            if refused.is_empty() {
-                pauses = backoff.build();
-                continue;
+    /// Sends an Event, unless it was sent a short while ago. So a controller may call this whenever it sees a cause that
+    /// lasts, and must look again from time to time.
+    pub fn tell(&mut self, regarding: ObjectReference, notice: Notice) {
+        let event = EventWrite::new(regarding, notice);
+        if !self.told.contains_key(&event.name) {
+            self.told.insert(event.name.clone(), Instant::now());
+            self.submit_event(event);
+        }
+    }
+
+    /// Whether `tell` would pass over this Event.
+    pub fn has_told(&self, uid: &str, reason: Reason) -> bool {
+        self.told.contains_key(&event_name(uid, reason))
+    }
+
+    pub fn forget_old_events(&mut self) {
+        self.told.retain(|_, sent| sent.elapsed() < REPEAT_PAUSE);
+    }
+
+    pub fn tell_stop(&mut self, pod: ObjectReference, stop: Stop) {
+        self.submit_event(EventWrite::of_stop(pod, stop));
+    }
+
+    /// These take the place of every status that has yet to be written.
+    pub fn set_statuses(&mut self, statuses: Vec<StatusWrite>) {
+        let key = |status: &StatusWrite| Key {
+            kind: Kind::Status,
+            namespace: status.home.clone(),
+            name: status.name.clone(),
+        };
+        let wanted: HashSet<Key> = statuses.iter().map(key).collect();
+        self.queue.retain(Kind::Status, |key| wanted.contains(key));
+        for status in statuses {
+            self.submit(key(&status), Job::Status(status));
+        }
+    }
+
+    pub fn record_lag(&mut self, workload: &WorkloadId, lag: Duration) {
+        let key = Key { kind: Kind::Record, namespace: workload.namespace.clone(), name: workload.record_name() };
+        self.submit(key, Job::Record(RecordWrite::new(workload.clone(), lag)));
+    }
+
+    pub fn read_warmup(&mut self, pod: ObjectReference, agent: SocketAddr) {
+        let [namespace, name] = [&pod.namespace, &pod.name].map(|field| field.clone().unwrap_or_default());
+        let read = WarmupRead { pod, agent, result: None };
+        self.submit(Key { kind: Kind::Warmup, namespace, name }, Job::Warmup(Box::new(read)));
+    }
+
+    pub fn start_next(&mut self) -> Option<Attempt<Job>> {
+        self.queue.start_next(Instant::now())
+    }
+
+    pub fn next_due(&self) -> Option<Instant> {
+        self.queue.next_due()
+    }
+
+    pub fn finish(&mut self, attempt: Attempt<Job>, outcome: &Outcome) {
+        let failure = match outcome {
+            Outcome::Failed(failure) => Some(failure),
+            Outcome::Done | Outcome::Conflict | Outcome::Gone => None,
+        };
+        self.dropped.extend(self.queue.finish(attempt, failure, Instant::now()));
+    }
+
+    /// An Event among these may be told again at once.
+    pub fn take_dropped(&mut self) -> Vec<Job> {
+        for job in &self.dropped {
+            if let Job::Event(event) = job {
+                self.told.remove(&event.name);
             }
-            tracing::debug!(writes = refused.len(), "trying refused writes again");
-            let retry = async |(key, write): (String, Rc<W>)| {
-                self.attempt(&key, &write).await;
-            };
-            stream::iter(refused).for_each_concurrent(CONCURRENCY, retry).await;
         }
+        std::mem::take(&mut self.dropped)
     }
 
-    fn refused(&self) -> Vec<(String, Rc<W>)> {
-        let pending = self.pending.borrow();
-        let refused = pending.iter().filter(|(_, entry)| entry.first_refusal.is_some());
-        refused.map(|(key, entry)| (key.clone(), entry.write.clone())).collect()
+    fn submit_event(&mut self, event: EventWrite) {
+        let key = Key { kind: Kind::Event, namespace: event.namespace().into(), name: event.name.clone() };
+        self.submit(key, Job::Event(Box::new(event)));
     }
 
-    async fn attempt(&self, key: &str, write: &Rc<W>) -> Outcome {
-        let outcome = write.send(&self.client).await;
-        self.record(key, write, outcome);
-        outcome
-    }
-
-    fn record(&self, key: &str, write: &Rc<W>, outcome: Outcome) {
-        let mut pending = self.pending.borrow_mut();
-        // The write may have been cancelled or replaced while it was under way.
-        let Some(entry) = pending.get_mut(key).filter(|entry| Rc::ptr_eq(&entry.write, write)) else { return };
-        if outcome != Outcome::Refused {
-            pending.remove(key);
-            return;
-        }
-        let refused_for = entry.first_refusal.get_or_insert_with(Instant::now).elapsed();
-        if W::GIVE_UP_AFTER.is_some_and(|limit| refused_for >= limit) {
-            tracing::warn!(key, "gave up a write that the API server keeps refusing");
-            pending.remove(key);
-        }
+    fn submit(&mut self, key: Key, job: Job) {
+        self.dropped.extend(self.queue.submit(key, job, Instant::now()));
     }
 }

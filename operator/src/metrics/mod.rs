@@ -1,8 +1,7 @@
 //! The operator's metrics. Every label's values here are written in the source, so they are bounded.
 
+mod registration;
 mod workloads;
-
-pub use workloads::UnfitWorkload;
 
 use axum::{
     Router,
@@ -11,12 +10,14 @@ use axum::{
     routing::get,
 };
 use lull_crds::Pods;
+use lull_events::Reason;
 use lull_plan::Report;
 use prometheus_client::{
     encoding::text::encode,
     metrics::{counter::Counter, family::Family, gauge::Gauge, histogram::Histogram},
-    registry::{Metric, Registry},
+    registry::Registry,
 };
+use registration::register;
 use std::{
     sync::{LazyLock, atomic::AtomicU64},
     time::Duration,
@@ -47,6 +48,7 @@ pub struct Metrics {
     pub kills: Counter,
     pub api_errors: Counter,
     pub leader: Gauge,
+    pub stuck_gates: Gauge,
     pub certificate_expiry: Gauge,
 }
 
@@ -107,6 +109,12 @@ impl Metrics {
             ),
             api_errors: register(&mut registry, "api_errors", "Calls and watches that failed", Counter::default()),
             leader: register(&mut registry, "leader", "1 on the replica that holds the Lease", Gauge::default()),
+            stuck_gates: register(
+                &mut registry,
+                "stuck_gates",
+                "Readiness gates that the leader has been unable to write for 10 s or more",
+                Gauge::default(),
+            ),
             certificate_expiry: register(
                 &mut registry,
                 "certificate_expiry_timestamp_seconds",
@@ -115,12 +123,9 @@ impl Metrics {
             ),
             registry,
         };
-        show_at_zero(&metrics.admissions, "result", &["admitted", "refused", "failed"]);
+        show_at_zero(&metrics.admissions, "result", &["admitted", "refused", "failed", "forbidden"]);
+        show_at_zero(&metrics.drains, "outcome", &Reason::OF_DRAINS.map(Reason::name));
         metrics
-    }
-
-    pub fn declare_drain_outcomes(&self, outcomes: &[&'static str]) {
-        show_at_zero(&self.drains, "outcome", outcomes);
     }
 
     pub fn count_admission(&self, result: &'static str) {
@@ -139,8 +144,8 @@ impl Metrics {
         self.connection_errors.get_or_create_owned(&[("server", server), ("stage", stage)])
     }
 
-    pub fn count_drain(&self, outcome: &'static str, report: &Report) {
-        self.drains.get_or_create(&[("outcome", outcome)]).inc();
+    pub fn count_drain(&self, outcome: Reason, report: &Report) {
+        self.drains.get_or_create(&[("outcome", outcome.name())]).inc();
         // An unfinished report doesn't say how long its phases really took.
         if !report.finished {
             return;
@@ -151,23 +156,19 @@ impl Metrics {
         }
     }
 
-    /// `None` removes the series, for a replica that doesn't lead and so doesn't count pods.
-    pub fn set_pods(&self, pods: Option<Pods>) {
-        let Some(Pods { protected, stale, missed, skipped }) = pods else {
-            self.pods.clear();
-            self.workloads.set_unfit(&[]);
-            return;
-        };
+    /// Removes what only the leader counts.
+    pub fn stop_leading(&self) {
+        self.leader.set(0);
+        self.stuck_gates.set(0);
+        self.pods.clear();
+        self.workloads.set_unfit(&[]);
+    }
+
+    pub fn set_pods(&self, Pods { protected, stale, missed, skipped }: Pods) {
         for (state, count) in [("protected", protected), ("stale", stale), ("missed", missed), ("skipped", skipped)] {
             self.pods.get_or_create(&[("state", state)]).set(count.into());
         }
     }
-}
-
-/// Returns a handle that shares its value with the registry's.
-fn register<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
-    registry.register(name, help, metric.clone());
-    metric
 }
 
 /// Prometheus sees no increase in a counter that first shows at 1.

@@ -1,7 +1,8 @@
 //! The series that name a namespace and a workload. They are bounded in number, and expire.
 
-use super::register;
-use crate::{controller::drain_event::OUTCOMES, trouble::TroubleKind};
+use super::registration::register;
+use lull_admission::{trouble::TroubleKind, workload::WorkloadId};
+use lull_events::Reason;
 use prometheus_client::{
     metrics::{counter::Counter, family::Family, gauge::Gauge},
     registry::Registry,
@@ -18,8 +19,6 @@ const MOST_WORKLOADS: usize = 1000;
 /// A workload's series go this long after its last stop.
 const LIFETIME: Duration = Duration::from_secs(6 * 3600);
 
-/// Its namespace, its title and what is wrong.
-pub type UnfitWorkload = (String, String, TroubleKind);
 type Labels = Vec<(&'static str, String)>;
 
 pub struct WorkloadMetrics {
@@ -49,28 +48,28 @@ impl WorkloadMetrics {
         }
     }
 
-    pub fn count_drain(&self, namespace: &str, workload: &str, outcome: &str, report: &lull_plan::Report) {
-        let labels = self.note_stop(namespace, workload);
-        self.drains.get_or_create(&with(&labels, "outcome", outcome)).inc();
+    pub fn count_drain(&self, workload: &WorkloadId, outcome: Reason, report: &lull_plan::Report) {
+        let labels = self.note_stop(workload);
+        self.drains.get_or_create(&with(&labels, "outcome", outcome.name())).inc();
         self.held_seconds.get_or_create(&labels).inc_by(report.held().as_secs_f64());
         if let Some(lag) = report.lag {
             self.lag_seconds.get_or_create(&labels).set(lag.as_secs_f64());
         }
     }
 
-    pub fn count_kill(&self, namespace: &str, workload: &str) {
-        self.kills.get_or_create(&self.note_stop(namespace, workload)).inc();
+    pub fn count_kill(&self, workload: &WorkloadId) {
+        self.kills.get_or_create(&self.note_stop(workload)).inc();
     }
 
     /// Replaces the series. Of too many, it keeps the worst.
-    pub fn set_unfit(&self, unfit: &[UnfitWorkload]) {
-        let mut unfit: Vec<&UnfitWorkload> = unfit.iter().collect();
+    pub fn set_unfit(&self, unfit: &[(WorkloadId, TroubleKind)]) {
+        let mut unfit: Vec<_> = unfit.iter().collect();
         unfit.sort_by_key(|(.., kind)| std::cmp::Reverse(*kind));
         // A scrape must not fall between the old series and the new, or an alert's wait would begin again.
         let _no_scrape = self.last_stops();
         self.unfit.clear();
-        for (namespace, workload, kind) in unfit.into_iter().take(MOST_WORKLOADS) {
-            self.unfit.get_or_create(&with(&labels(namespace, workload), "effect", kind.label())).set(1);
+        for (workload, kind) in unfit.into_iter().take(MOST_WORKLOADS) {
+            self.unfit.get_or_create(&with(&labels(workload), "effect", kind.label())).set(1);
         }
     }
 
@@ -83,8 +82,8 @@ impl WorkloadMetrics {
         encode()
     }
 
-    fn note_stop(&self, namespace: &str, workload: &str) -> Labels {
-        let labels = labels(namespace, workload);
+    fn note_stop(&self, workload: &WorkloadId) -> Labels {
+        let labels = labels(workload);
         let mut last_stops = self.last_stops();
         if last_stops.len() >= MOST_WORKLOADS
             && !last_stops.contains_key(&labels)
@@ -98,8 +97,8 @@ impl WorkloadMetrics {
     }
 
     fn remove(&self, labels: &Labels) {
-        for outcome in OUTCOMES {
-            self.drains.remove(&with(labels, "outcome", outcome));
+        for outcome in Reason::OF_DRAINS {
+            self.drains.remove(&with(labels, "outcome", outcome.name()));
         }
         self.kills.remove(labels);
         self.held_seconds.remove(labels);
@@ -111,8 +110,8 @@ impl WorkloadMetrics {
     }
 }
 
-fn labels(namespace: &str, workload: &str) -> Labels {
-    vec![("namespace", namespace.into()), ("workload", workload.into())]
+fn labels(workload: &WorkloadId) -> Labels {
+    vec![("namespace", workload.namespace.clone()), ("workload", workload.to_string())]
 }
 
 fn with(labels: &Labels, name: &'static str, value: &str) -> Labels {
@@ -136,8 +135,9 @@ mod tests {
         };
         let report = Report { lag: Some(Duration::from_millis(1500)), ..Report::default() };
         for index in 0..=MOST_WORKLOADS {
-            metrics.count_drain("shop", &format!("job/j{index}"), "Drained", &report);
-            metrics.count_kill("shop", &format!("job/j{index}"));
+            let job = WorkloadId::new("batch/v1", "Job", "shop", &format!("j{index}"));
+            metrics.count_drain(&job, Reason::Drained, &report);
+            metrics.count_kill(&job);
             advance(Duration::from_secs(1)).await;
         }
         assert_eq!(series().len(), 4 * MOST_WORKLOADS);

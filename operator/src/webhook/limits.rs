@@ -1,6 +1,7 @@
-//! The middleware that every review passes through. It limits and times the review, and closes its
-//! connection while the operator is stopping.
+//! The middleware that every request passes through. It turns away callers that are not the API server, limits and times
+//! a review, and closes its connection while the operator is stopping.
 
+use super::{configuration::Paths, route::Route};
 use crate::metrics::METRICS;
 use axum::{
     body::HttpBody,
@@ -19,16 +20,26 @@ const LARGE: u64 = 256 * 1024;
 static LARGE_AT_ONCE: Semaphore = Semaphore::const_new(2);
 /// The longest that an API server waits.
 const TIME_LIMIT: Duration = Duration::from_secs(30);
-/// The routes that the metrics tell apart.
-const TIMED_ROUTES: [&str; 4] = ["pods", "pods/early", "workloads", "policies"];
+/// The answers at these paths tell nothing of the cluster.
+const OPEN_PATHS: [&str; 3] = ["/ping", "/readyz", "/livez"];
 
-pub async fn guard(State(stopping): State<watch::Receiver<bool>>, request: Request, next: Next) -> Response {
+#[derive(Clone)]
+pub struct Guard {
+    pub paths: Paths,
+    pub stopping: watch::Receiver<bool>,
+}
+
+pub async fn guard(State(Guard { paths, stopping }): State<Guard>, request: Request, next: Next) -> Response {
     let began = Instant::now();
-    let route = TIMED_ROUTES.into_iter().find(|route| request.uri().path().strip_prefix('/') == Some(route));
+    let path = request.uri().path().to_owned();
+    if !OPEN_PATHS.contains(&path.as_str()) && !paths.include(&path).await {
+        METRICS.count_admission("forbidden");
+        return (StatusCode::FORBIDDEN, "only the API server may call Lull's webhook").into_response();
+    }
     let answered = tokio::time::timeout(TIME_LIMIT, limit_size(request, next)).await;
     let mut response = answered.unwrap_or_else(|_| StatusCode::REQUEST_TIMEOUT.into_response());
-    if let Some(route) = route {
-        METRICS.time_admission(route, began.elapsed());
+    if let Some(route) = Route::of_path(&path) {
+        METRICS.time_admission(route.label(), began.elapsed());
         if !response.status().is_success() {
             METRICS.count_admission("failed");
         }

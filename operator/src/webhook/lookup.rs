@@ -1,36 +1,34 @@
 //! What admission needs to know of the cluster. It comes from the catalog. The API server is asked only
 //! for what should be there and isn't, so that a policy that was applied a moment ago is found. The one
-//! exception is a pod's workload, which the catalog doesn't hold.
+//! exception is a pod's workload, which `successors.rs` reads anew.
 
-use super::owners::Owners;
+use super::successors::Successors;
 use crate::{
     api,
-    catalog::Catalog,
-    chart::Chart,
-    names::{DEFAULT_POLICY, NO_POLICY, POLICY},
-    opt_in::{Unusable, check_name, namespace_can_opt_in, usable},
-    policies::{CLUSTER, StoredPolicy, api_of, scope_of},
+    catalog::{CLUSTER, Catalog, StoredPolicy, api_of, scope_of},
 };
-use k8s_openapi::api::core::v1::{LimitRangeItem, Namespace};
+use k8s_openapi::{api::core::v1::Namespace, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use kube::{Api, ResourceExt};
-use lull_crds::{GracefulPolicySpec, InvalidPolicy, Scope};
-use lull_resolve::{Facts, LonePod, Policy};
+use lull_admission::{
+    names::{DEFAULT_POLICY, NO_POLICY, POLICY},
+    opt_in::{StoredSpec, Unusable, check_name, namespace_can_opt_in, usable},
+};
+use lull_crds::Scope;
+use lull_resolve::{Chart, LonePod, Policy};
+use serde::Deserialize;
 use serde_json::Value;
 use std::sync::Arc;
 
-/// A stored policy's kind and spec.
-type Found = (Scope, Result<GracefulPolicySpec, InvalidPolicy>);
-
 pub struct Webhook {
     client: kube::Client,
-    owners: Owners,
+    successors: Successors,
     pub(super) catalog: Arc<Catalog>,
     pub(super) chart: Chart,
 }
 
 impl Webhook {
     pub fn new(client: kube::Client, catalog: Arc<Catalog>, chart: Chart) -> Self {
-        Self { client, owners: Owners::default(), catalog, chart }
+        Self { client, successors: Successors::default(), catalog, chart }
     }
 
     pub(super) fn is_ready(&self) -> bool {
@@ -38,9 +36,9 @@ impl Webhook {
     }
 
     /// The namespace's policy of this name, else the cluster's.
-    pub(super) async fn policy(&self, namespace: &str, name: &str) -> kube::Result<(Scope, Result<Policy, Unusable>)> {
+    pub(super) async fn policy(&self, namespace: &str, name: &str) -> kube::Result<Result<Policy, Unusable>> {
         if let Err(unusable) = check_name(name) {
-            return Ok((Scope::default(), Err(unusable)));
+            return Ok(Err(unusable));
         }
         let mut found = self.listed_policy(namespace, name);
         let catalog_may_lag = match &found {
@@ -50,17 +48,16 @@ impl Webhook {
         if catalog_may_lag {
             found = self.fetch_policy(namespace, name).await?;
         }
-        let (scope, spec) = found.unzip();
-        Ok((scope.unwrap_or_default(), usable(namespace, name, spec)))
+        Ok(usable(namespace, name, found))
     }
 
-    fn listed_policy(&self, namespace: &str, name: &str) -> Option<Found> {
+    fn listed_policy(&self, namespace: &str, name: &str) -> Option<StoredSpec> {
         [(Scope::Namespace, namespace), (Scope::Cluster, CLUSTER)].into_iter().find_map(|(scope, home)| {
             Some((scope, self.catalog.policies_of(scope).read().get(home, name)?.spec.clone()))
         })
     }
 
-    async fn fetch_policy(&self, namespace: &str, name: &str) -> kube::Result<Option<Found>> {
+    async fn fetch_policy(&self, namespace: &str, name: &str) -> kube::Result<Option<StoredSpec>> {
         for home in [namespace, CLUSTER] {
             if let Some(object) = api::call(api_of(&self.client, home).get_opt(name)).await? {
                 return Ok(Some((scope_of(home), StoredPolicy::new(&object).spec)));
@@ -82,27 +79,18 @@ impl Webhook {
         Ok(namespace.labels().get(POLICY).cloned())
     }
 
-    /// The cluster's version may cost a call, so it is looked up only for a policy that needs it.
-    pub(super) async fn facts(&self, namespace: &str, policy: Option<&Policy>) -> kube::Result<Facts> {
-        let needs_version = policy.is_some_and(|policy| policy.needs_minor_version(&self.chart.settings));
-        let minor_version = if needs_version { self.minor_version().await? } else { None };
-        Ok(Facts { limit_ranges: self.limit_ranges(namespace), minor_version, ..self.chart.facts() })
-    }
-
     pub(super) async fn minor_version(&self) -> kube::Result<Option<u32>> {
         self.catalog.minor_version(&self.client).await
     }
 
-    /// The pod's workload may cost a call, so it is read only for a policy that needs it.
-    pub(super) async fn lone_pod(&self, namespace: &str, pod: &Value, policy: &Policy) -> Option<LonePod> {
-        if !policy.needs_lone_pod(&self.chart.settings) {
-            return None;
-        }
-        self.owners.lone_pod(&self.client, namespace, pod).await
-    }
-
-    fn limit_ranges(&self, namespace: &str) -> Vec<LimitRangeItem> {
-        let ranges = self.catalog.limit_ranges.read();
-        ranges.items.get(namespace).into_iter().flat_map(|named| named.values().flatten()).cloned().collect()
+    pub(super) async fn lone_pod(&self, namespace: &str, pod: &Value) -> Option<LonePod> {
+        // Only these fields lead to the workload, and a new pod may not have its namespace yet.
+        let metadata = ObjectMeta {
+            namespace: Some(namespace.into()),
+            labels: Deserialize::deserialize(&pod["metadata"]["labels"]).ok()?,
+            owner_references: Deserialize::deserialize(&pod["metadata"]["ownerReferences"]).ok()?,
+            ..ObjectMeta::default()
+        };
+        self.successors.lone_pod(&self.client, self.catalog.workload_of(&metadata)).await
     }
 }

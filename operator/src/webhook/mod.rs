@@ -1,15 +1,18 @@
 //! The admission webhook.
 
+mod configuration;
 mod limits;
 mod lookup;
-mod owners;
 mod pods;
 mod policies;
 mod review;
+mod route;
 mod routes;
+mod successors;
 #[cfg(test)]
 mod tests;
 mod workloads;
 
+pub use configuration::Configurations;
 pub use lookup::Webhook;
 pub use routes::routes;

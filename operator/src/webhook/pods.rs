@@ -1,15 +1,15 @@
 //! Admits a pod: looks up what `admit` needs, and turns its decision into a verdict.
 
 use super::{lookup::Webhook, review::Verdict};
-use crate::{
+use json_patch::Patch;
+use lull_admission::{
     admit::{self, Admission},
     inject::provisional::{self, Withdrawn},
-    lone_pod,
     names::POLICY,
     opt_in::policy_name,
+    workload::lone_pod,
 };
-use json_patch::Patch;
-use lull_resolve::{Facts, OptIn, pod::Pod};
+use lull_resolve::{Facts, pod::Pod};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -66,13 +66,16 @@ async fn decide(
     let on_namespace = if on_pod.is_none() { webhook.namespace_policy(namespace).await? } else { None };
     let Some(name) = policy_name(on_pod, on_namespace.as_ref()) else { return Ok(None) };
 
-    let (policy_scope, policy) = webhook.policy(namespace, name).await?;
-    let lone_pod = match (workload, &policy) {
-        (Some(workload), _) => lone_pod::of(workload),
-        (None, Ok(policy)) => webhook.lone_pod(namespace, raw, policy).await,
-        (None, Err(_)) => None,
+    let policy = webhook.policy(namespace, name).await?;
+    // A fact that may cost a call is looked up only for a policy that needs it.
+    let needed = policy.as_ref().map(|policy| policy.costly_facts(&webhook.chart.settings)).unwrap_or_default();
+    let lone_pod = match workload {
+        Some(workload) => lone_pod(workload),
+        None if needed.lone_pod => webhook.lone_pod(namespace, raw).await,
+        None => None,
     };
-    let opt_in = if on_pod.is_some() { OptIn::Annotation } else { OptIn::Namespace };
-    let facts = Facts { policy_scope, opt_in, lone_pod, ..webhook.facts(namespace, policy.as_ref().ok()).await? };
-    Ok(Some((admit::admit(policy, &pod, &facts, webhook.chart.missing_policy), facts)))
+    let minor_version = if needed.minor_version { webhook.minor_version().await? } else { None };
+    let facts =
+        Facts::new(webhook.chart.clone(), webhook.catalog.limit_ranges(namespace), minor_version, &pod, lone_pod);
+    Ok(Some((admit::admit(policy, &pod, &facts), facts)))
 }

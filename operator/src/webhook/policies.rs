@@ -1,15 +1,11 @@
 //! Admits a change to a policy, and warns its author of what that would do to the next pod of each workload.
 
 use super::{lookup::Webhook, review::Verdict};
-use crate::{
-    catalog::Catalog,
-    chart::Chart,
-    policies::StoredPolicy,
-    trouble::{self, Trouble},
-};
+use crate::catalog::{Catalog, StoredPolicy, scope_of};
 use kube::api::DynamicObject;
+use lull_admission::trouble::{self, Trouble};
 use lull_crds::{GracefulPolicySpec, Port};
-use lull_resolve::{Policy, slips_of};
+use lull_resolve::{Chart, Policy, slips_of};
 use std::{
     collections::BTreeSet,
     time::{Duration, Instant},
@@ -59,17 +55,17 @@ fn warnings(
 
     let mut workloads = catalog.workloads.all();
     workloads.retain(|workload| {
-        let has_own = policies.find(&workload.namespace, name).is_some_and(|(found, _)| found == workload.namespace);
-        let is_reached = workload.namespace == *home || (home.is_empty() && !has_own);
-        is_reached && workload.policy_name(labels.get(&workload.namespace)) == Some(name)
+        let namespace = &workload.id.namespace;
+        let is_reached = namespace == home || (home.is_empty() && policies.get(namespace, name).is_none());
+        is_reached && workload.policy_name(labels.get(namespace)) == Some(name)
     });
     let mut troubled = Vec::new();
     let mut port_names = BTreeSet::new();
     let mut checked = 0;
     for workload in workloads.iter().take_while(|_| Instant::now() < deadline) {
         checked += 1;
-        if let Some(trouble) = Trouble::of(&workload.admission(name, &policies, chart, minor_version)) {
-            troubled.push((workload.title_from(home), trouble));
+        if let Some(trouble) = Trouble::of(&catalog.admit_next_pod(workload, name, &policies, chart, minor_version)) {
+            troubled.push((workload.id.title_from(home), trouble));
         }
         for container in workload.template().spec.own_containers() {
             port_names.extend(container.tcp_ports().filter_map(|(name, _)| name.map(str::to_owned)));
@@ -84,7 +80,7 @@ fn warnings(
     }
     if let Some(spec) = written {
         warnings.extend(slips_of(&spec));
-        let policy = Policy { name: name.clone(), spec };
+        let policy = Policy { name: name.clone(), scope: scope_of(home), spec };
         if has_checked_all && checked > 0 && !policy.is_disabled(&chart.settings) {
             warnings.extend(undeclared_ports(&policy.spec, &port_names));
         }

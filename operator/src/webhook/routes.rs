@@ -1,14 +1,15 @@
 //! The webhook's routes.
 
 use super::{
+    configuration::Paths,
     limits,
     lookup::Webhook,
     pods,
     policies::{self, Change},
     review::{Answer, Review, Verdict, answer},
+    route::Route,
     workloads,
 };
-use crate::{json::at, names::PING};
 use axum::{
     Router,
     extract::{DefaultBodyLimit, State},
@@ -17,24 +18,46 @@ use axum::{
     routing::{get, post},
 };
 use kube::ResourceExt;
+use lull_admission::{json::at, names::PING};
+use lull_crds::Scope;
 use serde_json::{Value, json};
 use std::sync::Arc;
 use tokio::sync::watch;
 
 type Shared = State<Arc<Webhook>>;
 
-pub fn routes(webhook: Webhook, stopping: watch::Receiver<bool>) -> Router {
-    Router::new()
-        .route("/pods", post(review_pod))
-        .route("/pods/early", post(review_pod_early))
-        .route("/workloads", post(review_workload))
-        .route("/policies", post(review_policy))
+pub fn routes(webhook: Webhook, paths: Paths, stopping: watch::Receiver<bool>) -> Router {
+    let known_paths = paths.clone();
+    let readiness = async move |State(webhook): Shared| {
+        if webhook.is_ready() && known_paths.are_known() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }
+    };
+    let mut router = Router::new();
+    for (route, handler) in [
+        (Route::Pods, post(review_pod)),
+        (Route::EarlyPods, post(review_pod_early)),
+        (Route::Workloads, post(review_workload)),
+        (Route::Policies, post(review_policy)),
+    ] {
+        router = router.route(route.path(), handler.clone()).route(&format!("{}/{{secret}}", route.path()), handler);
+    }
+    router
+        .route("/", post(review_by_kind))
         .route("/ping", post(async |review: Review| answer(review, |_, object| answer_ping(object)).await))
         .route("/readyz", get(readiness))
         .route("/livez", get(async || "ok"))
         .layer(DefaultBodyLimit::max(limits::LARGEST_REVIEW))
-        .layer(middleware::from_fn_with_state(stopping, limits::guard))
+        .layer(middleware::from_fn_with_state(limits::Guard { paths, stopping }, limits::guard))
         .with_state(Arc::new(webhook))
+}
+
+/// An apply of the chart can remove a webhook's path. No pod is missed in the moment until the operator writes another.
+async fn review_by_kind(webhook: Shared, review: Review) -> Answer {
+    let kind = review.request.as_ref().map_or("", |request| &request.kind.kind);
+    match (kind, Scope::of_kind(kind)) {
+        ("Pod", _) => review_pod(webhook, review).await,
+        (_, Some(_)) => review_policy(webhook, review).await,
+        (_, None) => review_workload(webhook, review).await,
+    }
 }
 
 async fn review_pod(State(webhook): Shared, review: Review) -> Answer {
@@ -56,10 +79,6 @@ async fn review_policy(State(webhook): Shared, review: Review) -> Answer {
     let name = policy.map(ResourceExt::name_any).unwrap_or_default();
     let new = request.and_then(|request| request.object.clone());
     answer(review, |home, _| policies::admit(&webhook, Change { home, name, new })).await
-}
-
-async fn readiness(State(webhook): Shared) -> StatusCode {
-    if webhook.is_ready() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }
 }
 
 /// Marks the object, which shows its sender that the API server reaches the webhook.

@@ -1,11 +1,11 @@
 //! A pod's admission, against a stand-in for the API server.
 
 use super::{lookup::Webhook, pods, review::Verdict};
-use crate::{chart::Chart, names::POLICY};
 use axum::{Json, Router, extract::Path, http::StatusCode, routing::get};
+use lull_admission::names::POLICY;
 use lull_crds::GracefulPolicySpec;
 use lull_plan::Plan;
-use lull_resolve::Settings;
+use lull_resolve::{Chart, Settings};
 use serde_json::{Value, json};
 
 /// A webhook on Kubernetes 1.32, where every namespace has opted in to the built-in policy.
@@ -73,7 +73,7 @@ async fn only_a_pod_that_is_known_to_be_lone_and_has_no_annotation_gets_short_li
         pod["metadata"] = json!({
             "annotations": annotations,
             "labels": {"pod-template-hash": "5d8f"},
-            "ownerReferences": [{"apiVersion": "apps/v1", "kind": kind, "name": name, "controller": true}],
+            "ownerReferences": [{"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": "1", "controller": true}],
         });
         let verdict = pods::admit(&webhook(&json!({})), "shop".into(), pod.clone()).await.unwrap();
         let Verdict::Admit { patch, .. } = verdict else { panic!("the pod of {name} was refused") };

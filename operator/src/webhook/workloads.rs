@@ -1,8 +1,11 @@
-//! Admits a Deployment, StatefulSet or DaemonSet, and keeps its template's copy of its annotation up to date.
+//! Admits a workload of any kind, and keeps its template's copy of its annotation up to date.
 //! It also warns the author of what the pods will meet, which otherwise only their controller would hear.
 
 use super::{lookup::Webhook, pods, review::Verdict};
-use crate::{names::POLICY, opt_in::with_copy};
+use lull_admission::{
+    names::POLICY,
+    opt_in::{has_template, with_copy},
+};
 use serde_json::Value;
 use std::time::Duration;
 
@@ -10,6 +13,11 @@ use std::time::Duration;
 const PREVIEW_LIMIT: Duration = Duration::from_secs(2);
 
 pub async fn admit(webhook: &Webhook, namespace: String, workload: Value) -> anyhow::Result<Verdict> {
+    if !has_template(&workload) {
+        let warning =
+            format!("{POLICY} has no effect here, since spec.template is no pod template: annotate its pods' own");
+        return Ok(Verdict::Admit { patch: Default::default(), warnings: vec![warning] });
+    }
     let copied = with_copy(&workload);
     let template = &copied["spec"]["template"];
     let names_policy = |template: &Value| template["metadata"]["annotations"].get(POLICY).is_some();

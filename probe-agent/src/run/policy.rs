@@ -3,7 +3,7 @@
 use anyhow::{Context, bail};
 use lull_crds::{GracefulPolicySpec, Port, check_policy, manifest};
 use lull_plan::Plan;
-use lull_resolve::{Decision, Facts, Policy, resolve};
+use lull_resolve::{Facts, NotInjected, Policy};
 use serde_json::{Value, json};
 use std::{fs::File, num::NonZeroU16, path::Path};
 
@@ -23,7 +23,7 @@ pub struct Planned {
 /// The policy for when there is no file. Its whole stop fits in the 10 s after which Docker kills.
 pub fn built_in() -> anyhow::Result<Policy> {
     let spec = json!({"shutdown": {"maxWait": "4s", "timeout": "4s", "exitTimeout": "1500ms"}});
-    Ok(Policy { name: "built-in".into(), spec: GracefulPolicySpec::parse(&spec)? })
+    Ok(Policy { name: "built-in".into(), spec: GracefulPolicySpec::parse(&spec)?, ..Policy::default() })
 }
 
 /// Reads the policy named `wanted`, or else the file's only one.
@@ -33,7 +33,7 @@ pub fn read(path: &Path, wanted: Option<&str>) -> anyhow::Result<Policy> {
     let policies: Vec<&Value> = objects.iter().filter(|object| object["kind"] == "GracefulPolicy").collect();
     let mut chosen = policies.iter().filter(|policy| wanted.is_none_or(|wanted| name(policy) == wanted));
     match (chosen.next(), chosen.next()) {
-        (Some(policy), None) => Ok(Policy { name: name(policy), spec: check_policy(policy)? }),
+        (Some(policy), None) => Ok(Policy { name: name(policy), spec: check_policy(policy)?, ..Policy::default() }),
         _ if policies.is_empty() => bail!("it holds no GracefulPolicy"),
         _ => bail!(
             "choose one of its policies with --policy-name: {}",
@@ -49,9 +49,10 @@ pub fn plan(mut policy: Policy, ports: &[AppPort], agent_port: Option<u16>) -> a
     if let Some(port) = agent_port.and_then(NonZeroU16::new) {
         policy.spec.agent.get_or_insert_default().port = Some(port);
     }
-    let decision = resolve(&policy, &pod, &Facts::default())
-        .context("it doesn't fit the command, whose ports are those of --port [NAME=]NUMBER")?;
-    let Decision::Inject(injection) = decision else { return Ok(None) };
+    let injection = match lull_resolve::injection(&policy, &pod, &Facts::outside_a_cluster()) {
+        Err(NotInjected::Skipped(_)) => return Ok(None),
+        injection => injection.context("it doesn't fit the command, whose ports are those of --port [NAME=]NUMBER")?,
+    };
 
     let mut plan = injection.plan;
     // The flag may ask for port 0, which has the kernel choose. A policy can't.

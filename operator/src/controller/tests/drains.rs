@@ -1,18 +1,10 @@
 //! A pod can stay long after its drain, as a Job's does. Its drain is still told and counted once.
 
-use super::{
-    api_server::{ApiServer, EVENT_LIFETIME},
-    leader::{MINUTE, injected_pod, lead},
-};
-use crate::metrics;
-use http::{Request, StatusCode};
-use k8s_openapi::jiff::Timestamp;
-use serde_json::{Value, json};
+use super::leader::{MINUTE, drained_pod, injected_pod, lead, scrape, take_turn_to_count};
+use crate::api::fake_server::{ApiServer, EVENT_LIFETIME};
+use http::StatusCode;
 use std::time::Duration;
-use tokio::{
-    sync::{Mutex, MutexGuard},
-    time::sleep,
-};
+use tokio::{sync::MutexGuard, time::sleep};
 
 const SERIES: [&str; 3] = [
     r#"lull_drains_total{outcome="Drained"} "#,
@@ -20,7 +12,6 @@ const SERIES: [&str; 3] = [
     "lull_kills_total ",
 ];
 
-/// The metrics belong to the process, so the tests that read them take turns.
 struct Counters {
     at_start: [u64; 3],
     _turn: MutexGuard<'static, ()>,
@@ -28,8 +19,7 @@ struct Counters {
 
 impl Counters {
     async fn start() -> Self {
-        static TURN: Mutex<()> = Mutex::const_new(());
-        let turn = TURN.lock().await;
+        let turn = take_turn_to_count().await;
         Self { at_start: Self::scrape().await, _turn: turn }
     }
 
@@ -39,30 +29,15 @@ impl Counters {
     }
 
     async fn scrape() -> [u64; 3] {
-        let request = Request::get("/metrics").body(Vec::new()).unwrap();
-        let page = kube::Client::new(metrics::routes(), "").request_text(request).await.unwrap();
+        let page = scrape().await;
         SERIES.map(|series| page.lines().find_map(|line| line.strip_prefix(series)?.parse().ok()).unwrap_or(0))
     }
-}
-
-/// A pod that drained `age` ago by its node's clock, and whose app was then killed.
-fn drained_pod(age: Duration) -> Value {
-    let report = json!({"version": 1, "finished": true, "waitingMs": 2000, "waitEnded": "Lull"});
-    let finished_at = format!("{:.0}", Timestamp::now() - age);
-    let agent = json!({"exitCode": 0, "message": report.to_string(), "finishedAt": finished_at});
-    let mut pod = injected_pod("job", false);
-    pod["status"] = json!({
-        "phase": "Failed",
-        "initContainerStatuses": [{"name": "lull-agent", "state": {"terminated": agent}}],
-        "containerStatuses": [{"name": "app", "state": {"terminated": {"exitCode": 137, "reason": "Error"}}}],
-    });
-    pod
 }
 
 async fn drain_a_pod(server: &ApiServer, age: Duration) {
     server.apply("pods", injected_pod("job", false));
     sleep(MINUTE).await;
-    server.apply("pods", drained_pod(age));
+    server.apply("pods", drained_pod("job", age));
     sleep(MINUTE).await;
 }
 
@@ -89,7 +64,7 @@ async fn a_drain_whose_event_has_expired_is_not_told_again() {
     lead(&server, async {
         drain_a_pod(&server, age).await;
         sleep(age).await;
-        server.apply("pods", drained_pod(age));
+        server.apply("pods", drained_pod("job", age));
         sleep(MINUTE).await;
     })
     .await;
@@ -107,7 +82,7 @@ async fn a_drain_whose_event_has_expired_is_not_told_again() {
 async fn a_drain_that_ended_between_two_leaders_is_told_and_counted() {
     let counters = Counters::start().await;
     let server = ApiServer::default();
-    server.apply("pods", drained_pod(MINUTE));
+    server.apply("pods", drained_pod("job", MINUTE));
     lead(&server, sleep(MINUTE)).await;
     assert_eq!(events(&server), [1, 1]);
     assert_eq!(counters.increase().await, [1, 1, 1]);

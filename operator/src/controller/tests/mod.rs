@@ -1,7 +1,9 @@
-//! Runs the controllers against an API server that refuses writes, expires Events and outlives leaders.
+//! Runs the controllers against an API server that fails writes, expires Events and outlives leaders.
 
-mod api_server;
 mod drains;
+mod failures;
 mod leader;
+mod reasons;
 mod refusals;
 mod warnings;
+mod workloads;

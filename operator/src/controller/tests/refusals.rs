@@ -1,19 +1,13 @@
 //! A refusal can pass, as when a role is restored or an admission policy is corrected.
 
-use super::{
-    api_server::ApiServer,
-    leader::{MINUTE, injected_pod, lead},
-};
+use super::leader::{MINUTE, gate_is_open, injected_pod, lead};
+use crate::api::fake_server::ApiServer;
 use http::StatusCode;
 use serde_json::json;
 use std::time::Duration;
 use tokio::time::sleep;
 
 const REFUSALS: [StatusCode; 3] = [StatusCode::BAD_REQUEST, StatusCode::FORBIDDEN, StatusCode::UNPROCESSABLE_ENTITY];
-
-fn gate_is_open(server: &ApiServer, pod: &str) -> bool {
-    server.get("pods", pod)["status"]["conditions"][0]["status"] == "True"
-}
 
 #[tokio::test(start_paused = true)]
 async fn a_refused_gate_is_written_once_the_refusal_ends() {

@@ -1,18 +1,16 @@
 //! A warning whose cause lasts must outlive its Event.
 
-use super::{
-    api_server::{ApiServer, EVENT_LIFETIME},
-    leader::{MINUTE, injected_pod, lead},
-};
-use crate::names::{POLICY, PROXIED, PROXY_PORTS};
+use super::leader::{MINUTE, injected_pod, lead};
+use crate::api::fake_server::{ApiServer, EVENT_LIFETIME};
 use http::StatusCode;
+use lull_admission::names::{POLICY, PROXIED, PROXY_PORTS};
 use serde_json::json;
 use tokio::time::sleep;
 
 /// Long enough for an Event to expire and be created again.
 const PAST_EXPIRY: std::time::Duration = EVENT_LIFETIME.saturating_add(MINUTE.saturating_mul(11));
 
-fn cluster_with_each_cause() -> ApiServer {
+pub fn cluster_with_each_cause() -> ApiServer {
     let server = ApiServer::default();
     let mut proxied = injected_pod("proxied", false);
     proxied["metadata"]["labels"][PROXIED] = json!("true");
@@ -26,7 +24,7 @@ fn cluster_with_each_cause() -> ApiServer {
     server.apply("pods", json!({"metadata": {"name": "missed", "annotations": {POLICY: "default"}}}));
     server.apply(
         "deployments",
-        json!({"metadata": {"name": "uncopied", "annotations": {POLICY: "default"}}, "spec": {}}),
+        json!({"metadata": {"name": "uncopied", "annotations": {POLICY: "default"}}, "spec": {"template": {"spec": {"containers": [{"name": "app"}]}}}}),
     );
     server
 }

@@ -1,0 +1,143 @@
+//! The early webhook's injection, which is there only to show a mesh the probes that it must take over.
+//!
+//! It adds the agent and points the containers' own readiness probes at it, and nothing else: a hook or a probe of
+//! Lull's would keep the webhooks that come next from adding theirs. The main webhook withdraws it, injects the pod as
+//! those have left it, and then carries over what a mesh has made of the probes.
+
+use super::{
+    container,
+    containers::{container_named, containers},
+    mesh, sidecar,
+};
+use crate::{
+    json::{at, remove},
+    names::PROVISIONAL,
+};
+use lull_plan::{Plan, names::AGENT_CONTAINER};
+use lull_resolve::{FACTS_VOLUME, Facts, Injection, Mesh, VOLUME, pod::Pod};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+use std::collections::BTreeSet;
+
+const READINESS: &str = "readinessProbe";
+const LIVENESS: &str = "livenessProbe";
+
+/// A pod as it would be had the early webhook not run.
+pub struct Withdrawn {
+    pub pod: Value,
+    /// The probes of the agent that a mesh has taken over.
+    taken_over: Vec<TakenOver>,
+    agent_port: Value,
+}
+
+struct TakenOver {
+    container: String,
+    field: &'static str,
+    probe: Value,
+}
+
+/// The pod with the provisional injection. Its annotation holds the probes that were replaced.
+pub fn add(pod: &Value, injection: Injection, facts: &Facts) -> serde_json::Result<Value> {
+    let plan = probes_only(injection.plan);
+    let injection = Injection { encoded_plan: plan.encode()?, plan, secrets: BTreeSet::new(), ..injection };
+    let mut pod = pod.clone();
+    let spec = at(&mut pod, &["spec"]);
+    sidecar::add(spec, &injection, facts);
+    let mut replaced = Map::new();
+    for planned in injection.plan.containers.iter().filter(|planned| planned.delegated) {
+        if let Some(raw) = container_named(spec, &planned.name) {
+            replaced.insert(planned.name.clone(), raw[READINESS].clone());
+            container::delegate_readiness(raw, planned, &injection.plan);
+        }
+    }
+    *at(&mut pod, &["metadata", "annotations", PROVISIONAL]) = json!(json!(replaced).to_string());
+    Ok(pod)
+}
+
+/// If the main webhook is never reached, the pod must start with this plan and none of Lull's hooks.
+fn probes_only(mut plan: Plan) -> Plan {
+    for container in &mut plan.containers {
+        container.delegated = container.readiness.is_some();
+        container.has_startup_probe &= container.delegated;
+        container.exec_readiness = None;
+    }
+    Plan { startup: Default::default(), registry: None, stop_steps: Default::default(), proxy: Vec::new(), ..plan }
+}
+
+impl Withdrawn {
+    pub fn of(pod: &Value) -> Self {
+        let mut withdrawn = Self { pod: pod.clone(), taken_over: Vec::new(), agent_port: Value::Null };
+        let annotation = pod["metadata"]["annotations"][PROVISIONAL].as_str();
+        if let Some(replaced) = annotation.and_then(|json| serde_json::from_str(json).ok()) {
+            withdrawn.withdraw(&replaced);
+            withdrawn.show_istio_the_own_probes();
+        }
+        withdrawn
+    }
+
+    fn withdraw(&mut self, replaced: &Map<String, Value>) {
+        remove(self.pod.pointer_mut("/metadata/annotations"), PROVISIONAL);
+        let spec = at(&mut self.pod, &["spec"]);
+        let Some(agent) = take_named(spec, "initContainers", AGENT_CONTAINER) else { return };
+        for volume in [VOLUME, FACTS_VOLUME] {
+            take_named(spec, "volumes", volume);
+        }
+        self.agent_port = agent["ports"][0]["containerPort"].clone();
+        // Only a mesh has a reason to point the agent's own probes at another port.
+        let probed_port = &agent[LIVENESS]["httpGet"]["port"];
+        let mut probes = Vec::from([READINESS, LIVENESS].map(|field| TakenOver {
+            container: AGENT_CONTAINER.into(),
+            field,
+            probe: agent[field].clone(),
+        }));
+
+        for raw in containers(spec) {
+            let Some((name, own)) = raw["name"].as_str().and_then(|name| replaced.get_key_value(name)) else {
+                continue;
+            };
+            // Any other probe is one that a webhook has put in the place of the container's own.
+            if [&self.agent_port, probed_port].contains(&&raw[READINESS]["httpGet"]["port"]) {
+                let probe = std::mem::replace(at(raw, &[READINESS]), own.clone());
+                probes.push(TakenOver { container: name.clone(), field: READINESS, probe });
+            }
+        }
+        if *probed_port != self.agent_port {
+            self.taken_over = probes;
+        }
+    }
+
+    /// Istio has seen only Lull's probes. A pod that is not injected after all needs its own to get past the mesh.
+    fn show_istio_the_own_probes(&mut self) {
+        let Ok(Ok(Some(Mesh::Istio(istio)))) = Pod::deserialize(&self.pod).map(|pod| Mesh::of(&pod)) else { return };
+        let was_taken_over = |container: &str, field: &str, port: &Value| {
+            *port != istio.port
+                && self.taken_over.iter().any(|taken| taken.container == container && taken.field == field)
+        };
+        mesh::send_through_prober(at(&mut self.pod, &["spec"]), &istio, was_taken_over);
+    }
+
+    /// Puts the mesh's form of each probe into the pod's final injection, as long as it still leads to the agent.
+    pub fn carry_over(&self, injected: &mut Value) {
+        for TakenOver { container, field, probe } in &self.taken_over {
+            let Some(raw) = container_named(at(injected, &["spec"]), container) else { continue };
+            let Some(Value::Object(new)) = raw.get_mut(*field) else { continue };
+            let asks_agent = |kind: &&str| new.get(*kind).is_some_and(|action| action["port"] == self.agent_port);
+            if let Some(kind) = ["httpGet", "grpc"].into_iter().find(asks_agent)
+                && probe["httpGet"].is_object()
+            {
+                new.remove(kind);
+                new.insert("httpGet".into(), probe["httpGet"].clone());
+            }
+        }
+    }
+}
+
+/// Takes a member out of one of the spec's lists, and the list too if that leaves it empty.
+fn take_named(spec: &mut Value, list: &str, name: &str) -> Option<Value> {
+    let members = spec.get_mut(list)?.as_array_mut()?;
+    let taken = members.remove(members.iter().position(|member| member["name"] == name)?);
+    if members.is_empty() {
+        remove(Some(spec), list);
+    }
+    Some(taken)
+}

@@ -1,0 +1,153 @@
+//! The agent's container.
+
+use super::proxy::agent_ports;
+use crate::{
+    json::{at, push_unique},
+    names::OUT_OF_SERVICE,
+};
+use lull_plan::{Plan, names::*};
+use lull_resolve::{FACTS_VOLUME, Facts, Injection, VOLUME, check_agent_version};
+use serde_json::{Value, json};
+
+const NON_ROOT_UID: u32 = 65532;
+const TOKEN_DIR: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+
+/// Adds the agent's container, with the volumes and the pull secrets that it needs.
+pub fn add(spec: &mut Value, injection: &Injection, facts: &Facts) {
+    // The volume is in memory, because the cluster autoscaler won't move a pod that has a volume on disk.
+    let volume = json!({"name": VOLUME, "emptyDir": {"medium": "Memory", "sizeLimit": "8Mi"}});
+    push_unique(at(spec, &["volumes"]), "name", volume);
+
+    for name in &facts.chart.settings.agent_pull_secrets {
+        push_unique(at(spec, &["imagePullSecrets"]), "name", json!({"name": name}));
+    }
+    add_container(spec, injection, facts);
+}
+
+/// Adds the agent last, so that the pod's own init containers run as they did. An agent that is there
+/// already gets only the new plan, since a mesh may have changed the rest.
+fn add_container(spec: &mut Value, injection: &Injection, facts: &Facts) {
+    let agent = container(spec, injection, facts);
+    let plan = json!({"name": PLAN_VARIABLE, "value": injection.encoded_plan});
+    if let Some(agent) = find_or_add(at(spec, &["initContainers"]), agent) {
+        if let Some(variable) = find_or_add(at(agent, &["env"]), plan.clone()) {
+            *variable = plan;
+        }
+        // A webhook whose types are older than native sidecars drops this field, and the pod would never start.
+        *at(agent, &["restartPolicy"]) = json!("Always");
+        // A copy of an old pod brings its agent, which may misread the new plan.
+        if agent["image"].as_str().is_some_and(|image| check_agent_version(image).is_err()) {
+            *at(agent, &["image"]) = json!(injection.agent_image);
+        }
+        if injection.proxied_before != injection.plan.proxy {
+            *at(agent, &["ports"]) = agent_ports(&injection.plan);
+        }
+    }
+    if let Some(volume) = find_or_add(at(spec, &["volumes"]), json!({"name": FACTS_VOLUME})) {
+        *at(volume, &["projected", "sources"]) = fact_sources(injection);
+    }
+}
+
+/// The member of a list that has the same name as `new`. If there is none, `new` is added.
+fn find_or_add(list: &mut Value, new: Value) -> Option<&mut Value> {
+    let name = new["name"].clone();
+    push_unique(list, "name", new);
+    list.as_array_mut()?.iter_mut().find(|member| member["name"] == name)
+}
+
+/// A readiness probe that asks the agent about a container, or about itself if `container` is `None`.
+pub fn http_readiness_probe(plan: &Plan, container: Option<&str>) -> Value {
+    let path = container.map_or(KUBELET_PATH.into(), |name| format!("{KUBELET_PATH}/{name}"));
+    readiness_probe("httpGet", &json!({"path": path, "port": plan.agent_port}))
+}
+
+fn own_readiness_probe(plan: &Plan) -> Value {
+    // The kubelet puts the reason for a failure in its Event only for a gRPC probe.
+    if plan.has_start_steps() {
+        return readiness_probe("grpc", &json!({"port": plan.agent_port}));
+    }
+    http_readiness_probe(plan, None)
+}
+
+/// One failure counts, because the agent has already applied the app's thresholds. The timeout is long
+/// because the agent delays a repeated failure: each one makes an Event, and the kubelet sends few for a pod.
+fn readiness_probe(kind: &str, action: &Value) -> Value {
+    json!({"periodSeconds": 1, "timeoutSeconds": KUBELET_TIMEOUT.as_secs(), "failureThreshold": 1, kind: action})
+}
+
+fn container(spec: &Value, injection: &Injection, facts: &Facts) -> Value {
+    let plan = &injection.plan;
+    let from_pod = |name: &str, field: &str| json!({"name": name, "valueFrom": {"fieldRef": {"fieldPath": field}}});
+    let alive = json!({"path": LIVENESS_PATH, "port": plan.agent_port});
+    let mut agent = json!({
+        "name": AGENT_CONTAINER,
+        "image": injection.agent_image,
+        "imagePullPolicy": facts.chart.settings.agent_pull_policy,
+        "restartPolicy": "Always",
+        "env": [
+            {"name": PLAN_VARIABLE},
+            from_pod(POD_IP_VARIABLE, "status.podIP"),
+            from_pod(HOST_IP_VARIABLE, "status.hostIP"),
+            from_pod(POD_NAME_VARIABLE, "metadata.name"),
+            from_pod(POD_NAMESPACE_VARIABLE, "metadata.namespace"),
+        ],
+        "ports": agent_ports(plan),
+        "readinessProbe": own_readiness_probe(plan),
+        "livenessProbe": {"httpGet": alive, "periodSeconds": 20, "timeoutSeconds": 10, "terminationGracePeriodSeconds": 5},
+        "lifecycle": {"preStop": {"exec": {"command": [format!("/{HOOK_FILE}"), "pod-ending", SHARED_DIR]}}},
+        "resources": injection.resources,
+        "securityContext": security_context(spec),
+        "volumeMounts": [
+            {"name": VOLUME, "mountPath": SHARED_DIR},
+            {"name": FACTS_VOLUME, "mountPath": FACTS_DIR, "readOnly": true},
+            // Kubernetes mounts no API token where something is mounted already.
+            {"name": VOLUME, "mountPath": TOKEN_DIR, "readOnly": true},
+        ],
+    });
+    // With no limit, the kubelet would give the node's memory.
+    if !plan.proxy.is_empty() && injection.resources.limits.contains_key("memory") {
+        let limit = json!({"resourceFieldRef": {"resource": "limits.memory"}});
+        push_unique(at(&mut agent, &["env"]), "name", json!({"name": MEMORY_LIMIT_VARIABLE, "valueFrom": limit}));
+    }
+    // The app's postStart hook runs a file that the agent puts in the shared volume, so the app must wait for that.
+    if plan.startup.runs_in_container() {
+        // A mesh may have cut the network off until a later container starts, so the probe runs that very file.
+        let exec = json!({"command": [hook_path(), "installed"]});
+        *at(&mut agent, &["startupProbe"]) =
+            json!({"exec": exec, "periodSeconds": 1, "timeoutSeconds": 10, "failureThreshold": 120});
+    }
+    agent
+}
+
+/// What the facts volume holds: the out-of-service annotation and the policy's Secrets.
+fn fact_sources(injection: &Injection) -> Value {
+    let annotation = json!({"apiVersion": "v1", "fieldPath": format!("metadata.annotations['{OUT_OF_SERVICE}']")});
+    let mut sources = vec![json!({"downwardAPI": {"items": [{"path": OUT_OF_SERVICE_FILE, "fieldRef": annotation}]}})];
+    for secret in &injection.secrets {
+        sources.push(json!({"secret": {"name": secret.name, "items": [{"key": secret.key, "path": secret.path()}]}}));
+    }
+    Value::Array(sources)
+}
+
+/// A context that passes restricted Pod Security wherever the rest of the pod does. OpenShift would reject a fixed
+/// UID, so one is set only if the pod's own is root.
+pub fn security_context(spec: &Value) -> Value {
+    let of_pod = &spec["securityContext"];
+    let mut context = json!({
+        "runAsNonRoot": true,
+        "allowPrivilegeEscalation": false,
+        "readOnlyRootFilesystem": true,
+        "capabilities": {"drop": ["ALL"]},
+    });
+    if of_pod["runAsUser"] == 0 {
+        *at(&mut context, &["runAsUser"]) = json!(NON_ROOT_UID);
+    }
+    // OpenShift's `anyuid` refuses any profile, so the agent has one only where the pod shows that it may.
+    let containers = ["initContainers", "containers"].into_iter().filter_map(|list| spec[list].as_array()).flatten();
+    let mut own_containers = containers.filter(|container| container["name"] != AGENT_CONTAINER);
+    let may_have_profile = own_containers.any(|container| container["securityContext"]["seccompProfile"].is_object());
+    if of_pod["seccompProfile"].is_null() && may_have_profile {
+        *at(&mut context, &["seccompProfile"]) = json!({"type": "RuntimeDefault"});
+    }
+    context
+}

@@ -1,0 +1,11 @@
+//! Workloads of any kind: which one a pod belongs to, and what its next pod will be.
+
+mod callers;
+mod identity;
+mod kinds;
+mod lone_pod;
+
+pub use callers::{describe_pod, running_pods_at};
+pub use identity::{Controller, WorkloadId};
+pub use kinds::{BuiltIn, Role, next_pod};
+pub use lone_pod::lone_pod;

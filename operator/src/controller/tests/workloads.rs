@@ -1,0 +1,43 @@
+//! The stops of a workload of any kind are its own, whichever of its revisions or runs they were of.
+
+use super::leader::{MINUTE, drained_pod, lead, owned_by, scrape, take_turn_to_count};
+use crate::api::fake_server::ApiServer;
+use serde_json::json;
+use std::time::Duration;
+use tokio::time::sleep;
+
+#[tokio::test(start_paused = true)]
+async fn the_revisions_of_a_rollout_and_the_runs_of_a_cron_job_are_one_workload_even_once_they_are_deleted() {
+    let _turn = take_turn_to_count().await;
+    for ((api_version, kind), (link_version, link_kind)) in [
+        (("argoproj.io/v1alpha1", "Rollout"), ("apps/v1", "ReplicaSet")),
+        (("batch/v1", "CronJob"), ("batch/v1", "Job")),
+    ] {
+        let [resource, link_resource] = [kind, link_kind].map(|kind| format!("{}s", kind.to_lowercase()));
+        let server = ApiServer::default();
+        let grant = json!({"apiGroups": ["argoproj.io"], "resources": ["rollouts"], "verbs": ["list", "watch"]});
+        server.apply("clusterroles", json!({"metadata": {"name": "lull-workload-reader"}, "rules": [grant]}));
+        server.apply(&resource, json!({"metadata": {"name": "web"}, "spec": {}}));
+        for link in ["web-a", "web-b"] {
+            server.apply(&link_resource, owned_by(json!({"metadata": {"name": link}}), api_version, kind, "web"));
+        }
+        lead(&server, async {
+            sleep(MINUTE).await;
+            server.delete(&link_resource, "web-a");
+            sleep(MINUTE).await;
+            for link in ["web-a", "web-b"] {
+                server.apply("pods", owned_by(drained_pod(link, Duration::ZERO), link_version, link_kind, link));
+            }
+            sleep(MINUTE).await;
+
+            let title = format!("{}/web", kind.to_lowercase());
+            let record = server.get("lagrecords", &title.replace('/', "."));
+            assert_eq!(record["spec"], json!({"workload": title, "lagsMs": [700, 700]}));
+            assert_eq!(record["metadata"]["ownerReferences"][0]["kind"], kind);
+            let series =
+                format!(r#"lull_workload_drains_total{{namespace="shop",workload="{title}",outcome="Drained"}} 2"#);
+            assert!(scrape().await.contains(&series));
+        })
+        .await;
+    }
+}

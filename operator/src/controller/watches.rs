@@ -1,0 +1,47 @@
+//! All that the leader watches beside the catalog, as one stream.
+
+use super::pods::InjectedPod;
+use crate::{api, catalog::Catalog};
+use futures::{Stream, StreamExt, stream};
+use k8s_openapi::api::{
+    core::v1::{Pod, Service},
+    networking::v1::NetworkPolicy,
+};
+use kube::{
+    Api, Client,
+    api::PartialObjectMeta,
+    runtime::watcher::{Config, Event},
+};
+use lull_admission::names::INJECTED;
+use std::time::Duration;
+
+/// A cluster that is too old for the proxy may be upgraded at any time.
+const VERSION_PAUSE: Duration = Duration::from_secs(30);
+
+pub enum Change {
+    Injected(Box<Event<InjectedPod>>),
+    /// A pod that has not ended, and lacks the agent.
+    Uninjected(Box<Event<PartialObjectMeta<Pod>>>),
+    Service(Box<Event<Service>>),
+    NetworkPolicy(Box<Event<NetworkPolicy>>),
+    /// The cluster's minor version, or `None` if that could not be read.
+    MinorVersion(Option<u32>),
+}
+
+/// The stream never ends.
+pub fn changes<'a>(client: &'a Client, catalog: &'a Catalog) -> impl Stream<Item = Change> + Unpin + 'a {
+    let injected = Config::default().labels(INJECTED);
+    let uninjected =
+        Config::default().labels(&format!("!{INJECTED}")).fields("status.phase!=Succeeded,status.phase!=Failed");
+    let versions = stream::unfold(Duration::ZERO, async |pause| {
+        tokio::time::sleep(pause).await;
+        Some((catalog.minor_version(client).await.ok().flatten(), VERSION_PAUSE))
+    });
+    stream::select_all([
+        api::watch(Api::all(client.clone()), injected).map(Box::new).map(Change::Injected).boxed_local(),
+        api::watch(Api::all(client.clone()), uninjected).map(Box::new).map(Change::Uninjected).boxed_local(),
+        api::watch(Api::all(client.clone()), Config::default()).map(Box::new).map(Change::Service).boxed_local(),
+        api::watch(Api::all(client.clone()), Config::default()).map(Box::new).map(Change::NetworkPolicy).boxed_local(),
+        versions.map(Change::MinorVersion).boxed_local(),
+    ])
+}

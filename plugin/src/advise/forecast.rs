@@ -1,0 +1,208 @@
+//! What a stop would do, from what has been seen of a pod's traffic. It has no I/O.
+
+use crate::output::as_seconds;
+use lull_plan::{CallerClass, Observation, ObservedCaller, Plan};
+use serde::Serialize;
+use std::{collections::BTreeSet, time::Duration};
+
+/// About what a Service takes to stop sending to a deleted pod. It stands in for a lag that nobody has observed.
+pub const ASSUMED_LAG: Duration = Duration::from_secs(1);
+/// A sleep this long outlasts the lag of most balancers inside a cluster.
+const USUAL_SLEEP: Duration = Duration::from_secs(5);
+/// Requests that came this close to the end of a wait were still coming.
+const STILL_COMING: Duration = Duration::from_millis(500);
+
+/// What a forecast is made from.
+pub struct Scene<'a> {
+    pub seen: &'a Observation,
+    /// The longest that the workload's recent stops have shown.
+    pub lag: Option<Duration>,
+    /// The workload's only pod is replaced only once it has gone.
+    pub is_lone: bool,
+    /// The ports on which clients would go on using their connections straight to the app.
+    pub pinned: BTreeSet<u16>,
+}
+
+/// Nothing outside an app shows how it takes SIGTERM, so both ways are forecast.
+#[derive(Debug, Serialize)]
+pub struct Forecasts {
+    /// The app exits at once.
+    pub blunt: Forecast,
+    /// The app stops listening, finishes its requests, and closes each connection after its answer.
+    pub graceful: Forecast,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Forecast {
+    pub loss: Loss,
+    /// The worst comes first.
+    pub risks: Vec<Risk>,
+    /// From the pod's deletion to the app's exit.
+    #[serde(rename = "exitSeconds", serialize_with = "as_seconds")]
+    pub exit: Duration,
+    /// The exit may come much later, as no stop has yet seen the end of the balancer's lag.
+    pub exit_may_be_later: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub enum Loss {
+    None,
+    Possible,
+    /// At least one request is expected to be lost at each stop.
+    Likely,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Risk {
+    pub loss: Loss,
+    pub cause: Cause,
+    pub detail: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum Cause {
+    NoSuccessor,
+    KeptConnections,
+    InFlight,
+    LateArrivals,
+}
+
+impl Forecast {
+    fn new(risks: impl IntoIterator<Item = Option<Risk>>, exit: Duration) -> Self {
+        let mut risks: Vec<Risk> = risks.into_iter().flatten().collect();
+        risks.sort_by_key(|risk| std::cmp::Reverse(risk.loss));
+        Self { loss: risks.first().map_or(Loss::None, |risk| risk.loss), risks, exit, exit_may_be_later: false }
+    }
+}
+
+impl Scene<'_> {
+    /// `plan` is the one that the pod would get, which records the pod's own sleep and grace period.
+    pub fn without_lull(&self, plan: &Plan) -> Forecasts {
+        let sigterm = plan.container(&plan.app).map(|app| app.sleep()).unwrap_or_default().min(plan.own_grace);
+        let late = || self.late_arrivals(sigterm);
+        let work_ends = self.last_arrival().min(sigterm) + self.longest();
+        Forecasts {
+            blunt: Forecast::new([self.no_successor(), self.kept(), self.in_flight(sigterm), late()], sigterm),
+            graceful: Forecast::new(
+                [self.no_successor(), self.in_flight(plan.own_grace), late()],
+                work_ends.clamp(sigterm, plan.own_grace),
+            ),
+        }
+    }
+
+    pub fn with_lull(&self, plan: &Plan) -> Forecasts {
+        let shutdown = &plan.shutdown;
+        let limits = shutdown.limits;
+        let floor = if self.seen.thin_evidence { limits.min_wait.max(shutdown.thin_wait) } else { limits.min_wait };
+        let is_pinned = !self.pinned.is_empty() && !shutdown.app_drains;
+        let last_arrival = if is_pinned { limits.max_wait } else { self.last_arrival().min(limits.max_wait) };
+        let wait = floor.max(last_arrival + self.seen.silence_needed).min(limits.max_wait);
+        let work_ends = last_arrival + self.longest();
+        let latest_sigterm = if shutdown.app_drains { wait } else { wait + limits.timeout };
+        let kill = latest_sigterm + shutdown.exit_timeout;
+        let late = || self.outlasts_wait(limits.max_wait);
+        Forecasts {
+            blunt: Forecast::new(
+                [self.no_successor(), self.kept(), self.in_flight(latest_sigterm), late()],
+                work_ends.clamp(wait, latest_sigterm),
+            ),
+            graceful: Forecast::new([self.no_successor(), self.in_flight(kill), late()], work_ends.clamp(wait, kill)),
+        }
+    }
+
+    pub fn longest(&self) -> Duration {
+        self.seen.longest.first().map(|request| request.took).unwrap_or_default()
+    }
+
+    fn has_clients(&self) -> bool {
+        has_clients(self.seen)
+    }
+
+    /// When the last request comes, counted from the deletion.
+    fn last_arrival(&self) -> Duration {
+        if self.has_clients() { self.lag.unwrap_or(ASSUMED_LAG) } else { Duration::ZERO }
+    }
+
+    fn no_successor(&self) -> Option<Risk> {
+        (self.is_lone && self.has_clients()).then(|| Risk {
+            loss: Loss::Likely,
+            cause: Cause::NoSuccessor,
+            detail: "its only pod is replaced only once it has gone".into(),
+        })
+    }
+
+    /// A Service never moves a connection, so however long the app is held, it exits with requests on them.
+    fn kept(&self) -> Option<Risk> {
+        let port = self.pinned.first()?;
+        Some(Risk {
+            loss: loss_of(self.seen.mean_in_flight),
+            cause: Cause::KeptConnections,
+            detail: format!("clients of port {port} keep using their connections until the app exits"),
+        })
+    }
+
+    /// The risk to requests that are still in flight when the app ends, this long after the deletion.
+    fn in_flight(&self, end: Duration) -> Option<Risk> {
+        let longest = self.longest();
+        let time_to_finish = end.saturating_sub(self.last_arrival());
+        if longest <= time_to_finish {
+            return None;
+        }
+        let cut = self.seen.mean_in_flight * (1.0 - time_to_finish.div_duration_f64(longest));
+        let count = if cut >= 1.0 { format!("about {cut:.0} requests") } else { "requests".into() };
+        let detail = format!("{count} of up to {longest:.1?} are in flight when the app ends");
+        Some(Risk { loss: loss_of(cut), cause: Cause::InFlight, detail })
+    }
+
+    /// Lull waits for as long as it sees traffic, so an unknown lag is no risk. A stop sees no lag past its own wait.
+    pub fn outlasts_wait(&self, max_wait: Duration) -> Option<Risk> {
+        if !self.has_clients() || !self.pinned.is_empty() || self.is_lone {
+            return None;
+        }
+        let lag = self.lag?;
+        (lag + STILL_COMING >= max_wait).then(|| Risk {
+            loss: loss_of(self.per_second() * STILL_COMING.as_secs_f64()),
+            cause: Cause::LateArrivals,
+            detail: format!("requests still came {lag:.1?} after a deletion, and maxWait is {max_wait:?}"),
+        })
+    }
+
+    fn per_second(&self) -> f64 {
+        clients(self.seen).filter_map(|client| client.per_second).sum()
+    }
+
+    /// The risk to requests that come after the app has stopped listening.
+    fn late_arrivals(&self, listens_for: Duration) -> Option<Risk> {
+        let (loss, detail) = match self.lag {
+            _ if !self.has_clients() => return None,
+            Some(lag) if lag > listens_for => {
+                let detail = format!(
+                    "requests come for {lag:.1?} after a deletion, and it listens for {}s",
+                    listens_for.as_secs()
+                );
+                (loss_of(self.per_second() * (lag - listens_for).as_secs_f64()), detail)
+            }
+            None if listens_for.is_zero() => {
+                (Loss::Possible, "a balancer that lags at all finds the port closed".into())
+            }
+            None if listens_for < USUAL_SLEEP => {
+                (Loss::Possible, format!("a balancer that lags by over {listens_for:?} finds the port closed"))
+            }
+            Some(_) | None => return None,
+        };
+        Some(Risk { loss, cause: Cause::LateArrivals, detail })
+    }
+}
+
+fn clients(seen: &Observation) -> impl Iterator<Item = &ObservedCaller> {
+    seen.callers.iter().filter(|seen| matches!(seen.caller.class, CallerClass::Client | CallerClass::Pinned))
+}
+
+pub fn has_clients(seen: &Observation) -> bool {
+    clients(seen).next().is_some()
+}
+
+fn loss_of(expected_requests: f64) -> Loss {
+    if expected_requests >= 1.0 { Loss::Likely } else { Loss::Possible }
+}

@@ -1,0 +1,241 @@
+//! `kubectl lull status`: each workload's protection, and why any pod is not Ready or has not gone.
+
+mod terminating;
+mod unready;
+mod watch;
+
+use crate::{
+    agent::AGENTS_AT_ONCE,
+    connection::{Cluster, Flags},
+    objects::{NextPod, Objects},
+    output::{self, Finding, table},
+    terminal::printable,
+    workload::{self, is_terminating, owner, template, text},
+};
+use futures::{StreamExt, stream};
+use kube::api::ListParams;
+use lull_admission::{
+    admit::{Admission, PolicyState},
+    names::{PROXIED, SKIPPED},
+    standing::{Marks, Standing},
+    trouble::{Trouble, TroubleKind},
+    workload::WorkloadId,
+};
+use lull_crds::Pods;
+use lull_resolve::{Revision, pod::Pod};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    process::ExitCode,
+};
+use terminating::Terminating;
+use unready::explain_not_ready;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// List every namespace.
+    #[arg(short = 'A', long)]
+    all_namespaces: bool,
+    /// Only workloads and pods with these labels, such as app=web.
+    #[arg(short = 'l', long)]
+    selector: Option<String>,
+    /// Then follow pods as they start and stop, until Ctrl-C. With -o json it prints only those lines.
+    #[arg(short, long)]
+    watch: bool,
+}
+
+#[derive(Serialize)]
+pub struct Status {
+    items: Vec<Row>,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Row {
+    namespace: String,
+    workload: String,
+    policy: Option<String>,
+    /// How many pods the workload should have, if it says.
+    desired: Option<u64>,
+    pods: u32,
+    ready: u32,
+    #[serde(flatten)]
+    counts: Pods,
+    /// Why its pods are refused or skipped, or why it can't scale up.
+    problems: BTreeSet<String>,
+    /// Why each pod that is not Ready is not, by its name.
+    not_ready: BTreeMap<String, String>,
+    /// The deleted pods that have not gone, by their names. No count includes them.
+    terminating: BTreeMap<String, Terminating>,
+    /// The longest that its last stops went on getting requests.
+    lag_seconds: Option<f64>,
+    #[serde(skip)]
+    trouble: Option<TroubleKind>,
+    #[serde(skip)]
+    has_proxy: bool,
+}
+
+/// The rows by namespace and title, which is their order.
+type Rows = BTreeMap<(String, String), Row>;
+
+impl Options {
+    pub async fn run(self, flags: &Flags, as_json: bool) -> anyhow::Result<ExitCode> {
+        let cluster = flags.connect().await?;
+        let namespace = if self.all_namespaces { None } else { Some(cluster.namespace.as_str()) };
+        let selected = ListParams { label_selector: self.selector.clone(), ..ListParams::default() };
+        let status = Status::fetch(&cluster, namespace, selected).await?;
+        if !self.watch {
+            return output::print(&status, as_json);
+        }
+        if !as_json {
+            output::unless_reader_has_gone(output::write(&format!("{status}\n")))?;
+        }
+        watch::follow(&cluster, namespace, self.selector, as_json).await?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+impl Status {
+    async fn fetch(cluster: &Cluster, namespace: Option<&str>, selected: ListParams) -> anyhow::Result<Self> {
+        let objects = Objects::fetch(cluster, namespace).await?;
+        let mut rows = Rows::new();
+        for workload in cluster.list_kinds(workload::rolling(), namespace, &selected).await? {
+            add_workload(&mut rows, &workload, &objects);
+        }
+        let (deleted, pods): (Vec<_>, Vec<_>) =
+            cluster.pods(namespace, selected).await?.into_iter().partition(is_terminating);
+        let stops: Vec<_> =
+            stream::iter(&deleted).map(|pod| Terminating::of(cluster, pod)).buffered(AGENTS_AT_ONCE).collect().await;
+        for (pod, stop) in deleted.iter().zip(stops) {
+            row(&mut rows, &owner(pod)).terminating.insert(text(&pod["metadata"]["name"]).into(), stop);
+        }
+        let reasons: Vec<_> =
+            stream::iter(&pods).map(|pod| explain_not_ready(cluster, pod)).buffered(AGENTS_AT_ONCE).collect().await;
+        for (pod, reason) in pods.iter().zip(reasons) {
+            add_pod(&mut rows, pod, reason, &objects)?;
+        }
+        Ok(Self { items: rows.into_values().collect() })
+    }
+}
+
+fn row<'a>(rows: &'a mut Rows, id: &WorkloadId) -> &'a mut Row {
+    let (namespace, workload) = (id.namespace.clone(), id.to_string());
+    rows.entry((namespace.clone(), workload.clone())).or_insert(Row { namespace, workload, ..Row::default() })
+}
+
+fn add_workload(rows: &mut Rows, workload: &Value, objects: &Objects) {
+    let id = WorkloadId::of_object(workload);
+    let row = row(rows, &id);
+    row.desired = workload["spec"]["replicas"].as_u64().or(workload["status"]["desiredNumberScheduled"].as_u64());
+
+    row.lag_seconds = objects.lag(&id).map(|lag| lag.as_secs_f64());
+
+    let template = template(workload).unwrap_or_default();
+    let Some(policy) = objects.policy_name(&row.namespace, &template) else { return };
+    if let Err(error) = add_next_pod(row, workload, &template, &policy, objects) {
+        row.problems.insert(error.to_string());
+    }
+    row.policy = Some(policy);
+}
+
+/// A skip that is no trouble is shown from the pods that it was applied to.
+fn add_next_pod(
+    row: &mut Row,
+    workload: &Value,
+    template: &Value,
+    policy: &str,
+    objects: &Objects,
+) -> anyhow::Result<()> {
+    let NextPod { pod, admission, .. } = objects.admit(workload, policy, Pod::deserialize(template)?)?;
+    if let Some(trouble) = Trouble::of(&admission) {
+        row.trouble = Some(trouble.kind);
+        row.problems.insert(match &admission {
+            Admission::Refuse(reason) => reason.to_string(),
+            Admission::Skip(reason) => format!("new pods are not injected: {reason}"),
+            Admission::Inject(_) => trouble.to_string(),
+        });
+    }
+    if let Admission::Inject(injection) = &admission {
+        row.problems.extend(objects.autoscaler_warnings(workload, &pod, injection));
+    }
+    Ok(())
+}
+
+fn add_pod(rows: &mut Rows, pod: &Value, not_ready: Option<String>, objects: &Objects) -> anyhow::Result<()> {
+    let row = row(rows, &owner(pod));
+    row.pods += 1;
+    row.has_proxy |= pod["metadata"]["labels"].get(PROXIED).is_some();
+    if let Some(reason) = not_ready {
+        row.not_ready.insert(text(&pod["metadata"]["name"]).into(), reason);
+    } else {
+        row.ready += 1;
+    }
+
+    let marks = Marks::of(&Deserialize::deserialize(&pod["metadata"])?);
+    let on_namespace = objects.namespace_policy(&row.namespace);
+    let is_current = |had: &Revision| objects.is_current(&row.namespace, had);
+    let is_disabled = |name: &str| objects.policy_state(&row.namespace, name) == PolicyState::Disabled;
+    let Some((policy, standing)) = marks.standing(on_namespace.as_ref(), is_current, is_disabled) else {
+        return Ok(());
+    };
+    row.policy.get_or_insert(policy.into());
+    standing.count_in(&mut row.counts);
+    if standing == Standing::Skipped {
+        let reason = pod["metadata"]["annotations"][SKIPPED].as_str().unwrap_or("its policy is disabled");
+        row.problems.insert(format!("skipped: {reason}"));
+    }
+    Ok(())
+}
+
+impl Row {
+    fn cells(&self) -> [String; 8] {
+        [
+            self.namespace.clone(),
+            self.workload.clone(),
+            self.policy.clone().unwrap_or("<none>".into()),
+            format!("{}/{}", self.ready, self.desired.unwrap_or(self.pods.into())),
+            self.counts.protected.to_string(),
+            self.counts.stale.to_string(),
+            self.counts.missed.to_string(),
+            self.lag_seconds.map(|lag| format!("{lag:.1}s")).unwrap_or_default(),
+        ]
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let mut notes: Vec<String> = self.problems.iter().cloned().collect();
+        // A cluster's proxy that never fitted takes nothing from the next pods that these have.
+        let next_pods_are_worse = self.trouble.is_some_and(|kind| kind.is_fault() || self.has_proxy);
+        if next_pods_are_worse && self.pods > 0 {
+            notes.push("keep its running pods until that is mended".into());
+        } else if self.counts.stale + self.counts.missed > 0 {
+            notes.push("replace its stale and missed pods, as with kubectl rollout restart".into());
+        }
+        notes.extend(self.not_ready.iter().map(|(pod, reason)| format!("{pod} is not Ready: {reason}")));
+        for (pod, stop) in &self.terminating {
+            notes.push(format!("{pod} has been terminating for {}s: {}", stop.seconds, stop.describe()));
+        }
+        notes.iter().map(|note| printable(note)).collect()
+    }
+}
+
+impl Finding for Status {}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if self.items.is_empty() {
+            return writeln!(f, "No workloads found.");
+        }
+        let head =
+            ["NAMESPACE", "WORKLOAD", "POLICY", "READY", "PROTECTED", "STALE", "MISSED", "LAG"].map(String::from);
+        writeln!(f, "{}", table([head].into_iter().chain(self.items.iter().map(Row::cells))))?;
+        for row in &self.items {
+            let notes = row.notes();
+            if !notes.is_empty() {
+                writeln!(f, "\n{} in {}:\n  {}", row.workload, row.namespace, notes.join("\n  "))?;
+            }
+        }
+        Ok(())
+    }
+}
