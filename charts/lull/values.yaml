@@ -11,6 +11,7 @@ image:
 
 agent:
   # The agent's whole image name. Empty means lull-agent, from image.registry with image.tag.
+  # It must not be older than the operator.
   image: ""
   # Run that image in the operator's pods first, so that an upgrade fails before any other pod is given a bad one.
   # Turn it off if the release's namespace can't pull it.
@@ -68,6 +69,10 @@ webhook:
   port: 8443
   # For the webhooks' configurations.
   annotations: {}
+
+# Deployments, StatefulSets, DaemonSets and Argo Rollouts can be annotated. For another kind, grant the operator the right
+# to list and watch it, in a ClusterRole with the label lull.dev/aggregate-to-workload-reader: "true".
+# templates/workload-kinds.yaml has one to copy.
 
 operator:
   # Every replica serves the webhook, and one runs the controllers.

@@ -17,9 +17,15 @@ fn kubeconfig() -> anyhow::Result<String> {
 }
 
 pub async fn client() -> anyhow::Result<Client> {
+    client_as(None).await
+}
+
+/// `user` is the one to impersonate.
+pub async fn client_as(user: Option<&str>) -> anyhow::Result<Client> {
     let mut config = Config::from_custom_kubeconfig(Kubeconfig::read_from(kubeconfig()?)?, &Default::default()).await?;
     // A pod's 503 comes through the API server's proxy, and the scenario must see it.
     config.default_retry = false;
+    config.auth_info.impersonate = user.map(str::to_owned);
     Ok(Client::try_from(config)?)
 }
 

@@ -4,10 +4,13 @@ use crate::{
     app::App,
     load::{Load, stream},
     namespace::Namespace,
-    operator::is_injected,
+    operator::{self, is_injected},
     rows,
+    waiting::until,
 };
 use anyhow::{Result, ensure};
+use futures::future::try_join_all;
+use serde_json::json;
 use std::{cell::Cell, time::Duration};
 
 /// Admits pods, as dry runs, for as long as `work` takes. Returns how many got in without Lull.
@@ -61,6 +64,42 @@ pub async fn drain_through(fault: impl AsyncFnOnce(&Namespace) -> Result<()>) ->
 pub async fn assert_injects(namespace: &Namespace) -> Result<()> {
     for _ in 0..10 {
         ensure!(is_injected(&namespace.admit(&App::protected(&[]).pod("p")).await?), "a pod was not injected");
+    }
+    Ok(())
+}
+
+/// Waits until every replica turns away a review of a pod that is sent to a path with no secret, or with a wrong one.
+/// As a control, each must inject the same pod at the API server's path.
+pub async fn assert_webhook_turns_strangers_away(namespace: &Namespace) -> Result<()> {
+    let kind = json!({"group": "", "version": "v1", "kind": "Pod"});
+    let request = json!({
+        "uid": "1",
+        "kind": kind,
+        "resource": {"group": "", "version": "v1", "resource": "pods"},
+        "namespace": namespace.name,
+        "name": "p",
+        "operation": "CREATE",
+        "userInfo": {},
+        "dryRun": true,
+        "object": App::protected(&[]).pod("p"),
+    });
+    let review =
+        json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}).to_string();
+    let options = ["-H", "Content-Type: application/json", "-d", &review];
+    let guess = format!("/pods/{}", "0".repeat(32));
+    for replica in operator::pods().await? {
+        until("strangers to be turned away", async || {
+            let paths = ["/", "/pods", "/pods/early", "/workloads", "/policies", &guess];
+            for (status, body) in
+                try_join_all(paths.map(|path| operator::call_webhook(&replica, path, &options))).await?
+            {
+                ensure!(status == 403, "it answered {status} {body}");
+            }
+            Ok(Some(()))
+        })
+        .await?;
+        let (status, body) = operator::call_webhook(&replica, &operator::webhook_paths().await?[0], &options).await?;
+        ensure!(status == 200 && body.contains("JSONPatch"), "the API server's path answered {status} {body}");
     }
     Ok(())
 }

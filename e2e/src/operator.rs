@@ -1,7 +1,7 @@
 //! The installed chart and its operator.
 
 use crate::{
-    cluster::{SYSTEM, run},
+    cluster::{SYSTEM, on_node, run},
     exits::has_condition,
     waiting::until,
 };
@@ -10,6 +10,8 @@ use serde_json::{Value, json};
 
 /// The early webhook's configuration, and the main one.
 pub const CONFIGURATIONS: [&str; 2] = ["00-lull-operator", "lull-operator"];
+
+pub const ACCOUNT: &str = "system:serviceaccount:lull-system:lull-operator";
 
 /// Installs the chart with these flags of Helm. Returns once only new replicas are left, and one leads.
 pub async fn install(values: &[&str]) -> Result<()> {
@@ -52,6 +54,27 @@ pub async fn leader() -> Result<Value> {
         Ok(pods().await?.into_iter().find(|pod| name(pod) == holder))
     })
     .await
+}
+
+pub async fn configuration(name: &str) -> Result<Value> {
+    Ok(serde_json::from_str(&kubectl(&["get", "mutatingwebhookconfiguration", name, "-o", "json"]).await?)?)
+}
+
+/// The path of every webhook, of the main configuration first.
+pub async fn webhook_paths() -> Result<Vec<String>> {
+    let paths = "jsonpath={.items[*].webhooks[*].clientConfig.service.path}";
+    let [early, main] = CONFIGURATIONS;
+    let listed = kubectl(&["get", "mutatingwebhookconfiguration", main, early, "-o", paths]).await?;
+    Ok(listed.split_whitespace().map(str::to_owned).collect())
+}
+
+/// Calls a replica's webhook port from the node, with no credentials. Returns the status and the body.
+pub async fn call_webhook(replica: &Value, path: &str, curl_options: &[&str]) -> Result<(u16, String)> {
+    let url = format!("https://{}:8443{path}", replica["status"]["podIP"].as_str().context("it has no address")?);
+    let curl = ["curl", "-sk", "--noproxy", "*", "-m", "20", "-w", " %{http_code}", &url];
+    let answer = on_node(&[&curl[..], curl_options].concat(), "").await?;
+    let (body, status) = answer.rsplit_once(' ').context("curl gave no status")?;
+    Ok((status.parse()?, body.into()))
 }
 
 pub async fn page(pod: &Value) -> Result<String> {

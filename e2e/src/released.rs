@@ -1,9 +1,6 @@
 //! What each release promised, checked against whichever operator is installed.
 
-use crate::{
-    cluster::{self, REPOSITORY},
-    operator,
-};
+use crate::{cluster::REPOSITORY, operator};
 use anyhow::{Context, Result, ensure};
 use std::path::PathBuf;
 
@@ -44,18 +41,22 @@ impl Release {
         assert_has_series(page, &self.read("agent-metrics.txt")?)
     }
 
-    /// Calls each of the release's routes from the node, on a replica's own address.
+    /// Checks the release's own operator, which answers anyone.
     pub async fn assert_webhook_has_routes(self) -> Result<()> {
+        self.assert_routes_answer(|route| Some(route.into())).await
+    }
+
+    /// Calls each of the release's routes on a replica's own address, at the path that `path_of` gives for it.
+    async fn assert_routes_answer(self, path_of: impl Fn(&str) -> Option<String>) -> Result<()> {
         let pods = operator::pods().await?;
-        let address = pods.first().and_then(|pod| pod["status"]["podIP"].as_str()).context("no operator runs")?;
-        for route in self.read("webhook-routes.txt")?.lines() {
-            let (method, path) = route.split_once(' ').context("a route has no method")?;
-            let url = format!("https://{address}:8443{path}");
-            let curl = ["curl", "-sk", "--noproxy", "*", "-m", "20", "-o", "/dev/null", "-w", "%{http_code}"];
-            let status = cluster::on_node(&[&curl[..], &["-X", method, &url]].concat(), "").await?;
+        for line in self.read("webhook-routes.txt")?.lines() {
+            let (method, route) = line.split_once(' ').context("a route has no method")?;
+            let path = path_of(route).with_context(|| format!("no webhook has the route {route}"))?;
+            let (status, _) =
+                operator::call_webhook(pods.first().context("no operator runs")?, &path, &["-X", method]).await?;
             // An admission route refuses a request that holds no JSON.
-            let expected = if method == "POST" { "415" } else { "200" };
-            ensure!(status == expected, "{route} of {} answered {status}", self.version);
+            let expected = if method == "POST" { 415 } else { 200 };
+            ensure!(status == expected, "{line} of {} answered {status}", self.version);
         }
         Ok(())
     }
@@ -76,10 +77,15 @@ pub fn assert_agent_has_metrics(page: &str) -> Result<()> {
     RELEASES.into_iter().try_for_each(|release| release.assert_agent_has_metrics(page))
 }
 
-/// Checks this checkout's webhook. During an upgrade, the API server calls new replicas on the old chart's routes.
+/// Checks this checkout's webhook, whose routes end in a secret unless their answers tell nothing.
 pub async fn assert_webhook_has_routes() -> Result<()> {
+    let paths = operator::webhook_paths().await?;
+    let path_of = |route: &str| match route {
+        "/readyz" | "/livez" | "/ping" => Some(route.into()),
+        _ => paths.iter().find(|path| path.rsplit_once('/').is_some_and(|(start, _)| start == route)).cloned(),
+    };
     for release in RELEASES {
-        release.assert_webhook_has_routes().await?;
+        release.assert_routes_answer(path_of).await?;
     }
     Ok(())
 }

@@ -9,6 +9,7 @@ tests:
       - {series: 'lull_workload_unfit{namespace="shop",workload="deployment/web",effect="trimmed"}', values: "1x30"}
       - {series: 'lull_workload_unfit{namespace="shop",workload="deployment/ok",effect="unproxied"}', values: "1x30"}
       - {series: lull_refused_pods_total, values: "0x19 1x60"}
+      - {series: lull_stuck_gates, values: "0x9 1 0x6 3x10 0x52"}
       - {series: lull_leader, values: "1x80"}
     promql_expr_test:
       - expr: count by (alertname, namespace, workload) (ALERTS{alertstate="firing"})
@@ -18,6 +19,9 @@ tests:
           - {labels: '{alertname="LullPodsKilled",namespace="shop",workload="deployment/web"}', value: 1}
           - {labels: '{alertname="LullPolicyDoesNotFit",namespace="shop",workload="deployment/web"}', value: 1}
           - {labels: '{alertname="LullPodsRefused"}', value: 1}
+          - {labels: '{alertname="LullGatesStuck"}', value: 1}
+      # A gate that was stuck for one scrape is no cause to wake anybody.
+      - {expr: 'ALERTS{alertname="LullGatesStuck",alertstate="firing"}', eval_time: 10m, exp_samples: []}
       - {expr: ALERTS, eval_time: 45m, exp_samples: []}
       - expr: count by (alertname) (ALERTS)
         eval_time: 55m

@@ -7,8 +7,8 @@ use anyhow::{Result, ensure};
 use futures::future::try_join_all;
 use lull_e2e::{
     App, Load, Namespace,
-    cluster::{SYSTEM, container_status, run},
-    faults::missed_during,
+    cluster::{SYSTEM, on_node, run},
+    faults::{assert_webhook_turns_strangers_away, missed_during},
     merged,
     operator::{self, name, sum},
     released::{self, Release},
@@ -74,7 +74,7 @@ async fn an_upgrade_keeps_all_that_is_stored_drains_the_releases_pods_and_loses_
     assert_eq!(missed_during(fail_to_upgrade_with_old_agent(release, &examples)).await?, 0);
     assert_pod_counts(protected, 0).await?;
 
-    assert_eq!(missed_during(upgrade()).await?, 0);
+    assert_eq!(missed_during(then_wait_for_secret_paths(upgrade(), &unfit)).await?, 0);
     assert_operator_is(THIS_VERSION).await?;
     assert_pod_counts(protected, protected).await?;
     assert_eq!(policy_specs(release, &examples).await?, stored);
@@ -101,7 +101,11 @@ async fn an_upgrade_keeps_all_that_is_stored_drains_the_releases_pods_and_loses_
     assert_pod_counts(protected, 0).await?;
     released::assert_webhook_has_routes().await?;
     assert_operator_has_metrics(release).await?;
-    released::assert_agent_has_metrics(&proxy.agent_metrics().await?)
+    released::assert_agent_has_metrics(&proxy.agent_metrics().await?)?;
+
+    assert_eq!(missed_during(roll_back(release)).await?, 0);
+    assert_eq!(missed_during(then_wait_for_secret_paths(upgrade_from_templates(), &unfit)).await?, 0);
+    assert_operator_is(THIS_VERSION).await
 }
 
 impl Workload {
@@ -244,6 +248,12 @@ async fn helm_upgrade(agent_image: &str, timeout_seconds: u32) -> Result<()> {
     run(&helm, "").await.map(drop)
 }
 
+/// The webhook moves to its secret paths once the last old replica has gone, which is a part of an upgrade.
+async fn then_wait_for_secret_paths(upgrade: impl Future<Output = Result<()>>, namespace: &Namespace) -> Result<()> {
+    upgrade.await?;
+    assert_webhook_turns_strangers_away(namespace).await
+}
+
 async fn upgrade() -> Result<()> {
     helm_upgrade("", 300).await?;
     operator::scale(2).await
@@ -252,34 +262,47 @@ async fn upgrade() -> Result<()> {
 /// An agent that is older than its operator is not supported, so no new replica may start with one. Ends with the
 /// rollback that the manual asks for.
 async fn fail_to_upgrade_with_old_agent(release: Release, examples: &Namespace) -> Result<()> {
-    let upgraded = helm_upgrade(&agent_image(release.version), 40).await;
-    assert!(upgraded.is_err(), "the upgrade took the agent of {}", release.version);
-    until("a new replica to say that the agent is too old", async || {
+    let refusal = helm_upgrade(&agent_image(release.version), 40).await.unwrap_err().to_string();
+    assert!(refusal.contains("older than the operator"), "{refusal}");
+
+    // Under a tag that is no version, only the image itself can tell.
+    let disguised = agent_image("pinned");
+    on_node(&["ctr", "-n", "k8s.io", "images", "tag", "--force", &agent_image(release.version), &disguised], "")
+        .await?;
+    assert!(helm_upgrade(&disguised, 20).await.is_err(), "the upgrade took the agent of {}", release.version);
+    until("a new replica to fail its check of the agent", async || {
         let pods = operator::pods().await?;
         let Some(failed) = pods.iter().find(|pod| is_operator_of(pod, THIS_VERSION)) else { return Ok(None) };
-        let output = logs_and_termination_messages(failed).await;
-        ensure!(output.contains("older than"), "it says: {output}");
+        let output = operator::kubectl(&["logs", name(failed), "-c", "check-agent"]).await?;
+        ensure!(output.contains("require-version"), "it says: {output}");
         Ok(Some(()))
     })
     .await?;
 
     assert_operator_is(release.version).await?;
     drain_a_pod(examples, "meanwhile", "plain", release.version).await?;
-    run(&["helm", "rollback", "lull", "-n", SYSTEM, "--wait"], "").await?;
-    operator::scale(2).await
+    roll_back(release).await
 }
 
-async fn logs_and_termination_messages(replica: &Value) -> String {
-    let containers = ["initContainers", "containers"].map(|list| replica["spec"][list].as_array());
-    let mut output = String::new();
-    for container in containers.into_iter().flatten().flatten().filter_map(|container| container["name"].as_str()) {
-        // A container that has not started has no log.
-        output += &operator::kubectl(&["logs", name(replica), "-c", container]).await.unwrap_or_default();
-        let status = container_status(replica, container);
-        output
-            .extend(["state", "lastState"].iter().filter_map(|state| status[state]["terminated"]["message"].as_str()));
-    }
-    output
+/// The release's replicas know no secret path, so the paths must go back before the first of those serves.
+async fn roll_back(release: Release) -> Result<()> {
+    run(&["helm", "rollback", "lull", "-n", SYSTEM, "--wait"], "").await?;
+    operator::scale(2).await?;
+    assert_operator_is(release.version).await
+}
+
+/// Takes the release over with `kubectl apply`, and upgrades it by the changelog's steps for `helm template`.
+async fn upgrade_from_templates() -> Result<()> {
+    let apply = async |chart: &str, options: &[&str]| {
+        let manifests = run(&["helm", "template", "lull", chart, "-n", SYSTEM, "--no-hooks"], "").await?.stdout;
+        run(&[&["kubectl", "apply", "-f", "-"], options].concat(), &manifests).await
+    };
+    apply(&format!("{}/charts/lull", std::env::var("LULL_RELEASE")?), &[]).await?;
+    apply("charts/lull", &["-l", "app.kubernetes.io/component!=webhook"]).await?;
+    operator::kubectl(&["rollout", "status", "deployment/lull-operator"]).await?;
+    let old = format!("app.kubernetes.io/name=lull-operator,app.kubernetes.io/version!={THIS_VERSION}");
+    operator::kubectl(&["wait", "--for=delete", "--timeout=60s", "pod", "-l", &old]).await?;
+    apply("charts/lull", &[]).await.map(drop)
 }
 
 /// Release 0.1.0 had no early webhook, so after it that webhook begins with no `caBundle`.

@@ -7,6 +7,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No operator replica leads, so new pods do not turn Ready. Look at the pods and logs of lull-operator.
+      - alert: LullGatesStuck
+        expr: max(lull_stuck_gates) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The operator can't set readiness gates, so new pods do not turn Ready. kubectl lull status -A names them, with the API server's answer.
       - alert: LullPodsMissed
         expr: max(lull_pods{state="missed"}) > 0
         for: 15m

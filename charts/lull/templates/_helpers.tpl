@@ -40,8 +40,14 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{ trimSuffix "/" $root.Values.image.registry }}/{{ last . }}:{{ $tag }}
 {{- end }}
 
+{{/* This can go only by the tag. The operator's pods also ask the image itself. */}}
 {{- define "lull.agentImage" -}}
-{{ .Values.agent.image | default (include "lull.image" (list . "lull-agent")) }}
+{{- $image := .Values.agent.image | default (include "lull.image" (list . "lull-agent")) -}}
+{{- $version := first (splitList "@" $image) | regexFind `:v?\d+\.\d+\.\d+(-[^:/]*)?$` | regexFind `\d+\.\d+\.\d+` -}}
+{{- if and $version (semverCompare (print "<" .Chart.AppVersion) $version) -}}
+{{- fail (printf "the agent's image %s is older than the operator, which is not supported: set agent.image and image.tag to %s, or leave them empty" $image .Chart.AppVersion) -}}
+{{- end -}}
+{{ $image }}
 {{- end }}
 
 {{/* An upgrade with --reuse-values may have neither value. */}}
@@ -102,4 +108,9 @@ securityContext:
 {{/* An upgrade with --reuse-values may have no logLevel. */}}
 {{- define "lull.logLevel" -}}
 {name: LULL_LOG_LEVEL, value: {{ .Values.logLevel | default "info" }}}
+{{- end }}
+
+{{/* Takes (list PAIR EXEMPT), both in CEL. Gives a rule that two maps are the same, but for each `key` that is exempt. */}}
+{{- define "lull.sameBut" -}}
+{{- printf "%[1]s.all(either, either.all(key, %[2]s || %[1]s[0][?key] == %[1]s[1][?key]))" (first .) (last .) -}}
 {{- end }}

@@ -1,19 +1,40 @@
-{{/* Takes (list $ PATH). The operator fills in the caBundle, so rendering is repeatable. */}}
+{{/*
+Takes (list $ CONFIGURATION WEBHOOK ROUTE). The operator fills in the caBundle and a secret path, so rendering is
+repeatable. Replicas of 0.1.0 and 0.2.0 answer only at ROUTE itself, so a webhook that still has that path keeps it.
+*/}}
 {{- define "lull.client" -}}
 {{- $root := first . -}}
+{{- $webhook := index . 2 -}}
+{{- $route := last . -}}
+{{- $live := lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" (index . 1) -}}
+{{- include "lull.service" $root }}
+{{- range $live.webhooks }}
+{{- if and (eq .name $webhook) (eq (dig "clientConfig" "service" "path" "" .) $route) }}
+    path: {{ $route }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* It ends within the Service's reference, so that a path can follow. */}}
+{{- define "lull.service" -}}
 admissionReviewVersions: [v1]
 sideEffects: None
 clientConfig:
   service:
-    name: {{ include "lull.name" $root }}
-    namespace: {{ $root.Release.Namespace | quote }}
-    path: {{ last . }}
+    name: {{ include "lull.name" . }}
+    namespace: {{ .Release.Namespace | quote }}
 {{- end }}
 
-{{/* Takes (list $ PATH). */}}
+{{/* Takes (list $ WEBHOOK ROUTE), for the main configuration. */}}
 {{- define "lull.webhook" -}}
-{{ include "lull.client" . }}
-timeoutSeconds: {{ (first .).Values.webhook.timeoutSeconds }}
+{{- $root := first . -}}
+{{ include "lull.client" (list $root (include "lull.name" $root) (index . 1) (last .)) }}
+timeoutSeconds: {{ $root.Values.webhook.timeoutSeconds }}
+{{- end }}
+
+{{- define "lull.webhookLabels" -}}
+{{ include "lull.labels" . }}
+app.kubernetes.io/component: webhook
 {{- end }}
 
 {{/* Takes (list $ ANNOTATIONS), and adds those that every configuration has. */}}
@@ -28,6 +49,16 @@ timeoutSeconds: {{ (first .).Values.webhook.timeoutSeconds }}
 
 {{- define "lull.isAnnotated" -}}
 has(object.metadata.annotations) && 'lull.dev/policy' in object.metadata.annotations
+{{- end }}
+
+{{- define "lull.workloadsThatNameAPolicy" -}}
+matchConditions:
+  - name: names-a-policy-or-has-a-copy
+    expression: >-
+      {{ include "lull.isAnnotated" . }} ||
+      object.?spec.?template.?metadata.?annotations.orValue({}).exists(key,
+        key == 'lull.dev/policy-copied' ||
+        key == 'lull.dev/policy' && object.spec.template.metadata.annotations[key] != 'none')
 {{- end }}
 
 {{- define "lull.newPods" -}}

@@ -43,12 +43,12 @@ spec:
             matchLabels: {{- include "lull.selector" $ | nindent 14 }}
         {{- end }}
       {{- if dig "checkImage" true .Values.agent }}
-      # A replica that can't pull and run the agent's image never serves, and so gives that image to no pod.
+      # A replica whose agent can't be pulled or run, or is older than itself, never serves, and so gives it to no pod.
       initContainers:
         - name: check-agent
           image: {{ include "lull.agentImage" . | quote }}
           {{- include "lull.containerButImage" . | nindent 10 }}
-          command: [/lull-agent, --version]
+          command: [/lull-agent, require-version, {{ .Chart.AppVersion | quote }}]
       {{- end }}
       containers:
         - name: operator

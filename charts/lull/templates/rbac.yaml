@@ -21,20 +21,25 @@ rules:
   - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [get]}
   # The gate, drain reports, what the webhook missed, and whether policies fit.
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  # admission-policies.yaml narrows this right.
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [list, watch]}
   - {apiGroups: [batch], resources: [cronjobs], verbs: [list, watch]}
   - {apiGroups: [lull.dev], resources: [gracefulpolicies/status, clustergracefulpolicies/status], verbs: [patch]}
   - {apiGroups: [lull.dev], resources: [lagrecords], verbs: [get, create, patch]}
+  # Which workload a pod belongs to, and which custom kinds are workloads.
+  - {apiGroups: [apps], resources: [replicasets], verbs: [list, watch]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [list, watch]}
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], resourceNames: [lull-workload-reader], verbs: [list, watch]}
   # Services that go round a proxy, and NetworkPolicies that shut it out.
   - {apiGroups: [""], resources: [services], verbs: [list, watch]}
   - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list, watch]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
-  # The caBundle.
+  # The caBundle, the secret paths, and the rules for custom workloads.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
     resourceNames: {{ toJson (compact (list $name (include "lull.earlyName" .))) }}
-    verbs: [get, list, watch{{ $patch }}]
+    verbs: [get, list, watch, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -82,7 +87,9 @@ rules:
   {{- end }}
 {{- end }}
 ---
-# A namespace's role reaches nothing of the cluster's, yet its users must see the policies that their pods get.
+# A namespace's role reaches nothing of the cluster's, yet kubectl lull needs these policies to say what a pod gets.
+# It is bound to nobody. To bind it:
+#   kubectl create clusterrolebinding NAME --clusterrole=lull-cluster-policy-view --group=YOUR-GROUP
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -90,12 +97,3 @@ metadata:
   labels: {{- include "lull.labels" . | nindent 4 }}
 rules:
   - {apiGroups: [lull.dev], resources: [clustergracefulpolicies], verbs: [get, list, watch]}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: lull-cluster-policy-view
-  labels: {{- include "lull.labels" . | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: lull-cluster-policy-view}
-subjects:
-  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}

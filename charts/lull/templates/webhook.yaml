@@ -4,42 +4,45 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
   name: {{ include "lull.name" . }}
-  labels: {{- include "lull.labels" . | nindent 4 }}
+  labels: {{- include "lull.webhookLabels" . | nindent 4 }}
   annotations: {{ include "lull.webhookAnnotations" (list . $settings) }}
 webhooks:
   - name: pod.lull.dev
-    {{- include "lull.webhook" (list . "/pods") | nindent 4 }}
+    {{- include "lull.webhook" (list . "pod.lull.dev" "/pods") | nindent 4 }}
     failurePolicy: {{ .Values.webhook.failurePolicy }}
     reinvocationPolicy: IfNeeded
     {{- include "lull.annotatedPods" . | nindent 4 }}
 
   - name: namespace.lull.dev
-    {{- include "lull.webhook" (list . "/pods") | nindent 4 }}
+    {{- include "lull.webhook" (list . "namespace.lull.dev" "/pods") | nindent 4 }}
     failurePolicy: {{ .Values.webhook.failurePolicy }}
     reinvocationPolicy: IfNeeded
     {{- include "lull.podsOfLabelledNamespaces" (include "lull.name" .) | nindent 4 }}
 
   - name: workload.lull.dev
-    {{- include "lull.webhook" (list . "/workloads") | nindent 4 }}
+    {{- include "lull.webhook" (list . "workload.lull.dev" "/workloads") | nindent 4 }}
     failurePolicy: {{ .Values.webhook.failurePolicy }}
     rules:
       - {apiGroups: [apps], apiVersions: [v1], resources: [deployments, statefulsets, daemonsets], operations: [CREATE, UPDATE], scope: Namespaced}
-    matchConditions:
-      - name: names-a-policy-or-has-a-copy
-        expression: >-
-          {{ include "lull.isAnnotated" . }} ||
-          has(object.spec.template.metadata.annotations) && object.spec.template.metadata.annotations.exists(key,
-            key == 'lull.dev/policy-copied' ||
-            key == 'lull.dev/policy' && object.spec.template.metadata.annotations[key] != 'none')
+    {{- include "lull.workloadsThatNameAPolicy" . | nindent 4 }}
+
+  # The operator writes its rules: one for each kind that it may read. See workload-kinds.yaml.
+  - name: custom-workload.lull.dev
+    {{- include "lull.webhook" (list . "custom-workload.lull.dev" "/workloads") | nindent 4 }}
+    failurePolicy: {{ .Values.webhook.failurePolicy }}
+    {{- include "lull.workloadsThatNameAPolicy" . | nindent 4 }}
 
   - name: policy.lull.dev
-    {{- include "lull.webhook" (list . "/policies") | nindent 4 }}
+    {{- include "lull.webhook" (list . "policy.lull.dev" "/policies") | nindent 4 }}
     failurePolicy: Ignore
     rules:
       - {apiGroups: [lull.dev], apiVersions: ["*"], resources: [gracefulpolicies, clustergracefulpolicies], operations: [CREATE, UPDATE, DELETE], scope: "*"}
 
   - name: ping.lull.dev
-    {{- include "lull.webhook" (list . "/ping") | nindent 4 }}
+    {{- include "lull.service" . | nindent 4 }}
+        # Its answer tells nothing, so it needs no secret.
+        path: /ping
+    timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
     failurePolicy: Fail
     rules:
       - {apiGroups: [lull.dev], apiVersions: ["*"], resources: [gracefulpolicies], operations: [CREATE], scope: Namespaced}

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use lull_e2e::{
     Namespace,
     cluster::{neighbour, run},
-    faults::{assert_injects, missed_during},
+    faults::{assert_injects, assert_webhook_turns_strangers_away, missed_during},
     operator::{self, CONFIGURATIONS, install, kubectl},
     until,
 };
@@ -29,6 +29,7 @@ async fn install_and_renew() -> Result<()> {
 
     let namespace = Namespace::new("external").await?;
     assert_injects(&namespace).await?;
+    assert_webhook_turns_strangers_away(&namespace).await?;
     let bundle = "jsonpath={.webhooks[1].clientConfig.caBundle}";
     let read = async |name| kubectl(&["get", "mutatingwebhookconfiguration", name, "-o", bundle]).await;
     let [early, main] = CONFIGURATIONS;

@@ -1,10 +1,10 @@
-//! The webhook's certificate.
+//! The webhook's certificate and its secret paths.
 
 use anyhow::Result;
 use lull_e2e::{
     App, Namespace,
-    faults::{assert_injects, missed_during},
-    operator::{CONFIGURATIONS, install, is_injected, kubectl},
+    faults::{assert_injects, assert_webhook_turns_strangers_away, missed_during},
+    operator::{CONFIGURATIONS, install, is_injected, kubectl, webhook_paths},
     until,
 };
 use serde_json::json;
@@ -60,4 +60,25 @@ async fn a_ca_bundle_or_a_secret_that_is_wiped_is_restored() -> Result<()> {
         until(path, restored).await?;
     }
     assert_injects(&namespace).await
+}
+
+#[tokio::test]
+async fn paths_that_are_removed_are_replaced_by_new_ones_and_no_pod_is_missed() -> Result<()> {
+    install(&[]).await?;
+    let namespace = Namespace::new("paths").await?;
+    let replace_paths = async {
+        for _ in 0..5 {
+            let old = webhook_paths().await?.remove(0);
+            // This is the manual's command for a path that has leaked.
+            let remove = r#"{"webhooks": [{"name": "pod.lull.dev", "clientConfig": {"service": {"path": null}}}]}"#;
+            for name in CONFIGURATIONS {
+                kubectl(&["patch", "mutatingwebhookconfiguration", name, "-p", remove]).await?;
+            }
+            let is_replaced = |paths: Vec<String>| paths.len() == 8 && !paths.contains(&old);
+            until("new paths", async || Ok(is_replaced(webhook_paths().await?).then_some(()))).await?;
+        }
+        assert_webhook_turns_strangers_away(&namespace).await
+    };
+    assert_eq!(missed_during(replace_paths).await?, 0);
+    Ok(())
 }

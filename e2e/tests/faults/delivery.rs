@@ -4,7 +4,7 @@ use anyhow::Result;
 use lull_e2e::{
     App, Namespace,
     cluster::{SYSTEM, on_node, run},
-    faults::assert_injects,
+    faults::{assert_injects, assert_webhook_turns_strangers_away},
     operator::{self, install, kubectl, plugin},
     until,
 };
@@ -51,6 +51,7 @@ async fn with_no_operator_advise_works_and_helm_template_installs_and_upgrades_w
         until("the webhook", async || assert_injects(&namespace).await.map(Some)).await?;
         let pod = namespace.admit(&App::protected(&[]).pod("p")).await?;
         assert_eq!(pod["spec"]["initContainers"][0]["image"], format!("localhost/lull-agent:{tag}"));
+        assert_webhook_turns_strangers_away(&namespace).await?;
         let left = kubectl(&["get", "jobs,clusterroles,serviceaccounts", "-o", "name"]).await?;
         assert!(!left.contains("job.batch/"), "{left}");
         assert!(!left.contains("lull-release-gates"), "{left}");

@@ -8,6 +8,7 @@ mod dns;
 mod managed;
 mod starved;
 mod upgrades;
+mod writes;
 
 use anyhow::Result;
 use lull_e2e::{
@@ -161,6 +162,17 @@ async fn a_leader_that_hangs_is_replaced_and_stands_down_when_it_wakes() -> Resu
 async fn a_lease_that_is_deleted() -> Result<()> {
     survives(async |_| {
         kubectl(&["delete", "lease", "lull-operator"]).await?;
+        operator::leader().await.map(drop)
+    })
+    .await
+}
+
+#[tokio::test]
+async fn a_lease_of_a_dead_holder_whose_clock_was_ahead() -> Result<()> {
+    survives(async |_| {
+        let spec =
+            json!({"holderIdentity": "dead", "leaseDurationSeconds": 10, "renewTime": "2099-01-01T00:00:00.000000Z"});
+        kubectl(&["patch", "lease", "lull-operator", "--type=merge", "-p", &json!({"spec": spec}).to_string()]).await?;
         operator::leader().await.map(drop)
     })
     .await

@@ -6,13 +6,9 @@ use lull_e2e::{
     cluster::{SYSTEM, run},
     faults::assert_injects,
     has_condition,
-    operator::{self, CONFIGURATIONS, helm_install, install, is_injected, kubectl},
+    operator::{self, CONFIGURATIONS, configuration, helm_install, install, is_injected, kubectl},
 };
 use serde_json::{Value, json};
-
-async fn configuration(name: &str) -> Result<Value> {
-    Ok(serde_json::from_str(&kubectl(&["get", "mutatingwebhookconfiguration", name, "-o", "json"]).await?)?)
-}
 
 #[tokio::test]
 async fn an_upgrade_keeps_a_selector_that_another_manager_has_taken_over() -> Result<()> {

@@ -100,7 +100,7 @@ async fn a_clusters_policy_serves_every_namespace_without_its_own_and_proxies_wh
 }
 
 #[tokio::test]
-async fn a_clusters_policy_is_checked_like_any_other_and_an_editor_may_only_read_it() -> Result<()> {
+async fn a_clusters_policy_is_checked_like_any_other_and_the_chart_lets_nobody_read_or_write_it() -> Result<()> {
     let namespace = Namespace::new("cluster-rights").await?;
     for (spec, advice) in
         [(json!({"shutdown": {"timeout": 5}}), "duration"), (json!({"ignoreCallers": ["10.0.0.300"]}), "ignoreCallers")]
@@ -112,7 +112,7 @@ async fn a_clusters_policy_is_checked_like_any_other_and_an_editor_may_only_read
     assert!(rules.contains(r#""gracefulpolicies""#) && !rules.contains("clustergracefulpolicies"));
     let can =
         async |verb: &str| cluster::run(&["kubectl", "auth", "can-i", "--as=someone", verb, "cgp"], "").await.is_ok();
-    assert!(can("list").await && !can("create").await);
+    assert!(!can("list").await && !can("create").await);
     Ok(())
 }
 

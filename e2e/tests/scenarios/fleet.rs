@@ -65,7 +65,13 @@ async fn the_metrics_hold_all_that_the_alerts_and_the_dashboard_ask_for_and_logs
     load.stop().await?;
     namespace.event("Drained").await?;
     namespace.event("PolicyDoesNotFit").await?;
-    let metrics = operator::metrics().await?;
+    // The record is written a moment after the Event.
+    let metrics = until("the released metrics", async || {
+        let metrics = operator::metrics().await?;
+        released::assert_operator_has_metrics(&metrics)?;
+        Ok(Some(metrics))
+    })
+    .await?;
     assert!(
         sum(&metrics, &["lull_drains_total", "Drained"]) >= 1.0
             && sum(&metrics, &["lull_drain_phase_seconds_sum", "Waiting"]) >= 2.0
@@ -73,8 +79,6 @@ async fn the_metrics_hold_all_that_the_alerts_and_the_dashboard_ask_for_and_logs
     assert!(sum(&metrics, &["lull_leader"]) == 1.0);
     let mut named = metrics.lines().filter(|line| line.contains(&namespace.name));
     assert!(named.all(|line| line.starts_with("lull_workload_")));
-
-    released::assert_operator_has_metrics(&metrics)?;
 
     let read = |file: &str| std::fs::read_to_string(format!("{REPOSITORY}/charts/lull/files/{file}"));
     let rules = read("rules.yaml")?;
@@ -152,23 +156,9 @@ async fn the_last_releases_routes_are_served_and_its_values_render() -> Result<(
 
 #[tokio::test]
 async fn a_review_past_the_limit_is_refused_before_its_body_is_sent() -> Result<()> {
-    let url = format!("https://{}:8443/pods", operator::pods().await?[0]["status"]["podIP"].as_str().unwrap());
-    let curl = [
-        "curl",
-        "-sk",
-        "--noproxy",
-        "*",
-        "-m",
-        "20",
-        "--http1.1",
-        "-H",
-        "Content-Length: 8000000",
-        "-d",
-        "{",
-        "-w",
-        " %{http_code}",
-        &url,
-    ];
-    assert_eq!(lull_e2e::cluster::on_node(&curl, "").await?, "a review can be at most 7 MiB 413");
+    let (replica, path) = (operator::pods().await?.remove(0), operator::webhook_paths().await?.remove(0));
+    let answer =
+        operator::call_webhook(&replica, &path, &["--http1.1", "-H", "Content-Length: 8000000", "-d", "{"]).await?;
+    assert_eq!(answer, (413, "a review can be at most 7 MiB".into()));
     Ok(())
 }

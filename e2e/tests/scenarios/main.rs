@@ -3,8 +3,10 @@
 
 #![cfg(test)]
 
+mod access;
 mod admission;
 mod consul;
+mod custom_workloads;
 mod failed_hooks;
 mod fitting;
 mod fleet;
