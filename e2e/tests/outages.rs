@@ -192,5 +192,7 @@ async fn the_operator_can_read_no_other_secret_and_change_no_workload() -> Resul
     }
     let refusal = install(&["--set=webhook.failurPolicy=Fail"]).await.unwrap_err().to_string();
     assert!(refusal.contains("schema"), "{refusal}");
+    let refusal = install(&["--set=image.tag=0.2.0,agent.image=example.com/agent:9"]).await.unwrap_err().to_string();
+    assert!(refusal.contains("older than the chart"), "{refusal}");
     Ok(())
 }

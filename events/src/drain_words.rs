@@ -116,14 +116,14 @@ fn why_the_full_wait_was_in_vain(report: &Report) -> String {
     match report.held_by {
         Some(caller @ Caller { class: CallerClass::Monitor, .. }) => format!(
             "The wait ran to maxWait for {caller}, which calls like clockwork but may be the pod's one real caller. If it only \
-             checks health, {in_vain} of the wait were in vain: list its address in ignoreCallers."
+             checks health, {in_vain} of the wait were not needed: list its address in ignoreCallers."
         ),
         _ if counted + STILL_SENDING < report.in_vain => format!(
             "The wait ran to maxWait although no request came in its last {in_vain}. Only {seen} of that counted as silence, \
              because the agent stalled or missed events: look for a node that is short of CPU."
         ),
         Some(_) if report.in_vain >= STILL_SENDING => format!(
-            "{too_sparse} No request came in its last {in_vain}, which were in vain. If no balancer lags that long, lower \
+            "{too_sparse} No request came in its last {in_vain}, which were not needed. If no balancer lags that long, lower \
              shutdown.maxWait; if that caller is not traffic, list its address in ignoreCallers."
         ),
         Some(_) | None => too_sparse,
@@ -228,9 +228,9 @@ mod tests {
     #[test]
     fn a_needless_full_wait_says_so_and_is_no_warning() {
         let in_vain = json!({"inVainMs": 25_000});
-        let monitor = ["monitor 10.0.0.7 on port 8080", "25.0s of the wait were in vain", "ignoreCallers"];
+        let monitor = ["monitor 10.0.0.7 on port 8080", "25.0s of the wait were not needed", "ignoreCallers"];
         assert_says(&at_max_wait("Monitor", 5, in_vain.clone()), false, &monitor, &["raise"]);
-        let sparse = ["client 10.0.0.7 on port 8080", "last 25.0s, which were in vain"];
+        let sparse = ["client 10.0.0.7 on port 8080", "last 25.0s, which were not needed"];
         assert_says(&at_max_wait("Client", 25_000, in_vain), false, &sparse, &["raise"]);
     }
 

@@ -101,7 +101,10 @@ fn bad_input_is_named_with_its_file_and_field() {
 fn the_wait_is_explained_with_its_longer_floor_and_the_callers_that_it_passes_over() {
     let (_, output, _) =
         explain(&[&WEB.replace("ignorePorts: [metrics]", "ignoreCallers: [10.0.0.0/8]\n  monitors: Traffic")], &[]);
-    assert!(output.contains("at least 5s where the evidence is thin; not for in-pod calls, 10.0.0.0/8"), "{output}");
+    assert!(
+        output.contains("at least 5s with little traffic to judge by; not for in-pod calls, 10.0.0.0/8"),
+        "{output}"
+    );
 }
 
 #[test]

@@ -49,7 +49,7 @@ pub fn stop(plan: &Plan) -> Vec<Step> {
     let has_own_hook = plan.containers.iter().any(|container| container.runs_own_hook() && !container.sidecar);
     let outliving = plan.containers.iter().filter(|container| plan.outlives_app(container));
     let outliving: Vec<&str> = outliving.map(|container| container.name.as_str()).collect();
-    let thin_floor = format!("at least {:?} where the evidence is thin", shutdown.thin_wait);
+    let thin_floor = format!("at least {:?} with little traffic to judge by", shutdown.thin_wait);
     let not_awaited = callers_not_awaited(&plan.callers);
     // Each part of a phase's description comes with whether it applies to this plan.
     let step = |phase, least: Duration, most: Duration, parts: &[(bool, &str)]| Step {

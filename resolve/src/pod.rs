@@ -1,6 +1,6 @@
 //! The parts of a pod, or of a pod template, that Lull reads.
 
-use crate::mesh;
+use crate::mesh::proxies;
 use k8s_openapi::api::core::v1::{ContainerPort, EnvVar, PodOS, ResourceRequirements};
 use lull_plan::names::AGENT_CONTAINER;
 use serde::{Deserialize, Serialize};
@@ -74,7 +74,7 @@ impl Pod {
     pub fn shed_bulk(&mut self) {
         self.metadata.annotations.values_mut().filter(|value| value.len() > LONGEST_READ).for_each(String::clear);
         for container in self.spec.containers.iter_mut().chain(&mut self.spec.init_containers) {
-            if container.name != AGENT_CONTAINER && !mesh::is_proxy(&container.name) {
+            if container.name != AGENT_CONTAINER && !proxies::is_proxy(&container.name) {
                 container.env.clear();
             }
         }

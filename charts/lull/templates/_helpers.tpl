@@ -40,14 +40,19 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{ trimSuffix "/" $root.Values.image.registry }}/{{ last . }}:{{ $tag }}
 {{- end }}
 
-{{/* This can go only by the tag. The operator's pods also ask the image itself. */}}
-{{- define "lull.agentImage" -}}
-{{- $image := .Values.agent.image | default (include "lull.image" (list . "lull-agent")) -}}
+{{/* Takes (list $ IMAGE PROBLEM), and gives the image unless its tag is a version before the chart's. */}}
+{{- define "lull.unlessOlder" -}}
+{{- $wanted := (first .).Chart.AppVersion -}}
+{{- $image := index . 1 -}}
 {{- $version := first (splitList "@" $image) | regexFind `:v?\d+\.\d+\.\d+(-[^:/]*)?$` | regexFind `\d+\.\d+\.\d+` -}}
-{{- if and $version (semverCompare (print "<" .Chart.AppVersion) $version) -}}
-{{- fail (printf "the agent's image %s is older than the operator, which is not supported: set agent.image and image.tag to %s, or leave them empty" $image .Chart.AppVersion) -}}
+{{- if and $version (semverCompare (print "<" $wanted) $version) -}}
+{{- fail (printf "%s is %s, which is not supported: set image.tag and agent.image to %s, or leave them empty" $image (last .) $wanted) -}}
 {{- end -}}
 {{ $image }}
+{{- end }}
+
+{{- define "lull.agentImage" -}}
+{{ include "lull.unlessOlder" (list . (.Values.agent.image | default (include "lull.image" (list . "lull-agent"))) "older than the operator") }}
 {{- end }}
 
 {{/* An upgrade with --reuse-values may have neither value. */}}
@@ -91,7 +96,7 @@ imagePullSecrets:
 {{- end }}
 
 {{- define "lull.container" -}}
-image: {{ include "lull.image" (list . "lull-operator") | quote }}
+image: {{ include "lull.unlessOlder" (list . (include "lull.image" (list . "lull-operator")) "older than the chart") | quote }}
 {{ include "lull.containerButImage" . }}
 {{- end }}
 

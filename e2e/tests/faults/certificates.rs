@@ -69,7 +69,7 @@ async fn paths_that_are_removed_are_replaced_by_new_ones_and_no_pod_is_missed() 
     let replace_paths = async {
         for _ in 0..5 {
             let old = webhook_paths().await?.remove(0);
-            // This is the manual's command for a path that has leaked.
+            // A client-side apply of the chart does this once, after an upgrade from a release that had paths of its own.
             let remove = r#"{"webhooks": [{"name": "pod.lull.dev", "clientConfig": {"service": {"path": null}}}]}"#;
             for name in CONFIGURATIONS {
                 kubectl(&["patch", "mutatingwebhookconfiguration", name, "-p", remove]).await?;
@@ -81,4 +81,20 @@ async fn paths_that_are_removed_are_replaced_by_new_ones_and_no_pod_is_missed() 
     };
     assert_eq!(missed_during(replace_paths).await?, 0);
     Ok(())
+}
+
+#[tokio::test]
+async fn a_path_that_a_refusal_has_quoted_is_replaced_once_the_outage_is_over() -> Result<()> {
+    install(&["--set=webhook.failurePolicy=Fail"]).await?;
+    let namespace = Namespace::new("quoted").await?;
+    lull_e2e::operator::scale(0).await?;
+    let path = webhook_paths().await?.remove(0);
+    let refusal = namespace.admit(&App::protected(&[]).pod("p")).await.unwrap_err().to_string();
+    assert!(refusal.contains(&path), "{refusal}");
+
+    lull_e2e::operator::scale(2).await?;
+    until("the webhook", async || assert_injects(&namespace).await.map(Some)).await?;
+    let quoted_last = webhook_paths().await?.remove(0);
+    until("a new path", async || Ok((webhook_paths().await?[0] != quoted_last).then_some(()))).await?;
+    assert_injects(&namespace).await
 }

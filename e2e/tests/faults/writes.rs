@@ -82,3 +82,28 @@ async fn a_gate_that_cannot_be_set_shows_in_a_metric_and_in_the_plugin_and_holds
     broken.ready(&pod).await?;
     until("no stuck gate", async || Ok((metric("lull_stuck_gates").await? == 0.0).then_some(()))).await
 }
+
+#[tokio::test]
+async fn a_leader_that_may_not_watch_pods_says_that_gates_are_stuck() -> Result<()> {
+    install(&[]).await?;
+    let role: Value =
+        serde_json::from_str(&operator::kubectl(&["get", "clusterrole", "lull-operator", "-o=json"]).await?)?;
+    let set_rules = async |rules: &Value| {
+        let patch = json!({"rules": rules}).to_string();
+        operator::kubectl(&["patch", "clusterrole", "lull-operator", "--type=merge", "-p", &patch]).await
+    };
+    let mut rules = role["rules"].clone();
+    rules.as_array_mut().unwrap().retain(|rule| rule["resources"] != json!(["pods"]));
+    set_rules(&rules).await?;
+    // A watch that is open goes on, so the Lease is handed to a replica that has yet to begin one.
+    let old = operator::leader().await?;
+    operator::kubectl(&["delete", "pod", operator::name(&old)]).await?;
+    let is_stuck = async || {
+        Ok((sum(&operator::page(&operator::leader().await?).await?, &["lull_stuck_gates"]) == 1.0).then_some(()))
+    };
+    until("stuck gates", is_stuck).await?;
+
+    set_rules(&role["rules"]).await?;
+    operator::scale(2).await?;
+    until("no stuck gate", async || Ok((metric("lull_stuck_gates").await? == 0.0).then_some(()))).await
+}

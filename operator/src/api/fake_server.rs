@@ -39,6 +39,8 @@ struct Store {
     events: Vec<(Instant, Value)>,
     /// What becomes of each write whose path contains this text.
     fault: Option<(String, Fault)>,
+    /// The resource whose listings are refused.
+    unlistable: Option<&'static str>,
     writes: usize,
     listings: HashMap<String, usize>,
 }
@@ -74,6 +76,10 @@ impl ApiServer {
 
     pub fn fail_writes(&self, path_part: &str, fault: Fault) {
         self.0.send_modify(|store| store.fault = Some((path_part.into(), fault)));
+    }
+
+    pub fn refuse_listings(&self, resource: Option<&'static str>) {
+        self.0.send_modify(|store| store.unlistable = resource);
     }
 
     pub fn accept_writes(&self) {
@@ -151,6 +157,7 @@ impl Store {
             ("/apis/argoproj.io/v1alpha1", _) => {
                 Some(json!({"groupVersion": argo["groupVersion"], "resources": [rollouts]}))
             }
+            (_, &[resource]) if self.unlistable == Some(resource) => return failure(StatusCode::FORBIDDEN),
             (_, [resource]) => return self.list(resource, selector),
             (_, &[resource, name]) => self.objects.get(&(resource.into(), name.into())).cloned(),
             _ => panic!("an unexpected read of {path}"),

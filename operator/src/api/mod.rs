@@ -7,4 +7,4 @@ pub mod mirror;
 mod watch;
 
 pub use calls::{Failure, Outcome, backoff, call, client, note_failure, write};
-pub use watch::{PAGE_SIZE, named, watch};
+pub use watch::{PAGE_SIZE, WatchFailed, named, watch, watch_with_failures};

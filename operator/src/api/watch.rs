@@ -5,7 +5,7 @@ use backon::BackoffBuilder;
 use futures::{Stream, StreamExt, stream};
 use kube::{Api, Resource, runtime::watcher};
 use serde::de::DeserializeOwned;
-use std::fmt::Debug;
+use std::{fmt::Debug, future::ready};
 
 /// How many objects are in each page of a listing. No more than that are ever in memory whole.
 pub const PAGE_SIZE: u32 = 100;
@@ -17,6 +17,20 @@ pub fn named(name: &str) -> watcher::Config {
 
 /// A watch that never ends. After a broken connection it goes on from where it was.
 pub fn watch<K>(api: Api<K>, config: watcher::Config) -> impl Stream<Item = watcher::Event<K>> + Send
+where
+    K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
+{
+    watch_with_failures(api, config).filter_map(|event| ready(event.ok()))
+}
+
+/// The watch has failed, and will be tried again within 10 s.
+pub struct WatchFailed;
+
+/// Like `watch`, for a caller that must know when it is out of date.
+pub fn watch_with_failures<K>(
+    api: Api<K>,
+    config: watcher::Config,
+) -> impl Stream<Item = Result<watcher::Event<K>, WatchFailed>> + Send
 where
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
 {
@@ -33,33 +47,36 @@ struct Watch<K> {
     events: stream::BoxStream<'static, watcher::Result<watcher::Event<K>>>,
     /// kube's own backoff starts again with each listing, so it would never grow while listings fail.
     delays: backon::ExponentialBackoff,
+    has_just_failed: bool,
 }
 
 impl<K: Resource + Clone + DeserializeOwned + Debug + Send + 'static> Watch<K> {
     fn new(api: Api<K>, config: watcher::Config) -> Self {
         let events = watcher(api.clone(), config.clone()).boxed();
-        Self { api, config, events, delays: backoff().build() }
+        Self { api, config, events, delays: backoff().build(), has_just_failed: false }
     }
 
-    async fn next(&mut self) -> Option<watcher::Event<K>> {
-        loop {
-            match self.events.next().await? {
-                // A listing that is under way may still fail, so it doesn't reset the delays.
-                Ok(event @ (watcher::Event::Init | watcher::Event::InitApply(_))) => return Some(event),
-                Ok(event) => {
-                    self.delays = backoff().build();
-                    return Some(event);
-                }
-                Err(error) => {
-                    note_failure("watch", &error);
-                    if needs_listing(&error) {
-                        tracing::debug!(resource = self.api.resource_url(), "the watch will list its objects again");
-                        self.events = watcher(self.api.clone(), self.config.clone()).boxed();
-                    }
-                    tokio::time::sleep(self.delays.next()?).await;
-                }
-            }
+    async fn next(&mut self) -> Option<Result<watcher::Event<K>, WatchFailed>> {
+        if std::mem::take(&mut self.has_just_failed) {
+            tokio::time::sleep(self.delays.next()?).await;
         }
+        Some(match self.events.next().await? {
+            // A listing that is under way may still fail, so it doesn't reset the delays.
+            Ok(event @ (watcher::Event::Init | watcher::Event::InitApply(_))) => Ok(event),
+            Ok(event) => {
+                self.delays = backoff().build();
+                Ok(event)
+            }
+            Err(error) => {
+                note_failure("watch", &error);
+                if needs_listing(&error) {
+                    tracing::debug!(resource = self.api.resource_url(), "the watch will list its objects again");
+                    self.events = watcher(self.api.clone(), self.config.clone()).boxed();
+                }
+                self.has_just_failed = true;
+                Err(WatchFailed)
+            }
+        })
     }
 }
 

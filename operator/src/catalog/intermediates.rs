@@ -30,6 +30,10 @@ impl Intermediates {
         );
     }
 
+    pub fn are_listed(&self) -> bool {
+        self.replica_sets.revision() > 0 && self.jobs.revision() > 0
+    }
+
     pub fn controller_of(&self, id: &WorkloadId) -> Controller {
         let mirror = if id.built_in() == Some(BuiltIn::Job) { &self.jobs } else { &self.replica_sets };
         if let Some(controller) = mirror.read().get(&id.namespace, &id.name) {

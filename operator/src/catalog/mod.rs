@@ -69,6 +69,10 @@ impl Catalog {
         tokio::join!(self.workloads.follow(client, &self.custom_kinds), self.intermediates.follow(client));
     }
 
+    pub fn has_listed_workloads(&self) -> bool {
+        self.workloads.revision() > 0 && self.intermediates.are_listed()
+    }
+
     pub fn grants(&self) -> Grants {
         self.custom_kinds.grants()
     }

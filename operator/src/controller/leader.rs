@@ -15,7 +15,10 @@ use crate::{
     queue::Attempt,
 };
 use futures::{StreamExt, stream::FuturesUnordered};
-use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
+use k8s_openapi::{
+    apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time},
+    jiff::Timestamp,
+};
 use kube::{Client, Resource, runtime::watcher::Event};
 use lull_events::warmup;
 use lull_resolve::Chart;
@@ -26,6 +29,11 @@ use tokio::time::{Instant, sleep_until};
 const TICK: Duration = Duration::from_secs(1);
 /// A gate that has waited this long is stuck.
 const GATE_PATIENCE: Duration = Duration::from_secs(10);
+
+/// A watch that keeps failing does so more often than this.
+const WATCH_RETRY_LIMIT: Duration = Duration::from_secs(15);
+/// How long a replica that has just started holds stops back, to learn their workloads first.
+const LISTING_PATIENCE: Duration = Duration::from_secs(30);
 
 /// Runs every controller, and never returns.
 pub async fn run(client: &Client, catalog: &Catalog, chart: &Chart) {
@@ -61,6 +69,10 @@ struct Leader<'a> {
     warmups: Warmups,
     survey: Survey<'a>,
     proxy_warnings: ProxyWarnings,
+    began: Instant,
+    pod_watch_failed_at: Option<Instant>,
+    /// Stops that wait for the first listing of the workloads, each with its pod.
+    untold_stops: Vec<(ObjectMeta, News)>,
 }
 
 impl<'a> Leader<'a> {
@@ -72,12 +84,16 @@ impl<'a> Leader<'a> {
             warmups: Warmups::default(),
             survey: Survey::new(catalog, chart),
             proxy_warnings: ProxyWarnings::default(),
+            began: Instant::now(),
+            pod_watch_failed_at: None,
+            untold_stops: Vec::new(),
         }
     }
 
     fn observe(&mut self, change: Change) {
         match change {
             Change::Injected(change) => self.observe_injected(&change),
+            Change::InjectedWatchFailed => self.pod_watch_failed_at = Some(Instant::now()),
             Change::Uninjected(change) => {
                 self.survey.observe_uninjected(&change);
                 if let Some(pod) = object_in(&change)
@@ -112,22 +128,34 @@ impl<'a> Leader<'a> {
         if let Some(notice) = left_out::notice(&pod.metadata, now) {
             self.outbox.tell(pod.object_ref(&()), notice);
         }
-        for item in news {
-            self.tell_stop(pod, item);
+        self.untold_stops.extend(news.into_iter().map(|item| (pod.metadata.clone(), item)));
+        self.tell_stops_once_workloads_are_known();
+    }
+
+    fn tell_stops_once_workloads_are_known(&mut self) {
+        if !self.untold_stops.is_empty()
+            && (self.catalog.has_listed_workloads() || self.began.elapsed() >= LISTING_PATIENCE)
+        {
+            for (pod, news) in std::mem::take(&mut self.untold_stops) {
+                self.tell_stop(pod, news);
+            }
         }
     }
 
-    /// Only one leader can create a stop's Event, so that decides which of them counts the stop. But a leader that saw
-    /// the stop happen records it at once, so that no status and no record waits for an Event.
-    fn tell_stop(&mut self, pod: &InjectedPod, news: News) {
-        let stop = Stop::new(&pod.metadata, self.catalog.workload_of(&pod.metadata), news);
+    /// A leader that saw the stop happen records it at once, so that no status and no record waits for an Event. One that
+    /// found it in a listing first tries the Event once, to learn whether an earlier leader has dealt with it.
+    fn tell_stop(&mut self, metadata: ObjectMeta, news: News) {
+        let mut stop = Stop::new(&metadata, self.catalog.workload_of(&metadata), news);
         if stop.news.source == Source::Watch {
-            self.record_stop(&stop);
+            self.record_stop(&mut stop);
         }
-        self.outbox.tell_stop(pod.object_ref(&()), stop);
+        self.outbox.tell_stop(InjectedPod { metadata, ..InjectedPod::default() }.object_ref(&()), stop);
     }
 
-    fn record_stop(&mut self, stop: &Stop) {
+    fn record_stop(&mut self, stop: &mut Stop) {
+        if std::mem::replace(&mut stop.is_recorded, true) {
+            return;
+        }
         let Subject::Drain(report) = &stop.news.subject else { return };
         self.survey.note_drain(stop);
         if let Some(lag) = report.lag {
@@ -138,6 +166,11 @@ impl<'a> Leader<'a> {
     fn finish(&mut self, mut attempt: Attempt<Job>, outcome: &Outcome) {
         match (&mut attempt.job, outcome) {
             (Job::Event(event), _) => {
+                if let Some(stop) = &mut event.stop
+                    && *outcome != Outcome::Conflict
+                {
+                    self.record_stop(stop);
+                }
                 if let Some(stop) = event.stop.take_if(|stop| stop.news.is_ours_to_count(outcome)) {
                     self.count_stop(&stop);
                 }
@@ -165,10 +198,7 @@ impl<'a> Leader<'a> {
         }
     }
 
-    fn count_stop(&mut self, stop: &Stop) {
-        if stop.news.source == Source::Listing {
-            self.record_stop(stop);
-        }
+    fn count_stop(&self, stop: &Stop) {
         let reason = stop.news.notice.reason;
         match &stop.news.subject {
             Subject::Drain(report) => {
@@ -184,8 +214,16 @@ impl<'a> Leader<'a> {
 
     fn tick(&mut self) {
         self.outbox.forget_old_events();
+        self.tell_stops_once_workloads_are_known();
         self.survey.tick(&mut self.outbox);
         self.proxy_warnings.tick(&mut self.outbox);
-        METRICS.stuck_gates.set(self.outbox.gates_waiting_for(GATE_PATIENCE).try_into().unwrap_or(i64::MAX));
+        METRICS.stuck_gates.set(self.stuck_gates().try_into().unwrap_or(i64::MAX));
+    }
+
+    /// A leader that can't watch pods sets no gate, though it knows of none that waits.
+    fn stuck_gates(&self) -> usize {
+        let is_failing = self.pod_watch_failed_at.is_some_and(|failed| failed.elapsed() < WATCH_RETRY_LIMIT);
+        let is_overdue = !self.survey.has_listed_injected() && self.began.elapsed() >= GATE_PATIENCE;
+        self.outbox.gates_waiting_for(GATE_PATIENCE).max(usize::from(is_failing || is_overdue))
     }
 }

@@ -20,6 +20,7 @@ const VERSION_PAUSE: Duration = Duration::from_secs(30);
 
 pub enum Change {
     Injected(Box<Event<InjectedPod>>),
+    InjectedWatchFailed,
     /// A pod that has not ended, and lacks the agent.
     Uninjected(Box<Event<PartialObjectMeta<Pod>>>),
     Service(Box<Event<Service>>),
@@ -30,7 +31,12 @@ pub enum Change {
 
 /// The stream never ends.
 pub fn changes<'a>(client: &'a Client, catalog: &'a Catalog) -> impl Stream<Item = Change> + Unpin + 'a {
-    let injected = Config::default().labels(INJECTED);
+    let injected = api::watch_with_failures(Api::all(client.clone()), Config::default().labels(INJECTED)).map(
+        |event| match event {
+            Ok(event) => Change::Injected(Box::new(event)),
+            Err(api::WatchFailed) => Change::InjectedWatchFailed,
+        },
+    );
     let uninjected =
         Config::default().labels(&format!("!{INJECTED}")).fields("status.phase!=Succeeded,status.phase!=Failed");
     let versions = stream::unfold(Duration::ZERO, async |pause| {
@@ -38,7 +44,7 @@ pub fn changes<'a>(client: &'a Client, catalog: &'a Catalog) -> impl Stream<Item
         Some((catalog.minor_version(client).await.ok().flatten(), VERSION_PAUSE))
     });
     stream::select_all([
-        api::watch(Api::all(client.clone()), injected).map(Box::new).map(Change::Injected).boxed_local(),
+        injected.boxed_local(),
         api::watch(Api::all(client.clone()), uninjected).map(Box::new).map(Change::Uninjected).boxed_local(),
         api::watch(Api::all(client.clone()), Config::default()).map(Box::new).map(Change::Service).boxed_local(),
         api::watch(Api::all(client.clone()), Config::default()).map(Box::new).map(Change::NetworkPolicy).boxed_local(),

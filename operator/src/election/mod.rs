@@ -1,5 +1,5 @@
-//! A Lease picks the one replica that runs the controllers. Two may overlap for a moment, which does
-//! no harm: a gate's write is tied to the pod's version, and an Event's name can be taken only once.
+//! A Lease picks the one replica that runs the controllers. Two may overlap for a moment. A gate's write is tied
+//! to the pod's version, and an Event's name can be taken only once, so at worst a record gets one lag twice.
 
 mod candidate;
 #[cfg(test)]

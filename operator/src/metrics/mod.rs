@@ -112,7 +112,7 @@ impl Metrics {
             stuck_gates: register(
                 &mut registry,
                 "stuck_gates",
-                "Readiness gates that the leader has been unable to write for 10 s or more",
+                "Readiness gates that the leader has been unable to write for 10 s or more, and at least 1 while it can't watch pods",
                 Gauge::default(),
             ),
             certificate_expiry: register(

@@ -142,7 +142,7 @@ fn a_wait_names_its_floor_and_then_its_holder() {
     let says = |pod: &mut Pod| pod.lifecycle.waiting_for(pod.now).join("; ");
     assert_eq!(
         says(pod.delete().send(thin()).pass(seconds(3), &arriving(), false)),
-        "the floor for thin evidence (NoTraffic): 3.0s of 5s have passed"
+        "the longer minimum wait (NoTraffic): 3.0s of 5s have passed"
     );
     assert_eq!(
         says(pod.send(held_by(Holder::Caller(client(8080)), 0)).pass(seconds(3), &arriving(), false)),

@@ -1,7 +1,7 @@
 //! What Lull knows of service meshes.
 
 mod istio;
-mod proxies;
+pub mod proxies;
 
 pub use istio::Istio;
 pub use proxies::{ISTIO_PROXY, is_proxy, ports};

@@ -34,6 +34,8 @@ pub struct Stop {
     pub workload: WorkloadId,
     /// The name of the policy that the pod was injected from.
     pub policy: Option<String>,
+    /// It has been handed to its policy's status and to its workload's record.
+    pub is_recorded: bool,
 }
 
 impl News {
@@ -52,6 +54,6 @@ impl News {
 impl Stop {
     pub fn new(pod: &ObjectMeta, workload: WorkloadId, news: News) -> Self {
         let policy = Marks::of(pod).injected_from().map(str::to_owned);
-        Self { news, pod: pod.name.clone().unwrap_or_default(), workload, policy }
+        Self { news, pod: pod.name.clone().unwrap_or_default(), workload, policy, is_recorded: false }
     }
 }

@@ -74,8 +74,8 @@ pub fn trouble_notice(policy: &str, trouble: &Trouble) -> Option<Notice> {
 
 pub fn uncopied_notice() -> Notice {
     let note = format!(
-        "{POLICY} changed while Lull's webhook could not be reached, so the pod template lacks the change. \
-         Any update brings it over, such as kubectl rollout restart."
+        "{POLICY} changed without passing Lull's webhook, so the pod template lacks the change. \
+         Any update brings it over and rolls the workload, such as kubectl rollout restart."
     );
     Notice::warning(Reason::PolicyNotCopied, note)
 }

@@ -76,6 +76,10 @@ impl<'a> Survey<'a> {
         self.version_looks += 1;
     }
 
+    pub fn has_listed_injected(&self) -> bool {
+        self.injected.revision() > 0
+    }
+
     pub fn has_injected(&self, namespace: &str, name: &str) -> bool {
         self.injected.read().get(namespace, name).is_some()
     }

@@ -41,3 +41,21 @@ async fn the_revisions_of_a_rollout_and_the_runs_of_a_cron_job_are_one_workload_
         .await;
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_new_leader_records_a_stop_under_its_workload_though_that_is_listed_late_and_events_fail() {
+    let _turn = take_turn_to_count().await;
+    let server = ApiServer::default();
+    server.apply("cronjobs", json!({"metadata": {"name": "late"}, "spec": {}}));
+    server.apply("jobs", owned_by(json!({"metadata": {"name": "late-1"}}), "batch/v1", "CronJob", "late"));
+    server.apply("pods", owned_by(drained_pod("late-1-a", Duration::ZERO), "batch/v1", "Job", "late-1"));
+    server.refuse_listings(Some("jobs"));
+    server.refuse_writes("/events", http::StatusCode::INTERNAL_SERVER_ERROR);
+    lead(&server, async {
+        sleep(Duration::from_secs(10)).await;
+        server.refuse_listings(None);
+        sleep(MINUTE).await;
+        assert_eq!(server.get("lagrecords", "cronjob.late")["spec"]["lagsMs"], json!([700]));
+    })
+    .await;
+}

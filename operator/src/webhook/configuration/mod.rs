@@ -35,6 +35,9 @@ const NOT_ENDED: &str = "status.phase!=Succeeded,status.phase!=Failed";
 /// An old replica on a dead node never goes, so its deadline passes with no change to watch.
 const RECHECK_PAUSE: Duration = Duration::from_secs(60);
 
+/// By this long after a replica's start every API server reaches it, and so has stopped quoting paths in its refusals.
+const SETTLING_TIME: Duration = Duration::from_secs(30);
+
 pub struct Configurations {
     configurations: Api<MutatingWebhookConfiguration>,
     replicas: Api<PartialObjectMeta<Pod>>,
@@ -52,7 +55,7 @@ impl Configurations {
             main: main.into(),
             early,
             grants,
-            paths: Paths::default(),
+            paths: Paths::new(main),
         }
     }
 
@@ -63,7 +66,7 @@ impl Configurations {
 
     /// Returns once every webhook has its path, however long that takes.
     pub async fn establish(&self) {
-        self.reconcile_until_done(true).await;
+        self.reconcile_until_done(false).await;
     }
 
     /// Never returns.
@@ -71,7 +74,11 @@ impl Configurations {
         let changed = Notify::new();
         // The paths are followed apart from the writes, so that a write that keeps failing shuts no API server out.
         let follow = join_all(self.names().map(|name| self.follow_paths(name, &changed)));
-        tokio::join!(follow, self.reconcile_on_change(&changed));
+        let replace_leaked = async {
+            sleep(SETTLING_TIME).await;
+            self.reconcile_until_done(true).await;
+        };
+        tokio::join!(follow, self.reconcile_on_change(&changed), replace_leaked);
     }
 
     fn names(&self) -> impl Iterator<Item = &str> {
@@ -106,15 +113,15 @@ impl Configurations {
         }
     }
 
-    async fn reconcile_until_done(&self, is_start: bool) {
-        let reconcile = || self.reconcile(is_start);
+    async fn reconcile_until_done(&self, follows_start: bool) {
+        let reconcile = || self.reconcile(follows_start);
         // The delays never run out, so this never gives an error.
         drop(reconcile.retry(api::backoff()).notify(|error, _| api::note_failure("configuration", error)).await);
     }
 
-    async fn reconcile(&self, is_start: bool) -> anyhow::Result<()> {
+    async fn reconcile(&self, follows_start: bool) -> anyhow::Result<()> {
         let has_old_replicas = self.has_old_replicas().await.context("listing the operator's replicas")?;
-        let situation = Situation { has_old_replicas, is_start, grants: self.grants.borrow().clone() };
+        let situation = Situation { has_old_replicas, follows_start, grants: self.grants.borrow().clone() };
         for name in self.names() {
             match api::call(self.configurations.get(name)).await {
                 // An upgrade that turns the early webhook off takes it away, and the right to read it, before this

@@ -15,17 +15,23 @@ const OLD_PATH_LIFETIME: Duration = Duration::from_secs(10);
 /// An API server may learn of a new path this much sooner. It is within the early webhook's time limit.
 const NEW_PATH_WAIT: Duration = Duration::from_secs(2);
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Paths(watch::Sender<Named>);
 
 #[derive(Default)]
 struct Named {
+    /// The name of the main configuration.
+    main: String,
     by_configuration: HashMap<String, HashSet<String>>,
     /// When each path that is no longer named was last named.
     retired: HashMap<String, Instant>,
 }
 
 impl Paths {
+    pub fn new(main: &str) -> Self {
+        Self(watch::Sender::new(Named { main: main.into(), ..Named::default() }))
+    }
+
     /// The caller must pass on each version of a configuration, in order.
     pub fn set(&self, configuration: &str, paths: HashSet<String>) {
         self.0.send_modify(|named| {
@@ -35,9 +41,10 @@ impl Paths {
         });
     }
 
-    /// Whether a configuration has been read.
+    /// Whether the main configuration has been read.
     pub fn are_known(&self) -> bool {
-        !self.0.borrow().by_configuration.is_empty()
+        let named = self.0.borrow();
+        named.by_configuration.contains_key(&named.main)
     }
 
     /// Whether a configuration names this path, did a moment ago, or does within a moment.
@@ -57,7 +64,9 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn an_api_server_that_is_a_little_ahead_or_behind_is_let_in_and_nobody_else() {
-        let paths = Paths::default();
+        let paths = Paths::new("main");
+        paths.set("early", [].into());
+        assert!(!paths.are_known());
         paths.set("main", ["/pods".into()].into());
         assert!(!paths.include("/pods/secret").await && !paths.include("/").await);
 

@@ -10,8 +10,8 @@ const CUSTOM_WORKLOADS: &str = "custom-workload.lull.dev";
 pub struct Situation {
     /// A replica of a release that knows no secret path is still serving, or is again after a rollback.
     pub has_old_replicas: bool,
-    /// This replica has just started.
-    pub is_start: bool,
+    /// This replica has begun to serve, which may have ended an outage.
+    pub follows_start: bool,
     /// `None` until they are known.
     pub grants: Option<BTreeSet<Grant>>,
 }
@@ -43,7 +43,7 @@ impl Situation {
         let has_secret =
             path.rsplit_once('/').is_some_and(|(start, end)| start == route.path() && end.len() == secret.len());
         // When a webhook that fails closed can't be reached, the API server quotes its URL to whoever it turned away.
-        let may_have_leaked = self.is_start && webhook.failure_policy.as_deref() == Some("Fail");
+        let may_have_leaked = self.follows_start && webhook.failure_policy.as_deref() == Some("Fail");
         (!has_secret || may_have_leaked).then(|| format!("{}/{secret}", route.path()))
     }
 
@@ -93,7 +93,7 @@ mod tests {
 
     #[test]
     fn a_path_is_secret_as_soon_as_every_replica_can_answer_at_one_and_is_changed_if_it_may_have_leaked() {
-        for (path, failure_policy, has_old_replicas, is_start, expected) in [
+        for (path, failure_policy, has_old_replicas, follows_start, expected) in [
             (None, "Ignore", false, false, Some("/pods/new")),
             (Some("/pods"), "Ignore", false, false, Some("/pods/new")),
             (Some("/pods/x"), "Ignore", false, false, Some("/pods/new")),
@@ -104,10 +104,10 @@ mod tests {
             (None, "Ignore", true, false, Some("/pods")),
             (Some("/pods/old"), "Ignore", true, false, Some("/pods")),
         ] {
-            let situation = Situation { has_old_replicas, is_start, grants: None };
+            let situation = Situation { has_old_replicas, follows_start, grants: None };
             let change = situation.change(&webhook("pod.lull.dev", path, failure_policy), false, "new");
             let new_path = change.as_ref().and_then(|change| change["clientConfig"]["service"]["path"].as_str());
-            assert_eq!(new_path, expected, "{path:?} {failure_policy} {has_old_replicas} {is_start}");
+            assert_eq!(new_path, expected, "{path:?} {failure_policy} {has_old_replicas} {follows_start}");
             assert_eq!(situation.change(&webhook("ping.lull.dev", Some("/ping"), "Fail"), false, "new"), None);
         }
     }
@@ -118,7 +118,8 @@ mod tests {
         let mut custom = webhook(CUSTOM_WORKLOADS, Some("/workloads/old"), "Ignore");
         custom.rules = Some(vec![rule_for(&rollouts)]);
         for (grants, expected) in [(None, None), (Some([rollouts].into()), None), (Some([].into()), Some(json!([])))] {
-            let change = Situation { has_old_replicas: false, is_start: false, grants }.change(&custom, false, "new");
+            let change =
+                Situation { has_old_replicas: false, follows_start: false, grants }.change(&custom, false, "new");
             assert_eq!(change.map(|change| change["rules"].clone()), expected);
         }
     }

@@ -51,7 +51,7 @@ impl Stop {
         let Floor { length, thin_evidence } = self.floor(wait_began);
         if waited < length {
             let floor = match thin_evidence {
-                Some(reason) => format!("the floor for thin evidence ({reason:?})"),
+                Some(reason) => format!("the longer minimum wait ({reason:?})"),
                 None => "minWait".into(),
             };
             return format!("{floor}: {waited:.1?} of {length:?} have passed");
