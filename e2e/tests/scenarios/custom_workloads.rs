@@ -114,7 +114,7 @@ async fn the_annotation_of_another_kind_takes_effect_once_the_operator_may_read_
     until("the copy", async || Ok(is_copied().await?.then_some(()))).await?;
 
     let elsewhere = merged(herd.clone(), &json!({"spec": {"template": "by reference"}}));
-    let warning = namespace.kubectl(&["apply", "-f", "-"], &elsewhere.to_string()).await?.stderr;
+    let warning = namespace.kubectl(&["apply", "--dry-run=server", "-f", "-"], &elsewhere.to_string()).await?.stderr;
     assert!(warning.contains("has no effect here"), "{warning}");
 
     namespace.kubectl(&["delete", "clusterrole", &namespace.name], "").await?;
