@@ -119,3 +119,20 @@ securityContext:
 {{- define "lull.sameBut" -}}
 {{- printf "%[1]s.all(either, either.all(key, %[2]s || %[1]s[0][?key] == %[1]s[1][?key]))" (first .) (last .) -}}
 {{- end }}
+
+{{/*
+Takes (list $ GROUP RESOURCE), and has an admission policy match the operator's updates of that. The defaults are spelt
+out, since a server-side apply takes the constraints whole, and would see a conflict with the stored ones.
+*/}}
+{{- define "lull.operatorsUpdates" -}}
+{{- $root := first . -}}
+matchConstraints:
+  matchPolicy: Equivalent
+  namespaceSelector: {}
+  objectSelector: {}
+  resourceRules:
+    - {apiGroups: [{{ index . 1 | quote }}], apiVersions: [v1], resources: [{{ last . }}], operations: [UPDATE], scope: "*"}
+matchConditions:
+  - name: is-lulls-operator
+    expression: request.userInfo.?username == optional.of('system:serviceaccount:{{ $root.Release.Namespace }}:{{ include "lull.name" $root }}')
+{{- end }}

@@ -1,5 +1,4 @@
 {{- $name := include "lull.name" . -}}
-{{- $operator := printf "system:serviceaccount:%s:%s" .Release.Namespace $name -}}
 # A patch of pods/status can change a pod's labels, annotations and addresses too. The operator needs none of that.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -8,11 +7,7 @@ metadata:
   labels: {{- include "lull.labels" . | nindent 4 }}
 spec:
   failurePolicy: Fail
-  matchConstraints:
-    resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], resources: [pods/status], operations: [UPDATE]}
-  matchConditions:
-    - {name: is-lulls-operator, expression: "request.userInfo.?username == optional.of('{{ $operator }}')"}
+  {{- include "lull.operatorsUpdates" (list . "" "pods/status") | nindent 2 }}
   variables:
     - {name: versions, expression: "[dyn(oldObject), dyn(object)]"}
     - {name: metadata, expression: "variables.versions.map(pod, pod.metadata)"}
@@ -39,11 +34,7 @@ metadata:
   labels: {{- include "lull.labels" . | nindent 4 }}
 spec:
   failurePolicy: Fail
-  matchConstraints:
-    resourceRules:
-      - {apiGroups: [admissionregistration.k8s.io], apiVersions: [v1], resources: [mutatingwebhookconfigurations], operations: [UPDATE]}
-  matchConditions:
-    - {name: is-lulls-operator, expression: "request.userInfo.?username == optional.of('{{ $operator }}')"}
+  {{- include "lull.operatorsUpdates" (list . "admissionregistration.k8s.io" "mutatingwebhookconfigurations") | nindent 2 }}
   variables:
     - {name: metadata, expression: "[dyn(oldObject).metadata, dyn(object).metadata]"}
     # Each webhook as it was, with what it is to be.
