@@ -25,6 +25,7 @@ rules:
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [list, watch]}
   - {apiGroups: [batch], resources: [cronjobs], verbs: [list, watch]}
+  - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [list, watch]}
   - {apiGroups: [lull.dev], resources: [gracefulpolicies/status, clustergracefulpolicies/status], verbs: [patch]}
   - {apiGroups: [lull.dev], resources: [lagrecords], verbs: [get, create, patch]}
   # Which workload a pod belongs to, and which custom kinds are workloads.

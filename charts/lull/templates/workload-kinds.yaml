@@ -1,4 +1,14 @@
-# Any kind that the operator may list and watch through this role is a workload, as a Deployment is.
+# Any kind that the operator may list and watch through this role is a workload, as a Deployment is. To add one, apply:
+#
+#   apiVersion: rbac.authorization.k8s.io/v1
+#   kind: ClusterRole
+#   metadata:
+#     name: lull-reads-clonesets
+#     labels: {lull.dev/aggregate-to-workload-reader: "true"}
+#   rules: [{apiGroups: [apps.kruise.io], resources: [clonesets], verbs: [list, watch]}]
+#
+# No role of the chart's may have that label. An uninstall would delete both at once, and Kubernetes would create this
+# one again as it updates its rules.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -16,14 +26,3 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: lull-workload-reader}
 subjects:
   - {kind: ServiceAccount, name: {{ include "lull.name" . }}, namespace: {{ .Release.Namespace | quote }}}
----
-# To grant the reading of another kind, apply a ClusterRole like this one, with the same last label.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: lull-reads-argo-rollouts
-  labels:
-    {{- include "lull.labels" . | nindent 4 }}
-    lull.dev/aggregate-to-workload-reader: "true"
-rules:
-  - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [list, watch]}

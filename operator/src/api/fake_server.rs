@@ -127,7 +127,7 @@ impl ApiServer {
 impl Store {
     fn apply(&mut self, resource: &str, mut object: Value) {
         let name = object["metadata"]["name"].as_str().unwrap().to_owned();
-        if object["metadata"]["namespace"].is_null() && !resource.starts_with("cluster") {
+        if object["metadata"]["namespace"].is_null() {
             object["metadata"]["namespace"] = json!("shop");
         }
         object["metadata"]["uid"] = json!(format!("{resource}-{name}"));

@@ -1,4 +1,4 @@
-//! The kinds of workload beyond Kubernetes' own. Users name them by granting the operator the right to read them.
+//! The kinds of workload beyond Kubernetes' own. Users add to them by granting the operator the right to read them.
 
 use crate::api::{self, mirror::Mirror};
 use futures::StreamExt;
@@ -38,7 +38,10 @@ impl CustomKinds {
             let revision = role.revision();
             role.apply(&change, |role| Some(role.rules.iter().flatten().flat_map(grants_in).collect::<BTreeSet<_>>()));
             if role.revision() != revision {
-                self.0.send_replace(Some(role.read().get("", READER_ROLE).cloned().unwrap_or_default()));
+                let mut grants = role.read().get("", READER_ROLE).cloned().unwrap_or_default();
+                // The operator's own role grants these.
+                grants.insert(Grant { group: "argoproj.io".into(), resource: "rollouts".into() });
+                self.0.send_replace(Some(grants));
             }
         }
     }

@@ -15,8 +15,6 @@ async fn the_revisions_of_a_rollout_and_the_runs_of_a_cron_job_are_one_workload_
     ] {
         let [resource, link_resource] = [kind, link_kind].map(|kind| format!("{}s", kind.to_lowercase()));
         let server = ApiServer::default();
-        let grant = json!({"apiGroups": ["argoproj.io"], "resources": ["rollouts"], "verbs": ["list", "watch"]});
-        server.apply("clusterroles", json!({"metadata": {"name": "lull-workload-reader"}, "rules": [grant]}));
         server.apply(&resource, json!({"metadata": {"name": "web"}, "spec": {}}));
         for link in ["web-a", "web-b"] {
             server.apply(&link_resource, owned_by(json!({"metadata": {"name": link}}), api_version, kind, "web"));
