@@ -34,7 +34,7 @@ demo: ## Roll an app under load: as it is, with a sleep and with Lull. CONTEXT=n
 playground: ## Start a local cluster without Lull, and a shell for the tutorial
 	@e2e/scripts/demo playground
 
-test: test-unit ## Run the tests, but for the slow ones of test-full
+test: test-unit ## Run the tests, but for the slow suites
 	@if $(CLUSTER) check; then $(MAKE) --no-print-directory test-cluster; else \
 	  echo "SKIPPED, as no cluster can start here: e2e/tests/scenarios and e2e/tests/outages.rs"; [ -z "$$CI" ]; fi
 
@@ -60,7 +60,7 @@ lint: framework-tools ## Run rustfmt, clippy, shellcheck, ruff, mypy, gofmt, hel
 	$(CLUSTER) tool actionlint .github/workflows/*.yaml
 	$(CLUSTER) tool cargo deny --locked check licenses sources
 
-generate: ## Write the chart's CRD, the JSON schemas and the policy reference from the Rust types
+generate: ## Write the chart's CRDs, the JSON schemas and the policy reference from the Rust types
 	LULL_GENERATE=1 cargo test --workspace --test generated
 
 bench: framework-images monitor-images bins ## Measure Lull beside fixed sleeps and other proxies, and check its targets; ONLY=word picks by name

@@ -175,6 +175,8 @@ impl Cluster {
         };
         if is_not_found(&error) {
             eprintln!("warning: Lull is not installed in this cluster, so no new pod is injected");
+        } else if is_forbidden(&error) {
+            eprintln!("warning: only administrators can read the chart's settings, so its default values are assumed");
         } else {
             eprintln!(
                 "warning: the chart's settings are not known, so the fleet's defaults and agent are left out: {}",

@@ -47,8 +47,9 @@ impl Reference {
         // The kind may carry its group, as in `deployments.apps`.
         let kind = kind.split('.').next().unwrap_or_default().to_lowercase();
         let found = BuiltIn::ALL.into_iter().find(|&known| is_called(known, &kind));
-        let found =
-            found.with_context(|| format!("{kind:?} has no pods: write deploy, sts, ds, rs, job, cj or pod"))?;
+        let found = found.with_context(|| {
+            format!("{kind:?} is no kind that kubectl lull takes: write deploy, sts, ds, rs, job, cj or pod")
+        })?;
         Ok(Self { kind: found, name: parse_name(name)? })
     }
 

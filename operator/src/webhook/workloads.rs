@@ -14,8 +14,9 @@ const PREVIEW_LIMIT: Duration = Duration::from_secs(2);
 
 pub async fn admit(webhook: &Webhook, namespace: String, workload: Value) -> anyhow::Result<Verdict> {
     if !has_template(&workload) {
-        let warning =
-            format!("{POLICY} has no effect here, since spec.template is no pod template: annotate its pods' own");
+        let warning = format!(
+            "{POLICY} has no effect here, since spec.template is no pod template: put it on the template that the pods are made from"
+        );
         return Ok(Verdict::Admit { patch: Default::default(), warnings: vec![warning] });
     }
     let copied = with_copy(&workload);
