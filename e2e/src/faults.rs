@@ -89,7 +89,7 @@ pub async fn assert_webhook_turns_strangers_away(namespace: &Namespace) -> Resul
     let guess = format!("/pods/{}", "0".repeat(32));
     for replica in operator::pods().await? {
         until("strangers to be turned away", async || {
-            let paths = ["/", "/pods", "/pods/early", "/workloads", "/policies", &guess];
+            let paths = ["/pods", "/", "/pods/early", "/workloads", "/policies", &guess];
             for (status, body) in
                 try_join_all(paths.map(|path| operator::call_webhook(&replica, path, &options))).await?
             {
