@@ -169,13 +169,14 @@ async fn a_lease_that_is_deleted() -> Result<()> {
 
 #[tokio::test]
 async fn a_lease_of_a_dead_holder_whose_clock_was_ahead() -> Result<()> {
-    survives(async |_| {
-        let spec =
-            json!({"holderIdentity": "dead", "leaseDurationSeconds": 10, "renewTime": "2099-01-01T00:00:00.000000Z"});
-        kubectl(&["patch", "lease", "lull-operator", "--type=merge", "-p", &json!({"spec": spec}).to_string()]).await?;
-        operator::leader().await.map(drop)
-    })
-    .await
+    install(&[]).await?;
+    operator::scale(0).await?;
+    let ahead = "2099-01-01T00:00:00.000000Z";
+    let spec = json!({"holderIdentity": "dead", "leaseDurationSeconds": 10, "acquireTime": ahead, "renewTime": ahead});
+    kubectl(&["patch", "lease", "lull-operator", "--type=merge", "-p", &json!({"spec": spec}).to_string()]).await?;
+    operator::scale(2).await?;
+    operator::leader().await?;
+    Namespace::new("after-lease").await?.deploy(&App::protected(&[])).await.map(drop)
 }
 
 #[tokio::test]
