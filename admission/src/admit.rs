@@ -71,6 +71,9 @@ impl SkipReason {
             Self::Resolved(Skip::UnsupportedStopHook { .. }) => SkipCode::UnsupportedStopHook,
             Self::Resolved(Skip::HostNetworkWithoutPorts) => SkipCode::HostNetworkWithoutPorts,
             Self::Resolved(Skip::UnreadableMeshProbes) => SkipCode::UnreadableMeshProbes,
+            Self::Resolved(Skip::RunsToCompletion) => SkipCode::RunsToCompletion,
+            Self::Resolved(Skip::ShortGracePeriod(_)) => SkipCode::ShortGracePeriod,
+            Self::Resolved(Skip::NoRoomForAgent { .. }) => SkipCode::NoRoomForAgent,
         }
     }
 }

@@ -5,6 +5,7 @@
 
 pub mod admit;
 pub mod inject;
+pub mod irreplaceable;
 pub mod json;
 pub mod names;
 pub mod network_policy;

@@ -13,7 +13,9 @@ pub const POLICY_COPIED: &str = "lull.dev/policy-copied";
 pub const INJECTED: &str = "lull.dev/injected";
 /// On an injected pod, the policy and the settings that it was injected from.
 pub const REVISION: &str = "lull.dev/revision";
-/// On a pod between Lull's early webhook and its main one, the readiness probes that were replaced, as JSON.
+/// On a running pod, its `Brief` as JSON. A pod has none unless that says something.
+pub const BRIEF: &str = "lull.dev/brief";
+/// On a pod between Lull's early webhook and its main one, its readiness probes as they were written, as JSON.
 pub const PROVISIONAL: &str = "lull.dev/provisional";
 /// On the webhook's configuration, the chart's settings as JSON, for `kubectl lull`.
 pub const SETTINGS: &str = "lull.dev/settings";

@@ -16,6 +16,9 @@ pub enum SkipCode {
     HostNetworkWithoutPorts,
     UnreadableMeshProbes,
     NothingFits,
+    RunsToCompletion,
+    ShortGracePeriod,
+    NoRoomForAgent,
 }
 
 impl SkipCode {
@@ -33,7 +36,10 @@ impl SkipCode {
             | Self::UnsupportedStopHook
             | Self::HostNetworkWithoutPorts
             | Self::UnreadableMeshProbes
-            | Self::NothingFits => false,
+            | Self::NothingFits
+            | Self::RunsToCompletion
+            | Self::ShortGracePeriod
+            | Self::NoRoomForAgent => false,
         }
     }
 }

@@ -66,8 +66,9 @@ pub struct Shutdown {
     /// can fall back to it when no other pod is ready. Default: true.
     pub keep_serving: Option<bool>,
 
-    /// When a container's own preStop hook runs: Before or After the drain. Default: After, but a
-    /// hook that only sleeps runs beside the drain.
+    /// When the containers' own preStop hooks run: Before or After the drain. Default: once new
+    /// connections have stopped and ordinary requests are done, but a hook that only sleeps runs
+    /// beside the drain, and one that ends the app, such as nginx -s quit, after it.
     pub existing_hook: Option<ExistingHook>,
 
     /// What a drain does with streams that the app is never seen to end, such as event streams:
@@ -87,9 +88,9 @@ pub struct Shutdown {
     #[schemars(length(max = 16), inner(length(max = 63), regex(pattern = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$")))]
     pub hold_sidecars: Option<Vec<String>>,
 
-    /// What to do for a pod that is replaced only once it has gone, such as a StatefulSet's only one.
-    /// With Hurry, if only its namespace opted it in, an unset maxWait is 3s and an unset timeout is
-    /// 1s. With Wait, it is treated like any other pod. Default: Hurry.
+    /// What to do for a pod that is a Service's only one and is replaced only once it has gone, such
+    /// as a store's primary. With Hurry, it is not held for keep-alive connections, long-running
+    /// requests or infrequent callers. With Wait, it is held like any other pod. Default: Hurry.
     pub without_successor: Option<WithoutSuccessor>,
 }
 
@@ -121,10 +122,9 @@ pub enum WithoutSuccessor {
     Wait,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum ExistingHook {
     Before,
-    #[default]
     After,
 }
 
@@ -157,10 +157,6 @@ impl Shutdown {
 
     pub fn keep_serving(&self) -> bool {
         self.keep_serving.unwrap_or(true)
-    }
-
-    pub fn existing_hook(&self) -> ExistingHook {
-        self.existing_hook.unwrap_or_default()
     }
 
     /// Sets both waits of a spec that was filled in from presets and defaults. `own` is what the policy itself

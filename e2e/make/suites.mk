@@ -2,12 +2,17 @@
 # The top-level Makefile includes this file, so paths are from the repository's root.
 
 test-full: ## Run every test but test-cgroup2 and test-kind
-test-full: test-unit test-cluster test-production test-advice test-alerts test-neighbours bench-istio test-nodes test-upgrade test-faults test-frameworks test-differential test-versions test-install \
+test-full: test-unit test-cluster test-never-worse test-production test-advice test-alerts test-neighbours bench-istio test-nodes test-upgrade test-faults test-frameworks test-differential test-versions test-install \
   test-tutorial test-release test-platforms test-kernels test-docker
 
 test-production: production-images bins ## Stop pods that are scraped, checked and subscribed to, or have helpers; ONLY=word picks by name
 	$(CARGO_TEST) --no-run --test production
-	@$(CLUSTER) with e2e/scripts/deploy $(CARGO_TEST) --test production -- --test-threads 6 $(ONLY)
+	@$(CLUSTER) with e2e/scripts/deploy $(CARGO_TEST) --test production -- --test-threads 6 --skip never_worse:: $(ONLY)
+
+test-never-worse: production-images bins ## Run each pod that opting in could make worse beside the same pod without Lull, and print the times
+	$(CARGO_TEST) --no-run --test scenarios --test production
+	@$(CLUSTER) with e2e/scripts/deploy $(CARGO_TEST) --no-fail-fast --test scenarios --test production -- \
+	  --test-threads 2 --show-output never_worse::$(ONLY)
 
 test-advice: monitor-images bins ## Hold the forecasts of kubectl lull advise against real rollouts; ONLY=word picks by name
 	$(CARGO_TEST) --no-run --test advice

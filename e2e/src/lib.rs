@@ -11,6 +11,7 @@ mod json;
 mod load;
 pub mod monitors;
 mod namespace;
+pub mod never_worse;
 pub mod nodes;
 pub mod operator;
 pub mod process;

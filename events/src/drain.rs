@@ -43,14 +43,16 @@ pub fn of_ended_pod(report: Option<&Report>, stopped: &[&ContainerStatus]) -> Op
     }
 }
 
-/// For containers that drained, and then sat out the grace period.
+/// For containers that drained, and then were killed by the kubelet or by their hook.
 pub fn killed(report: &Report, containers: &[ContainerStatus]) -> Option<Notice> {
     // The kubelet gives the same code to a container that ran out of memory, or that it lost track of.
     let was_killed =
         |end: &ContainerStateTerminated| end.exit_code == SIGKILLED && end.reason.as_deref() == Some("Error");
     let names: Sample = containers
         .iter()
-        .filter(|container| end_of(container).is_some_and(was_killed))
+        .filter(|container| {
+            end_of(container).is_some_and(|end| was_killed(end) || report.killed.first.contains(&container.name))
+        })
         .map(|container| &container.name)
         .collect();
     (report.finished && !names.is_empty()).then(|| Notice {

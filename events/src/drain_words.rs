@@ -1,6 +1,6 @@
 //! The sentences that tell of a finished drain. Advice is given only where following it would help.
 
-use lull_plan::{Caller, CallerClass, Report, Silence, ThinEvidence, WaitEnd};
+use lull_plan::{Caller, CallerClass, Dropped, Harm, HoldReason, Report, Silence, ThinEvidence, WaitEnd};
 use std::time::Duration;
 
 /// A caller heard from this recently was still sending.
@@ -23,7 +23,9 @@ pub fn account(report: &Report) -> String {
         seconds(report.waiting),
         seconds(report.draining),
     );
-    [vec![summary, why_the_wait_ended(report)], problems(report), assumptions(report)].concat().join(" ")
+    [vec![summary, why_the_wait_ended(report)], problems(report), dropped(report), assumptions(report)]
+        .concat()
+        .join(" ")
 }
 
 pub fn may_have_lost_something(report: &Report) -> bool {
@@ -34,7 +36,7 @@ fn still_sending(report: &Report) -> bool {
     let was_heard_just_now = report.silence.as_ref().is_some_and(|silence| silence.seen < STILL_SENDING);
     // A silence that stalls have shortened, or that is a sparse caller's, doesn't show when the last request came.
     let none_was_in_vain = report.in_vain < STILL_SENDING;
-    report.wait_ended == Some(WaitEnd::MaxWait)
+    matches!(report.wait_ended, Some(WaitEnd::MaxWait | WaitEnd::Deadline))
         && match report.held_by.map(|caller| caller.class) {
             Some(CallerClass::Monitor) => false,
             Some(_) => none_was_in_vain && (was_heard_just_now || report.waiting > PAST_ANY_FLOOR),
@@ -57,6 +59,12 @@ fn why_the_wait_ended(report: &Report) -> String {
         Some(WaitEnd::AgentRestarted) => full_wait("The agent had restarted too recently to know the traffic"),
         Some(WaitEnd::NoSockDiag) => full_wait("The agent can't use sock_diag here"),
         Some(WaitEnd::TooManyConnections) => full_wait("The pod had more connections than the agent follows"),
+        Some(WaitEnd::Deadline) if still_sending(report) => {
+            format!("{} was still arriving when the deletion's short grace period ended the wait.", traffic(report))
+        }
+        Some(WaitEnd::Deadline) => "The deletion's short grace period ended the wait.".into(),
+        Some(WaitEnd::AppEnded) => "The container's own preStop hook ended the app.".into(),
+        Some(WaitEnd::Dropped) => format!("{} might have gone on.", traffic(report)),
         Some(WaitEnd::Skipped | WaitEnd::Other) | None => "The wait ended.".into(),
     }
 }
@@ -92,6 +100,10 @@ fn why_traffic_went_on(report: &Report) -> String {
         Some(caller) if caller.class == CallerClass::Pinned => format!(
             "{traffic} was still arriving at maxWait, all of it on old connections, which a Service never moves. {KEPT_CONNECTIONS_ADVICE}"
         ),
+        Some(caller) if caller.sends_datagrams() => format!(
+            "{traffic} was still arriving at maxWait. If its senders leave later, raise shutdown.maxWait. If they never do, \
+             list the port in ignorePorts."
+        ),
         Some(caller) if caller.address.is_loopback() => format!(
             "{traffic} was still arriving at maxWait, from a process in the pod. If that is a mesh or a tunnel that lags, raise \
              shutdown.maxWait. If it is not traffic, list the port in ignorePorts."
@@ -122,7 +134,7 @@ fn why_the_full_wait_was_in_vain(report: &Report) -> String {
             "The wait ran to maxWait although no request came in its last {in_vain}. Only {seen} of that counted as silence, \
              because the agent stalled or missed events: look for a node that is short of CPU."
         ),
-        Some(_) if report.in_vain >= STILL_SENDING => format!(
+        Some(caller) if report.in_vain >= STILL_SENDING && !caller.sends_datagrams() => format!(
             "{too_sparse} No request came in its last {in_vain}, which were not needed. If no balancer lags that long, lower \
              shutdown.maxWait; if that caller is not traffic, list its address in ignoreCallers."
         ),
@@ -142,9 +154,14 @@ fn traffic(report: &Report) -> String {
 /// A sentence for each thing that a finished drain may have lost, with what to change.
 fn problems(report: &Report) -> Vec<String> {
     let mut problems = Vec::new();
-    if !report.cut_off.is_empty() {
+    let left_work = |dropped: &Dropped| dropped.reason == HoldReason::LongWork && dropped.because != Harm::OwnHook;
+    if !report.cut_off.is_empty() && report.dropped.iter().any(left_work) {
+        problems.push(format!("Work was still in flight at SIGTERM, on {}.", report.cut_off));
+    } else if !report.cut_off.is_empty() {
         let advice = if report.shortened {
             SHORTENED_ADVICE
+        } else if report.short_grace {
+            "the deletion's grace period left no more time"
         } else if report.no_successor {
             "a longer shutdown.timeout would lengthen the outage of this pod, which has no successor, and helps only if that work ends"
         } else {
@@ -168,6 +185,11 @@ fn problems(report: &Report) -> Vec<String> {
         problems.push(format!("Steps failed: {}.", report.failed_steps));
     }
     problems
+}
+
+/// A sentence for each harm, with the reasons that it kept from holding the pod.
+fn dropped(report: &Report) -> Vec<String> {
+    Dropped::describe(report.dropped.iter().copied()).into_iter().map(|words| format!("Did {words}.")).collect()
 }
 
 /// A sentence for each thing that the drain did not wait for, on the strength of an inference or a setting.
@@ -254,6 +276,21 @@ mod tests {
     fn a_silence_that_stalls_have_eaten_is_not_taken_for_traffic() {
         let starved = at_max_wait("Client", 400, json!({"waitingMs": 30_000, "inVainMs": 25_000}));
         assert_says(&starved, false, &["short of CPU"], &["still arriving", "too sparse"]);
+    }
+
+    #[test]
+    fn dropped_reasons_are_named_with_why_and_no_longer_limit_is_advised() {
+        let dropped = |reason: &str| json!({"reason": reason, "because": "Irreplaceable"});
+        let primary =
+            report(json!({"waitEnded": "Dropped", "dropped": [dropped("OldConnections"), dropped("LongWork")]}));
+        let words =
+            "Did not wait for busy keep-alive connections or long-running requests, because one of its Services";
+        assert_says(&primary, false, &[words], &["raise"]);
+
+        let cut_off = json!({"shortGrace": true, "cutOff": {"count": 1, "first": ["a"]}});
+        let mut evicted = at_max_wait("Client", 5, cut_off);
+        evicted.wait_ended = Some(WaitEnd::Deadline);
+        assert_says(&evicted, true, &["still arriving", "left no more time"], &["raise"]);
     }
 
     #[test]

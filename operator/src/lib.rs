@@ -4,6 +4,7 @@
 #![cfg(unix)]
 
 mod api;
+mod brief_key;
 mod catalog;
 mod certificate;
 mod cli;

@@ -108,23 +108,30 @@ fn the_wait_is_explained_with_its_longer_floor_and_the_callers_that_it_passes_ov
 }
 
 #[test]
-fn a_lone_pods_short_limits_are_shown_with_their_reason_and_its_long_ones_are_warned_of() {
+fn what_a_stop_would_not_wait_for_is_shown_with_why_however_the_workload_opted_in() {
     let namespace = "{apiVersion: v1, kind: Namespace, metadata: {name: default, labels: {lull.dev/policy: default}}}";
-    let explained = |replicas: u32, annotations: Value| {
-        let template = json!({"spec": {"containers": [{"name": "redis"}, {"name": "exporter"}]}});
-        let metadata = json!({"name": "redis", "annotations": annotations});
-        let set = json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": metadata, "spec": {"replicas": replicas, "template": template}});
-        explain(&[&set.to_string(), namespace], &[]).1
-    };
-    let short = explained(1, json!({}));
-    assert!(short.contains("Short limits: a StatefulSet's only pod") && !short.contains("Warning"), "{short}");
-    assert!(
-        short.contains("69s = maxWait 3s + timeout 1s + exitTimeout 30s + helpers' exit 30s + margin 5s"),
-        "{short}"
-    );
-    let long = explained(1, json!({"lull.dev/policy": "default"}));
-    assert!(long.contains("Warning: a StatefulSet's only pod") && !long.contains("Short limits"), "{long}");
-    assert!(!explained(3, json!({})).contains("only pod"));
+    let hook = json!({"preStop": {"exec": {"command": ["hand-over"]}}});
+    for (replicas, selector, lifecycle, why) in [
+        (1, json!({"app": "redis"}), &Value::Null, Some("OnlyPod")),
+        (3, json!({"app": "redis"}), &Value::Null, None),
+        (3, json!({"app": "redis", "role": "primary"}), &Value::Null, Some("OnlyPod")),
+        (1, json!({"app": "other"}), &Value::Null, None),
+        (3, json!({"app": "redis"}), &hook, Some("OwnHook")),
+    ] {
+        for annotations in [json!({}), json!({"lull.dev/policy": "default"})] {
+            let pod = json!({"containers": [{"name": "redis", "lifecycle": lifecycle}]});
+            let spec =
+                json!({"replicas": replicas, "template": {"metadata": {"labels": {"app": "redis"}}, "spec": pod}});
+            let metadata = json!({"name": "redis", "annotations": annotations});
+            let set =
+                json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": metadata, "spec": spec}).to_string();
+            let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "redis"}, "spec": {"selector": selector}});
+            let files = [&set, &service.to_string(), namespace];
+            let explained: Value = serde_json::from_str(&explain(&files, &["-o", "json"]).1).unwrap();
+            assert_eq!(explained["items"][0]["dropped"][0]["because"].as_str(), why, "{replicas} {selector}");
+            assert_eq!(explain(&files, &[]).1.contains("A stop will not"), why.is_some());
+        }
+    }
 }
 
 #[test]

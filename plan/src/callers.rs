@@ -83,8 +83,18 @@ pub enum ThinEvidence {
     Other,
 }
 
+impl Caller {
+    /// The kernel doesn't say who sends datagrams, so they all have the unspecified address.
+    pub fn sends_datagrams(&self) -> bool {
+        self.address.is_unspecified()
+    }
+}
+
 impl fmt::Display for Caller {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if self.sends_datagrams() {
+            return write!(f, "UDP clients on port {}", self.port);
+        }
         let class = match self.class {
             CallerClass::Client => "client",
             CallerClass::Pinned => "pinned client",

@@ -1,8 +1,10 @@
 //! What the operator and the agent exchange. Pods outlive the operator that admitted them, so
 //! each document carries a version, and a field that is added later must have a default.
 
+mod brief;
 mod callers;
 mod failed_step;
+mod hold;
 mod log_level;
 pub mod millis;
 pub mod names;
@@ -19,8 +21,10 @@ mod unset;
 mod version;
 mod warmup;
 
+pub use brief::*;
 pub use callers::*;
 pub use failed_step::*;
+pub use hold::*;
 pub use log_level::{LogLevel, UnknownLogLevel};
 pub use observation::*;
 pub use party::*;

@@ -55,6 +55,9 @@ pub struct Ports {
     /// Outside a pod nothing is declared, so the wait is for any port at all.
     #[serde(rename = "expectsAny", skip_serializing_if = "is_default")]
     pub expects_any: bool,
+    /// The network namespace is the pod's alone, so its count of datagrams is too.
+    #[serde(rename = "countsDatagrams", skip_serializing_if = "is_default")]
+    pub counts_datagrams: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -68,11 +71,17 @@ pub struct Container {
     pub held: bool,
     /// Its declared TCP ports.
     pub ports: BTreeSet<u16>,
-    /// The kubelet asks the agent whether this container is ready.
-    pub delegated: bool,
-    /// The readiness probe that the agent runs on its behalf.
+    /// The agent's copy of its readiness probe.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub readiness: Option<Probe>,
+    /// The agent's copy of its startup probe.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub startup: Option<Probe>,
+    /// It has a probe that the agent can't copy, so only a brief can tell that it is ready.
+    #[serde(skip_serializing_if = "is_default")]
+    pub awaits_brief: bool,
+    /// Its readiness probe asks the agent, at `/kubelet/NAME`. Only pods of 0.2.0 and earlier have this or the next two.
+    pub delegated: bool,
     /// Its `exec` readiness probe, which the kubelet runs through Lull's hook.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exec_readiness: Option<ExecReadiness>,
@@ -87,7 +96,10 @@ pub struct Container {
     /// The preStop hook that it had before Lull's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub own_hook: Option<OwnHook>,
-    /// The command of an `exec` hook that only sleeps, for which `own_hook` is a `Sleep`.
+    /// That hook ends the container as SIGTERM would, so it runs only at the container's release.
+    #[serde(skip_serializing_if = "is_default")]
+    pub own_hook_quits: bool,
+    /// The command of an `exec` hook that only sleeps. `own_hook` is a `Sleep`, unless the command is run to keep an order.
     #[serde(skip_serializing_if = "is_default")]
     pub sleep_command: Vec<String>,
     /// A request to make as soon as its hook is held, which starts the drain of a mesh's proxy.
@@ -120,7 +132,7 @@ pub struct ExecReadiness {
     pub failure_threshold: u32,
 }
 
-/// The kubelet's liveness probe of a port, whose connections are not traffic.
+/// The kubelet's liveness probe of a port.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Liveness {
     pub port: u16,
@@ -148,8 +160,14 @@ pub struct Shutdown {
     pub exit_timeout: Duration,
     pub app_drains: bool,
     pub keep_serving: bool,
-    /// Containers' own hooks run before the drain, not after it.
+    /// Containers' own hooks run at the start of the stop.
     pub own_hooks_first: bool,
+    /// Containers' own hooks wait for doubts too. With neither of these, they run once the sure reasons are over.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub own_hooks_last: bool,
+    /// The policy's `exitTimeout`, if someone has set it and so has said how long the app's exit may take.
+    #[serde(default, with = "millis::optional", skip_serializing_if = "is_default")]
+    pub known_exit: Option<Duration>,
     /// The floor of the wait where evidence is thin. It has no effect unless it is above `min_wait`.
     #[serde(default, with = "millis", skip_serializing_if = "is_default")]
     pub thin_wait: Duration,
@@ -159,9 +177,12 @@ pub struct Shutdown {
     /// The pauses that the app has made inside its responses don't prolong a drain.
     #[serde(default, skip_serializing_if = "is_default")]
     pub ignores_pauses: bool,
-    /// The pod is replaced only once it has gone, so all the time that it is held is an outage.
+    /// The pod was irreplaceable when it was admitted. Only plans of 0.2.0 have this: a brief tells it of other pods.
     #[serde(default, skip_serializing_if = "is_default")]
     pub no_successor: bool,
+    /// The pod is held like any other, even if it is irreplaceable.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub waits_if_irreplaceable: bool,
     /// How much of `limits.min_wait` is there only for the containers' own sleeps.
     #[serde(default, with = "millis", skip_serializing_if = "is_default")]
     pub raised_by_sleep: Duration,
@@ -214,6 +235,11 @@ impl Plan {
         self.containers.iter().find(|container| container.name == name)
     }
 
+    /// Whether some container declares this TCP port.
+    pub fn is_declared(&self, port: u16) -> bool {
+        self.containers.iter().any(|container| container.ports.contains(&port))
+    }
+
     /// The regular containers other than the app.
     pub fn helpers(&self) -> impl Iterator<Item = &Container> {
         self.containers.iter().filter(|container| !container.sidecar && container.name != self.app)
@@ -227,6 +253,22 @@ impl Plan {
     /// Whether this container has a hook to run before the drain.
     pub fn runs_own_hook_first(&self, container: &Container) -> bool {
         self.shutdown.own_hooks_first && container.runs_own_hook() && !container.sidecar
+    }
+
+    /// Whether this container's own hook starts together with the other regular containers', late in the stop.
+    pub fn runs_own_hook_on_cue(&self, container: &Container) -> bool {
+        let runs_at_release = container.own_hook_quits || !container.sleep_command.is_empty() || container.sidecar;
+        !self.shutdown.own_hooks_first && container.runs_own_hook() && !runs_at_release
+    }
+
+    /// Whether doubts must not delay some container's own hook.
+    pub fn has_urgent_own_hook(&self) -> bool {
+        !self.shutdown.own_hooks_last && self.containers.iter().any(|container| self.runs_own_hook_on_cue(container))
+    }
+
+    /// How long after its SIGTERM a container would have been killed without Lull, or later if the policy says so.
+    pub fn time_to_exit(&self) -> Duration {
+        self.own_grace.max(self.shutdown.known_exit.unwrap_or_default())
     }
 
     /// How long the kubelet gives this container to stop when a probe restarts it. `None` if it has no such probe.

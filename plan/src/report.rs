@@ -1,8 +1,8 @@
 //! The account of one stop, which the agent leaves in its termination message.
 
-use crate::{Caller, DecodeError, FailedStep, Party, Sample, ThinEvidence, Version, is_default, millis};
+use crate::{Caller, DecodeError, Dropped, FailedStep, Party, Sample, ThinEvidence, Version, is_default, millis};
 use serde::{Deserialize, Serialize};
-use std::{net::IpAddr, time::Duration};
+use std::{collections::BTreeSet, net::IpAddr, time::Duration};
 
 /// Format 1 names callers, connections and steps only in words. Format 2 gives each its own fields.
 pub type ReportVersion = Version<2>;
@@ -67,7 +67,16 @@ pub struct Report {
     /// Subscriptions, which were left for the app's or the proxy's shutdown to end.
     #[serde(skip_serializing_if = "Sample::is_empty")]
     pub handed_over: Sample<Party>,
-    /// The pod had no successor, so the time that it was held was an outage.
+    /// The containers whose app the hook has killed, since their shell kept SIGTERM from it.
+    #[serde(skip_serializing_if = "Sample::is_empty")]
+    pub killed: Sample,
+    /// What the stop did not wait for, and why.
+    #[serde(skip_serializing_if = "is_default")]
+    pub dropped: BTreeSet<Dropped>,
+    /// The pod was deleted with a shorter grace period than its own, which set the limits.
+    #[serde(skip_serializing_if = "is_default")]
+    pub short_grace: bool,
+    /// The pod was irreplaceable, so its successor waited for all the time that it was held.
     #[serde(skip_serializing_if = "is_default")]
     pub no_successor: bool,
     /// From the start of the stop to a client's last request. It is zero if that came just before, and `None` if no
@@ -93,6 +102,12 @@ pub enum WaitEnd {
     NoSockDiag,
     /// The pod had more connections than the agent follows, so it waited `maxWait`.
     TooManyConnections,
+    /// Traffic went on, but only for reasons that were dropped.
+    Dropped,
+    /// The deletion's grace period left no more time to wait.
+    Deadline,
+    /// The container's own hook ended the app.
+    AppEnded,
     /// `lull-agent run` had a second signal.
     Skipped,
     /// A reason that a later release added.
@@ -135,7 +150,7 @@ impl Report {
         let all = self.held_by.map(|caller| caller.address).into_iter().chain(named);
         let mut addresses = Vec::new();
         for address in all.map(|address| address.to_canonical()) {
-            if !address.is_loopback() && !addresses.contains(&address) {
+            if !address.is_loopback() && !address.is_unspecified() && !addresses.contains(&address) {
                 addresses.push(address);
             }
         }

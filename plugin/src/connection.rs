@@ -194,6 +194,7 @@ impl Cluster {
             settings: serde_json::from_str(annotation(SETTINGS)?).context(SETTINGS)?,
             missing_policy: annotation(MISSING_POLICY)?.parse().context(MISSING_POLICY)?,
             allowances: serde_json::from_str(annotation(ALLOWANCES)?).context(ALLOWANCES)?,
+            brief_key: None,
         })
     }
 }

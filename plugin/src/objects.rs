@@ -9,7 +9,7 @@ use crate::{
 use anyhow::Context;
 use k8s_openapi::api::{
     autoscaling::v2::HorizontalPodAutoscaler,
-    core::v1::{LimitRange, Namespace, Service},
+    core::v1::{LimitRange, Namespace, PersistentVolumeClaim, ResourceQuota, Service},
     networking::v1::{NetworkPolicy, NetworkPolicySpec},
 };
 use kube::api::{ApiResource, ListParams};
@@ -18,11 +18,11 @@ use lull_admission::{
     names::{DEFAULT_POLICY, POLICY},
     network_policy,
     opt_in::{Unusable, namespace_can_opt_in, policy_name, usable},
-    workload::{WorkloadId, lone_pod},
+    workload::{WorkloadId, missing_replicas},
 };
 use lull_crds::{GracefulPolicySpec, LagRecord, LagRecordSpec, Scope};
 use lull_plan::Plan;
-use lull_resolve::{Chart, Facts, Injection, Policy, Revision, minor_version, pod::Pod};
+use lull_resolve::{Chart, Facts, Injection, Policy, Quotas, Revision, minor_version, pod::Pod};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use std::{
@@ -98,9 +98,11 @@ impl Objects {
         });
         let mut objects = Self { chart: cluster.chart().await, lacks_cluster_policies, ..Self::default() };
         objects.add_all(found);
-        // These decide no admission, so a user who may not list them still gets the rest.
+        // A user who may not list these still gets the rest.
         for resource in [
             ApiResource::erase::<LimitRange>(&()),
+            ApiResource::erase::<ResourceQuota>(&()),
+            ApiResource::erase::<PersistentVolumeClaim>(&()),
             ApiResource::erase::<HorizontalPodAutoscaler>(&()),
             ApiResource::erase::<LagRecord>(&()),
             ApiResource::erase::<NetworkPolicy>(&()),
@@ -125,7 +127,7 @@ impl Objects {
         self.stored.get(&(kind.into(), namespace.into())).into_iter().flat_map(BTreeMap::values)
     }
 
-    fn get(&self, kind: &str, namespace: &str, name: &str) -> Option<&Value> {
+    pub fn get(&self, kind: &str, namespace: &str, name: &str) -> Option<&Value> {
         self.stored.get(&(kind.into(), namespace.into()))?.get(name)
     }
 
@@ -231,11 +233,15 @@ impl Objects {
     }
 
     pub fn facts(&self, workload: &Value, pod: &Pod) -> anyhow::Result<Facts> {
-        let ranges = self.all("LimitRange", text(&workload["metadata"]["namespace"]));
+        let namespace = text(&workload["metadata"]["namespace"]);
+        let ranges = self.all("LimitRange", namespace);
         let limits = ranges.flat_map(|range| items(&range["spec"]["limits"]));
         let limit_ranges =
             limits.map(serde_path_to_error::deserialize).collect::<Result<_, _>>().context("a LimitRange")?;
-        Ok(Facts::new(self.chart(), limit_ranges, self.minor_version, pod, lone_pod(workload)))
+        let quotas = self.all("ResourceQuota", namespace).map(serde_path_to_error::deserialize);
+        let items = quotas.collect::<Result<_, _>>().context("a ResourceQuota")?;
+        let quotas = Quotas { items, missing_replicas: missing_replicas(workload) };
+        Ok(Facts::new(self.chart(), limit_ranges, self.minor_version, pod, quotas))
     }
 }
 

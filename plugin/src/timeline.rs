@@ -1,7 +1,7 @@
 //! A plan in words: the steps of a start and of a stop, and the sum that is the grace period.
 
 use lull_plan::{CallerRules, Limits, Plan};
-use lull_resolve::{Injection, LonePod};
+use lull_resolve::Injection;
 use serde::Serialize;
 use std::time::Duration;
 
@@ -93,6 +93,7 @@ pub fn stop(plan: &Plan) -> Vec<Step> {
                 (!shutdown.app_drains && shutdown.waits_for_subscriptions, "subscriptions count as work"),
                 (!shutdown.app_drains && shutdown.ignores_pauses, "the app's pauses are not learnt"),
                 (shutdown.app_drains, "work in flight is left to the app"),
+                (plan.has_urgent_own_hook(), "the containers' own hooks run once ordinary requests are done"),
                 (!steps.until.is_empty(), "until the checks under `until` pass"),
             ],
         ),
@@ -102,7 +103,10 @@ pub fn stop(plan: &Plan) -> Vec<Step> {
             Duration::ZERO,
             shutdown.exit_timeout,
             &[
-                (has_own_hook && !shutdown.own_hooks_first, "the containers' own hooks run"),
+                (
+                    has_own_hook && !shutdown.own_hooks_first && !plan.has_urgent_own_hook(),
+                    "the containers' own hooks run",
+                ),
                 (true, "SIGTERM, and the app exits"),
             ],
         ),
@@ -117,13 +121,6 @@ pub fn stop(plan: &Plan) -> Vec<Step> {
         ),
     ];
     phases.into_iter().filter(|step| !step.what.is_empty()).collect()
-}
-
-pub fn short_limits(lone: LonePod) -> String {
-    format!(
-        "{lone}, so holding it is an outage, and only its namespace has opted it in. \
-         For the usual limits, annotate it or set shutdown.withoutSuccessor: Wait"
-    )
 }
 
 fn callers_not_awaited(rules: &CallerRules) -> Vec<String> {

@@ -12,7 +12,6 @@ pub mod lifecycle;
 mod net;
 mod observer;
 mod pod;
-mod probes;
 mod proxy;
 mod registry;
 mod run;

@@ -5,7 +5,7 @@ use lull_agent::traffic::{
     Accepts, Arrivals, Input, Listing, Look, ProxiedArrivals, Shape, Socket, Traffic, Watch, Work,
     classify::{self, Class, Classifier, Proxied},
 };
-use lull_plan::{Container, Liveness, Party, Plan, ProxiedPort, Silence, WaitEnd};
+use lull_plan::{Address, Check, Container, HoldReason, Liveness, Party, Plan, Probe, ProxiedPort, Silence, WaitEnd};
 use std::{
     net::{IpAddr, Ipv4Addr, SocketAddr},
     time::Duration,
@@ -194,6 +194,66 @@ fn displaced_liveness_probes_are_no_monitor_to_wait_for_and_a_real_poller_still_
     assert_eq!(waited(every(20, KUBELET, 1..12_000)), 100);
     for phase in [500, 1500] {
         assert!(waited(every(2000, KUBELET, phase..36_000)) > 8000, "{phase}");
+    }
+}
+
+fn probed_each_second() -> Plan {
+    let check = Check::TcpSocket(Address { host: None, port: 8080 });
+    let second = millis(1000);
+    let probe = Probe {
+        check,
+        initial_delay: Duration::ZERO,
+        period: second,
+        timeout: second,
+        success_threshold: 1,
+        failure_threshold: 3,
+    };
+    Plan { containers: vec![Container { readiness: Some(probe), ..Container::default() }], ..Plan::default() }
+}
+
+#[test]
+fn readiness_probes_go_on_in_a_stop_and_hold_nothing_while_callers_from_their_address_do() {
+    let probes = || every(1000, KUBELET, 503..100_000);
+    let waited = |calls: Calls| {
+        let size = |at| if at % 1000 == 503 { 90 } else { 100 };
+        run_with_sizes(&probed_each_second(), [probes(), calls].concat(), 60_000, size).waited
+    };
+    assert_eq!(waited(Vec::new()), 100);
+    assert!((9000..10_000).contains(&waited(every(20, KUBELET, 0..68_000))));
+    assert!((8000..MAX_WAIT).contains(&waited(every(700, KUBELET, 0..68_000))));
+    assert_eq!(run(&Plan::default(), probes(), 60_000).waited, MAX_WAIT);
+}
+
+#[test]
+fn probes_that_come_in_bunches_or_are_seen_before_their_request_are_no_traffic() {
+    let mut traffic = Traffic::new(&probed_each_second(), false);
+    traffic.step(Input::KubeletAt(IpAddr::from([10, 0, 0, KUBELET])), Duration::ZERO);
+    traffic.step(Input::Watch(Watch::Learn), Duration::ZERO);
+    for second in 1..200 {
+        // Of each 40 probes, four are held up until the fifth.
+        let now = millis(1000 * if (20..24).contains(&(second % 40)) { second / 40 * 40 + 24 } else { second });
+        let probe = answered(second, KUBELET, 0, 0);
+        if second % 7 == 0 {
+            look(&mut traffic, [exchanged(probe, 0, 0)], now);
+        }
+        traffic.step(Input::Closed(probe), now);
+        look(&mut traffic, [], now);
+    }
+    assert_eq!(traffic.snapshot().arrivals, Arrivals::None);
+}
+
+#[test]
+fn traffic_is_a_sure_reason_only_while_clients_open_connections() {
+    for (opens_connections, doubt) in [(true, None), (false, Some(HoldReason::OldConnections))] {
+        let mut traffic = stopping(&Plan::default(), false);
+        let mut details = None;
+        for round in 1..=100 {
+            let id = if opens_connections { round.into() } else { 0 };
+            let count = if opens_connections { 1 } else { round };
+            let sockets = Look::at_sockets([exchanged(answered(id, 2, 5, 5), count, count)]);
+            details = traffic.step(Input::Look(sockets), millis(u64::from(round) * 100)).reading.map(|it| it.details);
+        }
+        assert_eq!(details.unwrap().doubt, doubt);
     }
 }
 
@@ -515,6 +575,22 @@ fn arrivals_that_the_proxy_has_no_room_for_still_end_a_silence() {
 }
 
 #[test]
+fn an_http2_connection_that_goes_on_to_new_calls_is_let_go_and_a_stream_with_pings_is_not() {
+    // For each look: the client's segments, and the app's. Each has 30 bytes, which is no more than a control message.
+    for (from_client, from_app, is_held) in [(2, 2, false), (1, 3, true)] {
+        let mut traffic = stopping(&Plan::default(), false);
+        traffic.step(Input::Watch(Watch::Work), Duration::ZERO);
+        for round in 1..=20 {
+            let socket = exchanged(answered(1, 2, 5, 20), from_client * round, from_app * round);
+            let socket =
+                Socket { bytes_in: 300 + socket.bytes_in * 3 / 10, bytes_out: socket.bytes_out * 3 / 10, ..socket };
+            look(&mut traffic, [socket], millis(u64::from(round) * 100));
+        }
+        assert_eq!(!traffic.snapshot().work.unwrap().in_flight.is_empty(), is_held, "{from_client} to {from_app}");
+    }
+}
+
+#[test]
 fn a_socket_is_classed_by_its_ends() {
     let mut plan = Plan::default();
     plan.ports.ignored = [9090, 5856].into();
@@ -553,7 +629,8 @@ fn a_new_connection_is_let_off_only_while_the_pod_serves() {
     ] {
         let mut classifier = Classifier::new(&plan);
         classifier.set_kubelet_address(probe.peer.ip());
-        assert_eq!(classifier.new_connection(&socket, Duration::ZERO, closed, watch), class, "{watch:?}");
+        let learning_since = (watch == Watch::Learn).then_some(Duration::ZERO);
+        assert_eq!(classifier.new_connection(&socket, Duration::ZERO, closed, learning_since), class, "{watch:?}");
     }
 }
 

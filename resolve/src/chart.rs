@@ -9,6 +9,8 @@ pub struct Chart {
     pub settings: Settings,
     pub missing_policy: MissingPolicy,
     pub allowances: Allowances,
+    /// The public key of the operator's briefs, in Base64. Only the webhook knows it.
+    pub brief_key: Option<String>,
 }
 
 /// What becomes of a pod whose policy is missing or unreadable.

@@ -5,9 +5,9 @@ use crate::{
     chart::Chart,
     names::POLICY,
     pod::Pod,
+    quota::Quotas,
 };
 use k8s_openapi::api::core::v1::LimitRangeItem;
-use std::fmt;
 
 /// The first minor version of Kubernetes on which the proxy works. Before it, an EndpointSlice
 /// doesn't find a port's name on a sidecar.
@@ -23,8 +23,7 @@ pub struct Facts {
     /// The minor version of Kubernetes, if it is known.
     pub minor_version: Option<u32>,
     pub opt_in: OptIn,
-    /// `None` if the pod has a successor, or may have one.
-    pub lone_pod: Option<LonePod>,
+    pub quotas: Quotas,
 }
 
 impl Facts {
@@ -33,10 +32,10 @@ impl Facts {
         limit_ranges: Vec<LimitRangeItem>,
         minor_version: Option<u32>,
         pod: &Pod,
-        lone_pod: Option<LonePod>,
+        quotas: Quotas,
     ) -> Self {
         let opt_in = if pod.metadata.annotations.contains_key(POLICY) { OptIn::Annotation } else { OptIn::Namespace };
-        Self { chart, limit_ranges, minor_version, opt_in, lone_pod }
+        Self { chart, limit_ranges, minor_version, opt_in, quotas }
     }
 
     /// The facts of a program that runs in no cluster. Its policy was chosen for it, and so must fit it whole.
@@ -44,7 +43,7 @@ impl Facts {
         let allowances = Allowances { unfit_policy: UnfitPolicy::Refuse, ..Allowances::default() };
         let mut pod = Pod::default();
         pod.metadata.annotations.insert(POLICY.into(), String::new());
-        Self::new(Chart { allowances, ..Chart::default() }, Vec::new(), None, &pod, None)
+        Self::new(Chart { allowances, ..Chart::default() }, Vec::new(), None, &pod, Quotas::default())
     }
 }
 
@@ -54,23 +53,6 @@ pub enum OptIn {
     /// The pod's annotation, or its workload's.
     Annotation,
     Namespace,
-}
-
-/// Why a pod is replaced only once it has gone.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum LonePod {
-    OfStatefulSet,
-    /// Its Deployment has the strategy `Recreate`, or a `maxSurge` of 0.
-    CannotSurge,
-}
-
-impl fmt::Display for LonePod {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(match self {
-            Self::OfStatefulSet => "a StatefulSet's only pod is replaced only once it has gone",
-            Self::CannotSurge => "a lone replica that can't surge is replaced only once it has gone",
-        })
-    }
 }
 
 /// Reads the `minor` of the API server's `/version`, where some providers write "33+".

@@ -1,8 +1,8 @@
-//! Reads a container's probes and hooks, and tells which of them the agent can take over.
+//! Reads a container's probes and hooks. A field that this release doesn't know is passed over.
 
 use crate::{mesh, pod};
 use lull_crds::Port;
-use lull_plan::{Address, Check, ExecProbe, ExecReadiness, Grpc, Http, Liveness, OwnHook, Probe, names::hook_path};
+use lull_plan::{Address, Check, ExecProbe, Grpc, Http, Liveness, OwnHook, Probe};
 use serde::Deserialize;
 use serde_json::Value;
 use std::time::Duration;
@@ -12,14 +12,15 @@ const DEFAULT_FAILURE_THRESHOLD: u32 = 3;
 
 /// A container's own probes and hooks.
 pub struct Handlers {
-    pub readiness: Readiness,
-    pub has_startup_probe: bool,
+    pub readiness: OwnProbe,
+    pub startup: OwnProbe,
+    /// Its readiness probe asks the agent, as in a copy of a pod of 0.2.0. `readiness` is the one that it had before.
+    pub is_delegated: bool,
     /// Its startup probe or `exec` readiness probe asks for Spring's overall health, which includes the registry's.
     pub kubelet_probes_overall_health: bool,
     pub liveness: Option<Liveness>,
     /// Those of its readiness and liveness probes that run a command.
     pub exec_probes: Vec<ExecProbe>,
-    pub probed_by: ProbedBy,
     pub restart_probe: Option<RestartProbe>,
     /// The postStart hook.
     pub start_hook: Hook,
@@ -29,28 +30,13 @@ pub struct Handlers {
     pub must_be_held: bool,
 }
 
-/// What becomes of a container's readiness probe.
-pub enum Readiness {
-    /// The agent runs this probe, and the kubelet asks the agent for the result.
-    RunByAgent(Box<Probe>),
-    /// There is no probe to run, but the kubelet asks the agent all the same.
-    AnsweredByAgent,
-    /// The same, but only for the sake of a startup probe that a policy may say not to follow.
-    AnsweredIfFollowed,
-    /// The kubelet runs this command, and may do so through Lull's hook, which tells the agent the result.
-    Exec(ExecReadiness),
-    /// The container has no readiness probe, and may be given one that asks the agent.
+/// A readiness or a startup probe. The kubelet runs it in any case.
+pub enum OwnProbe {
     Absent,
-    /// Whatever the container has stays with the kubelet.
-    LeftAlone,
-}
-
-/// Who learns from a readiness or startup probe that the container listens.
-#[derive(Clone, Copy)]
-pub enum ProbedBy {
-    Nobody,
-    Kubelet,
-    Agent,
+    /// The agent can make the same call.
+    Copyable(Box<Probe>),
+    /// It runs a command, or calls another host.
+    KubeletOnly,
 }
 
 /// A probe of any kind whose failure restarts the container.
@@ -69,28 +55,9 @@ pub enum Hook {
 
 impl Handlers {
     pub fn read(container: &pod::Container, host_network: bool) -> Self {
-        let repeatable = |raw: &Value| repeatable_probe(raw, container, host_network);
-        let is_mesh_proxy = mesh::is_proxy(&container.name);
-        let has_startup_probe = !container.startup_probe.is_null();
-        let readiness = match repeatable(&container.readiness_probe) {
-            Some(probe) => Readiness::RunByAgent(Box::new(probe)),
-            None if is_mesh_proxy && !container.readiness_probe.is_null() => Readiness::LeftAlone,
-            None if !container.readiness_probe.is_null() => {
-                exec_readiness(&container.readiness_probe).map_or(Readiness::LeftAlone, Readiness::Exec)
-            }
-            // The kubelet's first readiness probe then tells the agent that the startup probes are over.
-            None if repeatable(&container.startup_probe).is_some() => Readiness::AnsweredByAgent,
-            None if has_startup_probe && !is_mesh_proxy => Readiness::AnsweredIfFollowed,
-            None => Readiness::Absent,
-        };
-        let probed_by = if matches!(readiness, Readiness::RunByAgent(_)) {
-            ProbedBy::Agent
-        } else if container.readiness_probe.is_null() && !has_startup_probe {
-            ProbedBy::Nobody
-        } else {
-            ProbedBy::Kubelet
-        };
-        let liveness = repeatable(&container.liveness_probe)
+        let read = |raw: &Value| OwnProbe::read(raw, container, host_network);
+        let liveness = read(&container.liveness_probe)
+            .copy()
             .and_then(|probe| Some(Liveness { port: probe.port()?, period: probe.period }));
 
         let start_hook = Hook::read(&container.lifecycle["postStart"], container);
@@ -100,18 +67,37 @@ impl Handlers {
         let exec_probes =
             [&container.readiness_probe, &container.liveness_probe].into_iter().filter_map(exec_probe).collect();
         Self {
-            readiness,
-            has_startup_probe,
+            readiness: read(&container.readiness_probe),
+            startup: read(&container.startup_probe),
+            is_delegated: false,
             kubelet_probes_overall_health: [&container.startup_probe, &container.readiness_probe["exec"]]
                 .into_iter()
                 .any(names_overall_health),
             liveness,
             exec_probes,
-            probed_by,
             restart_probe: restart_probe(container),
             start_hook,
             stop_hook,
             must_be_held: false,
+        }
+    }
+}
+
+impl OwnProbe {
+    fn read(raw: &Value, container: &pod::Container, host_network: bool) -> Self {
+        // A mesh's proxy is no part of the app, and nothing of Lull's waits for it.
+        if raw.is_null() || mesh::is_proxy(&container.name) {
+            return Self::Absent;
+        }
+        // The kubelet probes another host from the node's network, where the agent is only under `hostNetwork`.
+        let is_in_reach = |probe: &Probe| host_network || probe.check.address().is_some_and(|to| to.host.is_none());
+        probe(raw, container).filter(is_in_reach).map_or(Self::KubeletOnly, |probe| Self::Copyable(Box::new(probe)))
+    }
+
+    pub fn copy(&self) -> Option<Probe> {
+        match self {
+            Self::Copyable(probe) => Some(Probe::clone(probe)),
+            Self::Absent | Self::KubeletOnly => None,
         }
     }
 }
@@ -143,16 +129,6 @@ fn exec_probe(raw: &Value) -> Option<ExecProbe> {
     raw["exec"].is_object().then(|| ExecProbe { period: Duration::from_secs(seconds.min(u32::MAX.into())) })
 }
 
-/// `None` for any other kind of probe, and for one that runs through Lull's hook already.
-fn exec_readiness(raw: &Value) -> Option<ExecReadiness> {
-    let program = raw["exec"]["command"][0].as_str()?;
-    let threshold = |field: &str, default| or_default(u32::deserialize(&raw[field]).ok(), default);
-    (program != hook_path()).then(|| ExecReadiness {
-        success_threshold: threshold("successThreshold", 1),
-        failure_threshold: threshold("failureThreshold", DEFAULT_FAILURE_THRESHOLD),
-    })
-}
-
 /// The path may be a field of the probe or a part of its command.
 fn names_overall_health(probe: &Value) -> bool {
     probe.to_string().split("/actuator/health").skip(1).any(|after| !after.starts_with('/'))
@@ -163,20 +139,9 @@ fn or_default(value: Option<u32>, default: u32) -> u32 {
     value.filter(|&value| value > 0).unwrap_or(default)
 }
 
-/// The probe, if the agent can repeat it with the same meaning.
-fn repeatable_probe(raw: &Value, container: &pod::Container, host_network: bool) -> Option<Probe> {
-    if mesh::is_proxy(&container.name) {
-        return None;
-    }
-    let probe = probe(raw, container)?;
-    // The kubelet probes another host from the node's network, where the agent is only under `hostNetwork`.
-    let probes_the_pod = probe.check.address().is_some_and(|address| address.host.is_none());
-    (probes_the_pod || host_network).then_some(probe)
-}
-
-/// A probe over the network. An `exec` probe, or one with an unknown field, fails to parse and so stays with the kubelet.
+/// A probe over the network.
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[serde(rename_all = "camelCase")]
 struct RawProbe {
     http_get: Option<RawHttpGet>,
     tcp_socket: Option<RawTcpSocket>,
@@ -186,12 +151,10 @@ struct RawProbe {
     timeout_seconds: Option<u32>,
     success_threshold: Option<u32>,
     failure_threshold: Option<u32>,
-    #[serde(rename = "terminationGracePeriodSeconds")]
-    _grace: Option<i64>,
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[serde(rename_all = "camelCase")]
 struct RawHttpGet {
     host: Option<String>,
     port: Port,
@@ -207,25 +170,33 @@ struct RawHeader {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
 struct RawTcpSocket {
     host: Option<String>,
     port: Port,
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
 struct RawGrpc {
     port: u16,
     service: Option<String>,
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
-enum RawHook {
-    Exec { command: Vec<String> },
-    HttpGet(RawHttpGet),
-    Sleep { seconds: u32 },
+#[serde(rename_all = "camelCase")]
+struct RawHook {
+    exec: Option<RawExec>,
+    http_get: Option<RawHttpGet>,
+    sleep: Option<RawSleep>,
+}
+
+#[derive(Deserialize)]
+struct RawExec {
+    command: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct RawSleep {
+    seconds: u32,
 }
 
 fn probe(raw: &Value, container: &pod::Container) -> Option<Probe> {
@@ -250,11 +221,13 @@ fn probe(raw: &Value, container: &pod::Container) -> Option<Probe> {
 }
 
 fn own_hook(raw: &Value, container: &pod::Container) -> Option<OwnHook> {
-    Some(match RawHook::deserialize(raw).ok()? {
-        RawHook::Exec { command } => OwnHook::Exec(command),
-        RawHook::HttpGet(get) => OwnHook::HttpGet(http_get(get, container)?),
-        RawHook::Sleep { seconds } => OwnHook::Sleep(Duration::from_secs(seconds.into())),
-    })
+    let RawHook { exec, http_get: get, sleep } = RawHook::deserialize(raw).ok()?;
+    match (exec, get, sleep) {
+        (Some(RawExec { command }), None, None) => Some(OwnHook::Exec(command)),
+        (None, Some(get), None) => http_get(get, container).map(OwnHook::HttpGet),
+        (None, None, Some(RawSleep { seconds })) => Some(OwnHook::Sleep(Duration::from_secs(seconds.into()))),
+        _ => None,
+    }
 }
 
 fn http_get(raw: RawHttpGet, container: &pod::Container) -> Option<Http> {

@@ -1,6 +1,6 @@
 //! What resolving a policy against a pod yields.
 
-use crate::{facts::LonePod, mesh::Mesh, refusal::Refusal, revision::Revision, skip::Skip};
+use crate::{mesh::Mesh, refusal::Refusal, revision::Revision, skip::Skip};
 use lull_crds::Resources;
 use lull_plan::{Plan, ProxiedPort, Secret};
 use std::{collections::BTreeSet, fmt, time::Duration};
@@ -21,17 +21,12 @@ pub struct Injection {
     pub plan: Plan,
     pub encoded_plan: String,
     pub revision: Revision,
-    /// The containers that no earlier injection has seen. The patch leaves the readiness probes of
-    /// the others alone, because a mesh may have rewritten them since.
-    pub adopted: BTreeSet<String>,
     /// The ports whose names an earlier injection moved to the agent's container.
     pub proxied_before: Vec<ProxiedPort>,
     /// The least grace period that the pod needs.
     pub grace: Duration,
     /// The grace period of a restart after a failed liveness or startup probe.
     pub restart_grace: Duration,
-    /// Why the limits that nobody set are short, if they are.
-    pub hurried: Option<LonePod>,
     pub gates: Vec<String>,
     /// The Secrets that the agent must mount.
     pub secrets: BTreeSet<Secret>,

@@ -3,14 +3,13 @@
 use crate::{
     handlers::Handlers,
     mesh,
+    names::DEFAULT_CONTAINER,
     original::OriginalPod,
     pod::{Container, Spec},
     refusal::Refusal,
 };
 use lull_crds::Port;
 use std::{collections::BTreeSet, time::Duration};
-
-const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
 
 pub struct PodModel<'a> {
     /// The regular containers, and then the native sidecars.

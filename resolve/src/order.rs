@@ -63,14 +63,16 @@ impl<'a> Order<'a> {
             Hook::Supported(hook) => Some(hook.clone()),
             Hook::Unsupported => return Err(Skip::UnsupportedStopHook { container: container.name.into() }),
         };
-        if let Some(OwnHook::Exec(command)) = &own_hook
-            && self.sleeps_are_floors
-            && let Some(length) = sleep::length(command)
-        {
-            let own_hook = Some(OwnHook::Sleep(length.min(self.longest_sleep)));
-            return Ok(StopHook { own_hook, sleep_command: command.clone(), holds_sidecar: is_sidecar });
-        }
-        Ok(StopHook { own_hook, sleep_command: Vec::new(), holds_sidecar: is_sidecar })
+        let sleep = match &own_hook {
+            Some(OwnHook::Exec(command)) => sleep::length(command).map(|length| (length, command.clone())),
+            Some(OwnHook::HttpGet(_) | OwnHook::Sleep(_)) | None => None,
+        };
+        let Some((length, sleep_command)) = sleep else {
+            return Ok(StopHook { own_hook, sleep_command: Vec::new(), holds_sidecar: is_sidecar });
+        };
+        let own_hook =
+            if self.sleeps_are_floors { Some(OwnHook::Sleep(length.min(self.longest_sleep))) } else { own_hook };
+        Ok(StopHook { own_hook, sleep_command, holds_sidecar: is_sidecar })
     }
 
     pub fn warning(&self, container: &RunningContainer) -> Option<String> {

@@ -1,11 +1,11 @@
 //! The first stage: undoes an earlier injection, Lull's or a mesh's, so that no later stage needs to know of one.
 //!
 //! A pod passes the webhook again after another webhook has changed it, and a pod may be a copy of
-//! an injected one. By then its probes and hooks are Lull's or a mesh's, and only the plan in its
-//! agent's container says what they were.
+//! an injected one. By then its hooks are Lull's, and only the plan in its agent's container says what
+//! they were.
 
 use crate::{
-    handlers::{Handlers, Hook, ProbedBy, Readiness},
+    handlers::{Handlers, Hook, OwnProbe},
     mesh::Mesh,
     names::{FACTS_VOLUME, VOLUME},
     pod::{Container, Metadata, Pod, Spec, is_tcp},
@@ -16,7 +16,7 @@ use lull_plan::{
     names::{AGENT_CONTAINER, PLAN_VARIABLE, hook_path},
 };
 use serde_json::Value;
-use std::{collections::BTreeSet, time::Duration};
+use std::time::Duration;
 
 /// The grace period, in seconds, that Kubernetes gives a pod that sets none.
 const DEFAULT_GRACE: i64 = 30;
@@ -66,7 +66,7 @@ impl EarlierInjection {
         }
         let handlers = spec.running().map(|(container, _)| self.own_handlers(container, spec.host_network)).collect();
         let (grace, fixed_agent_port) = match &self.0 {
-            // The pod's probes already ask the agent at its port, so that can't change.
+            // The kubelet already probes the agent at its port, so that can't change.
             Some(plan) => (plan.own_grace, Some(plan.agent_port)),
             None => (grace_period(&spec), None),
         };
@@ -84,9 +84,8 @@ impl EarlierInjection {
         }
     }
 
-    pub fn unseen_containers(&self, pod: &Pod) -> BTreeSet<String> {
-        let names = pod.spec.running().map(|(container, _)| container.name.clone());
-        names.filter(|name| self.recorded(name).is_none()).collect()
+    pub fn exists(&self) -> bool {
+        self.0.is_some()
     }
 
     pub fn proxied_ports(&self) -> &[ProxiedPort] {
@@ -100,17 +99,20 @@ impl EarlierInjection {
     fn own_handlers(&self, container: &Container, host_network: bool) -> Handlers {
         let mut handlers = Handlers::read(container, host_network);
         let recorded = self.recorded(&container.name);
+        // A mesh may have rewritten a probe since. `kubectl debug` takes the probes out of its copy, and they stay out.
         if let Some(recorded) = recorded {
-            handlers.liveness = recorded.liveness;
-            handlers.readiness = match &recorded.readiness {
-                Some(probe) => Readiness::RunByAgent(Box::new(probe.clone())),
-                None if recorded.delegated => Readiness::AnsweredByAgent,
-                None => recorded.exec_readiness.map_or(Readiness::LeftAlone, Readiness::Exec),
-            };
-        }
-        if let Some(plan) = &self.0 {
-            // A plan expects ports only of an app that no probe shows to be listening.
-            handlers.probed_by = if plan.ports.expected.is_empty() { ProbedBy::Agent } else { ProbedBy::Nobody };
+            for (probe, copy) in
+                [(&mut handlers.readiness, &recorded.readiness), (&mut handlers.startup, &recorded.startup)]
+            {
+                if let (OwnProbe::Copyable(probe), Some(copy)) = (probe, copy) {
+                    probe.as_mut().clone_from(copy);
+                }
+            }
+            handlers.liveness = handlers.liveness.map(|liveness| recorded.liveness.unwrap_or(liveness));
+            handlers.is_delegated = recorded.delegated && !container.readiness_probe.is_null();
+            if handlers.is_delegated && recorded.readiness.is_none() {
+                handlers.readiness = OwnProbe::Absent;
+            }
         }
         if is_lulls(&container.lifecycle["preStop"]) {
             handlers.stop_hook = Hook::from(recorded.and_then(own_stop_hook));

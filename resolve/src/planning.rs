@@ -3,22 +3,19 @@
 use crate::{
     agent_image::check_agent_version,
     callers,
-    facts::{Facts, LonePod},
-    handlers::{Hook, ProbedBy, Readiness, RestartProbe},
+    facts::Facts,
+    handlers::{Handlers, Hook, OwnProbe, RestartProbe},
     injection::NotInjected,
     model::{PodModel, Role, RunningContainer},
     order::{Order, StopHook},
-    ports, proxy,
+    ports, proxy, quit,
     refusal::Refusal,
     skip::Skip,
     steps::Steps,
-    successor::Succession,
     timeline::{Needs, Timeline},
 };
 use lull_crds::{EffectivePolicy, GracefulPolicySpec, READY_GATE, Source};
-use lull_plan::{
-    Container, Entry, LogLevel, OwnHook, Plan, Ports, Probe, ProxiedPort, Registry, Secret, Shutdown, Startup, Version,
-};
+use lull_plan::{Container, Entry, LogLevel, OwnHook, Plan, ProxiedPort, Registry, Secret, Startup, Version};
 use std::{collections::BTreeSet, time::Duration};
 
 /// A plan, and what the pod needs in order to run it.
@@ -27,7 +24,6 @@ pub struct Planned {
     pub secrets: BTreeSet<Secret>,
     pub grace: Duration,
     pub restart_grace: Duration,
-    pub hurried: Option<LonePod>,
     pub warnings: Vec<String>,
 }
 
@@ -40,9 +36,7 @@ pub fn plan(
     let policy = &effective.spec;
     policy.readiness_gates.iter().flatten().try_for_each(|gate| check_gate(gate))?;
     check_agent_image(policy, facts)?;
-    let succession = Succession::of(effective, facts);
-    let hurried = if let Succession::Hurried(lone) = succession { Some(lone) } else { None };
-    let shutdown = succession.limits(effective);
+    let shutdown = policy.shutdown();
     let order = Order::new(&shutdown, pod);
     let follows_probes = follows_probes(policy, pod);
     let containers = pod.containers.iter().map(|container| plan_container(container, &order, follows_probes));
@@ -58,7 +52,7 @@ pub fn plan(
     taken.insert(agent_port);
     let proxy = proxy::plan(policy, pod, facts, agent_port, taken)?;
     let mut ports = ports::traffic_ports(policy, pod, agent_port, &proxy)?;
-    if must_see_app_listen(pod, &startup) {
+    if !is_probed(pod.app.handlers, follows_probes, &startup) {
         ports.expected = ports::expected(&pod.app, &ports);
     }
     if let Some(entry) = registry.as_mut().and_then(Registry::entry_mut) {
@@ -66,8 +60,10 @@ pub fn plan(
         register_the_proxy(entry, &proxy);
     }
 
-    if let Some(app) = containers.iter_mut().find(|container| container.name == pod.app.name) {
-        plan_app_start(app, &pod.app, &ports, &startup)?;
+    if let Some(app) = containers.iter_mut().find(|container| container.name == pod.app.name)
+        && startup.runs_in_container()
+    {
+        app.own_start_hook = own_start_hook(&pod.app)?;
     }
     if pod.host_network && ports.only.as_ref().is_none_or(BTreeSet::is_empty) {
         return Err(Skip::HostNetworkWithoutPorts.into());
@@ -76,7 +72,7 @@ pub fn plan(
     let min_wait_source = effective.source(|spec| spec.shutdown.as_ref()?.min_wait.as_ref());
     let timeline = Timeline::new(&Needs {
         policy: &shutdown,
-        has_thin_floor: min_wait_source == Source::BuiltIn && hurried.is_none(),
+        has_thin_floor: min_wait_source == Source::BuiltIn,
         own_grace: pod.grace,
         containers: &containers,
         helpers_outlive_app: order.helpers_outlive_app,
@@ -89,7 +85,6 @@ pub fn plan(
     }
     let mut warnings = timeline.warnings;
     warnings.extend(pod.containers.iter().filter_map(|container| order.warning(container)));
-    warnings.extend(succession.warning(effective, timeline.shutdown.limits.hold()));
 
     let plan = Plan {
         version: Version::default(),
@@ -103,18 +98,11 @@ pub fn plan(
         registry,
         stop_steps,
         proxy,
-        shutdown: Shutdown { no_successor: succession != Succession::Ordinary, ..timeline.shutdown },
+        shutdown: timeline.shutdown,
         own_grace: pod.grace,
         log_level: policy.agent().log_level.map(log_level),
     };
-    Ok(Planned {
-        plan,
-        secrets: steps.secrets,
-        grace: timeline.grace,
-        restart_grace: timeline.restart_grace,
-        hurried,
-        warnings,
-    })
+    Ok(Planned { plan, secrets: steps.secrets, grace: timeline.grace, restart_grace: timeline.restart_grace, warnings })
 }
 
 /// Only Lull sets conditions of its own domain, and it sets just one.
@@ -140,42 +128,32 @@ fn follows_probes(policy: &GracefulPolicySpec, pod: &PodModel) -> bool {
 
 fn plan_container(container: &RunningContainer, order: &Order, follows_probes: bool) -> Result<Container, Skip> {
     let StopHook { own_hook, sleep_command, holds_sidecar } = order.stop_hook(container)?;
-    let (delegated, readiness) = match &container.handlers.readiness {
-        Readiness::RunByAgent(probe) => (true, Some(Probe::clone(probe))),
-        Readiness::AnsweredByAgent => (true, None),
-        Readiness::AnsweredIfFollowed => (follows_probes, None),
-        Readiness::Exec(_) | Readiness::Absent | Readiness::LeftAlone => (false, None),
-    };
-    let exec_readiness = match container.handlers.readiness {
-        // A native sidecar is probed before the agent has started and put the hook in its place.
-        Readiness::Exec(probe) if follows_probes && container.role != Role::NativeSidecar => Some(probe),
-        _ => None,
-    };
+    let Handlers { readiness, startup, .. } = container.handlers;
+    let needs_kubelet = [readiness, startup].into_iter().any(|probe| matches!(probe, OwnProbe::KubeletOnly));
     Ok(Container {
         name: container.name.into(),
         sidecar: container.role == Role::NativeSidecar,
         held: holds_sidecar,
         ports: container.ports.iter().map(|port| port.number).collect(),
-        delegated,
-        readiness,
-        exec_readiness,
-        has_startup_probe: follows_probes && delegated && container.handlers.has_startup_probe,
+        readiness: readiness.copy(),
+        startup: startup.copy().filter(|_| follows_probes),
+        awaits_brief: follows_probes && needs_kubelet,
+        delegated: container.handlers.is_delegated,
         liveness: container.handlers.liveness,
-        probe_grace_seconds: None,
+        own_hook_quits: own_hook.as_ref().is_some_and(quit::ends_the_app),
         own_hook,
         sleep_command,
-        drain_request: None,
-        own_start_hook: None,
+        ..Container::default()
     })
 }
 
-/// Whether the agent has to watch the app's ports, because no probe shows it that the app listens.
-fn must_see_app_listen(pod: &PodModel, startup: &Startup) -> bool {
-    match pod.app.handlers.probed_by {
-        ProbedBy::Nobody => true,
-        // The kubelet's probe keeps the pod unready, but it doesn't tell the agent when to run start steps.
-        ProbedBy::Kubelet => *startup != Startup::default(),
-        ProbedBy::Agent => false,
+/// Whether a probe shows that the app listens. If none does, the agent watches the app's ports.
+fn is_probed(app: &Handlers, follows_probes: bool, startup: &Startup) -> bool {
+    match (&app.readiness, &app.startup) {
+        (OwnProbe::Absent, OwnProbe::Absent) => false,
+        (OwnProbe::Copyable(_), _) => true,
+        // A probe that is not followed keeps the pod unready, but doesn't tell the agent when to run start steps.
+        (OwnProbe::Absent | OwnProbe::KubeletOnly, _) => follows_probes || *startup == Startup::default(),
     }
 }
 
@@ -184,22 +162,6 @@ fn register_the_proxy(entry: &mut Entry, proxy: &[ProxiedPort]) {
     if let Some(proxied) = proxy.iter().find(|proxied| proxied.app_port == entry.port) {
         entry.port = proxied.listen_port;
     }
-}
-
-fn plan_app_start(
-    planned: &mut Container,
-    app: &RunningContainer,
-    ports: &Ports,
-    startup: &Startup,
-) -> Result<(), Refusal> {
-    let waits_for_a_port = !ports.expected.is_empty() || !ports.required.is_empty();
-    if waits_for_a_port && matches!(app.handlers.readiness, Readiness::Absent | Readiness::AnsweredIfFollowed) {
-        planned.delegated = true;
-    }
-    if startup.runs_in_container() {
-        planned.own_start_hook = own_start_hook(app)?;
-    }
-    Ok(())
 }
 
 /// Lull's postStart hook takes the place of the app's, and can run that only if it is a command.

@@ -37,6 +37,9 @@ pub struct Spec {
     pub node_selector: BTreeMap<String, String>,
     pub resources: Option<ResourceRequirements>,
     pub termination_grace_period_seconds: Option<i64>,
+    pub restart_policy: Option<String>,
+    pub active_deadline_seconds: Option<i64>,
+    pub priority_class_name: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -52,7 +55,7 @@ pub struct Mount {
     pub mount_path: String,
 }
 
-/// Probes and hooks stay raw JSON, so that a field from a later Kubernetes is noticed and not dropped.
+/// Probes and hooks stay raw JSON, so that one of a kind that this release doesn't know still shows.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Container {

@@ -1,7 +1,7 @@
 //! A policy as it is stored.
 
 use crate::settings::Settings;
-use lull_crds::{EffectivePolicy, GracefulPolicySpec, InvalidPolicy, Scope, WithoutSuccessor};
+use lull_crds::{EffectivePolicy, GracefulPolicySpec, InvalidPolicy, Scope};
 
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
@@ -9,13 +9,6 @@ pub struct Policy {
     pub scope: Scope,
     /// The spec as its author wrote it. Decisions read the effective one.
     pub spec: GracefulPolicySpec,
-}
-
-/// The facts that may cost a call to the API server, and whether a decision under a policy depends on each.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct CostlyFacts {
-    pub lone_pod: bool,
-    pub minor_version: bool,
 }
 
 impl Policy {
@@ -28,11 +21,8 @@ impl Policy {
         self.effective(settings).is_ok_and(|effective| !effective.spec.enabled())
     }
 
-    pub fn costly_facts(&self, settings: &Settings) -> CostlyFacts {
-        let Ok(EffectivePolicy { spec, .. }) = self.effective(settings) else { return CostlyFacts::default() };
-        CostlyFacts {
-            lone_pod: spec.enabled() && spec.shutdown().without_successor != Some(WithoutSuccessor::Wait),
-            minor_version: spec.proxy.is_some_and(|ports| !ports.is_empty()),
-        }
+    /// Whether a decision under this policy depends on the cluster's version, which may cost a call.
+    pub fn needs_minor_version(&self, settings: &Settings) -> bool {
+        self.effective(settings).is_ok_and(|effective| effective.spec.proxy.is_some_and(|ports| !ports.is_empty()))
     }
 }

@@ -1,7 +1,6 @@
 //! Which ports carry traffic, and which port is the agent's.
 
 use crate::{
-    handlers::Readiness,
     model::{PodModel, RunningContainer},
     refusal::Refusal,
 };
@@ -20,10 +19,8 @@ pub fn taken(policy: &GracefulPolicySpec, pod: &PodModel) -> BTreeSet<u16> {
     taken.extend(numbers(&policy.ports, pod));
     taken.extend(numbers(&policy.ignore_ports, pod));
     for container in &pod.containers {
-        if let Readiness::RunByAgent(probe) = &container.handlers.readiness
-            && let Some(port) = probe.port()
-        {
-            taken.insert(port);
+        for probe in [&container.handlers.readiness, &container.handlers.startup] {
+            taken.extend(probe.copy().and_then(|probe| probe.port()));
         }
         if let Some(liveness) = container.handlers.liveness {
             taken.insert(liveness.port);
@@ -79,7 +76,14 @@ pub fn traffic_ports(
     } else {
         None
     };
-    Ok(Ports { only, ignored, required, expected: BTreeSet::new(), expects_any: false })
+    Ok(Ports {
+        only,
+        ignored,
+        required,
+        expected: BTreeSet::new(),
+        expects_any: false,
+        counts_datagrams: !pod.host_network,
+    })
 }
 
 pub fn check_exists(port: &Port, pod: &PodModel) -> Result<(), Refusal> {

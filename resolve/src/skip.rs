@@ -1,5 +1,7 @@
 //! Why a pod that has opted in is admitted without the agent.
 
+const OVERRIDE: &str = "annotate it with lull.dev/policy to inject it all the same";
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Skip {
     #[error("GracefulPolicy {policy:?} has enabled: false")]
@@ -21,4 +23,10 @@ pub enum Skip {
         "Istio has injected it first, and its ISTIO_KUBE_APP_PROBERS is no JSON that Lull can add the agent's probes to"
     )]
     UnreadableMeshProbes,
+    #[error("it runs to completion and declares no port, so it has no traffic to drain: {OVERRIDE}")]
+    RunsToCompletion,
+    #[error("it asks for a grace period of {0}s, and so to go at once: {OVERRIDE}")]
+    ShortGracePeriod(u64),
+    #[error("{limit} has no room for the agent's {resource}: raise it, or {OVERRIDE}")]
+    NoRoomForAgent { limit: String, resource: String },
 }

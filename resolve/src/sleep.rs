@@ -9,10 +9,15 @@ const UNITS: [(char, f64); 3] = [('s', 1.0), ('m', 60.0), ('h', 3600.0)];
 
 /// How long the command sleeps, if that is all that it does.
 pub fn length(command: &[String]) -> Option<Duration> {
-    match &command.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        [shell, "-c" | "-ec" | "-ce", script] if SHELLS.iter().any(|name| is_program(shell, name)) => of_script(script),
-        words => of_words(words),
-    }
+    script_of(command).map_or_else(|| of_words(&Vec::from_iter(command.iter().map(String::as_str))), of_script)
+}
+
+/// The script that the command gives to a shell, if it is of that form.
+pub fn script_of(command: &[String]) -> Option<&str> {
+    let [shell, option, script] = command else { return None };
+    let runs_script =
+        SHELLS.iter().any(|name| is_program(shell, name)) && ["-c", "-ec", "-ce"].contains(&option.as_str());
+    runs_script.then_some(script)
 }
 
 fn of_script(script: &str) -> Option<Duration> {

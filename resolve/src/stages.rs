@@ -2,7 +2,8 @@
 
 use crate::{
     allowances::UnfitPolicy,
-    facts::Facts,
+    facts::{Facts, OptIn},
+    helpable,
     injection::{Injection, NotInjected},
     mesh::Mesh,
     model::PodModel,
@@ -73,24 +74,31 @@ fn whole_injection(
     let earlier = EarlierInjection::find(pod)?;
     let mesh = Mesh::of(pod)?;
     let original = earlier.undo(pod, mesh.as_ref());
+    // An agent that is there already can't be taken out again.
+    let may_pass_over = facts.opt_in == OptIn::Namespace && !earlier.exists();
+    if may_pass_over {
+        helpable::check_pod(&original, spec)?;
+    }
     let model = PodModel::new(&original, spec.container.as_deref())?;
     let mut planned = planning::plan(&policy.name, effective, &model, facts)?;
     check_mounts(pod, &planned.plan)?;
     planned.warnings.extend(slips::of_ignored_ports(effective, policy.scope, &model, facts));
     earlier.keep_start_hooks(&mut planned.plan);
     order::drain_mesh_proxy(mesh.as_ref(), &mut planned.plan);
+    let resources = resources::of_agent(spec, &original.spec, facts, &planned.plan);
+    if may_pass_over {
+        helpable::check_room(&original, &resources, facts)?;
+    }
 
     Ok(Injection {
         encoded_plan: encode(&planned.plan)?,
         revision: Revision::new(policy, settings),
-        adopted: earlier.unseen_containers(pod),
         proxied_before: earlier.proxied_ports().to_vec(),
         grace: planned.grace,
         restart_grace: planned.restart_grace,
-        hurried: planned.hurried,
         gates: spec.readiness_gates(),
         secrets: planned.secrets,
-        resources: resources::of_agent(spec, &original.spec, facts, &planned.plan),
+        resources,
         mesh,
         warnings: planned.warnings,
         left_out: Vec::new(),

@@ -1,6 +1,6 @@
 //! The limit of each phase of a stop, and the grace period that holds them all.
 
-use lull_crds::{ExistingHook, MARGIN, Pauses, Subscriptions};
+use lull_crds::{ExistingHook, MARGIN, Pauses, Subscriptions, WithoutSuccessor};
 use lull_plan::{Action, Container, Limits, Shutdown, StopSteps, Timed};
 use std::time::Duration;
 
@@ -32,7 +32,7 @@ pub struct Timeline {
 impl Timeline {
     pub fn new(needs: &Needs) -> Self {
         let &Needs { policy, has_thin_floor, own_grace, containers, helpers_outlive_app, steps, has_registry } = needs;
-        let own_hooks_first = policy.existing_hook() == ExistingHook::Before;
+        let own_hooks_first = policy.existing_hook == Some(ExistingHook::Before);
         let mut leave = total_timeout(&steps.on_stop);
         if has_registry {
             leave += lull_plan::DEREGISTRATION_LIMIT;
@@ -89,10 +89,13 @@ impl Timeline {
                 app_drains: policy.app_drains(),
                 keep_serving: policy.keep_serving(),
                 own_hooks_first,
+                own_hooks_last: policy.existing_hook == Some(ExistingHook::After),
+                known_exit: policy.exit_timeout.map(|known| known.get().min(exit_timeout)),
                 thin_wait: if has_thin_floor { THIN_WAIT.min(limits.max_wait) } else { Duration::ZERO },
                 waits_for_subscriptions: policy.subscriptions == Some(Subscriptions::Wait),
                 ignores_pauses: policy.pauses == Some(Pauses::Ignore),
                 no_successor: false,
+                waits_if_irreplaceable: policy.without_successor == Some(WithoutSuccessor::Wait),
                 raised_by_sleep: limits.min_wait.saturating_sub(policy.min_wait()),
                 helpers_outlive_app,
                 helper_delay,

@@ -1,6 +1,6 @@
-//! The changes to the pod's own containers: their hooks, probes and mounts.
+//! The changes to the pod's own containers: their hooks and mounts.
 
-use super::{proxy, sidecar};
+use super::proxy;
 use crate::json::{at, push_unique};
 use lull_plan::{
     Container, OwnHook, Plan, Registry,
@@ -19,8 +19,6 @@ const REGISTERED_OUT_OF_SERVICE: [(&str, &str); 3] = [
 ];
 /// How much longer than the agent's own limits the hook waits for an agent that hangs.
 const HOOK_SLACK: Duration = Duration::from_secs(3);
-/// The hook gives a probe's command all of its time, and needs this many seconds more to start and to clean up.
-const PROBE_SLACK: u64 = 1;
 
 pub fn inject(container: &mut Value, planned: &Container, injection: &Injection) {
     let plan = &injection.plan;
@@ -33,39 +31,12 @@ pub fn inject(container: &mut Value, planned: &Container, injection: &Injection)
     if planned.name == plan.app {
         inject_app(container, planned, plan);
     }
-    if planned.delegated && injection.adopted.contains(&planned.name) {
-        delegate_readiness(container, planned, plan);
-    }
-    if planned.exec_readiness.is_some() && injection.adopted.contains(&planned.name) {
-        run_through_hook(at(container, &["readinessProbe"]), &planned.name);
-    }
     // Without these, a hung app would sit out the pod's longer grace period before each restart.
     for probe in ["livenessProbe", "startupProbe"] {
         if let Some(Value::Object(probe)) = container.get_mut(probe) {
             probe.entry("terminationGracePeriodSeconds").or_insert(json!(whole_seconds(injection.restart_grace)));
         }
     }
-}
-
-pub fn delegate_readiness(container: &mut Value, planned: &Container, plan: &Plan) {
-    let mut probe = sidecar::http_readiness_probe(plan, Some(&planned.name));
-    // The delay stays with the kubelet, because only that knows when the container started.
-    if let Some(delay) = container["readinessProbe"].get("initialDelaySeconds") {
-        *at(&mut probe, &["initialDelaySeconds"]) = delay.clone();
-    }
-    *at(container, &["readinessProbe"]) = probe;
-}
-
-/// The hook runs the probe's command, and tells the agent its result.
-fn run_through_hook(probe: &mut Value, container: &str) {
-    // Kubernetes reads 0 as unset.
-    let seconds = probe["timeoutSeconds"].as_u64().unwrap_or(0).clamp(1, i32::MAX as u64 - PROBE_SLACK);
-    let limit = format!("{}ms", seconds * 1000);
-    let words = [&hook_path(), "probe", container, &limit].map(Value::from);
-    if let Value::Array(command) = at(probe, &["exec", "command"]) {
-        command.splice(..0, words);
-    }
-    *at(probe, &["timeoutSeconds"]) = json!(seconds + PROBE_SLACK);
 }
 
 fn inject_app(app: &mut Value, planned: &Container, plan: &Plan) {

@@ -21,35 +21,27 @@ pub fn let_probes_through(spec: &mut Value, injection: &Injection) {
         *at(agent, &["livenessProbe", "failureThreshold"]) = json!(LIVENESS_FAILURES);
     }
     match mesh {
-        Mesh::Istio(istio) => {
-            send_through_prober(spec, istio, |_, _, port| *port == injection.plan.agent_port);
-        }
+        Mesh::Istio(istio) => send_through_prober(spec, istio, injection.plan.agent_port),
         Mesh::Linkerd => probe_over_http(spec, &injection.plan),
     }
 }
 
 fn probe_over_http(spec: &mut Value, plan: &Plan) {
     if let Some(agent) = container_named(spec, AGENT_CONTAINER) {
-        *at(agent, &["readinessProbe"]) = sidecar::http_readiness_probe(plan, None);
+        *at(agent, &["readinessProbe"]) = sidecar::http_readiness_probe(plan);
     }
 }
 
-/// Does what Istio's injector would have to each probe that `is_wanted`, given its container, its field and its port.
-pub fn send_through_prober(spec: &mut Value, istio: &Istio, is_wanted: impl Fn(&str, &str, &Value) -> bool) {
+/// Does what Istio's injector would have to each probe of the agent's port.
+fn send_through_prober(spec: &mut Value, istio: &Istio, agent_port: u16) {
     let mut probers = istio.probers.clone();
     for container in containers(spec) {
         let name = container["name"].as_str().unwrap_or_default().to_owned();
-        let ports = container["ports"].as_array().cloned().unwrap_or_default();
         for (field, ending) in PROBES {
             let Some(Value::Object(probe)) = container.get_mut(field) else { continue };
-            let has_wanted =
-                |kind: &&str| probe.get(*kind).is_some_and(|action| is_wanted(&name, field, &action["port"]));
-            let Some(kind) = ["httpGet", "tcpSocket", "grpc"].into_iter().find(has_wanted) else { continue };
-            let mut action = probe.remove(kind).unwrap_or_default();
-            // The prober takes no port's name.
-            if let Some(named) = ports.iter().find(|port| port["name"] == action["port"]) {
-                *at(&mut action, &["port"]) = named["containerPort"].clone();
-            }
+            let asks_agent = |kind: &&str| probe.get(*kind).is_some_and(|action| action["port"] == agent_port);
+            let Some(kind) = ["httpGet", "grpc"].into_iter().find(asks_agent) else { continue };
+            let action = probe.remove(kind).unwrap_or_default();
             let path = format!("/app-health/{name}/{ending}");
             probers.insert(path.clone(), json!({kind: action, "timeoutSeconds": probe.get("timeoutSeconds")}));
             probe.insert("httpGet".into(), json!({"path": path, "port": istio.port}));

@@ -9,14 +9,15 @@ mod sidecar;
 
 use crate::{
     json::{at, push_unique, remove},
-    names::{INJECTED, LEFT_OUT, LEFT_OUT_EXPECTED, REVISION, SKIP_REASON, SKIPPED, WARMUP_PORT},
+    names::{BRIEF, INJECTED, LEFT_OUT, LEFT_OUT_EXPECTED, REVISION, SKIP_REASON, SKIPPED, WARMUP_PORT},
     skip_code::SkipCode,
 };
 pub use sidecar::security_context;
 
 use containers::containers;
 use json_patch::Patch;
-use lull_resolve::{Facts, Injection, LeftOut};
+use lull_crds::READY_GATE;
+use lull_resolve::{DEFAULT_CONTAINER, Facts, Injection, LeftOut};
 use serde_json::{Value, json};
 
 pub(crate) fn skip_patch(pod: &Value, message: &str, code: SkipCode) -> Patch {
@@ -28,6 +29,16 @@ pub(crate) fn skip_patch(pod: &Value, message: &str, code: SkipCode) -> Patch {
         *at(annotations, &[LEFT_OUT]) = json!(format!("all of it is left out: {message}"));
     }
     json_patch::diff(pod, &patched)
+}
+
+/// The operator sets the gate only of pods with its label. A copy of an injected pod, such as `kubectl debug` makes,
+/// may have the gate and not the label, and would never turn Ready.
+pub fn remove_unattended_gate(pod: &mut Value) {
+    if pod["metadata"]["labels"].get(INJECTED).is_none()
+        && let Some(Value::Array(gates)) = pod.pointer_mut("/spec/readinessGates")
+    {
+        gates.retain(|gate| gate["conditionType"] != READY_GATE);
+    }
 }
 
 pub(crate) fn describe_left_out(parts: &[LeftOut]) -> String {
@@ -42,7 +53,7 @@ pub(crate) fn injection_patch(pod: &Value, injection: &Injection, facts: &Facts)
 }
 
 fn mark_injected(metadata: &mut Value, injection: &Injection) {
-    for earlier in [SKIPPED, SKIP_REASON, LEFT_OUT, LEFT_OUT_EXPECTED, WARMUP_PORT] {
+    for earlier in [SKIPPED, SKIP_REASON, LEFT_OUT, LEFT_OUT_EXPECTED, WARMUP_PORT, BRIEF] {
         remove(metadata.get_mut("annotations"), earlier);
     }
     if !injection.left_out.is_empty() {
@@ -53,6 +64,10 @@ fn mark_injected(metadata: &mut Value, injection: &Injection) {
     }
     *at(metadata, &["labels", INJECTED]) = json!("true");
     *at(metadata, &["annotations", REVISION]) = json!(injection.revision.to_string());
+    let default_container = at(metadata, &["annotations", DEFAULT_CONTAINER]);
+    if default_container.is_null() {
+        *default_container = json!(injection.plan.app);
+    }
     if injection.plan.startup.warmup.is_some() {
         *at(metadata, &["annotations", WARMUP_PORT]) = json!(injection.plan.agent_port.to_string());
     }

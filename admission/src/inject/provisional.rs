@@ -1,21 +1,19 @@
 //! The early webhook's injection, which is there only to show a mesh the probes that it must take over.
 //!
-//! It adds the agent and points the containers' own readiness probes at it, and nothing else: a hook or a probe of
-//! Lull's would keep the webhooks that come next from adding theirs. The main webhook withdraws it, injects the pod as
-//! those have left it, and then carries over what a mesh has made of the probes.
+//! It adds the agent and nothing else: a hook of Lull's would keep the webhooks that come next from adding theirs. The
+//! main webhook withdraws it, injects the pod as those have left it, and then carries over what a mesh has made of the
+//! probes.
 
 use super::{
-    container,
     containers::{container_named, containers},
-    mesh, sidecar,
+    sidecar,
 };
 use crate::{
     json::{at, remove},
     names::PROVISIONAL,
 };
 use lull_plan::{Plan, names::AGENT_CONTAINER};
-use lull_resolve::{FACTS_VOLUME, Facts, Injection, Mesh, VOLUME, pod::Pod};
-use serde::Deserialize;
+use lull_resolve::{FACTS_VOLUME, Facts, Injection, VOLUME};
 use serde_json::{Map, Value, json};
 use std::collections::BTreeSet;
 
@@ -25,7 +23,7 @@ const LIVENESS: &str = "livenessProbe";
 /// A pod as it would be had the early webhook not run.
 pub struct Withdrawn {
     pub pod: Value,
-    /// The probes of the agent that a mesh has taken over.
+    /// The probes that a mesh has taken over. `pod` has them as they were written, so that the plan can copy them.
     taken_over: Vec<TakenOver>,
     agent_port: Value,
 }
@@ -36,31 +34,23 @@ struct TakenOver {
     probe: Value,
 }
 
-/// The pod with the provisional injection. Its annotation holds the probes that were replaced.
+/// The pod with the provisional injection. Its annotation holds the readiness probes as they were written.
 pub fn add(pod: &Value, injection: Injection, facts: &Facts) -> serde_json::Result<Value> {
-    let plan = probes_only(injection.plan);
+    let plan = without_steps(injection.plan);
     let injection = Injection { encoded_plan: plan.encode()?, plan, secrets: BTreeSet::new(), ..injection };
     let mut pod = pod.clone();
+    sidecar::add(at(&mut pod, &["spec"]), &injection, facts);
+    let copied = injection.plan.containers.iter().filter(|planned| planned.readiness.is_some());
     let spec = at(&mut pod, &["spec"]);
-    sidecar::add(spec, &injection, facts);
-    let mut replaced = Map::new();
-    for planned in injection.plan.containers.iter().filter(|planned| planned.delegated) {
-        if let Some(raw) = container_named(spec, &planned.name) {
-            replaced.insert(planned.name.clone(), raw[READINESS].clone());
-            container::delegate_readiness(raw, planned, &injection.plan);
-        }
-    }
-    *at(&mut pod, &["metadata", "annotations", PROVISIONAL]) = json!(json!(replaced).to_string());
+    let written: Map<String, Value> = copied
+        .filter_map(|planned| Some((planned.name.clone(), container_named(spec, &planned.name)?[READINESS].clone())))
+        .collect();
+    *at(&mut pod, &["metadata", "annotations", PROVISIONAL]) = json!(json!(written).to_string());
     Ok(pod)
 }
 
 /// If the main webhook is never reached, the pod must start with this plan and none of Lull's hooks.
-fn probes_only(mut plan: Plan) -> Plan {
-    for container in &mut plan.containers {
-        container.delegated = container.readiness.is_some();
-        container.has_startup_probe &= container.delegated;
-        container.exec_readiness = None;
-    }
+fn without_steps(plan: Plan) -> Plan {
     Plan { startup: Default::default(), registry: None, stop_steps: Default::default(), proxy: Vec::new(), ..plan }
 }
 
@@ -68,14 +58,13 @@ impl Withdrawn {
     pub fn of(pod: &Value) -> Self {
         let mut withdrawn = Self { pod: pod.clone(), taken_over: Vec::new(), agent_port: Value::Null };
         let annotation = pod["metadata"]["annotations"][PROVISIONAL].as_str();
-        if let Some(replaced) = annotation.and_then(|json| serde_json::from_str(json).ok()) {
-            withdrawn.withdraw(&replaced);
-            withdrawn.show_istio_the_own_probes();
+        if let Some(written) = annotation.and_then(|json| serde_json::from_str(json).ok()) {
+            withdrawn.withdraw(&written);
         }
         withdrawn
     }
 
-    fn withdraw(&mut self, replaced: &Map<String, Value>) {
+    fn withdraw(&mut self, written: &Map<String, Value>) {
         remove(self.pod.pointer_mut("/metadata/annotations"), PROVISIONAL);
         let spec = at(&mut self.pod, &["spec"]);
         let Some(agent) = take_named(spec, "initContainers", AGENT_CONTAINER) else { return };
@@ -92,7 +81,7 @@ impl Withdrawn {
         }));
 
         for raw in containers(spec) {
-            let Some((name, own)) = raw["name"].as_str().and_then(|name| replaced.get_key_value(name)) else {
+            let Some((name, own)) = raw["name"].as_str().and_then(|name| written.get_key_value(name)) else {
                 continue;
             };
             // Any other probe is one that a webhook has put in the place of the container's own.
@@ -106,23 +95,16 @@ impl Withdrawn {
         }
     }
 
-    /// Istio has seen only Lull's probes. A pod that is not injected after all needs its own to get past the mesh.
-    fn show_istio_the_own_probes(&mut self) {
-        let Ok(Ok(Some(Mesh::Istio(istio)))) = Pod::deserialize(&self.pod).map(|pod| Mesh::of(&pod)) else { return };
-        let was_taken_over = |container: &str, field: &str, port: &Value| {
-            *port != istio.port
-                && self.taken_over.iter().any(|taken| taken.container == container && taken.field == field)
-        };
-        mesh::send_through_prober(at(&mut self.pod, &["spec"]), &istio, was_taken_over);
-    }
-
-    /// Puts the mesh's form of each probe into the pod's final injection, as long as it still leads to the agent.
-    pub fn carry_over(&self, injected: &mut Value) {
+    /// Puts the mesh's form of each probe into the pod as it is admitted, with the agent or without.
+    pub fn carry_over(&self, admitted: &mut Value) {
         for TakenOver { container, field, probe } in &self.taken_over {
-            let Some(raw) = container_named(at(injected, &["spec"]), container) else { continue };
+            let Some(raw) = container_named(at(admitted, &["spec"]), container) else { continue };
             let Some(Value::Object(new)) = raw.get_mut(*field) else { continue };
-            let asks_agent = |kind: &&str| new.get(*kind).is_some_and(|action| action["port"] == self.agent_port);
-            if let Some(kind) = ["httpGet", "grpc"].into_iter().find(asks_agent)
+            // The agent may have moved to another port, to which the mesh's form doesn't lead.
+            let is_the_same = |kind: &&str| {
+                new.get(*kind).is_some_and(|action| container != AGENT_CONTAINER || action["port"] == self.agent_port)
+            };
+            if let Some(kind) = ["httpGet", "tcpSocket", "grpc"].into_iter().find(is_the_same)
                 && probe["httpGet"].is_object()
             {
                 new.remove(kind);

@@ -3,7 +3,7 @@
 use super::proxy::agent_ports;
 use crate::{
     json::{at, push_unique},
-    names::OUT_OF_SERVICE,
+    names::{BRIEF, OUT_OF_SERVICE},
 };
 use lull_plan::{Plan, names::*};
 use lull_resolve::{FACTS_VOLUME, Facts, Injection, VOLUME, check_agent_version};
@@ -25,13 +25,17 @@ pub fn add(spec: &mut Value, injection: &Injection, facts: &Facts) {
 }
 
 /// Adds the agent last, so that the pod's own init containers run as they did. An agent that is there
-/// already gets only the new plan, since a mesh may have changed the rest.
+/// already gets only its new variables, since a mesh may have changed the rest.
 fn add_container(spec: &mut Value, injection: &Injection, facts: &Facts) {
     let agent = container(spec, injection, facts);
-    let plan = json!({"name": PLAN_VARIABLE, "value": injection.encoded_plan});
+    let mut variables = vec![json!({"name": PLAN_VARIABLE, "value": injection.encoded_plan})];
+    variables.push(from_pod(POD_UID_VARIABLE, "metadata.uid"));
+    variables.extend(facts.chart.brief_key.iter().map(|key| json!({"name": BRIEF_KEY_VARIABLE, "value": key})));
     if let Some(agent) = find_or_add(at(spec, &["initContainers"]), agent) {
-        if let Some(variable) = find_or_add(at(agent, &["env"]), plan.clone()) {
-            *variable = plan;
+        for new in variables {
+            if let Some(variable) = find_or_add(at(agent, &["env"]), new.clone()) {
+                *variable = new;
+            }
         }
         // A webhook whose types are older than native sidecars drops this field, and the pod would never start.
         *at(agent, &["restartPolicy"]) = json!("Always");
@@ -55,10 +59,12 @@ fn find_or_add(list: &mut Value, new: Value) -> Option<&mut Value> {
     list.as_array_mut()?.iter_mut().find(|member| member["name"] == name)
 }
 
-/// A readiness probe that asks the agent about a container, or about itself if `container` is `None`.
-pub fn http_readiness_probe(plan: &Plan, container: Option<&str>) -> Value {
-    let path = container.map_or(KUBELET_PATH.into(), |name| format!("{KUBELET_PATH}/{name}"));
-    readiness_probe("httpGet", &json!({"path": path, "port": plan.agent_port}))
+fn from_pod(variable: &str, field: &str) -> Value {
+    json!({"name": variable, "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": field}}})
+}
+
+pub fn http_readiness_probe(plan: &Plan) -> Value {
+    readiness_probe("httpGet", &json!({"path": KUBELET_PATH, "port": plan.agent_port}))
 }
 
 fn own_readiness_probe(plan: &Plan) -> Value {
@@ -66,18 +72,17 @@ fn own_readiness_probe(plan: &Plan) -> Value {
     if plan.has_start_steps() {
         return readiness_probe("grpc", &json!({"port": plan.agent_port}));
     }
-    http_readiness_probe(plan, None)
+    http_readiness_probe(plan)
 }
 
-/// One failure counts, because the agent has already applied the app's thresholds. The timeout is long
-/// because the agent delays a repeated failure: each one makes an Event, and the kubelet sends few for a pod.
+/// The agent's answer never flaps, so one failure counts. The timeout is long because in the pod's start the agent
+/// answers only once it is ready, so that the kubelet hears of that at once.
 fn readiness_probe(kind: &str, action: &Value) -> Value {
     json!({"periodSeconds": 1, "timeoutSeconds": KUBELET_TIMEOUT.as_secs(), "failureThreshold": 1, kind: action})
 }
 
 fn container(spec: &Value, injection: &Injection, facts: &Facts) -> Value {
     let plan = &injection.plan;
-    let from_pod = |name: &str, field: &str| json!({"name": name, "valueFrom": {"fieldRef": {"fieldPath": field}}});
     let alive = json!({"path": LIVENESS_PATH, "port": plan.agent_port});
     let mut agent = json!({
         "name": AGENT_CONTAINER,
@@ -119,10 +124,12 @@ fn container(spec: &Value, injection: &Injection, facts: &Facts) -> Value {
     agent
 }
 
-/// What the facts volume holds: the out-of-service annotation and the policy's Secrets.
+/// What the facts volume holds: two of the pod's annotations, and the policy's Secrets.
 fn fact_sources(injection: &Injection) -> Value {
-    let annotation = json!({"apiVersion": "v1", "fieldPath": format!("metadata.annotations['{OUT_OF_SERVICE}']")});
-    let mut sources = vec![json!({"downwardAPI": {"items": [{"path": OUT_OF_SERVICE_FILE, "fieldRef": annotation}]}})];
+    let items = [(OUT_OF_SERVICE_FILE, OUT_OF_SERVICE), (BRIEF_FILE, BRIEF)].map(|(file, annotation)| {
+        json!({"path": file, "fieldRef": {"apiVersion": "v1", "fieldPath": format!("metadata.annotations['{annotation}']")}})
+    });
+    let mut sources = vec![json!({"downwardAPI": {"items": items}})];
     for secret in &injection.secrets {
         sources.push(json!({"secret": {"name": secret.name, "items": [{"key": secret.key, "path": secret.path()}]}}));
     }

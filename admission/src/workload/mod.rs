@@ -3,9 +3,9 @@
 mod callers;
 mod identity;
 mod kinds;
-mod lone_pod;
+mod succession;
 
 pub use callers::{describe_pod, running_pods_at};
 pub use identity::{Controller, WorkloadId};
 pub use kinds::{BuiltIn, Role, next_pod};
-pub use lone_pod::lone_pod;
+pub use succession::{Succession, missing_replicas};

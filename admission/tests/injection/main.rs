@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod fitting;
+mod helpable;
 mod meshes;
 mod own_probes;
 mod platforms;
@@ -9,7 +10,7 @@ mod platforms;
 use lull_admission::admit::{self, Admission};
 use lull_crds::GracefulPolicySpec;
 use lull_plan::{LogLevel, OwnHook, Plan};
-use lull_resolve::{Facts, LonePod, OptIn, Policy, pod::Pod};
+use lull_resolve::{Facts, Policy, pod::Pod};
 use proptest::{
     prelude::*,
     sample::select,
@@ -233,7 +234,7 @@ fn traffic_is_every_port_but_the_ignored_unless_the_policy_or_the_host_network_n
 }
 
 #[test]
-fn the_agent_takes_a_network_probe_with_its_thresholds_and_leaves_one_that_it_cannot_repeat() {
+fn the_agent_copies_a_network_probe_with_its_thresholds_and_leaves_one_that_it_cannot_repeat() {
     let probe = json!({"httpGet": {"port": "http", "path": "/up"}, "initialDelaySeconds": 7, "periodSeconds": 4, "successThreshold": 2});
     let taken = admit(&json!({}), &pod(&json!({"readinessProbe": probe}), &json!({}))).unwrap();
     let planned = plan(&taken).containers[0].readiness.clone().unwrap();
@@ -241,16 +242,11 @@ fn the_agent_takes_a_network_probe_with_its_thresholds_and_leaves_one_that_it_ca
         (planned.port().unwrap(), planned.period.as_secs(), planned.success_threshold, planned.failure_threshold),
         (8080, 4, 2, 3)
     );
-    let asks = &taken["spec"]["containers"][0]["readinessProbe"];
-    assert_eq!(
-        (&asks["httpGet"], &asks["initialDelaySeconds"]),
-        (&json!({"port": 5855, "path": "/kubelet/app"}), &json!(7))
-    );
 
     for probe in [
         json!({"httpGet": {"port": 80, "host": "elsewhere"}}),
         json!({"httpGet": {"port": "undeclared"}}),
-        json!({"httpGet": {"port": 80, "fromTheFuture": true}}),
+        json!({"fromTheFuture": {"port": 80}}),
     ] {
         let left = admit(&json!({}), &pod(&json!({"readinessProbe": probe}), &json!({}))).unwrap();
         assert_eq!(
@@ -632,35 +628,6 @@ fn a_native_sidecars_own_hook_is_warned_of_and_left_alone_unless_the_policy_hold
         let sidecar = &pod["spec"]["initContainers"][0];
         assert_eq!(hold_arguments(sidecar), "60000ms 123000ms --after quit");
         assert!(sidecar["volumeMounts"][0]["mountPath"] == "/.lull" && plan(&pod).containers[1].held);
-    }
-}
-
-#[test]
-fn a_lone_pod_that_its_namespace_opted_in_has_short_limits_where_nobody_set_any() {
-    let pod = pod(&json!({}), &json!({}));
-    // The numbers are minWait, the floor for thin evidence, maxWait and timeout.
-    for (opt_in, shutdown, limits, no_successor, warns) in [
-        (OptIn::Namespace, json!({}), [2, 0, 3, 1], true, false),
-        (OptIn::Namespace, json!({"minWait": "8s"}), [8, 0, 8, 1], true, false),
-        (OptIn::Namespace, json!({"maxWait": "30s"}), [2, 0, 30, 1], true, false),
-        (OptIn::Namespace, json!({"timeout": "20s"}), [2, 0, 3, 20], true, false),
-        (OptIn::Namespace, json!({"withoutSuccessor": "Wait"}), [2, 5, 30, 60], false, false),
-        (OptIn::Annotation, json!({}), [2, 5, 30, 60], true, true),
-        (OptIn::Annotation, json!({"maxWait": "4s", "timeout": "2s"}), [2, 4, 4, 2], true, false),
-    ] {
-        let written = json!({"shutdown": shutdown});
-        for (spec, defaults) in [(&written, &json!({})), (&json!({}), &written)] {
-            let facts = facts_with(|facts| {
-                facts.chart.settings.policy_defaults = GracefulPolicySpec::parse(defaults).unwrap();
-                facts.opt_in = opt_in;
-                facts.lone_pod = Some(LonePod::OfStatefulSet);
-            });
-            let got = plan(&admit_with(spec, &pod, &facts).unwrap()).shutdown;
-            let seconds = [got.limits.min_wait, got.thin_wait, got.limits.max_wait, got.limits.timeout]
-                .map(|limit| limit.as_secs());
-            assert_eq!((seconds, got.no_successor), (limits, no_successor), "{opt_in:?} {written}");
-            assert_eq!(warnings(spec, &pod, &facts).contains("is an outage"), warns, "{opt_in:?} {written}");
-        }
     }
 }
 

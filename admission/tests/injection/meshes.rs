@@ -52,7 +52,10 @@ fn after_istio_the_plan_has_the_apps_own_probes_and_the_kubelet_reaches_the_agen
 
     let app = &meshed["spec"]["containers"][0];
     for (probe, expected) in [
-        (&app["readinessProbe"], json!({"httpGet": {"path": "/kubelet/app", "port": 5855}, "timeoutSeconds": 30})),
+        (
+            &app["readinessProbe"],
+            json!({"httpGet": {"path": "/ready", "port": 8080, "scheme": "HTTPS"}, "timeoutSeconds": 1}),
+        ),
         (&app["livenessProbe"], json!({"tcpSocket": {"port": 9090}, "timeoutSeconds": 1})),
         (&agent(&meshed)["readinessProbe"], json!({"grpc": {"port": 5855}, "timeoutSeconds": 30})),
         (&agent(&meshed)["livenessProbe"], json!({"httpGet": {"path": "/livez", "port": 5855}, "timeoutSeconds": 10})),

@@ -1,7 +1,7 @@
-//! The probes that stay with the kubelet, and how the agent comes to hear of them.
+//! Every probe stays with the kubelet as it is written, and the agent follows it by a copy or by a brief.
 
-use crate::{admit, plan, pod};
-use lull_plan::ExecReadiness;
+use crate::{admit, hook, plan, pod};
+use lull_admission::inject::remove_unattended_gate;
 use serde_json::{Value, json};
 
 fn exec() -> Value {
@@ -9,46 +9,64 @@ fn exec() -> Value {
 }
 
 #[test]
-fn an_exec_readiness_probe_runs_through_the_hook_once_however_often_the_pod_is_admitted() {
-    let once = admit(&json!({}), &pod(&json!({"readinessProbe": exec()}), &json!({}))).unwrap();
-    let command = json!(["/.lull/lull-hook", "probe", "app", "4000ms", "check", "$(PORT)"]);
-    assert_eq!(
-        once["spec"]["containers"][0]["readinessProbe"],
-        json!({"exec": {"command": command}, "timeoutSeconds": 5, "failureThreshold": 5})
-    );
-    assert_eq!(
-        plan(&once).containers[0].exec_readiness,
-        Some(ExecReadiness { success_threshold: 1, failure_threshold: 5 })
-    );
-    assert_eq!(admit(&json!({}), &once).unwrap(), once);
-}
-
-#[test]
-fn a_container_with_a_startup_probe_of_any_kind_is_asked_about() {
-    for startup in [exec(), json!({"tcpSocket": {"port": 8080}})] {
-        let once = admit(&json!({}), &pod(&json!({"startupProbe": startup}), &json!({}))).unwrap();
-        assert!(plan(&once).containers[0].has_startup_probe);
-        assert_eq!(once["spec"]["containers"][0]["readinessProbe"]["httpGet"]["path"], "/kubelet/app");
+fn no_readiness_probe_is_changed_and_the_agent_copies_those_that_it_can() {
+    for (probe, is_copied) in [
+        (json!({"httpGet": {"port": "http", "path": "//a/b"}, "successThreshold": 2}), true),
+        (json!({"tcpSocket": {"port": 8080}}), true),
+        (json!({"grpc": {"port": 8080}}), true),
+        (json!({"httpGet": {"port": 8080, "host": "example.com"}}), false),
+        (exec(), false),
+    ] {
+        let once = admit(&json!({}), &pod(&json!({"readinessProbe": probe}), &json!({}))).unwrap();
+        assert_eq!(once["spec"]["containers"][0]["readinessProbe"], probe);
+        let planned = &plan(&once).containers[0];
+        assert_eq!((planned.readiness.is_some(), planned.awaits_brief), (is_copied, !is_copied), "{probe}");
         assert_eq!(admit(&json!({}), &once).unwrap(), once);
     }
 }
 
 #[test]
-fn they_are_left_alone_if_the_policy_says_so_and_in_a_native_sidecar_or_a_meshs_proxy() {
-    let off = json!({"startup": {"followProbes": false}});
-    for (probe, left) in [("readinessProbe", exec()), ("startupProbe", Value::Null)] {
-        let after = admit(&off, &pod(&json!({probe: exec()}), &json!({}))).unwrap();
-        let planned = &plan(&after).containers[0];
-        assert!(planned.exec_readiness.is_none() && !planned.has_startup_probe);
-        assert_eq!(after["spec"]["containers"][0]["readinessProbe"], left);
-    }
-    let others = json!({
-        "containers": [{"name": "app"}, {"name": "istio-proxy", "readinessProbe": exec()}],
-        "initContainers": [{"name": "native", "restartPolicy": "Always", "readinessProbe": exec()}],
+fn a_field_that_a_later_kubernetes_defaults_changes_nothing() {
+    let [known, later] = [json!({"port": 8080}), json!({"port": 8080, "protocol": "HTTP1"})].map(|get| {
+        let mut container = hook(&json!({"httpGet": get}));
+        for probe in ["readinessProbe", "livenessProbe", "startupProbe"] {
+            container[probe] = json!({"httpGet": get});
+        }
+        plan(&admit(&json!({}), &pod(&container, &json!({}))).unwrap())
     });
-    let after = admit(&json!({}), &pod(&json!({}), &others)).unwrap();
-    assert_eq!(after["spec"]["containers"][1]["readinessProbe"], exec());
-    assert_eq!(after["spec"]["initContainers"][0]["readinessProbe"], exec());
+    assert!(known.containers[0].readiness.is_some() && known.containers[0].own_hook.is_some());
+    assert_eq!(later, known);
+}
+
+#[test]
+fn no_brief_is_awaited_if_the_policy_says_so_nor_for_a_meshs_proxy() {
+    let off = json!({"startup": {"followProbes": false}});
+    for probe in ["readinessProbe", "startupProbe"] {
+        assert!(!plan(&admit(&off, &pod(&json!({probe: exec()}), &json!({}))).unwrap()).containers[0].awaits_brief);
+    }
+    let meshed = json!({"containers": [{"name": "app"}, {"name": "istio-proxy", "readinessProbe": exec()}]});
+    let after = admit(&json!({}), &pod(&json!({}), &meshed)).unwrap();
+    assert!(plan(&after).containers.iter().all(|container| !container.awaits_brief));
+}
+
+#[test]
+fn the_app_is_the_default_container_unless_the_pod_names_one() {
+    const DEFAULT: &str = "kubectl.kubernetes.io/default-container";
+    let mut pod = pod(&json!({}), &json!({"containers": [{"name": "istio-proxy"}, {"name": "app"}]}));
+    assert_eq!(admit(&json!({}), &pod).unwrap()["metadata"]["annotations"][DEFAULT], "app");
+    pod["metadata"]["annotations"] = json!({DEFAULT: "istio-proxy"});
+    assert_eq!(admit(&json!({}), &pod).unwrap()["metadata"]["annotations"][DEFAULT], "istio-proxy");
+}
+
+#[test]
+fn only_a_pod_that_the_operator_will_not_find_loses_its_gate() {
+    let mut pod =
+        admit(&json!({}), &pod(&json!({}), &json!({"readinessGates": [{"conditionType": "other"}]}))).unwrap();
+    remove_unattended_gate(&mut pod);
+    assert_eq!(pod["spec"]["readinessGates"].as_array().unwrap().len(), 2);
+    pod["metadata"] = json!({});
+    remove_unattended_gate(&mut pod);
+    assert_eq!(pod["spec"]["readinessGates"], json!([{"conditionType": "other"}]));
 }
 
 #[test]
@@ -63,7 +81,8 @@ fn under_actuator_a_probe_that_needs_the_registration_is_not_waited_for() {
         (&json!({}), get("/actuator/health"), true),
     ] {
         let once = admit(spec, &pod(&json!({"startupProbe": probe}), &json!({}))).unwrap();
-        assert_eq!(plan(&once).containers[0].has_startup_probe, is_followed, "{spec} {probe}");
+        let planned = &plan(&once).containers[0];
+        assert_eq!(planned.startup.is_some() || planned.awaits_brief, is_followed, "{spec} {probe}");
         assert_eq!(admit(spec, &once).unwrap(), once);
     }
 }

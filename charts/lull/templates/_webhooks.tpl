@@ -65,14 +65,19 @@ matchConditions:
 rules: [{apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: Namespaced}]
 {{- end }}
 
-{{/* A pod that another webhook opts out still comes to the main one, which withdraws the early one's agent. */}}
+{{/*
+A pod that another webhook opts out still comes to the main one, which withdraws the early one's agent. So does a copy of
+an injected pod that has kept Lull's gate but not the label by which the operator would find it.
+*/}}
 {{- define "lull.annotatedPods" -}}
 {{ include "lull.newPods" . }}
 matchConditions:
   - name: names-a-policy
     expression: >-
       {{ include "lull.isAnnotated" . }} &&
-      (object.metadata.annotations['lull.dev/policy'] != 'none' || 'lull.dev/provisional' in object.metadata.annotations)
+      (object.metadata.annotations['lull.dev/policy'] != 'none' || 'lull.dev/provisional' in object.metadata.annotations) ||
+      object.spec.?readinessGates.orValue([]).exists(gate, gate.conditionType == 'lull.dev/ready') &&
+      !('lull.dev/injected' in object.metadata.?labels.orValue({}))
 {{- end }}
 
 {{/* Takes the name of the configuration whose webhook namespace.lull.dev this is for. */}}

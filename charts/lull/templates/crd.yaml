@@ -1484,8 +1484,9 @@ spec:
                       rule: "type(self) in [int] ? true : (!self.matches(r'^(\\d+(\\.\\d+)?(ms?|s|h))+$') || !self.matches(r'(^|[a-z])(\\d{9}|\\d{5,}[\\d.]*h)') && duration(self) <= duration('24h'))"
                   existingHook:
                     description: |-
-                      When a container's own preStop hook runs: Before or After the drain. Default: After, but a
-                      hook that only sleeps runs beside the drain.
+                      When the containers' own preStop hooks run: Before or After the drain. Default: once new
+                      connections have stopped and ordinary requests are done, but a hook that only sleeps runs
+                      beside the drain, and one that ends the app, such as nginx -s quit, after it.
                     enum:
                     - Before
                     - After
@@ -2036,9 +2037,9 @@ spec:
                     type: array
                   withoutSuccessor:
                     description: |-
-                      What to do for a pod that is replaced only once it has gone, such as a StatefulSet's only one.
-                      With Hurry, if only its namespace opted it in, an unset maxWait is 3s and an unset timeout is
-                      1s. With Wait, it is treated like any other pod. Default: Hurry.
+                      What to do for a pod that is a Service's only one and is replaced only once it has gone, such
+                      as a store's primary. With Hurry, it is not held for keep-alive connections, long-running
+                      requests or infrequent callers. With Wait, it is held like any other pod. Default: Hurry.
                     enum:
                     - Hurry
                     - Wait

@@ -15,11 +15,12 @@ metadata:
 rules:
   # Admission.
   - {apiGroups: [lull.dev], resources: [gracefulpolicies, clustergracefulpolicies], verbs: [get, list, watch]}
-  - {apiGroups: [""], resources: [limitranges], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [limitranges, resourcequotas], verbs: [list, watch]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
-  # Whether a pod has a successor.
-  - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [get]}
-  # The gate, drain reports, what the webhook missed, and whether policies fit.
+  # Whether a pod is irreplaceable.
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list, watch]}
+  # The gate, briefs, drain reports, what the webhook missed, and whether policies fit.
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
   # admission-policies.yaml narrows this right.
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
@@ -59,6 +60,7 @@ metadata:
   labels: {{- include "lull.labels" . | nindent 4 }}
 rules:
   - {apiGroups: [""], resources: [secrets], resourceNames: [{{ include "lull.secret" . }}], verbs: [get, list, watch{{ $patch }}]}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [{{ $name }}-brief], verbs: [get, list, watch, patch]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ $name }}], verbs: [get, patch]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 ---

@@ -62,7 +62,6 @@ impl Agent<'_> {
     fn serve(&mut self) {
         self.tell_traffic(Input::PodListensOn(PORT));
         self.tell_lifecycle(Event::Listening(None));
-        self.tell_lifecycle(Event::KubeletAnswered("app".into()));
         while self.now + SERVING_TICK < self.pod.age {
             let accepted = self.kernel.accepted;
             self.run_until(self.now + SERVING_TICK);

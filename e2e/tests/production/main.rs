@@ -7,5 +7,6 @@ mod answers;
 mod arrivals;
 mod helpers;
 mod monitors;
+mod never_worse;
 mod stop;
 mod successor;

@@ -1,4 +1,4 @@
-//! StatefulSets that only their namespace has opted in. Holding a pod that has no successor is an outage.
+//! StatefulSets. Holding one's only pod is an outage, and holding one of several is not.
 
 use crate::stop::{beside, event_of};
 use anyhow::{Result, ensure};
@@ -33,7 +33,7 @@ async fn restart_redis(namespace: &Namespace) -> Result<(Report, String)> {
         "ports": [{"name": "http", "containerPort": 6379}],
         "readinessProbe": {"httpGet": null, "exec": {"command": ["/redis-cli", "ping"]}, "periodSeconds": 5},
     });
-    let pod = namespace.deploy(&App::plain(&[]).with_container(&redis).stateful()).await?;
+    let pod = namespace.deploy(&App::protected(&[]).with_container(&redis).stateful()).await?;
     let script =
         json!({"image": "localhost/redis:test", "command": ["sh", "-c", REDIS_CLIENTS, pod["status"]["podIP"]]});
     let clients = json!({
@@ -56,16 +56,16 @@ async fn restart_redis(namespace: &Namespace) -> Result<(Report, String)> {
 #[tokio::test]
 async fn a_lone_redis_is_not_held_for_clients_that_have_nowhere_else_to_go() -> Result<()> {
     let hurried = async {
-        let namespace = create_opted_in_namespace("redis").await?;
+        let namespace = Namespace::new("redis").await?;
         let (report, event) = restart_redis(&namespace).await?;
         ensure!(report.no_successor && report.held() < Duration::from_secs(10), "{report:?}");
         ensure!(!event.to_lowercase().contains("raise"), "{event}");
         let (_, explained, errors) = plugin(&["explain", "statefulset/app", "-n", &namespace.name], "").await?;
-        ensure!(explained.contains("Short limits: a StatefulSet's only pod"), "{explained}{errors}");
+        ensure!(explained.contains("because its Services have no other pod"), "{explained}{errors}");
         Ok(())
     };
     let waited_for = async {
-        let namespace = create_opted_in_namespace("redis").await?;
+        let namespace = Namespace::new("redis").await?;
         namespace.set_policy("default", &json!({"shutdown": {"withoutSuccessor": "Wait"}})).await?;
         let (report, _) = restart_redis(&namespace).await?;
         ensure!(report.wait_ended == Some(WaitEnd::MaxWait) && !report.cut_off.is_empty(), "{report:?}");

@@ -135,13 +135,9 @@ async fn no_step_runs_and_no_entry_is_made_while_a_startup_or_exec_probe_fails_a
     let http = |path: &str| json!({"httpGet": {"port": 8080, "path": path}});
     let patient = |probe| merged(probe, &json!({"periodSeconds": 1, "timeoutSeconds": 10, "failureThreshold": 300}));
     let cases = [
-        ("http-startup", json!({"startupProbe": patient(http("/check/up"))}), "startup probe has yet"),
-        (
-            "exec-startup",
-            json!({"startupProbe": patient(exec("/check/up")), "readinessProbe": null}),
-            "startup probe has yet",
-        ),
-        ("exec-readiness", json!({"readinessProbe": exec("/check/up")}), "failed: exit status: 1"),
+        ("http-startup", json!({"startupProbe": patient(http("/check/up"))}), "its startup probe failed"),
+        ("exec-startup", json!({"startupProbe": patient(exec("/check/up")), "readinessProbe": null}), "container app"),
+        ("exec-readiness", json!({"readinessProbe": exec("/check/up")}), "container app"),
     ];
     let namespace = Namespace::new("own-probes").await?;
     let consul = Kind::Consul.start(&namespace).await?;

@@ -11,6 +11,7 @@ mod failed_hooks;
 mod fitting;
 mod fleet;
 mod meshes;
+mod never_worse;
 mod no_loss;
 mod opting_in;
 mod plugin;

@@ -15,7 +15,7 @@ fn liveness(port: u16) -> Value {
 }
 
 #[tokio::test]
-async fn the_agent_runs_each_kind_of_readiness_probe_and_names_the_one_that_fails() -> Result<()> {
+async fn the_agent_copies_each_kind_of_readiness_probe_and_names_the_one_that_fails() -> Result<()> {
     let namespace = &Namespace::new("probes").await?;
     let kinds = [
         ("http", json!({}), "HTTP status 503"),
@@ -26,13 +26,11 @@ async fn the_agent_runs_each_kind_of_readiness_probe_and_names_the_one_that_fail
         let app =
             App::protected(&["--tls-port=8443", "--grpc-port=9000"]).with_container(&json!({"readinessProbe": probe}));
         let pod = namespace.ready(&namespace.apply(&app.pod(name)).await?).await?;
-        assert_eq!(pod["spec"]["containers"][0]["readinessProbe"]["httpGet"]["port"], 5855);
         assert_eq!(namespace.agent_status(&pod).await?["traffic"]["arrivalsSeen"], 0);
 
         namespace.call(&pod, 8080, "/break/ready", None).await?;
         namespace.pod_when(&pod, "unready", |pod| !has_condition(pod, "Ready")).await?;
-        let blockers = namespace.agent_status(&pod).await?["blockers"].to_string();
-        assert!(blockers.contains("container app") && blockers.contains(problem), "{blockers}");
+        namespace.blocked_by(&pod, problem).await?;
         assert_eq!(namespace.call(&pod, 5855, "/readyz", None).await?, (503, r#"{"status":"DOWN"}"#.into()));
 
         namespace.call(&pod, 8080, "/mend", None).await?;

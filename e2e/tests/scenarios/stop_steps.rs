@@ -44,7 +44,7 @@ async fn an_app_behind_a_shell_drains_its_kill_is_explained_and_a_signal_lets_it
         let namespace = Namespace::new("wrapped").await?;
         namespace.set_policy("default", &json!({"shutdown": short})).await?;
         let exit = namespace.end(&namespace.deploy(&app.clone().policy("default")).await?).await?;
-        assert!(exit.exit_code("app") == Some(137) && exit.report()?.finished);
+        assert!(exit.farewell("app").is_err() && exit.report()?.killed.count == 1);
         assert!(namespace.event("KilledAfterDrain").await?.contains("shell"));
         anyhow::Ok(())
     };

@@ -173,12 +173,12 @@ async fn without_sock_diag_the_pod_is_ready_waits_the_full_max_wait_and_says_so(
 }
 
 #[tokio::test]
-async fn a_job_in_an_opted_in_namespace_finishes_and_keeps_its_exit_code() -> Result<()> {
-    let namespace = Namespace::labelled("job", &json!({"lull.dev/policy": "default"})).await?;
+async fn a_job_that_is_annotated_finishes_and_keeps_its_exit_code() -> Result<()> {
+    let namespace = Namespace::new("job").await?;
     // If the Job's end were held at all, it would be for longer than this scenario waits.
     namespace.set_policy("default", &json!({"shutdown": {"minWait": "10m"}})).await?;
     let template = json!({
-        "metadata": {"labels": {"app": "app"}},
+        "metadata": {"labels": {"app": "app"}, "annotations": {"lull.dev/policy": "default"}},
         "spec": {"restartPolicy": "Never", "containers": [container("app", &["exit", "3"])]},
     });
     let spec = json!({"backoffLimit": 0, "template": template});

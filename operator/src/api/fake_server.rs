@@ -181,7 +181,7 @@ impl Store {
                 self.apply(resource, body);
                 Json(&self.objects[&(resource.into(), name)]).into_response()
             }
-            [resource @ "leases", name] | [resource, name, "status"] => self.patch(resource, name, &body),
+            [resource @ ("leases" | "secrets"), name] | [resource, name, "status"] => self.patch(resource, name, &body),
             _ => panic!("an unexpected write to {path}"),
         })
     }

@@ -1,4 +1,4 @@
-//! The policies, LimitRanges, namespace labels and workloads of the cluster. Every replica keeps them, so that
+//! The policies, LimitRanges, quotas, namespace labels and workloads of the cluster. Every replica keeps them, so that
 //! admission makes no call and goes on while the API server throttles the operator.
 
 mod custom_kinds;
@@ -10,11 +10,14 @@ pub use custom_kinds::{Grant, Grants};
 pub use policies::{CLUSTER, Policies, StoredPolicy, api_of, scope_of};
 pub use workloads::Workload;
 
-use crate::api::{self, mirror::Mirror};
+use crate::{
+    api::{self, mirror::Mirror},
+    brief_key::BriefKey,
+};
 use custom_kinds::CustomKinds;
 use intermediates::Intermediates;
 use k8s_openapi::{
-    api::core::v1::{LimitRange, LimitRangeItem, Namespace},
+    api::core::v1::{LimitRange, LimitRangeItem, Namespace, ResourceQuota},
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 use kube::{Api, Client, ResourceExt, api::PartialObjectMeta, runtime::watcher::Config};
@@ -25,7 +28,7 @@ use lull_admission::{
     workload::WorkloadId,
 };
 use lull_crds::Scope;
-use lull_resolve::{Chart, FIRST_MINOR_VERSION, Facts};
+use lull_resolve::{Chart, FIRST_MINOR_VERSION, Facts, Quotas};
 use std::{collections::BTreeMap, sync::OnceLock};
 use workloads::Workloads;
 
@@ -34,6 +37,8 @@ pub struct Catalog {
     namespace_policies: Mirror<StoredPolicy>,
     cluster_policies: Mirror<StoredPolicy>,
     limit_ranges: Mirror<Vec<LimitRangeItem>>,
+    quotas: Mirror<ResourceQuota>,
+    pub brief_key: BriefKey,
     /// The label of each namespace that has opted in, by its name. A Namespace is in no namespace, so
     /// all of them are listed under "".
     pub namespaces: Mirror<String>,
@@ -52,12 +57,17 @@ impl Catalog {
             self.policies_of(scope).follow(watch, |policy| Some(StoredPolicy::new(policy)))
         };
         let ranges = api::watch(Api::<LimitRange>::all(client.clone()), Config::default());
+        let quotas = api::watch(Api::<ResourceQuota>::all(client.clone()), Config::default());
         let labelled = Config::default().labels(POLICY);
         let namespaces = api::watch(Api::<PartialObjectMeta<Namespace>>::all(client.clone()), labelled);
         tokio::join!(
             follow_policies(Scope::Namespace),
             follow_policies(Scope::Cluster),
             self.limit_ranges.follow(ranges, |range| Some(range.spec.clone()?.limits)),
+            self.quotas.follow(quotas, |quota| {
+                let metadata = ObjectMeta { name: quota.metadata.name.clone(), ..ObjectMeta::default() };
+                Some(ResourceQuota { metadata, ..quota.clone() })
+            }),
             self.namespaces.follow(namespaces, opted_in_policy),
             self.custom_kinds.follow_grants(client),
         );
@@ -87,6 +97,11 @@ impl Catalog {
         ranges.items.get(namespace).into_iter().flat_map(|named| named.values().flatten()).cloned().collect()
     }
 
+    pub fn quotas(&self, namespace: &str, missing_replicas: u32) -> Quotas {
+        let items = self.quotas.read().items.get(namespace).into_iter().flat_map(BTreeMap::values).cloned().collect();
+        Quotas { items, missing_replicas }
+    }
+
     /// What would become of the workload's next pod, under the policy of this name in `policies`.
     pub fn admit_next_pod(
         &self,
@@ -98,14 +113,16 @@ impl Catalog {
     ) -> Admission {
         let namespace = &workload.id.namespace;
         let pod = workload.template();
-        let facts = Facts::new(chart.clone(), self.limit_ranges(namespace), minor_version, &pod, workload.lone_pod);
+        // A quota that is full just now must not hide a fault of the policy.
+        let facts = Facts::new(chart.clone(), self.limit_ranges(namespace), minor_version, &pod, Quotas::default());
         admit(policies.usable(namespace, name), &pod, &facts)
     }
 
     /// Whether the first listing of all that a pod's admission needs is complete.
     pub fn is_listed(&self) -> bool {
         let policies = Scope::ALL.map(|scope| self.policies_of(scope).revision());
-        ![policies, [self.limit_ranges.revision(), self.namespaces.revision()]].concat().contains(&0)
+        let others = [self.limit_ranges.revision(), self.quotas.revision(), self.namespaces.revision()];
+        !policies.contains(&0) && !others.contains(&0)
     }
 
     pub fn policies_of(&self, scope: Scope) -> &Mirror<StoredPolicy> {

@@ -1,4 +1,4 @@
-//! The cluster's workloads, each cut down to what decides the admission of its next pod.
+//! The cluster's workloads, each cut down to what decides the admission of its next pod and the briefs of its running ones.
 
 use super::custom_kinds::CustomKinds;
 use crate::api::{
@@ -15,12 +15,13 @@ use kube::{
 use lull_admission::{
     names::POLICY,
     opt_in::{has_template, policy_name, template_has_own},
-    workload::{BuiltIn, Role, WorkloadId, lone_pod},
+    workload::{BuiltIn, Role, Succession, WorkloadId, missing_replicas},
 };
-use lull_resolve::{LonePod, pod::Pod};
+use lull_resolve::pod::Pod;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use std::{
+    collections::BTreeMap,
     future::pending,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
@@ -48,7 +49,9 @@ pub struct Workload {
     pub id: WorkloadId,
     pub uid: String,
     api_version: String,
-    pub lone_pod: Option<LonePod>,
+    pub succession: Succession,
+    pub missing_replicas: u32,
+    pub template_labels: BTreeMap<String, String>,
     /// Its annotation changed while the webhook was out of reach, and so was not copied to its template.
     pub lacks_copy: bool,
     /// The policy in its template's annotation.
@@ -144,15 +147,19 @@ impl Workload {
             "kind": kind.kind,
             "metadata": listed.metadata,
             "spec": listed.data["spec"],
+            "status": listed.data["status"],
         });
         let template = object.pointer(BuiltIn::template_pointer(&kind.kind));
+        let labels = template.and_then(|template| Deserialize::deserialize(&template["metadata"]["labels"]).ok());
         let mut template = template.and_then(|template| Pod::deserialize(template).ok());
         template.iter_mut().for_each(Pod::shed_bulk);
         Self {
             id: WorkloadId::of_object(&object),
             uid: listed.metadata.uid.clone().unwrap_or_default(),
             api_version: kind.api_version.clone(),
-            lone_pod: lone_pod(&object),
+            succession: Succession::of(&object),
+            missing_replicas: missing_replicas(&object),
+            template_labels: labels.unwrap_or_default(),
             lacks_copy: BuiltIn::gets_copy(&kind.kind) && has_template(&object) && lacks_copy(&object),
             named: template.as_ref().and_then(|template| template.metadata.annotations.get(POLICY).cloned()),
             template: template.filter(|pod| !pod.spec.containers.is_empty()).map(|pod| json!(pod).to_string().into()),

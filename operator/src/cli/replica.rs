@@ -9,7 +9,7 @@ use crate::{
     webhook::{self, Configurations, Webhook},
 };
 use axum_server::Handle;
-use kube::Client;
+use kube::{Api, Client};
 use lull_resolve::{Allowances, Chart, MissingPolicy, Settings};
 use std::{net::SocketAddr, ops::RangeInclusive, sync::Arc, time::Duration};
 use tokio::{
@@ -26,7 +26,8 @@ const CERTIFICATE_LIFETIMES: RangeInclusive<Duration> =
 
 #[derive(clap::Args)]
 pub struct Run {
-    /// The name of the webhook's Service, Secret and configuration, and of the Lease.
+    /// The name of the webhook's Service, Secret and configuration, and of the Lease. With `-brief`, it names the
+    /// Secret of the key that signs briefs.
     #[arg(long)]
     name: String,
     /// The name of the early webhook's configuration, which needs the caBundle too.
@@ -102,7 +103,9 @@ impl Run {
         let configurations =
             Configurations::new(client, &self.name, self.early_configuration.clone(), catalog.grants());
         configurations.establish().await;
-        let webhook = Webhook::new(client.clone(), catalog, self.chart());
+        let (secrets, key_secret) = (Api::default_namespaced(client.clone()), format!("{}-brief", self.name));
+        catalog.brief_key.establish(&secrets, &key_secret).await;
+        let webhook = Webhook::new(client.clone(), catalog.clone(), self.chart());
         let routes = webhook::routes(webhook, configurations.paths(), stopping);
         let listener = server::listen(self.port)?;
         tracing::info!(port = self.port, "serving the webhook");
@@ -110,6 +113,7 @@ impl Run {
             result = server::serve_https("webhook", listener, routes, tls.clone(), handle) => result,
             () = certificate.maintain(&tls) => Ok(()),
             () = configurations.maintain() => Ok(()),
+            () = catalog.brief_key.maintain(&secrets, &key_secret) => Ok(()),
         }
     }
 
@@ -148,6 +152,7 @@ impl Run {
             settings: self.settings.clone(),
             missing_policy: self.missing_policy,
             allowances: self.allowances.clone(),
+            brief_key: None,
         }
     }
 }

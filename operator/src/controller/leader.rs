@@ -1,6 +1,7 @@
 //! The leader's one loop, which owns the state of every controller.
 
 use super::{
+    briefs::Briefs,
     jobs::{Job, Worker},
     outbox::Outbox,
     pods::{DrainLedger, InjectedPod, News, Source, Stop, Subject, Warmups, gate, left_out},
@@ -65,6 +66,7 @@ pub async fn run(client: &Client, catalog: &Catalog, chart: &Chart) {
 struct Leader<'a> {
     catalog: &'a Catalog,
     outbox: Outbox,
+    briefs: Briefs<'a>,
     ledger: DrainLedger,
     warmups: Warmups,
     survey: Survey<'a>,
@@ -80,6 +82,7 @@ impl<'a> Leader<'a> {
         Self {
             catalog,
             outbox: Outbox::default(),
+            briefs: Briefs::new(catalog),
             ledger: DrainLedger::default(),
             warmups: Warmups::default(),
             survey: Survey::new(catalog, chart),
@@ -102,7 +105,12 @@ impl<'a> Leader<'a> {
                     self.outbox.tell(pod.object_ref(&()), notice);
                 }
             }
-            Change::Service(change) => self.proxy_warnings.observe_service(&change),
+            Change::Service(change) => {
+                self.proxy_warnings.observe_service(&change);
+                self.briefs.observe_service(&change);
+            }
+            Change::EndpointSlice(change) => self.briefs.observe_slice(&change),
+            Change::Claim(change) => self.briefs.observe_claim(&change),
             Change::NetworkPolicy(change) => self.proxy_warnings.observe_network_policy(&change),
             Change::MinorVersion(version) => self.survey.observe_minor_version(version),
         }
@@ -111,6 +119,7 @@ impl<'a> Leader<'a> {
     /// This reads only the pod, so its gate and its Events don't depend on its policy still being there.
     fn observe_injected(&mut self, change: &Event<InjectedPod>) {
         let now = Timestamp::now();
+        self.briefs.observe_pod(change, &mut self.outbox);
         self.survey.observe_injected(change);
         self.proxy_warnings.observe_pod(change);
         let news = self.ledger.observe(change, now);
@@ -183,7 +192,7 @@ impl<'a> Leader<'a> {
                     self.outbox.tell(read.pod.clone(), warmup::notice(result));
                 }
             }
-            (Job::Gate(_) | Job::Status(_) | Job::Record(_), _) => {}
+            (Job::Gate(_) | Job::Brief(_) | Job::LastBrief(_) | Job::Status(_) | Job::Record(_), _) => {}
         }
         self.outbox.finish(attempt, outcome);
     }
@@ -215,6 +224,7 @@ impl<'a> Leader<'a> {
     fn tick(&mut self) {
         self.outbox.forget_old_events();
         self.tell_stops_once_workloads_are_known();
+        self.briefs.tick(&mut self.outbox);
         self.survey.tick(&mut self.outbox);
         self.proxy_warnings.tick(&mut self.outbox);
         METRICS.stuck_gates.set(self.stuck_gates().try_into().unwrap_or(i64::MAX));

@@ -1,8 +1,9 @@
 //! What the leader does with running pods, workloads and policies.
 //!
-//! `leader.rs` has the one loop. It hands each change to the controllers in `pods/`, `survey/` and `proxy/`, which never
-//! wait: they put their work in the `outbox`, and `jobs/` carries it out.
+//! `leader.rs` has the one loop. It hands each change to the controllers in `pods/`, `briefs/`, `survey/` and `proxy/`,
+//! which never wait: they put their work in the `outbox`, and `jobs/` carries it out.
 
+mod briefs;
 mod jobs;
 mod leader;
 mod outbox;

@@ -1,7 +1,7 @@
 //! Where the controllers put their work. It gives each job its key in the queue, and sends no Event more often than needed.
 
 use super::{
-    jobs::{EventWrite, GateWrite, Job, RecordWrite, StatusWrite, WarmupRead, event_name},
+    jobs::{BriefPost, BriefWrite, EventWrite, GateWrite, Job, RecordWrite, StatusWrite, WarmupRead, event_name},
     pods::{InjectedPod, Stop},
 };
 use crate::{
@@ -81,11 +81,25 @@ impl Outbox {
             namespace: status.home.clone(),
             name: status.name.clone(),
         };
-        let wanted: HashSet<Key> = statuses.iter().map(key).collect();
-        self.queue.retain(Kind::Status, |key| wanted.contains(key));
-        for status in statuses {
-            self.submit(key(&status), Job::Status(status));
-        }
+        self.replace_all(
+            Kind::Status,
+            statuses.into_iter().map(|status| (key(&status), Job::Status(status))).collect(),
+        );
+    }
+
+    /// These take the place of every brief that has yet to be written.
+    pub fn set_briefs(&mut self, writes: Vec<BriefWrite>) {
+        let key = |write: &BriefWrite| Key {
+            kind: Kind::Brief,
+            namespace: write.namespace.clone(),
+            name: write.name.clone(),
+        };
+        self.replace_all(Kind::Brief, writes.into_iter().map(|write| (key(&write), Job::Brief(write))).collect());
+    }
+
+    pub fn send_brief(&mut self, namespace: &str, post: BriefPost) {
+        let key = Key { kind: Kind::LastBrief, namespace: namespace.into(), name: post.brief.pod.clone() };
+        self.submit(key, Job::LastBrief(post));
     }
 
     pub fn record_lag(&mut self, workload: &WorkloadId, lag: Duration) {
@@ -123,6 +137,14 @@ impl Outbox {
             }
         }
         std::mem::take(&mut self.dropped)
+    }
+
+    fn replace_all(&mut self, kind: Kind, jobs: Vec<(Key, Job)>) {
+        let wanted: HashSet<&Key> = jobs.iter().map(|(key, _)| key).collect();
+        self.queue.retain(kind, |key| wanted.contains(key));
+        for (key, job) in jobs {
+            self.submit(key, job);
+        }
     }
 
     fn submit_event(&mut self, event: EventWrite) {

@@ -1,10 +1,10 @@
 //! All that the leader watches beside the catalog, as one stream.
 
-use super::pods::InjectedPod;
+use super::{briefs::Slice, pods::InjectedPod};
 use crate::{api, catalog::Catalog};
 use futures::{Stream, StreamExt, stream};
 use k8s_openapi::api::{
-    core::v1::{Pod, Service},
+    core::v1::{PersistentVolumeClaim, Pod, Service},
     networking::v1::NetworkPolicy,
 };
 use kube::{
@@ -24,6 +24,8 @@ pub enum Change {
     /// A pod that has not ended, and lacks the agent.
     Uninjected(Box<Event<PartialObjectMeta<Pod>>>),
     Service(Box<Event<Service>>),
+    EndpointSlice(Box<Event<Slice>>),
+    Claim(Box<Event<PersistentVolumeClaim>>),
     NetworkPolicy(Box<Event<NetworkPolicy>>),
     /// The cluster's minor version, or `None` if that could not be read.
     MinorVersion(Option<u32>),
@@ -48,6 +50,8 @@ pub fn changes<'a>(client: &'a Client, catalog: &'a Catalog) -> impl Stream<Item
         api::watch(Api::all(client.clone()), uninjected).map(Box::new).map(Change::Uninjected).boxed_local(),
         api::watch(Api::all(client.clone()), Config::default()).map(Box::new).map(Change::Service).boxed_local(),
         api::watch(Api::all(client.clone()), Config::default()).map(Box::new).map(Change::NetworkPolicy).boxed_local(),
+        api::watch(Api::all(client.clone()), Config::default()).map(Box::new).map(Change::EndpointSlice).boxed_local(),
+        api::watch(Api::all(client.clone()), Config::default()).map(Box::new).map(Change::Claim).boxed_local(),
         versions.map(Change::MinorVersion).boxed_local(),
     ])
 }

@@ -26,6 +26,10 @@ const FAILURES_TO_LONGEST_PAUSE: u32 = 8;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Kind {
     Gate,
+    /// The writing of a brief into a running pod's annotation.
+    Brief,
+    /// The sending of a brief to the agent of a pod that has been deleted.
+    LastBrief,
     Event,
     Status,
     Record,
@@ -34,12 +38,12 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// A pod whose gate stays shut never turns Ready, so a gate is kept for as long as its pod needs it. There are no
-    /// more of those than pods.
+    /// A pod whose gate stays shut never turns Ready, and one with a stale brief stops badly. So these are kept for as
+    /// long as their pod needs them. There are no more of them than pods.
     pub(super) fn is_droppable(self) -> bool {
         match self {
-            Self::Gate => false,
-            Self::Event | Self::Status | Self::Record | Self::Warmup => true,
+            Self::Gate | Self::Brief => false,
+            Self::LastBrief | Self::Event | Self::Status | Self::Record | Self::Warmup => true,
         }
     }
 
@@ -47,7 +51,7 @@ impl Kind {
     pub(super) fn gathering_time(self) -> Duration {
         match self {
             Self::Record => Duration::from_secs(1),
-            Self::Gate | Self::Event | Self::Status | Self::Warmup => Duration::ZERO,
+            Self::Gate | Self::Brief | Self::LastBrief | Self::Event | Self::Status | Self::Warmup => Duration::ZERO,
         }
     }
 }

@@ -1,8 +1,6 @@
 //! What admission needs to know of the cluster. It comes from the catalog. The API server is asked only
-//! for what should be there and isn't, so that a policy that was applied a moment ago is found. The one
-//! exception is a pod's workload, which `successors.rs` reads anew.
+//! for what should be there and isn't, so that a policy that was applied a moment ago is found.
 
-use super::successors::Successors;
 use crate::{
     api,
     catalog::{CLUSTER, Catalog, StoredPolicy, api_of, scope_of},
@@ -14,21 +12,20 @@ use lull_admission::{
     opt_in::{StoredSpec, Unusable, check_name, namespace_can_opt_in, usable},
 };
 use lull_crds::Scope;
-use lull_resolve::{Chart, LonePod, Policy};
+use lull_resolve::{Chart, Policy};
 use serde::Deserialize;
 use serde_json::Value;
 use std::sync::Arc;
 
 pub struct Webhook {
     client: kube::Client,
-    successors: Successors,
     pub(super) catalog: Arc<Catalog>,
     pub(super) chart: Chart,
 }
 
 impl Webhook {
     pub fn new(client: kube::Client, catalog: Arc<Catalog>, chart: Chart) -> Self {
-        Self { client, successors: Successors::default(), catalog, chart }
+        Self { client, catalog, chart }
     }
 
     pub(super) fn is_ready(&self) -> bool {
@@ -83,14 +80,16 @@ impl Webhook {
         self.catalog.minor_version(&self.client).await
     }
 
-    pub(super) async fn lone_pod(&self, namespace: &str, pod: &Value) -> Option<LonePod> {
+    /// How many pods this pod's workload lacks, or 0 if that is not known.
+    pub(super) fn missing_replicas(&self, namespace: &str, pod: &Value) -> u32 {
         // Only these fields lead to the workload, and a new pod may not have its namespace yet.
         let metadata = ObjectMeta {
             namespace: Some(namespace.into()),
-            labels: Deserialize::deserialize(&pod["metadata"]["labels"]).ok()?,
-            owner_references: Deserialize::deserialize(&pod["metadata"]["ownerReferences"]).ok()?,
+            labels: Deserialize::deserialize(&pod["metadata"]["labels"]).unwrap_or_default(),
+            owner_references: Deserialize::deserialize(&pod["metadata"]["ownerReferences"]).unwrap_or_default(),
             ..ObjectMeta::default()
         };
-        self.successors.lone_pod(&self.client, self.catalog.workload_of(&metadata)).await
+        let workload = self.catalog.workloads.find(&self.catalog.workload_of(&metadata));
+        workload.map_or(0, |workload| workload.missing_replicas)
     }
 }

@@ -8,7 +8,6 @@ mod policies;
 mod review;
 mod route;
 mod routes;
-mod successors;
 #[cfg(test)]
 mod tests;
 mod workloads;

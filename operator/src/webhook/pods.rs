@@ -4,12 +4,15 @@ use super::{lookup::Webhook, review::Verdict};
 use json_patch::Patch;
 use lull_admission::{
     admit::{self, Admission},
-    inject::provisional::{self, Withdrawn},
+    inject::{
+        provisional::{self, Withdrawn},
+        remove_unattended_gate,
+    },
     names::POLICY,
     opt_in::policy_name,
-    workload::lone_pod,
+    workload::missing_replicas,
 };
-use lull_resolve::{Facts, pod::Pod};
+use lull_resolve::{Chart, Facts, pod::Pod};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -42,7 +45,6 @@ pub async fn admit_of(
     let mut warnings = Vec::new();
     if let Some((admission, facts)) = decide(webhook, &namespace, &pod, workload).await? {
         json_patch::patch(&mut pod, &admission.patch(&withdrawn.pod, &facts))?;
-        withdrawn.carry_over(&mut pod);
         warnings = match admission {
             Admission::Inject(injection) => {
                 injection.left_out.iter().map(ToString::to_string).chain(injection.warnings).collect()
@@ -51,6 +53,8 @@ pub async fn admit_of(
             Admission::Refuse(reason) => return Ok(Verdict::Refuse(reason.to_string())),
         };
     }
+    withdrawn.carry_over(&mut pod);
+    remove_unattended_gate(&mut pod);
     Ok(Verdict::Admit { patch: json_patch::diff(&raw, &pod), warnings })
 }
 
@@ -67,15 +71,12 @@ async fn decide(
     let Some(name) = policy_name(on_pod, on_namespace.as_ref()) else { return Ok(None) };
 
     let policy = webhook.policy(namespace, name).await?;
-    // A fact that may cost a call is looked up only for a policy that needs it.
-    let needed = policy.as_ref().map(|policy| policy.costly_facts(&webhook.chart.settings)).unwrap_or_default();
-    let lone_pod = match workload {
-        Some(workload) => lone_pod(workload),
-        None if needed.lone_pod => webhook.lone_pod(namespace, raw).await,
-        None => None,
-    };
-    let minor_version = if needed.minor_version { webhook.minor_version().await? } else { None };
+    let needs_version = policy.as_ref().is_ok_and(|policy| policy.needs_minor_version(&webhook.chart.settings));
+    let minor_version = if needs_version { webhook.minor_version().await? } else { None };
+    let missing = workload.map_or_else(|| webhook.missing_replicas(namespace, raw), missing_replicas);
+    let catalog = &webhook.catalog;
+    let chart = Chart { brief_key: catalog.brief_key.public(), ..webhook.chart.clone() };
     let facts =
-        Facts::new(webhook.chart.clone(), webhook.catalog.limit_ranges(namespace), minor_version, &pod, lone_pod);
+        Facts::new(chart, catalog.limit_ranges(namespace), minor_version, &pod, catalog.quotas(namespace, missing));
     Ok(Some((admit::admit(policy, &pod, &facts), facts)))
 }

@@ -1,7 +1,7 @@
 //! A pod's admission, against a stand-in for the API server.
 
 use super::{lookup::Webhook, pods, review::Verdict};
-use axum::{Json, Router, extract::Path, http::StatusCode, routing::get};
+use axum::{Json, Router, routing::get};
 use lull_admission::names::POLICY;
 use lull_crds::GracefulPolicySpec;
 use lull_plan::Plan;
@@ -12,24 +12,10 @@ use serde_json::{Value, json};
 fn webhook(policy_defaults: &Value) -> Webhook {
     let namespace = async || Json(json!({"metadata": {"labels": {POLICY: "default"}}}));
     let version = async || Json(json!({"major": "1", "minor": "32"}));
-    let api_server = Router::new()
-        .route("/version", get(version))
-        .route("/api/v1/namespaces/{name}", get(namespace))
-        .route("/apis/apps/v1/namespaces/shop/{resource}/{name}", get(workload));
+    let api_server = Router::new().route("/version", get(version)).route("/api/v1/namespaces/{name}", get(namespace));
     let policy_defaults = GracefulPolicySpec::parse(policy_defaults).unwrap();
     let settings = Settings { policy_defaults, ..Settings::default() };
     Webhook::new(kube::Client::new(api_server, "default"), Default::default(), Chart { settings, ..Chart::default() })
-}
-
-async fn workload(Path((resource, name)): Path<(String, String)>) -> Result<Json<Value>, StatusCode> {
-    let (kind, spec) = match (resource.as_str(), name.as_str()) {
-        ("statefulsets", "redis") => ("StatefulSet", json!({"replicas": 1})),
-        ("statefulsets", "web") => ("StatefulSet", json!({"replicas": 3})),
-        ("deployments", "old-app") => ("Deployment", json!({"replicas": 1, "strategy": {"type": "Recreate"}})),
-        (_, "slow") => std::future::pending().await,
-        _ => return Err(StatusCode::FORBIDDEN),
-    };
-    Ok(Json(json!({"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name}, "spec": spec})))
 }
 
 fn pod() -> Value {
@@ -54,32 +40,6 @@ async fn a_label_opts_in_any_namespace_but_kube_system() {
         let verdict = pods::admit(&webhook(&json!({})), namespace.into(), pod()).await.unwrap();
         let Verdict::Admit { patch, .. } = verdict else { panic!("the pod in {namespace} was refused") };
         assert_eq!(!patch.is_empty(), is_injected, "{namespace}");
-    }
-}
-
-#[tokio::test(start_paused = true)]
-async fn only_a_pod_that_is_known_to_be_lone_and_has_no_annotation_gets_short_limits() {
-    for (kind, name, annotations, expected) in [
-        ("StatefulSet", "redis", json!({}), (4, true)),
-        ("StatefulSet", "redis", json!({POLICY: "default"}), (90, true)),
-        ("StatefulSet", "web", json!({}), (90, false)),
-        ("ReplicaSet", "old-app-5d8f", json!({}), (4, true)),
-        ("StatefulSet", "forbidden", json!({}), (90, false)),
-        ("StatefulSet", "slow", json!({}), (90, false)),
-        ("StatefulSet", "redis?", json!({}), (90, false)),
-        ("Job", "redis", json!({}), (90, false)),
-    ] {
-        let mut pod = pod();
-        pod["metadata"] = json!({
-            "annotations": annotations,
-            "labels": {"pod-template-hash": "5d8f"},
-            "ownerReferences": [{"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": "1", "controller": true}],
-        });
-        let verdict = pods::admit(&webhook(&json!({})), "shop".into(), pod.clone()).await.unwrap();
-        let Verdict::Admit { patch, .. } = verdict else { panic!("the pod of {name} was refused") };
-        json_patch::patch(&mut pod, &patch).unwrap();
-        let shutdown = plan_of(&pod).shutdown;
-        assert_eq!((shutdown.limits.hold().as_secs(), shutdown.no_successor), expected, "{kind} {name}");
     }
 }
 
@@ -195,7 +155,7 @@ async fn the_early_webhook_leaves_alone_what_it_would_refuse_or_skip_and_a_copy(
 }
 
 #[tokio::test]
-async fn a_pod_that_is_opted_out_after_istio_has_taken_the_agents_probes_has_its_own_at_the_prober() {
+async fn a_pod_that_is_opted_out_after_istio_has_taken_its_probes_keeps_them_at_the_prober() {
     let webhook = webhook(&json!({}));
     let mut pod = after_early(&webhook, probed_pod()).await;
     let at_prober = json!({"path": "/app-health/app/readyz", "port": 15020});
@@ -207,7 +167,5 @@ async fn a_pod_that_is_opted_out_after_istio_has_taken_the_agents_probes_has_its
 
     let spec = after_main(&webhook, pod).await["spec"].take();
     assert_eq!(spec["containers"][0]["readinessProbe"], json!({"httpGet": at_prober, "periodSeconds": 3}));
-    let probers: Value = serde_json::from_str(spec["containers"][1]["env"][0]["value"].as_str().unwrap()).unwrap();
-    assert_eq!(probers["/app-health/app/readyz"]["httpGet"], json!({"port": 8080}));
     assert!(spec["initContainers"].is_null());
 }

@@ -13,7 +13,7 @@ use anyhow::Context;
 use lull_admission::{
     names::{DEFAULT_POLICY, NO_POLICY, POLICY, POLICY_COPIED},
     trouble::Trouble,
-    workload::{WorkloadId, lone_pod},
+    workload::{Succession, WorkloadId},
 };
 use lull_crds::{GracefulPolicySpec, Scope, manifest::drop_nulls};
 use lull_plan::{CallerClass, Observation, Plan};
@@ -194,10 +194,8 @@ impl Diagnosis {
 }
 
 fn is_lone(workload: &Value) -> bool {
-    let max_surge = &workload["spec"]["updateStrategy"]["rollingUpdate"]["maxSurge"];
-    let cannot_surge = max_surge.is_null() || *max_surge == 0 || *max_surge == "0%";
-    let is_lone_daemon = workload["status"]["desiredNumberScheduled"] == 1 && cannot_surge;
-    is_lone_daemon || lone_pod(workload).is_some()
+    let Succession { cannot_surge, has_siblings, .. } = Succession::of(workload);
+    cannot_surge && (!has_siblings || workload["spec"]["strategy"]["type"] == "Recreate")
 }
 
 /// A name under which the advised policy replaces or hides none that other workloads may have.

@@ -1,5 +1,6 @@
 //! `kubectl lull explain`: runs the webhook's own decisions on a workload, and changes nothing.
 
+mod harms;
 mod preview;
 mod words;
 
@@ -18,7 +19,7 @@ use lull_admission::{
     names::POLICY,
     trouble::Trouble,
 };
-use lull_plan::Plan;
+use lull_plan::{Dropped, Plan};
 use lull_resolve::{OptIn, pod::Pod};
 use serde::Serialize;
 use serde_json::Value;
@@ -58,7 +59,9 @@ struct Explanation {
     reason: Option<String>,
     start: Vec<String>,
     stop: Vec<Step>,
-    /// Why the limits that nobody set are short, if they are.
+    /// What a stop would not wait for, and why.
+    dropped: Vec<Dropped>,
+    /// The same in words.
     short_limits: Option<String>,
     grace_period: Option<Grace>,
     /// The parts of the policy that don't fit.
@@ -95,7 +98,7 @@ impl Options {
         let is_brief = self.filename.is_empty() && wanted.is_none();
         let preview =
             self.policy.as_deref().map(|policy| preview::name_of(policy, &namespace, &mut objects)).transpose()?;
-        // A team opts a whole namespace in by its label, which shortens the limits of a lone pod.
+        // A team opts a whole namespace in by its label, which passes over the pods that Lull can't help.
         let preview =
             preview.as_deref().map(|name| (name, if is_brief { OptIn::Namespace } else { OptIn::Annotation }));
         let mut items = Vec::new();
@@ -184,11 +187,14 @@ fn explain(
                 warnings.extend(service_warnings(service, &injection.plan));
             }
             warnings.extend(objects.network_policy_warnings(namespace, raw, &injection.plan)?);
+            let dropped = harms::dropped(workload, raw, &injection.plan, objects);
+            let in_words = Dropped::describe(dropped.iter().copied()).join(", and will ");
             Explanation {
                 outcome: Outcome::Injected,
                 start: timeline::start(&injection.plan),
                 stop: timeline::stop(&injection.plan),
-                short_limits: injection.hurried.map(timeline::short_limits),
+                short_limits: (!dropped.is_empty()).then(|| format!("A stop will {in_words}.")),
+                dropped,
                 grace_period: Some(timeline::grace(&injection, grace_seconds)),
                 left_out: injection.left_out.iter().map(ToString::to_string).collect(),
                 warnings,

@@ -61,7 +61,7 @@ impl fmt::Display for Explanation {
         });
         writeln!(f, "\nA stop:\n{}", table(rows))?;
         if let Some(reason) = &self.short_limits {
-            writeln!(f, "\nShort limits: {reason}")?;
+            writeln!(f, "\n{reason}")?;
         }
         writeln!(f, "\nGrace period: {}s = {}", grace.seconds, grace.sum)?;
         writeln!(f, "\nPatch of each pod:")?;

@@ -18,7 +18,7 @@ use std::{
 /// How often a running order should be polled.
 pub const POLL: Duration = Duration::from_millis(10);
 /// POSIX fixes this number.
-const SIGKILL: i32 = 9;
+pub const SIGKILL: i32 = 9;
 
 /// An order that has been started.
 #[must_use]
@@ -84,8 +84,8 @@ impl Running {
         Self::start(words, limit, Stdio::null)
     }
 
-    /// A probe's command writes to this process's output, which the kubelet puts in its Event.
-    pub fn probe(words: &[impl AsRef<OsStr>], limit: Duration) -> Self {
+    /// The command writes to this process's output, which the kubelet puts in its Event.
+    pub fn with_output(words: &[impl AsRef<OsStr>], limit: Duration) -> Self {
         Self::start(words, limit, Stdio::inherit)
     }
 

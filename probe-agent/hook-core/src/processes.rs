@@ -6,7 +6,7 @@ use std::{collections::HashMap, fs, io};
 pub struct Process {
     pub pid: i32,
     pub parent: i32,
-    name: String,
+    pub name: String,
 }
 
 /// The processes that a signal may reach.
@@ -85,7 +85,7 @@ fn parse_stat(pid: i32, stat: &str) -> Option<Process> {
 }
 
 /// The file name of the first word of the process's command line.
-fn program(pid: i32) -> Option<String> {
+pub fn program(pid: i32) -> Option<String> {
     let command_line = fs::read(format!("/proc/{pid}/cmdline")).ok()?;
     let command_line = String::from_utf8_lossy(&command_line);
     let path = command_line.split('\0').next()?;

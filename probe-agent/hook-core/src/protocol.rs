@@ -15,6 +15,8 @@ use std::{collections::BTreeSet, error::Error, fmt, time::Duration};
 pub const SOCKET_FILE: &str = "agent.sock";
 /// The agent's last line: the hook may exit.
 pub const RELEASE: &str = "release";
+/// The hook is to start its container's own hook now, and not only at its release.
+pub const RUN_OWN_HOOK: &str = "run-own-hook";
 /// The agent asks what the hook's container listens on.
 pub const LIST_LISTENERS: &str = "list-listeners";
 /// The ID under which a hook tells how its container's own hook or probe ended. Orders count from 1.
@@ -44,6 +46,8 @@ pub enum Greeting {
     Resume,
     /// A run of the `exec` readiness probe of the container with this name.
     Probe(String),
+    /// The app in the container with this name is about to be killed, as its shell has kept SIGTERM from it.
+    Killing(String),
 }
 
 /// Something that the agent wants done in the hook's container.
@@ -102,6 +106,7 @@ impl Greeting {
             Self::PodEnding => "pod-ending\n".into(),
             Self::Start => "start\n".into(),
             Self::Resume => "resume\n".into(),
+            Self::Killing(container) => format!("killing {container}\n"),
             Self::Probe(container) => format!("probe {container}\n"),
         }
     }
@@ -113,6 +118,7 @@ impl Greeting {
             "resume" => Some(Self::Resume),
             _ => match line.split_once(' ')? {
                 ("hold", container) => Some(Self::Hold(container.into())),
+                ("killing", container) => Some(Self::Killing(container.into())),
                 ("probe", container) => Some(Self::Probe(container.into())),
                 _ => None,
             },
@@ -184,6 +190,15 @@ impl Target {
     }
 }
 
+/// The line that tells a hook how long its container may take to exit after SIGTERM.
+pub fn encode_time_to_exit(time: Duration) -> String {
+    format!("time-to-exit {}\n", time.as_millis())
+}
+
+pub fn decode_time_to_exit(line: &str) -> Option<Duration> {
+    Some(Duration::from_millis(line.strip_prefix("time-to-exit ")?.parse().ok()?))
+}
+
 pub fn encode_outcome(id: OrderId, outcome: &Outcome) -> String {
     match outcome {
         Ok(()) => format!("{id} \n"),
@@ -219,6 +234,7 @@ mod tests {
             Greeting::Start,
             Greeting::Resume,
             Greeting::Probe("app".into()),
+            Greeting::Killing("app".into()),
         ] {
             assert_eq!(Greeting::decode(greeting.encode().trim_end()), Some(greeting));
         }

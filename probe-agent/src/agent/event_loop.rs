@@ -2,17 +2,17 @@
 
 use super::{
     journal::Journal,
+    kubelet::Kubelet,
     tasks::Tasks,
     waiters::{Waiter, Waiters},
 };
 use crate::{
-    inbox::{self, Handle, Message, SocketErrorCounts, Status, TrafficStatus},
+    inbox::{self, Answer, Asker, Handle, Message, SocketErrorCounts, Status, TrafficStatus},
     kernel::ownership::Ownership,
     lifecycle::{Effect, Event, Lifecycle, Phase, Saved},
     net::{self, SocketErrors},
     observer::Observer,
-    pod::{Files, MainProcess, PodInfo},
-    probes::{Answer, Asker, ProbeFailure, ReadinessProbes, Subject, gap},
+    pod::{BriefFile, Files, MainProcess, PodInfo},
     proxy::Proxy,
     servers::{hooks, port},
     steps::PodAccess,
@@ -20,11 +20,11 @@ use crate::{
 };
 use anyhow::Context;
 use lull_plan::{Plan, Report};
-use std::{collections::BTreeMap, pin::pin, sync::Arc, time::Duration};
+use std::{pin::pin, sync::Arc, time::Duration};
 use tokio::{
     net::TcpListener,
     sync::{mpsc, oneshot},
-    time::Instant,
+    time::{Instant, sleep_until},
 };
 use tokio_util::task::TaskTracker;
 
@@ -34,8 +34,8 @@ const CHECKING_TICK: Duration = Duration::from_millis(250);
 const STOPPING_TICK: Duration = Duration::from_millis(100);
 /// How long an agent that is ending waits for the requests of held sidecars' `httpGet` hooks.
 const LAST_HOOKS_LIMIT: Duration = Duration::from_secs(5);
-/// The server's task needs a moment to send an answer.
-const LAST_ANSWER_TIME: Duration = Duration::from_millis(5);
+/// Where a restart must run the start's steps again, the listeners are looked at often enough to see the app's port closed.
+const LISTENERS_PERIOD: Duration = Duration::from_millis(200);
 
 /// Where the agent runs.
 pub enum Home {
@@ -60,14 +60,13 @@ pub struct Agent {
     hook_connections: TaskTracker,
     /// The app's main process, from the app's hook until that process has exited.
     app_process: Option<MainProcess>,
-    readiness_probes: ReadinessProbes,
-    /// How each container's last probe failed, if it did.
-    probe_failures: BTreeMap<String, Option<ProbeFailure>>,
+    kubelet: Kubelet,
+    brief: BriefFile,
     journal: Journal,
     port_errors: SocketErrors,
     hook_errors: SocketErrors,
     next_tick: Instant,
-    listeners_seen_at: Option<Instant>,
+    listeners_seen_at: Instant,
     last_stop: Option<Report>,
 }
 
@@ -94,7 +93,7 @@ impl Agent {
         let (handle, inbox) = inbox::channel(origin);
 
         let port_errors = SocketErrors::new("the agent's port");
-        tokio::spawn(port::serve(port, own_sockets, handle.clone(), port_errors.clone()));
+        tokio::spawn(port::serve(port, own_sockets, pod.info.addressee.clone(), handle.clone(), port_errors.clone()));
         let hook_errors = SocketErrors::new("the hooks' socket");
         let hook_connections = TaskTracker::new();
         if let Some(files) = &files {
@@ -113,6 +112,7 @@ impl Agent {
 
         let mut agent = Self {
             info: pod.info.clone(),
+            brief: BriefFile::new(&pod.info.dir, &pod.info.addressee.pod_uid),
             tasks: Tasks::new(plan.clone(), pod, handle.clone()),
             plan,
             files,
@@ -124,13 +124,12 @@ impl Agent {
             waiters: Waiters::default(),
             hook_connections,
             app_process: None,
-            readiness_probes: ReadinessProbes::default(),
-            probe_failures: BTreeMap::new(),
+            kubelet: Kubelet::default(),
             journal: Journal::default(),
             port_errors,
             hook_errors,
             next_tick: origin,
-            listeners_seen_at: None,
+            listeners_seen_at: origin,
             last_stop: None,
         };
         for effect in first_effects {
@@ -162,7 +161,6 @@ impl Agent {
                 () = self.turn() => {}
             }
         }
-        drop(tokio::time::timeout(gap::LONGEST_WAIT, self.await_gap_between_probes()).await);
 
         // What came before the signal belongs in the last report.
         while let Ok(message) = self.inbox.try_recv() {
@@ -176,33 +174,15 @@ impl Agent {
 
     /// Handles one tick or message. It is safe to cancel.
     async fn turn(&mut self) {
+        let watches_for_restarts = self.plan.has_start_steps();
         tokio::select! {
             biased;
-            () = tokio::time::sleep_until(self.next_tick) => self.tick(),
+            () = sleep_until(self.next_tick) => self.tick(),
+            () = sleep_until(self.listeners_seen_at + LISTENERS_PERIOD), if watches_for_restarts => self.look_at_listeners(),
             Some(message) = self.inbox.recv() => self.receive(message),
             () = self.observer.record_next_close_or_batch() => {}
         }
         self.answer_probes();
-    }
-
-    /// Only a stop that has gone well is worth a moment more, and not where a successor waits for its end.
-    async fn await_gap_between_probes(&mut self) {
-        let has_gone_well = |agent: &Self| {
-            agent.lifecycle.phase() == Phase::Released && agent.lifecycle.is_ready_for_kubelet(None, agent.handle.now())
-        };
-        if self.plan.shutdown.no_successor || !has_gone_well(self) {
-            return;
-        }
-        // The last answer must be out before the caller's limit.
-        let deadline = self.handle.now() + gap::LONGEST_WAIT - LAST_ANSWER_TIME;
-        let is_worth_waiting = |agent: &Self| {
-            let now = agent.handle.now();
-            gap::is_worth_waiting(agent.readiness_probes.ages(now), deadline.saturating_sub(now))
-        };
-        while has_gone_well(self) && is_worth_waiting(self) {
-            self.turn().await;
-        }
-        tokio::time::sleep(LAST_ANSWER_TIME).await;
     }
 
     /// The agent ends before the pod's own sidecars, whose hooks must not take that for its failure.
@@ -221,10 +201,10 @@ impl Agent {
     }
 
     fn tick(&mut self) {
-        // While the pod serves, the kubelet's probe of a container has usually caused a look already.
-        let has_just_looked = self.listeners_seen_at.is_some_and(|at| at.elapsed() < SERVING_TICK);
-        if self.lifecycle.phase() != Phase::Serving || !has_just_looked {
-            self.look_at_listeners();
+        self.look_at_listeners();
+        if let Some(brief) = self.brief.read_change() {
+            self.brief.problem.iter().for_each(|problem| tracing::warn!("{problem}"));
+            self.step(Event::Briefed(brief));
         }
         self.step(Event::OutOfService(self.info.is_out_of_service()));
 
@@ -260,7 +240,7 @@ impl Agent {
     }
 
     fn look_at_listeners(&mut self) {
-        self.listeners_seen_at = Some(Instant::now());
+        self.listeners_seen_at = Instant::now();
         let listeners = self.observer.listeners();
         self.step(Event::Listening(listeners));
     }
@@ -268,10 +248,7 @@ impl Agent {
     fn receive(&mut self, message: Message) {
         match message {
             Message::Event(event) => self.step(event),
-            Message::Probed { container, began, result, failure } => {
-                self.probe_failures.insert(container.clone(), failure);
-                self.step(Event::Probed { container, began, result });
-            }
+            Message::OwnHook { container, cue } => self.waiters.add(Waiter::OwnHook(container), cue),
             Message::Hook { container, release } => {
                 self.hold(Waiter::Hook(container.clone()), release, Event::Hook(container));
             }
@@ -284,7 +261,8 @@ impl Agent {
             }
             Message::AppPorts(ports) => self.observer.tell(Input::AppListensOn(ports)),
             Message::HookClosed { container } => self.hook_closed(container),
-            Message::Ask { asker, subject, reply } => self.take_probe(asker, subject, reply),
+            Message::Ask { asker, container: None, reply } => self.take_probe(asker, reply),
+            Message::Ask { container: Some(name), reply, .. } => drop(reply.send(self.answer_for(name))),
             Message::Status { reply } => drop(reply.send(self.status())),
             Message::Observe { reply } => drop(reply.send(self.observer.observation())),
         }
@@ -307,44 +285,26 @@ impl Agent {
         }
     }
 
-    fn take_probe(&mut self, asker: Asker, subject: Subject, reply: oneshot::Sender<Answer>) {
-        if let Subject::Container(name) = &subject {
-            if self.plan.container(name).is_none() {
-                drop(reply.send(Answer::NotReady("no such container".into())));
-                return;
-            }
-            // The container may have restarted since the last tick, and must not pass on its old probes.
-            self.look_at_listeners();
-            if self.readiness_probes.may_be_kubelet(asker) {
-                self.step(Event::KubeletAsking(name.clone()));
-            }
+    fn take_probe(&mut self, asker: Asker, reply: oneshot::Sender<Answer>) {
+        if self.kubelet.ask(asker, reply, self.handle.now()) {
+            self.observer.tell(Input::KubeletAt(asker.address));
         }
-        self.readiness_probes.ask(asker, subject, reply, self.handle.now());
     }
 
     fn answer_probes(&mut self) {
-        let now = self.handle.now();
-        let lifecycle = &self.lifecycle;
-        let verdict = |subject: &Subject| {
-            if lifecycle.is_ready_for_kubelet(subject.container(), now) {
-                return Answer::Ready;
-            }
-            match subject {
-                Subject::Agent => Answer::NotReady(lifecycle.blockers(now).join("; ")),
-                // Only the agent's own probe can carry a reason in words.
-                Subject::Container(name) => match self.probe_failures.get(name) {
-                    Some(Some(failure)) => Answer::Failing(failure.clone()),
-                    Some(None) | None => Answer::NotReady(String::new()),
-                },
-            }
-        };
-        for (subject, address) in self.readiness_probes.answer(verdict, lifecycle.has_served(), now) {
-            match subject {
-                // The kubelet always probes the agent. Of some containers only other clients ever ask.
-                Subject::Agent => self.observer.tell(Input::KubeletAt(address)),
-                Subject::Container(name) => self.step(Event::KubeletAnswered(name)),
-            }
+        let (lifecycle, now) = (&self.lifecycle, self.handle.now());
+        let verdict =
+            || if lifecycle.is_ready_for_kubelet(None, now) { Ok(()) } else { Err(lifecycle.blockers(now).join("; ")) };
+        self.kubelet.answer(verdict, lifecycle.has_served(), now);
+    }
+
+    fn answer_for(&mut self, container: String) -> Answer {
+        let planned = self.plan.container(&container).ok_or("no such container")?;
+        if planned.has_startup_probe {
+            self.step(Event::KubeletAsking(container.clone()));
         }
+        let is_ready = self.lifecycle.is_ready_for_kubelet(Some(&container), self.handle.now());
+        if is_ready { Ok(()) } else { Err("the container is not ready".into()) }
     }
 
     fn step(&mut self, event: Event) {
@@ -353,7 +313,7 @@ impl Agent {
             self.carry_out(effect);
         }
         if let Some(proxy) = &self.proxy {
-            proxy.shed(self.lifecycle.shedding());
+            proxy.shed(self.lifecycle.shedding(now));
         }
         self.journal.note_state(&self.lifecycle, now);
     }
@@ -370,6 +330,7 @@ impl Agent {
                 self.next_tick = Instant::now();
             }
             Effect::DismissStepRunner => self.waiters.release(&Waiter::StepRunner),
+            Effect::RunOwnHook(container) => self.waiters.release(&Waiter::OwnHook(container)),
             Effect::Release(container) => self.waiters.release(&Waiter::Hook(container)),
             Effect::Save(saved) => self.save(&saved),
             Effect::Report(report) => self.report(report),
@@ -407,7 +368,8 @@ impl Agent {
             out_of_service: self.lifecycle.is_out_of_service(),
             blockers,
             waiting_for: self.lifecycle.waiting_for(self.handle.now()),
-            warnings: self.lifecycle.warnings(),
+            dropped: self.lifecycle.dropped(self.handle.now()),
+            warnings: self.lifecycle.warnings().into_iter().chain(self.brief.problem.clone()).collect(),
             warmup: self.lifecycle.warmup(),
             weight_percent: self.lifecycle.weight_percent(),
             traffic: TrafficStatus::of(self.observer.traffic()),

@@ -2,6 +2,7 @@
 
 mod event_loop;
 mod journal;
+mod kubelet;
 mod tasks;
 mod waiters;
 

@@ -15,7 +15,7 @@ pub struct Tasks {
     plan: Arc<Plan>,
     pod: PodAccess,
     agent: Handle,
-    /// The readiness probes that run, by the name of their container.
+    /// The probes that run, by the name of their container.
     probers: HashMap<String, AbortOnDropHandle<()>>,
     job: Option<AbortOnDropHandle<()>>,
     registration: watch::Sender<Wanted>,
@@ -26,12 +26,10 @@ impl Tasks {
         Self { plan, pod, agent, probers: HashMap::new(), job: None, registration: watch::Sender::default() }
     }
 
-    /// Starts the container's readiness probe afresh, if it has one.
+    /// Starts the container's probes afresh, if it has any.
     pub fn start_probing(&mut self, container: String, delayed: bool) {
-        let Some(probe) = self.plan.container(&container).and_then(|planned| planned.readiness.clone()) else {
-            return;
-        };
-        let probing = prober::probe_forever(container.clone(), probe, delayed, self.pod.clone(), self.agent.clone());
+        let Some(planned) = self.plan.container(&container) else { return };
+        let probing = prober::probe_forever(planned.clone(), delayed, self.pod.clone(), self.agent.clone());
         self.probers.insert(container, AbortOnDropHandle::new(tokio::spawn(probing)));
     }
 

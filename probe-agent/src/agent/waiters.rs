@@ -6,6 +6,8 @@ use tokio::sync::oneshot;
 pub enum Waiter {
     /// The preStop hook of the container with this name.
     Hook(String),
+    /// That container's own hook, which waits for its cue.
+    OwnHook(String),
     StepRunner,
 }
 

@@ -8,7 +8,7 @@ use crate::{
     traffic::{Input, Watch},
 };
 use anyhow::Context;
-use lull_plan::{Liveness, Plan};
+use lull_plan::Plan;
 use std::{
     net::{IpAddr, Ipv4Addr},
     sync::Arc,
@@ -44,10 +44,10 @@ impl Look {
         let plan = Arc::new(Plan::decode(&self.plan).context("the plan can't be read")?);
         let origin = Instant::now();
         let length = Duration::from_secs(self.seconds);
-        let mut observer = Observer::new(plan.clone(), false, OwnSockets::default(), None, None, origin);
+        let mut observer = Observer::new(plan, false, OwnSockets::default(), None, None, origin);
         // The kubelet never probes this container, so its address has to be guessed.
         let kubelet = [self.host_ip, proc::default_gateway(), Some(AMBIENT_KUBELET)].into_iter().flatten().collect();
-        observer.tell(Input::ExpectProbes { from: kubelet, probes: readiness_probes(&plan).collect() });
+        observer.tell(Input::KubeletAtOneOf(kubelet));
         observer.listeners();
         observer.set_watch(Watch::Learn);
         observer.tell(Input::KeepCloseFeedUntil(length));
@@ -67,10 +67,4 @@ impl Look {
         println!("{}", serde_json::to_string(&observer.observation())?);
         Ok(())
     }
-}
-
-/// With no agent to run them, readiness probes come from the kubelet just as liveness probes do.
-fn readiness_probes(plan: &Plan) -> impl Iterator<Item = Liveness> {
-    let probes = plan.containers.iter().filter_map(|container| container.readiness.as_ref());
-    probes.filter_map(|probe| Some(Liveness { port: probe.port()?, period: probe.period }))
 }

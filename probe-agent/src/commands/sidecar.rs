@@ -2,7 +2,7 @@
 
 use crate::{
     agent::{Agent, Home},
-    pod::{Files, PodInfo, USUAL_MEMORY_LIMIT},
+    pod::{Addressee, Files, PodInfo, USUAL_MEMORY_LIMIT},
     runtime::logging::Logging,
     steps::PodAccess,
 };
@@ -29,10 +29,16 @@ pub struct Sidecar {
     /// The pod's namespace.
     #[arg(long, env = POD_NAMESPACE_VARIABLE, default_value = "")]
     pod_namespace: String,
+    /// The pod's UID, which a brief must name.
+    #[arg(long, env = POD_UID_VARIABLE, default_value = "")]
+    pod_uid: String,
+    /// The public key with which the operator signs briefs, in Base64.
+    #[arg(long, env = BRIEF_KEY_VARIABLE, default_value = "")]
+    brief_key: String,
     /// The container's memory limit in bytes, within which the proxy keeps.
     #[arg(long, env = MEMORY_LIMIT_VARIABLE, default_value_t = USUAL_MEMORY_LIMIT)]
     memory_limit: usize,
-    /// The volume with the pod's annotation and the policy's Secrets.
+    /// The volume with the pod's annotations and the policy's Secrets.
     #[arg(long, default_value = FACTS_DIR)]
     facts_dir: PathBuf,
     /// The volume that is shared with the hooks.
@@ -58,6 +64,7 @@ impl Sidecar {
             instance: format!("{}.{}", self.pod_name, self.pod_namespace),
             host_ip: self.host_ip,
             memory_limit: self.memory_limit,
+            addressee: Addressee { pod_uid: self.pod_uid, operator_key: self.brief_key },
         };
         let agent = Agent::start(Arc::new(plan), PodAccess::new(self.pod_ip, info), Home::Pod(files))?;
         let proxy = agent.proxy();

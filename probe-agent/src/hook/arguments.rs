@@ -10,6 +10,8 @@ pub const USAGE: &str = "usage: lull-hook hold CONTAINER FALLBACKms LIMITms [--b
        lull-hook installed";
 /// The argument with which the postStart hook starts itself again, as the step runner.
 pub const STEP_RUNNER: &str = "help-start";
+/// The argument with which the preStop hook starts itself again, to end a shell that is PID 1.
+pub const END_SHELL: &str = "end-shell";
 
 pub enum Invocation<'a> {
     /// The preStop hook of a regular container, or of a native sidecar that the policy holds.
@@ -24,6 +26,8 @@ pub enum Invocation<'a> {
     Start { own_hook: &'a [OsString] },
     /// The process that the postStart hook leaves, to run the start's steps.
     StepRunner,
+    /// The process that the preStop hook with this PID leaves, where a shell is PID 1.
+    EndShell { container: &'a str, hook: u32, time_to_exit: Duration },
 }
 
 pub struct Hold<'a> {
@@ -34,7 +38,7 @@ pub struct Hold<'a> {
     pub limit: Duration,
     /// The container's own hook, if that runs before the drain. Otherwise it is empty.
     pub before: &'a [OsString],
-    /// The container's own hook, if that runs after the drain. Otherwise it is empty.
+    /// The container's own hook, if that runs late in the stop. Otherwise it is empty.
     pub after: &'a [OsString],
 }
 
@@ -58,6 +62,11 @@ impl<'a> Invocation<'a> {
             ("pod-ending", [shared_dir]) => Some(Self::PodEnding { shared_dir: Path::new(shared_dir) }),
             ("start", own_hook) => Some(Self::Start { own_hook }),
             (STEP_RUNNER, []) => Some(Self::StepRunner),
+            (END_SHELL, [container, hook, time]) => Some(Self::EndShell {
+                container: container.to_str()?,
+                hook: hook.to_str()?.parse().ok()?,
+                time_to_exit: parse_millis(time)?,
+            }),
             _ => None,
         }
     }

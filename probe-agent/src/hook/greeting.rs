@@ -19,7 +19,7 @@ pub fn greet(shared_dir: &Path, greeting: &Greeting) -> io::Result<UnixStream> {
     // The hold matters more than the order of containers, so it goes on without the descriptor.
     let sent = match greeting {
         Greeting::Hold(_) => send_with_main_process(&agent, line.as_bytes()).unwrap_or(0),
-        Greeting::PodEnding | Greeting::Start | Greeting::Resume | Greeting::Probe(_) => 0,
+        Greeting::PodEnding | Greeting::Start | Greeting::Resume | Greeting::Probe(_) | Greeting::Killing(_) => 0,
     };
     agent.write_all(&line.as_bytes()[sent..])?;
     Ok(agent)

@@ -1,5 +1,4 @@
-//! `lull-hook`, the preStop and postStart hook, and the wrapper of an `exec` readiness probe. It
-//! runs in the app's container, whatever that holds.
+//! `lull-hook`, the preStop and postStart hook. It runs in the app's container, whatever that holds.
 //!
 //! The kubelet sends SIGTERM as soon as a preStop hook exits, so no failure may end one early.
 //! The hook starts no thread, because a pod near its pids limit has none to spare.
@@ -7,6 +6,7 @@
 mod arguments;
 mod greeting;
 mod probe;
+mod shell;
 mod time_limit;
 mod worker;
 
@@ -23,7 +23,7 @@ use std::{
     time::Duration,
 };
 use time_limit::TimeLimit;
-use worker::{Disconnect, Worker};
+use worker::{Disconnect, LateHook, Worker};
 
 const RECONNECT_PAUSE: Duration = Duration::from_millis(200);
 
@@ -36,8 +36,15 @@ fn main() -> ExitCode {
 
     match Invocation::parse(&arguments) {
         Some(Invocation::Hold(options)) => {
-            hold(&shared_dir, &options);
-            become_own_hook(options.after)
+            let Worker { late_hook, time_to_exit, .. } = hold(&shared_dir, &options);
+            if let Some(time_to_exit) = time_to_exit {
+                shell::leave_timer(Path::new(&program), options.container, time_to_exit);
+            }
+            finish_own_hook(late_hook)
+        }
+        Some(Invocation::EndShell { container, hook, time_to_exit }) => {
+            shell::end_after(hook, time_to_exit, || drop(greet(&shared_dir, &Greeting::Killing(container.into()))));
+            ExitCode::SUCCESS
         }
         Some(Invocation::Probe { container, limit, command }) => probe::run(&shared_dir, container, limit, command),
         Some(Invocation::PodEnding { shared_dir }) => {
@@ -65,10 +72,10 @@ fn main() -> ExitCode {
 }
 
 /// Keeps the container from its SIGTERM until the agent releases it.
-fn hold(shared_dir: &Path, options: &Hold) {
+fn hold<'a>(shared_dir: &Path, options: &Hold<'a>) -> Worker<'a> {
     let _limit = TimeLimit::start(options.limit, options.after);
     let agent = greet(shared_dir, &Greeting::Hold(options.container.into()));
-    let mut worker = Worker::default();
+    let mut worker = Worker::with_late_hook(options.after);
     if !options.before.is_empty() {
         worker.start_own_hook(options.before, options.limit);
     }
@@ -76,6 +83,21 @@ fn hold(shared_dir: &Path, options: &Hold) {
     if disconnect == Disconnect::AgentGone && !shared_dir.join(release_file(options.container)).exists() {
         worker.wait_for_own_hook();
         worker.pause(options.fallback);
+    }
+    worker
+}
+
+/// The kubelet hears how the container's own hook ended, as it would without Lull.
+fn finish_own_hook(late_hook: LateHook) -> ExitCode {
+    match late_hook {
+        LateHook::NotStarted(words) => become_own_hook(words),
+        LateHook::Started(running) => match running.wait() {
+            Ok(()) => ExitCode::SUCCESS,
+            Err(problem) => {
+                eprintln!("lull-hook: the container's own hook failed: {problem}");
+                ExitCode::FAILURE
+            }
+        },
     }
 }
 

@@ -1,4 +1,5 @@
 //! Runs a container's `exec` readiness probe for the kubelet, and lets the agent hear the result too.
+//! Only the specs of pods that 0.2.0 admitted ask for this.
 
 use crate::greeting::greet;
 use lull_hook_core::{
@@ -23,7 +24,7 @@ pub fn run(shared_dir: &Path, container: &str, limit: Duration, command: &[OsStr
     let agent = greet(shared_dir, &Greeting::Probe(container.into()));
     let began = Instant::now();
     // The runtime would kill only the hook, and leave the command to a PID 1 that may never reap it.
-    let outcome = Running::probe(command, limit).wait();
+    let outcome = Running::with_output(command, limit).wait();
     drop(agent.and_then(|mut agent| agent.write_all(encode_outcome(OWN_HOOK, &outcome).as_bytes())));
 
     let Err(problem) = outcome else { return ExitCode::SUCCESS };

@@ -48,6 +48,11 @@ impl TimeLimit {
     }
 }
 
+/// The container's own hook has been started, and must not be run again at the limit.
+pub fn forget_own_hook() {
+    OWN_HOOK.store(ptr::null_mut(), Ordering::SeqCst);
+}
+
 impl Drop for TimeLimit {
     fn drop(&mut self) {
         set_timer(Duration::ZERO);

@@ -1,11 +1,14 @@
 //! Carries out the agent's orders and the container's own hook side by side, on one thread.
 
+use crate::time_limit;
 use lull_hook_core::{
     container::Container,
     listeners,
     orders::{POLL, Running},
     processes::Scope,
-    protocol::{LIST_LISTENERS, OWN_HOOK, Order, OrderId, Outcome, RELEASE, encode_outcome},
+    protocol::{
+        LIST_LISTENERS, OWN_HOOK, Order, OrderId, Outcome, RELEASE, RUN_OWN_HOOK, decode_time_to_exit, encode_outcome,
+    },
 };
 use std::{
     ffi::OsString,
@@ -23,13 +26,33 @@ pub enum Disconnect {
 }
 
 #[derive(Default)]
-pub struct Worker {
+pub struct Worker<'a> {
     running: Vec<(OrderId, Running)>,
     /// The orders of an agent that has gone. They still have to be reaped, or killed at their limits.
     abandoned: Vec<Running>,
+    /// The container's own hook, of the kind that comes late in the stop.
+    pub late_hook: LateHook<'a>,
+    /// How long the container may take to exit after SIGTERM, if the agent has said.
+    pub time_to_exit: Option<Duration>,
 }
 
-impl Worker {
+pub enum LateHook<'a> {
+    /// The command is empty if the container has no such hook.
+    NotStarted(&'a [OsString]),
+    Started(Running),
+}
+
+impl Default for LateHook<'_> {
+    fn default() -> Self {
+        Self::NotStarted(&[])
+    }
+}
+
+impl<'a> Worker<'a> {
+    pub fn with_late_hook(words: &'a [OsString]) -> Self {
+        Self { late_hook: LateHook::NotStarted(words), ..Self::default() }
+    }
+
     pub fn start_own_hook(&mut self, words: &[OsString], limit: Duration) {
         self.running.push((OWN_HOOK, Running::command(words, limit)));
     }
@@ -88,6 +111,10 @@ impl Worker {
             if text == RELEASE {
                 return Ok(());
             }
+            if text == RUN_OWN_HOOK {
+                self.start_late_hook();
+            }
+            self.time_to_exit = decode_time_to_exit(&text).or(self.time_to_exit);
             if text == LIST_LISTENERS
                 && let Some(answer) = list_listeners()
             {
@@ -97,6 +124,14 @@ impl Worker {
                 self.running.push((id, Running::order(&order, limit, Scope::container)));
             }
             line.clear();
+        }
+    }
+
+    /// Only the kubelet limits its time, as it would without Lull.
+    fn start_late_hook(&mut self) {
+        if let LateHook::NotStarted(words @ [_, ..]) = self.late_hook {
+            time_limit::forget_own_hook();
+            self.late_hook = LateHook::Started(Running::with_output(words, Duration::MAX));
         }
     }
 

@@ -1,12 +1,10 @@
 //! The messages that the agent's loop takes, and the handle by which the adapters send them.
 
-use super::status::Status;
-use crate::{
-    Time,
-    lifecycle::{Event, ProbeError},
-    pod::MainProcess,
-    probes::{Answer, Asker, ProbeFailure, Subject},
+use super::{
+    asker::{Answer, Asker},
+    status::Status,
 };
+use crate::{Time, lifecycle::Event, pod::MainProcess};
 use lull_plan::Observation;
 use std::collections::BTreeSet;
 use tokio::{
@@ -19,17 +17,15 @@ const CAPACITY: usize = 64;
 pub enum Message {
     /// News for the lifecycle.
     Event(Event),
-    /// The result of a container's readiness probe, with what the kubelet is to hear of a failure.
-    Probed {
-        container: String,
-        began: Time,
-        result: Result<(), ProbeError>,
-        failure: Option<ProbeFailure>,
-    },
     /// A container's preStop hook has begun, and waits for `release`.
     Hook {
         container: String,
         release: oneshot::Sender<()>,
+    },
+    /// A container's own preStop hook waits for `cue`.
+    OwnHook {
+        container: String,
+        cue: oneshot::Sender<()>,
     },
     /// The step runner has come, and waits for `release`. `new_start` is false if it only reconnects.
     StepRunner {
@@ -44,10 +40,10 @@ pub enum Message {
     HookClosed {
         container: String,
     },
-    /// A readiness probe asks whether `subject` is ready.
+    /// A readiness probe asks whether the agent is ready, or with `container` whether that is.
     Ask {
         asker: Asker,
-        subject: Subject,
+        container: Option<String>,
         reply: oneshot::Sender<Answer>,
     },
     Status {
@@ -92,6 +88,13 @@ impl Handle {
         released
     }
 
+    /// Call this before `hold_hook`. The receiver resolves if the container's own hook may start before its release.
+    pub async fn await_cue(&self, container: String) -> oneshot::Receiver<()> {
+        let (cue, cued) = oneshot::channel();
+        self.send(Message::OwnHook { container, cue }).await;
+        cued
+    }
+
     pub async fn watch_app(&self, process: MainProcess) {
         self.send(Message::AppProcess(process)).await;
     }
@@ -113,10 +116,10 @@ impl Handle {
     }
 
     /// The loop may hold the answer back for almost as long as a probe's time limit.
-    pub async fn ask(&self, asker: Asker, subject: Subject) -> Answer {
+    pub async fn ask(&self, asker: Asker, container: Option<String>) -> Answer {
         let (reply, answer) = oneshot::channel();
-        self.send(Message::Ask { asker, subject, reply }).await;
-        answer.await.unwrap_or_else(|_| Answer::NotReady("the agent is ending".into()))
+        self.send(Message::Ask { asker, container, reply }).await;
+        answer.await.unwrap_or_else(|_| Err("the agent is ending".into()))
     }
 
     /// Returns `None` if the loop has ended.
@@ -133,7 +136,7 @@ impl Handle {
         observation.await.ok()
     }
 
-    pub async fn send(&self, message: Message) {
+    async fn send(&self, message: Message) {
         drop(self.messages.send(message).await);
     }
 }

@@ -6,7 +6,7 @@ use crate::{
     proxy::Counts,
     traffic::{Arrivals, Traffic, TrafficCounts},
 };
-use lull_plan::{Caller, Party, Report, Silence, WaitEnd, WarmupResult, millis};
+use lull_plan::{Caller, Dropped, Party, Report, Silence, WaitEnd, WarmupResult, millis};
 use prometheus_client::{
     encoding::text::encode,
     metrics::{
@@ -32,6 +32,9 @@ pub struct Status {
     /// What holds a stop back just now.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub waiting_for: Vec<String>,
+    /// The reasons that may not hold this pod, each with why.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub dropped: Vec<Dropped>,
     pub warnings: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warmup: Option<WarmupResult>,

@@ -1,4 +1,4 @@
-//! What Linux tells an unprivileged process of the TCP sockets in its network namespace, and of its CPU.
+//! What Linux tells an unprivileged process of the sockets in its network namespace, and of its CPU.
 
 pub mod cgroup;
 pub mod diag;
@@ -6,5 +6,6 @@ pub mod ownership;
 pub mod port_filter;
 pub mod proc;
 mod record;
+pub mod udp;
 
 pub use record::{Connection, ListeningSocket};

@@ -19,7 +19,7 @@ pub fn listen_drops() -> Option<u64> {
 }
 
 /// A table has two rows for each group: the names of its counters, and then their values.
-fn counter(table: &str, group: &str, wanted: &str) -> Option<u64> {
+pub(super) fn counter(table: &str, group: &str, wanted: &str) -> Option<u64> {
     let mut rows = table.lines().filter(|line| line.starts_with(group));
     let column = rows.next()?.split_whitespace().position(|name| name == wanted)?;
     rows.next()?.split_whitespace().nth(column)?.parse().ok()

@@ -1,12 +1,15 @@
-//! Whether one container is ready: its startup probe, its readiness probe under its own thresholds,
-//! and its listeners, which show a crash that no hook announces.
+//! Whether one container is ready, as far as the agent can tell: by its copies of the probes, by the kubelet's verdict
+//! in a brief, and by the listeners, which show a crash that no hook announces.
+//!
+//! The kubelet alone decides whether a probe keeps the pod out of its Services. This serves `/readyz`, the start's
+//! steps and the registry.
 
-use super::errors::ProbeError;
+use super::{errors::ProbeError, probe_state::ProbeState};
 use crate::{Time, traffic::Listener};
 use lull_plan::{Container, Plan, Probe};
 use std::{collections::BTreeSet, time::Duration};
 
-/// The kubelet stops probing a container within this time of its exit.
+/// The kubelet notices a container's exit within this time, and so what it says later is of the next process.
 const KUBELET_SEES_EXIT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug)]
@@ -18,16 +21,21 @@ pub struct Health {
     pub process: Process,
     /// When the process was first known of. A probe that began earlier was of another process.
     pub since: Time,
-    /// The kubelet asks the agent about this container.
-    delegated: bool,
-    /// The kubelet has heard from the agent that this process is ready.
-    heard_ready: bool,
-    has_startup_probe: bool,
-    /// The kubelet has asked about this process, so it has passed any startup probe.
-    was_asked_about: bool,
-    /// An earlier process had listeners. Until this one has too, the kubelet may still be asking about that one.
-    awaits_listeners: bool,
-    probe_state: Option<ProbeState>,
+    startup: Option<ProbeState>,
+    readiness: Option<ProbeState>,
+    /// Only the kubelet runs the readiness probe, through the hook.
+    has_exec_probe: bool,
+    /// It has a probe of which only the kubelet knows.
+    awaits_kubelet: bool,
+    verdict: Option<Verdict>,
+}
+
+/// What the kubelet has last been heard to find.
+#[derive(Clone, Copy, Debug)]
+struct Verdict {
+    /// The container's count of restarts if it is ready, so that each process has a verdict of its own.
+    ready: Option<u32>,
+    heard: Time,
 }
 
 /// Why a container is not ready.
@@ -40,10 +48,10 @@ pub struct Problem {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Judge {
     Agent,
-    /// The kubelet, which runs the startup probe.
-    StartupProbe,
-    /// The kubelet, which runs the `exec` readiness probe.
-    ExecProbe,
+    /// The kubelet, whose probe fails.
+    Kubelet,
+    /// Perhaps nobody, as the agent can't tell what the kubelet finds.
+    Unknown,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,48 +65,32 @@ pub enum Process {
     Retiring { until: Time },
 }
 
-/// What a readiness probe's results add up to under its thresholds.
-#[derive(Clone, Debug)]
-struct ProbeState {
-    judge: Judge,
-    success_threshold: u32,
-    failure_threshold: u32,
-    ready: bool,
-    /// How many results in a row have gone against `ready`.
-    streak: u32,
-    /// Why the last probe failed, if it did.
-    problem: Option<ProbeError>,
-}
-
 impl Health {
     pub fn new(container: &Container, is_app: bool) -> Self {
-        let probed =
-            [container.readiness.as_ref().and_then(Probe::port), container.liveness.map(|liveness| liveness.port)];
-        let ports: BTreeSet<u16> = container.ports.iter().copied().chain(probed.into_iter().flatten()).collect();
+        let probed = [&container.readiness, &container.startup].into_iter().flatten().filter_map(Probe::port);
+        let probed = probed.chain(container.liveness.map(|liveness| liveness.port));
+        let ports: BTreeSet<u16> = container.ports.iter().copied().chain(probed).collect();
+        let thresholds = (container.readiness.as_ref().map(|probe| (probe.success_threshold, probe.failure_threshold)))
+            .or(container.exec_readiness.map(|probe| (probe.success_threshold, probe.failure_threshold)));
         Self {
             ports: if is_app && ports.is_empty() { None } else { Some(ports) },
             listeners: BTreeSet::new(),
             process: Process::New,
             since: Time::ZERO,
-            delegated: container.delegated,
-            heard_ready: false,
-            has_startup_probe: container.has_startup_probe,
-            was_asked_about: false,
-            awaits_listeners: false,
-            probe_state: ProbeState::of(container),
+            startup: (container.startup.is_some() || container.has_startup_probe).then(ProbeState::of_startup_probe),
+            readiness: thresholds.map(|(success, failure)| ProbeState::new(success, failure)),
+            has_exec_probe: container.exec_readiness.is_some(),
+            awaits_kubelet: container.awaits_brief,
+            verdict: None,
         }
     }
 
     /// The container was up before the agent restarted. If it was ready, it stays so unless its first probe fails.
     pub fn inherit(&mut self, was_ready: bool) {
         self.process = Process::Inherited;
-        if !was_ready {
-            return;
-        }
-        self.was_asked_about = true;
-        if let Some(probe_state) = &mut self.probe_state {
-            probe_state.ready = true;
-            probe_state.streak = probe_state.failure_threshold.saturating_sub(1);
+        if was_ready {
+            self.startup.iter_mut().for_each(|startup| startup.add(Ok(())));
+            self.readiness.iter_mut().for_each(ProbeState::pass_until_a_failure);
         }
     }
 
@@ -106,100 +98,89 @@ impl Health {
     pub fn note_new_process(&mut self, now: Time) {
         self.process = Process::New;
         self.since = now;
-        self.heard_ready = false;
-        self.was_asked_about = false;
-        if let Some(probe_state) = &mut self.probe_state {
-            probe_state.ready = false;
-            probe_state.streak = 0;
-            probe_state.problem = None;
-        }
+        self.startup.iter_mut().chain(&mut self.readiness).for_each(ProbeState::reset);
     }
 
-    /// Returns whether every listener that the container had is gone.
-    pub fn note_listeners(&mut self, plan: &Plan, listeners: &[Listener]) -> bool {
+    /// Returns whether the container's process has gone. A worker that takes a port over through `SO_REUSEPORT`
+    /// replaces every listener too, so that counts only if the port was closed, or `may_have_missed_a_gap`.
+    pub fn note_listeners(&mut self, plan: &Plan, listeners: &[Listener], may_have_missed_a_gap: bool) -> bool {
         let own = listeners.iter().filter(|listener| self.owns(plan, listener.port));
         let current: BTreeSet<u64> = own.map(|listener| listener.id).collect();
         let all_gone = !self.listeners.is_empty() && self.listeners.is_disjoint(&current);
-        self.awaits_listeners = current.is_empty() && (all_gone || self.awaits_listeners);
         self.listeners = current;
-        all_gone
+        all_gone && (self.listeners.is_empty() || may_have_missed_a_gap || self.is_retiring())
     }
 
     fn owns(&self, plan: &Plan, port: u16) -> bool {
         match &self.ports {
             Some(ports) => ports.contains(&port),
-            None => {
-                plan.ports.carries_traffic(port) && plan.containers.iter().all(|other| !other.ports.contains(&port))
-            }
+            None => plan.ports.carries_traffic(port) && !plan.is_declared(port),
         }
     }
 
     pub fn note_probe(&mut self, began: Time, result: Result<(), ProbeError>) {
-        if let Some(probe_state) = &mut self.probe_state
-            && began >= self.since
-        {
-            probe_state.add(result);
+        if let Some(readiness) = self.readiness.as_mut().filter(|_| began >= self.since) {
+            readiness.add(result);
         }
     }
 
+    pub fn note_startup_probe(&mut self, began: Time, result: Result<(), ProbeError>) {
+        if let Some(startup) = self.startup.as_mut().filter(|_| began >= self.since) {
+            startup.add(result);
+        }
+    }
+
+    /// The kubelet asks about a container only once its startup probe has passed. After a crash it may still be asking
+    /// about the last process, unless a new one listens.
     pub fn note_kubelet_asking(&mut self, now: Time) {
-        self.was_asked_about |= !self.awaits_listeners || now >= self.since + KUBELET_SEES_EXIT;
+        if self.since.is_zero() || !self.listeners.is_empty() || now >= self.since + KUBELET_SEES_EXIT {
+            self.note_startup_probe(now, Ok(()));
+        }
     }
 
-    pub fn note_kubelet_heard(&mut self) {
-        self.heard_ready = true;
+    /// `ready` is the container's count of restarts if the kubelet finds it ready.
+    pub fn note_verdict(&mut self, ready: Option<u32>, now: Time) {
+        if self.verdict.is_none_or(|verdict| verdict.ready != ready) {
+            self.verdict = Some(Verdict { ready, heard: now });
+        }
     }
 
-    /// Whether the kubelet may still be running the container's startup probe.
-    pub fn awaits_kubelet(&self) -> bool {
-        self.delegated && !self.heard_ready
-    }
-
-    /// Whether the container is unready because the agent's probes have failed, and not for want of one.
+    /// Whether the container is unready because the agent's readiness probes have failed, and not for want of one.
     pub fn fails_its_probe(&self) -> bool {
-        matches!(self.probe_state, Some(ProbeState { judge: Judge::Agent, ready: false, problem: Some(_), .. }))
+        let fails = |state: &ProbeState| !state.ready && state.problem.is_some() && !state.is_inconclusive();
+        !self.has_exec_probe && self.readiness.as_ref().is_some_and(fails)
+    }
+
+    /// Whether the agent's copy of the readiness probe passes. It is true if there is none.
+    pub fn passes_its_copy(&self) -> bool {
+        self.has_exec_probe || self.readiness.as_ref().is_none_or(|state| state.ready)
     }
 
     pub fn is_retiring(&self) -> bool {
         matches!(self.process, Process::Retiring { .. })
     }
 
-    pub fn problem(&self) -> Option<Problem> {
-        let (text, judge) = match &self.probe_state {
-            _ if self.is_retiring() => ("it is restarting".into(), Judge::Agent),
-            Some(ProbeState { ready: false, problem: Some(problem), judge, .. }) => {
-                (format!("its readiness probe failed: {problem}"), *judge)
-            }
-            Some(ProbeState { ready: false, problem: None, judge, .. }) => {
-                ("its readiness probe has yet to pass".into(), *judge)
-            }
-            _ if self.has_startup_probe && !self.was_asked_about => {
-                ("its startup probe has yet to pass".into(), Judge::StartupProbe)
-            }
-            None | Some(ProbeState { ready: true, .. }) => return None,
-        };
-        Some(Problem { text, judge })
-    }
-}
-
-impl ProbeState {
-    /// `None` if the agent knows of no readiness probe of the container.
-    fn of(container: &Container) -> Option<Self> {
-        let (judge, success_threshold, failure_threshold) = match (&container.readiness, container.exec_readiness) {
-            (Some(probe), _) => (Judge::Agent, probe.success_threshold, probe.failure_threshold),
-            (None, Some(probe)) => (Judge::ExecProbe, probe.success_threshold, probe.failure_threshold),
-            (None, None) => return None,
-        };
-        Some(Self { judge, success_threshold, failure_threshold, ready: false, streak: 0, problem: None })
-    }
-
-    fn add(&mut self, result: Result<(), ProbeError>) {
-        let threshold = if self.ready { self.failure_threshold } else { self.success_threshold };
-        self.streak = if result.is_ok() == self.ready { 0 } else { self.streak + 1 };
-        if self.streak >= threshold {
-            self.ready = !self.ready;
-            self.streak = 0;
+    pub fn problem(&self, now: Time) -> Option<Problem> {
+        if self.is_retiring() {
+            return Some(Problem { text: "it is restarting".into(), judge: Judge::Agent });
         }
-        self.problem = result.err();
+        let is_of_this_process =
+            |verdict: &Verdict| verdict.heard >= self.since || now >= self.since + KUBELET_SEES_EXIT;
+        let kubelet_passes = self.verdict.filter(is_of_this_process).is_some_and(|verdict| verdict.ready.is_some());
+        // A copy that has never passed may be at fault, so the kubelet's verdict stands above it.
+        let failing = |state: &&ProbeState| !state.ready && (state.has_passed || !kubelet_passes);
+        for (name, state) in [("readiness", &self.readiness), ("startup", &self.startup)] {
+            let Some(state) = state.as_ref().filter(failing) else { continue };
+            let is_unknown = state.is_inconclusive() || (self.has_exec_probe && state.problem.is_none());
+            let text = match &state.problem {
+                Some(problem) => format!("its {name} probe failed: {problem}"),
+                None => format!("its {name} probe has yet to pass"),
+            };
+            return Some(Problem { text, judge: if is_unknown { Judge::Unknown } else { Judge::Kubelet } });
+        }
+        (self.awaits_kubelet && !kubelet_passes).then(|| match self.verdict {
+            Some(_) => Problem { text: "the kubelet finds it unready".into(), judge: Judge::Kubelet },
+            None => Problem { text: "no brief has said that it passes its probes".into(), judge: Judge::Unknown },
+        })
     }
 }

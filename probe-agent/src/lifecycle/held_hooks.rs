@@ -3,7 +3,10 @@
 use super::messages::Effect;
 use crate::Time;
 use lull_plan::{Container, Plan};
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 /// How long a helper container that may simply be restarting waits for a sign that the pod is ending.
 const RESTARTING_HELPER_WAIT: Duration = Duration::from_secs(5);
@@ -14,6 +17,8 @@ pub struct HeldHooks {
     held: BTreeMap<String, Time>,
     /// Whether each container's own hook succeeded, for those that have ended.
     own_hooks: BTreeMap<String, bool>,
+    /// The containers whose own hook has had its cue.
+    cued: BTreeSet<String>,
 }
 
 /// What is known of the app while a helper's hook is held outside a stop.
@@ -30,11 +35,23 @@ pub enum App {
 impl HeldHooks {
     /// A hook that is delivered twice counts from its first delivery.
     pub fn hold(&mut self, container: String, now: Time) {
+        // Each delivery runs the container's own hook, as it would without Lull.
+        self.cued.remove(&container);
         self.held.entry(container).or_insert(now);
     }
 
     pub fn forget(&mut self, container: &str) {
         self.held.remove(container);
+        self.cued.remove(container);
+    }
+
+    /// Starts the own hooks of all the regular containers together, as the kubelet would. One may wait for another.
+    pub fn cue_own_hooks(&mut self, plan: &Plan, effects: &mut Vec<Effect>) {
+        for container in plan.containers.iter().filter(|container| plan.runs_own_hook_on_cue(container)) {
+            if self.holds(&container.name) && self.cued.insert(container.name.clone()) {
+                effects.push(Effect::RunOwnHook(container.name.clone()));
+            }
+        }
     }
 
     pub fn note_own_hook(&mut self, container: String, succeeded: bool) {
@@ -61,6 +78,7 @@ impl HeldHooks {
     pub fn release(&mut self, container: &str, effects: &mut Vec<Effect>) {
         if self.held.remove(container).is_some() {
             self.own_hooks.remove(container);
+            self.cued.remove(container);
             effects.push(Effect::Release(container.into()));
         }
     }

@@ -19,7 +19,7 @@ use crate::{
     Time,
     traffic::{Listener, Snapshot, Watch},
 };
-use lull_plan::{Plan, Report, WarmupResult};
+use lull_plan::{Dropped, Harm, Plan, Report, WarmupResult};
 use std::{collections::BTreeSet, sync::Arc};
 
 #[derive(Clone, Debug)]
@@ -81,7 +81,7 @@ impl Lifecycle {
                 self.advance(None, now);
             }
         }
-        self.tell_adapters();
+        self.tell_adapters(now);
         std::mem::take(&mut self.effects)
     }
 
@@ -126,6 +126,17 @@ impl Lifecycle {
         }
     }
 
+    /// The reasons that may not hold the pod: in the stop that is under way, or else in one that began now.
+    pub fn dropped(&self, now: Time) -> Vec<Dropped> {
+        let harm = match &self.state {
+            State::Stopping(stop) => stop.harm,
+            State::Starting(_) | State::Serving | State::Ended(_) => {
+                Stop::begin(self.pod.plan.clone(), self.state.state_at_stop(&self.pod, now), now).find_harm(&self.pod)
+            }
+        };
+        harm.into_iter().flat_map(Harm::dropped).collect()
+    }
+
     /// Whether a stop is under way that `Event::UnansweredProbe` could show to be a restart.
     pub fn wants_clues(&self) -> bool {
         matches!(&self.state, State::Stopping(stop) if stop.cause() != Cause::Deletion)
@@ -141,8 +152,8 @@ impl Lifecycle {
         self.pod.hooks.holds_a_regular_container(&self.pod.plan)
     }
 
-    pub fn shedding(&self) -> Shedding {
-        self.state.shedding(&self.pod)
+    pub fn shedding(&self, now: Time) -> Shedding {
+        self.state.shedding(&self.pod, now)
     }
 
     /// The answer to the kubelet's probe of one container, or with `None` of the agent.
@@ -164,10 +175,7 @@ impl Lifecycle {
             self.state = State::Serving;
             self.pod.served = true;
         }
-        // The kubelet judges an `exec` probe by itself, and may have had a result that the agent has missed.
-        if !self.pod.served && self.state.is_up() && !self.pod.plan.has_start_steps() {
-            self.pod.served = self.pod.readiness.awaits_only_exec_probes(&self.pod.plan, now);
-        }
+        self.pod.served = self.pod.served || self.state.may_take_traffic(&self.pod, now);
         if !matches!(self.state, State::Stopping(_)) {
             self.advance_outside_stop(now);
         }
@@ -186,6 +194,9 @@ impl Lifecycle {
         // The report comes before any release, since SIGTERM may end the agent soon after.
         if let Some(report) = stop.report() {
             self.last_sent.report(stop.phase(), report, &mut self.effects);
+        }
+        if stop.own_hooks_are_due {
+            self.pod.hooks.cue_own_hooks(&self.pod.plan, &mut self.effects);
         }
         if stop.phase() == Phase::Released {
             self.pod.hooks.release(&self.pod.plan.app, &mut self.effects);
@@ -256,7 +267,7 @@ impl Lifecycle {
         self.pod.job.change_to(None, &mut self.effects);
     }
 
-    fn tell_adapters(&mut self) {
+    fn tell_adapters(&mut self, now: Time) {
         let job = self.state.job(&self.pod);
         self.pod.job.change_to(job, &mut self.effects);
 
@@ -272,14 +283,14 @@ impl Lifecycle {
             self.effects.push(Effect::SetWeight(percent));
         }
 
-        let watch = self.state.watch(&self.pod);
+        let watch = self.state.watch(&self.pod, now);
         if self.last_sent.watch != watch {
             self.last_sent.watch = watch;
             self.effects.push(Effect::Watch(watch));
         }
 
         if let Some(start) = self.state.to_save(&self.pod) {
-            let unready = if start.serving { self.pod.readiness.unready() } else { BTreeSet::new() };
+            let unready = if start.serving { self.pod.readiness.unready(now) } else { BTreeSet::new() };
             let app_listeners = self.pod.readiness.app_listeners();
             let saved = Saved { served: self.pod.served, start, app_listeners, unready };
             if self.last_sent.saved.as_ref() != Some(&saved) {
@@ -306,6 +317,11 @@ impl Lifecycle {
                     stop.app_listens_on_nothing = true;
                 }
             }
+            Event::Killing(container) => {
+                if let State::Stopping(stop) = &mut self.state {
+                    stop.note_kill(container);
+                }
+            }
             Event::Hurry => self.on_hurry(now),
             Event::UnansweredProbe(sent) => {
                 if let State::Stopping(stop) = &mut self.state {
@@ -323,6 +339,9 @@ impl Lifecycle {
             Event::Probed { container, began, result } if self.state.is_up() => {
                 self.pod.readiness.note_probe(&container, began, result);
             }
+            Event::StartupProbed { container, began, result } if self.state.is_up() => {
+                self.pod.readiness.note_startup_probe(&container, began, result);
+            }
             // Any container can send this, so it must not speak for a probe that the agent runs itself.
             Event::ExecProbed { container, began, result } => {
                 let has_exec_probe = self.pod.plan.container(&container).is_some_and(|it| it.exec_readiness.is_some());
@@ -331,9 +350,7 @@ impl Lifecycle {
                 }
             }
             Event::KubeletAsking(container) => self.pod.readiness.note_kubelet_asking(&container, now),
-            Event::KubeletAnswered(container) if self.is_ready_for_kubelet(Some(&container), now) => {
-                self.pod.readiness.note_kubelet_heard(&container);
-            }
+            Event::Briefed(brief) => self.pod.note_brief(&brief, now),
             Event::OutOfService(out) => self.pod.out_of_service = out,
             Event::JobStuck { ticket, problem } => self.pod.job.note_problem(ticket, problem),
             Event::Warmed { ticket, result } => {
@@ -343,7 +360,7 @@ impl Lifecycle {
             }
             Event::JobEnded { ticket, problem } => self.on_job_ended(ticket, problem.as_deref()),
             Event::Registry { listed, result } => self.pod.registration.note_result(listed, result),
-            Event::Probed { .. } | Event::KubeletAnswered(_) | Event::Traffic(_) | Event::Tick => {}
+            Event::Probed { .. } | Event::StartupProbed { .. } | Event::Traffic(_) | Event::Tick => {}
         }
     }
 
@@ -475,7 +492,8 @@ impl LastSent {
     /// A report is written once in each phase, and again if the stop turns out to be of another kind.
     fn report(&mut self, phase: Phase, report: Report, effects: &mut Vec<Effect>) {
         let is_sent = self.report.as_ref().is_some_and(|(sent_phase, sent)| {
-            *sent_phase == phase && sent.restart == report.restart && sent.unheld == report.unheld
+            *sent_phase == phase
+                && (sent.restart, &sent.unheld, &sent.killed) == (report.restart, &report.unheld, &report.killed)
         });
         if !is_sent {
             self.report = Some((phase, report.clone()));

@@ -8,7 +8,7 @@ use crate::{
     Time,
     traffic::{Listener, Reading, Snapshot, TrafficDetails, Watch},
 };
-use lull_plan::{Plan, Report, StopStep, WarmupResult};
+use lull_plan::{Brief, Plan, Report, StopStep, WarmupResult};
 
 #[derive(Clone, Debug)]
 pub enum Event {
@@ -16,6 +16,12 @@ pub enum Event {
     Listening(Option<Vec<Listener>>),
     /// The result of a readiness probe that `Effect::Probe` asked for.
     Probed {
+        container: String,
+        began: Time,
+        result: Result<(), ProbeError>,
+    },
+    /// The result of a startup probe that `Effect::Probe` asked for.
+    StartupProbed {
         container: String,
         began: Time,
         result: Result<(), ProbeError>,
@@ -28,8 +34,10 @@ pub enum Event {
     },
     /// The kubelet is asking about this container, which it does only once any startup probe has passed.
     KubeletAsking(String),
-    /// The kubelet has had its answer for this container.
-    KubeletAnswered(String),
+    /// The hook is killing the app of this container, whose shell may yet exit as if all was well.
+    Killing(String),
+    /// The operator's latest brief for this pod. A pod that has none has the default.
+    Briefed(Brief),
     /// Whether the pod has the annotation `lull.dev/out-of-service`.
     OutOfService(bool),
     /// The step runner, which the app's postStart hook leaves behind, has connected and waits for
@@ -90,7 +98,7 @@ pub enum Event {
 #[derive(Clone, Debug, PartialEq)]
 #[expect(clippy::large_enum_variant, reason = "a step has few effects, and none is stored")]
 pub enum Effect {
-    /// Begin this container's readiness probe afresh, after its initial delay if `delayed`.
+    /// Begin this container's probes afresh, each after its initial delay if `delayed`.
     Probe {
         container: String,
         delayed: bool,
@@ -105,7 +113,9 @@ pub enum Effect {
     Watch(Watch),
     /// Let the step runner exit.
     DismissStepRunner,
-    /// Let this container's preStop hook exit.
+    /// Have this container's preStop hook start the container's own.
+    RunOwnHook(String),
+    /// Let this container's preStop hook exit, once the container's own has.
     Release(String),
     Save(Saved),
     /// The account of the latest stop, which replaces any earlier one.

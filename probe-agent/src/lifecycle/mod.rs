@@ -20,6 +20,7 @@ mod machine;
 mod messages;
 mod phase;
 mod pod;
+mod probe_state;
 mod ramp;
 mod readiness;
 mod registration;

@@ -5,8 +5,8 @@ use super::{
     registration::Registration,
 };
 use crate::Time;
-use lull_plan::{Plan, WarmupResult};
-use std::sync::Arc;
+use lull_plan::{Brief, Irreplaceable, Plan, WarmupResult};
+use std::{sync::Arc, time::Duration};
 
 #[derive(Clone, Debug)]
 pub struct Pod {
@@ -27,6 +27,10 @@ pub struct Pod {
     /// How the warm-up of the app's latest start went, once it has ended.
     pub warmup: Option<WarmupResult>,
     pub ramp: Ramp,
+    /// As the last brief has it.
+    pub briefed_irreplaceable: Option<Irreplaceable>,
+    /// The deletion's grace period, if that is shorter than the pod's.
+    pub short_grace: Option<Duration>,
 }
 
 impl Pod {
@@ -43,8 +47,25 @@ impl Pod {
             start_warning: None,
             warmup: None,
             ramp: Ramp::BEGINNING,
+            briefed_irreplaceable: None,
+            short_grace: None,
             plan,
         }
+    }
+
+    /// A deadline can only come nearer, so an old brief that arrives late can't put it off.
+    pub fn note_brief(&mut self, brief: &Brief, now: Time) {
+        self.briefed_irreplaceable = brief.irreplaceable;
+        self.short_grace = self.short_grace.into_iter().chain(brief.grace).min();
+        if let Some(ready) = &brief.ready {
+            self.readiness.note_verdicts(ready, now);
+        }
+    }
+
+    /// `None` too if the policy says to hold the pod like any other.
+    pub fn irreplaceable(&self) -> Option<Irreplaceable> {
+        let by_plan = self.plan.shutdown.no_successor.then_some(Irreplaceable::ForSomeServices);
+        self.briefed_irreplaceable.or(by_plan).filter(|_| !self.plan.shutdown.waits_if_irreplaceable)
     }
 
     /// How many hundredths of its full weight the pod's entry should have, if the plan has a ramp.

@@ -13,6 +13,10 @@ use std::{
 
 /// Pods do declare ports that they never open, and that must not keep them out for good.
 const EXPECTED_PORT_LIMIT: Duration = Duration::from_secs(60);
+/// An app that has listened on some other port for this long is taken not to open those that it declares.
+const OTHER_PORT_LIMIT: Duration = Duration::from_secs(5);
+/// A container's restart keeps its port closed for longer than this.
+const SHORTEST_RESTART: Duration = Duration::from_millis(500);
 /// How long an app is taken to need for its exit when no listener shows it.
 const UNSEEN_EXIT: Duration = Duration::from_secs(2);
 
@@ -24,6 +28,10 @@ pub struct Readiness {
     open_ports: Option<BTreeSet<u16>>,
     /// A port that carries traffic has listened at some time.
     has_listened: bool,
+    /// Since when a port has listened that carries traffic and that no container declares.
+    other_port_since: Option<Time>,
+    /// When the listeners were last seen.
+    looked_at: Option<Time>,
 }
 
 /// A container whose process has gone, as far as its listeners show.
@@ -46,7 +54,14 @@ impl Readiness {
             .iter()
             .map(|container| (container.name.clone(), Health::new(container, container.name == plan.app)))
             .collect();
-        Self { app: plan.app.clone(), containers, open_ports: Some(BTreeSet::new()), has_listened: false }
+        Self {
+            app: plan.app.clone(),
+            containers,
+            open_ports: Some(BTreeSet::new()),
+            has_listened: false,
+            other_port_since: None,
+            looked_at: None,
+        }
     }
 
     /// Takes over from an earlier agent of the pod.
@@ -62,9 +77,16 @@ impl Readiness {
     pub fn note_listeners(&mut self, plan: &Plan, listeners: Option<&[Listener]>, now: Time) -> Vec<Gone> {
         self.open_ports = listeners.map(|listeners| listeners.iter().map(|listener| listener.port).collect());
         self.has_listened |= self.open_ports.iter().flatten().any(|&port| plan.ports.carries_traffic(port));
+        let is_other_port = |&port: &u16| plan.ports.carries_traffic(port) && !plan.is_declared(port);
+        let other_port_listens = self.open_ports.iter().flatten().any(is_other_port);
+        self.other_port_since = other_port_listens.then(|| self.other_port_since.unwrap_or(now));
+        // Only a start's steps depend on noticing every restart. A copy of a probe notices one by itself.
+        let last_look = self.looked_at.replace(now);
+        let may_have_missed_a_gap = last_look.is_none_or(|at| plan.has_start_steps() && now > at + SHORTEST_RESTART);
         let mut gone = Vec::new();
         for (name, health) in &mut self.containers {
-            let has_closed = listeners.is_some_and(|listeners| health.note_listeners(plan, listeners));
+            let has_closed =
+                listeners.is_some_and(|listeners| health.note_listeners(plan, listeners, may_have_missed_a_gap));
             let is_overdue = matches!(health.process, Process::Retiring { until } if now >= until);
             if has_closed || is_overdue {
                 gone.push(Gone { container: name.clone(), was_released: health.is_retiring() });
@@ -80,16 +102,22 @@ impl Readiness {
         }
     }
 
+    pub fn note_startup_probe(&mut self, container: &str, began: Time, result: Result<(), ProbeError>) {
+        if let Some(health) = self.containers.get_mut(container) {
+            health.note_startup_probe(began, result);
+        }
+    }
+
     pub fn note_kubelet_asking(&mut self, container: &str, now: Time) {
         if let Some(health) = self.containers.get_mut(container) {
             health.note_kubelet_asking(now);
         }
     }
 
-    /// The kubelet has been told that this container is ready.
-    pub fn note_kubelet_heard(&mut self, container: &str) {
-        if let Some(health) = self.containers.get_mut(container) {
-            health.note_kubelet_heard();
+    /// `ready` has the containers that the kubelet finds ready, each with its count of restarts.
+    pub fn note_verdicts(&mut self, ready: &BTreeMap<String, u32>, now: Time) {
+        for (name, health) in &mut self.containers {
+            health.note_verdict(ready.get(name).copied(), now);
         }
     }
 
@@ -114,14 +142,18 @@ impl Readiness {
         self.containers.keys().map(String::as_str)
     }
 
-    pub fn unready(&self) -> BTreeSet<String> {
-        self.containers.iter().filter(|(_, health)| health.problem().is_some()).map(|(name, _)| name.clone()).collect()
+    pub fn unready(&self, now: Time) -> BTreeSet<String> {
+        let unready = self.containers.iter().filter(|(_, health)| health.problem(now).is_some());
+        unready.map(|(name, _)| name.clone()).collect()
     }
 
-    /// Whether a probe that only the kubelet runs is all that is left to pass.
-    pub fn awaits_only_the_kubelets_probes(&self, plan: &Plan, now: Time) -> bool {
+    /// Whether all that is left to pass are probes that `startup.followProbes: false` would pass over.
+    pub fn awaits_only_followed_probes(&self, plan: &Plan, now: Time) -> bool {
         let blockers = self.all_blockers(plan, now);
-        !blockers.is_empty() && blockers.iter().all(|blocker| blocker.judge != Judge::Agent)
+        let is_followed = |blocker: &Blocker| {
+            blocker.judge != Judge::Agent && self.containers.get(blocker.container).is_some_and(Health::passes_its_copy)
+        };
+        !blockers.is_empty() && blockers.iter().all(is_followed)
     }
 
     pub fn app_listeners(&self) -> BTreeSet<u64> {
@@ -137,9 +169,8 @@ impl Readiness {
         self.app().is_some_and(Health::fails_its_probe)
     }
 
-    /// Whether the kubelet has heard that each container that it asks about is ready.
-    pub fn kubelet_has_heard(&self) -> bool {
-        !self.containers.values().any(Health::awaits_kubelet)
+    pub fn has_listened(&self) -> bool {
+        self.has_listened
     }
 
     /// Whether nothing listens on this port. False if the agent can't see listeners.
@@ -151,20 +182,17 @@ impl Readiness {
         self.all_blockers(plan, now).into_iter().map(|blocker| blocker.text).collect()
     }
 
-    pub fn awaits_only_exec_probes(&self, plan: &Plan, now: Time) -> bool {
-        self.all_blockers(plan, now).iter().all(|blocker| blocker.judge == Judge::ExecProbe)
+    /// Whether the kubelet may find every container ready, for all that the agent knows.
+    pub fn may_be_ready(&self, plan: &Plan, now: Time) -> bool {
+        self.all_blockers(plan, now).iter().all(|blocker| blocker.judge == Judge::Unknown)
     }
 
-    /// Whether the kubelet's probe of this container, or with `None` of the agent, must fail.
-    ///
-    /// A blocker fails its own container's probe if the agent answers that one, and else the agent's.
-    /// The agent's probe sets the readiness gate, which the kubelet reads only at its next sync, so
-    /// failing both would delay each start and each recovery by up to 2 s. For that reason too, a
-    /// probe that the kubelet runs itself fails neither.
+    /// Whether the kubelet's probe of this container, or with `None` of the agent, must fail. The agent's own never
+    /// fails for a container's probe, which is the kubelet's to judge.
     pub fn blocks(&self, plan: &Plan, container: Option<&str>, now: Time) -> bool {
-        self.all_blockers(plan, now).iter().filter(|blocker| blocker.judge == Judge::Agent).any(|blocker| {
-            let is_delegated = plan.container(blocker.container).is_some_and(|planned| planned.delegated);
-            if is_delegated { container == Some(blocker.container) } else { container.is_none() }
+        self.all_blockers(plan, now).iter().any(|blocker| match container {
+            Some(name) => blocker.container == name,
+            None => blocker.judge == Judge::Agent,
         })
     }
 
@@ -175,7 +203,7 @@ impl Readiness {
     fn all_blockers(&self, plan: &Plan, now: Time) -> Vec<Blocker<'_>> {
         let mut blockers = Vec::new();
         for (name, health) in &self.containers {
-            if let Some(Problem { text, judge }) = health.problem() {
+            if let Some(Problem { text, judge }) = health.problem(now) {
                 blockers.push(Blocker { container: name, text: format!("container {name}: {text}"), judge });
             }
         }
@@ -193,7 +221,8 @@ impl Readiness {
 
         let mut awaited: Vec<&u16> = ports.required.difference(open).collect();
         // Any one of the expected ports will do.
-        if app_is_young && ports.expected.is_disjoint(open) {
+        let serves_elsewhere = self.other_port_since.is_some_and(|since| now >= since + OTHER_PORT_LIMIT);
+        if app_is_young && !serves_elsewhere && ports.expected.is_disjoint(open) {
             awaited.extend(ports.expected.difference(&ports.required));
         }
         let mut problems: Vec<String> =

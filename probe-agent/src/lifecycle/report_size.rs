@@ -17,11 +17,12 @@ pub fn fit(mut report: Report) -> Report {
     report
 }
 
-fn lists(report: &mut Report) -> [&mut dyn List; 7] {
+fn lists(report: &mut Report) -> [&mut dyn List; 8] {
     [
         &mut report.cut_off,
         &mut report.stayed_busy,
         &mut report.failed_hooks,
+        &mut report.killed,
         &mut report.failed_steps,
         &mut report.passed_over,
         &mut report.taken_for_idle,
@@ -92,7 +93,9 @@ fn encoded_size(value: &impl Serialize) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use lull_plan::{Caller, CallerClass, ClientConnection, ReportVersion, Silence, StopStep, ThinEvidence, WaitEnd};
+    use lull_plan::{
+        Caller, CallerClass, ClientConnection, Harm, ReportVersion, Silence, StopStep, ThinEvidence, WaitEnd,
+    };
     use std::{net::IpAddr, time::Duration};
 
     const LONGEST_ADDRESS: &str = "ffff:ffff:ffff:ffff:ffff:ffff:ffff:ffff";
@@ -121,6 +124,7 @@ mod tests {
             cut_off: connections(),
             stayed_busy: connections(),
             failed_hooks: sample(text.into()),
+            killed: sample("c".repeat(63)),
             failed_steps: sample(FailedStep::new(StopStep::BeforeExit(99), StepFailure::Error(text.into()))),
             shortened: true,
             unheld: Some("c".repeat(63)),
@@ -131,7 +135,9 @@ mod tests {
             passed_over: sample(Caller { class: CallerClass::Monitor, address: peer, port: u16::MAX }.into()),
             taken_for_idle: connections(),
             handed_over: connections(),
+            dropped: Harm::OnlyPod.dropped().collect(),
             no_successor: true,
+            short_grace: true,
         }
     }
 
@@ -160,6 +166,7 @@ mod tests {
 
     #[test]
     fn a_report_that_fits_is_left_whole() {
-        assert_eq!(fit(fullest("exit status: 1", "10.0.0.7")), fullest("exit status: 1", "10.0.0.7"));
+        let report = Report { killed: Sample::default(), dropped: [].into(), ..fullest("exit status: 1", "10.0.0.7") };
+        assert_eq!(fit(report.clone()), report);
     }
 }

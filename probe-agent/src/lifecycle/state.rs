@@ -66,12 +66,22 @@ impl State {
         matches!(self, Self::Starting(_) | Self::Serving)
     }
 
+    /// Whether the pod may be Ready. The agent can't always tell, and must then protect it as if it were.
+    pub fn may_take_traffic(&self, pod: &Pod, now: Time) -> bool {
+        self.is_up() && !self.holds_back(pod) && pod.readiness.may_be_ready(&pod.plan, now)
+    }
+
+    /// Whether the start's steps or the annotation `lull.dev/out-of-service` keep the pod unready.
+    fn holds_back(&self, pod: &Pod) -> bool {
+        pod.out_of_service || (matches!(self, Self::Starting(_)) && pod.plan.has_start_steps())
+    }
+
     /// Where the pod stands, for a stop that begins now.
     pub fn state_at_stop(&self, pod: &Pod, now: Time) -> StateAtStop {
         match self {
+            Self::Starting(_) | Self::Serving if self.may_take_traffic(pod, now) => StateAtStop::Ready,
             Self::Starting(_) if pod.served => StateAtStop::Restarting,
             Self::Starting(_) => StateAtStop::NeverServed,
-            Self::Serving if pod.is_healthy(now) && !pod.out_of_service => StateAtStop::Ready,
             Self::Serving => StateAtStop::Unready,
             Self::Stopping(stop) => stop.state_at_stop,
             Self::Ended(state_at_stop) => *state_at_stop,
@@ -106,11 +116,11 @@ impl State {
         }
     }
 
-    pub fn watch(&self, pod: &Pod) -> Watch {
+    pub fn watch(&self, pod: &Pod, now: Time) -> Watch {
         match self {
-            // Until the kubelet has heard that the pod is ready, its startup probes would pass for traffic.
-            Self::Serving if pod.readiness.kubelet_has_heard() => Watch::Learn,
-            Self::Starting(_) | Self::Serving | Self::Ended(_) => Watch::Off,
+            Self::Serving => Watch::Learn,
+            Self::Starting(_) if pod.readiness.has_listened() && self.may_take_traffic(pod, now) => Watch::Learn,
+            Self::Starting(_) | Self::Ended(_) => Watch::Off,
             Self::Stopping(stop) if stop.is_done_with_traffic() => Watch::Off,
             Self::Stopping(stop) if stop.phase() >= Phase::Draining => Watch::Work,
             Self::Stopping(_) => Watch::Arrivals,
@@ -124,7 +134,7 @@ impl State {
         let mut blockers = pod.readiness.blockers(&pod.plan, now);
         if let Self::Starting(start) = self {
             blockers.extend(start.blocker(pod, now));
-            if pod.plan.has_start_steps() && pod.readiness.awaits_only_the_kubelets_probes(&pod.plan, now) {
+            if pod.plan.has_start_steps() && pod.readiness.awaits_only_followed_probes(&pod.plan, now) {
                 blockers.push("the steps wait for that: if it needs one, set startup.followProbes: false".into());
             }
         }
@@ -147,23 +157,19 @@ impl State {
 
     /// The answer to the kubelet's probe of one container, or with `None` of the agent.
     pub fn is_ready_for_kubelet(&self, pod: &Pod, container: Option<&str>, now: Time) -> bool {
-        let agent_holds_back = match self {
-            Self::Starting(_) => pod.out_of_service || pod.plan.has_start_steps(),
-            Self::Serving => pod.out_of_service,
-            Self::Stopping(stop) => return stop.keeps_serving(now),
-            Self::Ended(state_at_stop) => {
-                return pod.plan.shutdown.keep_serving && *state_at_stop == StateAtStop::Ready;
+        match self {
+            Self::Starting(_) | Self::Serving => {
+                let is_held_back = container.is_none() && self.holds_back(pod);
+                !is_held_back && !pod.readiness.blocks(&pod.plan, container, now)
             }
-        };
-        if container.is_none() && agent_holds_back {
-            return false;
+            Self::Stopping(stop) => stop.keeps_serving(now),
+            Self::Ended(state_at_stop) => pod.plan.shutdown.keep_serving && *state_at_stop == StateAtStop::Ready,
         }
-        !pod.readiness.blocks(&pod.plan, container, now)
     }
 
-    pub fn shedding(&self, pod: &Pod) -> Shedding {
+    pub fn shedding(&self, pod: &Pod, now: Time) -> Shedding {
         let app_was_replaced = match self {
-            Self::Starting(_) => pod.served,
+            Self::Starting(_) => pod.served && !self.may_take_traffic(pod, now),
             Self::Serving => false,
             Self::Stopping(stop) if stop.phase() >= Phase::Draining => {
                 return Shedding::Firmly { streams: stop.time_to_close_streams() };

@@ -1,6 +1,7 @@
 //! Feeds the lull rule from the kernel and from the proxy.
 
 mod close_feed;
+mod datagrams;
 mod listing;
 mod opens;
 mod overflows;
@@ -21,6 +22,7 @@ use crate::{
     },
 };
 use close_feed::CloseFeed;
+use datagrams::DatagramCounter;
 use listing::{ListingError, PodSockets};
 use lull_plan::{Observation, Plan, Sample, WaitEnd};
 use opens::Opens;
@@ -42,6 +44,7 @@ const CLOSES_AT_ONCE: usize = 4096;
 const ISTIO_INBOUND: u16 = 15006;
 
 pub struct Observer {
+    plan: Arc<Plan>,
     traffic: Traffic,
     origin: Instant,
     own: OwnSockets,
@@ -51,7 +54,10 @@ pub struct Observer {
     sockets: PodSockets,
     ambient: Ambient,
     close_feed: CloseFeed,
+    datagrams: DatagramCounter,
     opens: Opens,
+    /// When the accepted connections were last counted.
+    counted_at: Time,
     overflows: Overflows,
     streams: Streams,
     pace: Pace,
@@ -94,7 +100,9 @@ impl Observer {
             proxy,
             sockets: PodSockets::new(ownership),
             close_feed: CloseFeed::default(),
+            datagrams: DatagramCounter::default(),
             opens: Opens::default(),
+            counted_at: Time::ZERO,
             overflows: Overflows::default(),
             streams: Streams::new(&plan),
             pace: Pace::default(),
@@ -103,6 +111,7 @@ impl Observer {
             throttling,
             undelivered: Vec::new(),
             logged_failure: None,
+            plan,
         }
     }
 
@@ -111,6 +120,10 @@ impl Observer {
             self.streams.handed_over = Sample::default();
         } else if !self.is_stopping() {
             self.pressure = Pressure::starting(proc::cpu_ticks(), self.now());
+        }
+        if self.traffic.watch() == Watch::Off {
+            // What was accepted while nothing was watched is no traffic of the time to come.
+            self.count_accepts();
         }
         self.pace.look_at_once();
         self.tell(Input::Watch(watch));
@@ -162,6 +175,7 @@ impl Observer {
         let watch = self.traffic.watch();
         let accepts = (watch == Watch::Learn).then(|| self.count_accepts());
         self.tell(Input::Tick(accepts));
+        self.count_datagrams(began);
 
         let is_due = watch != Watch::Off && self.pace.is_due(began);
         if is_due {
@@ -254,7 +268,7 @@ impl Observer {
     fn add_proxied_work(&self, mut reading: Reading) -> Reading {
         if let Some(work) = &mut reading.snapshot.work {
             if let Some(proxy) = &self.proxy {
-                proxy.ledger.add_work_to(&mut work.in_flight);
+                proxy.ledger.add_work_to(work, |asked_at| self.traffic.is_ordinary_request(asked_at));
             }
             if work.in_flight.is_empty() {
                 // A subscription always has more on its way.
@@ -328,8 +342,20 @@ impl Observer {
         }
     }
 
+    fn count_datagrams(&mut self, now: Time) {
+        if !self.plan.ports.counts_datagrams || !self.close_feed.is_open() {
+            self.datagrams.stop();
+        } else if let Some(datagrams) = self.datagrams.look(&self.plan.ports, now) {
+            self.tell(Input::Datagrams(datagrams));
+        }
+    }
+
+    /// Readiness probes are left out, or a few new callers would not show beside them.
     fn count_accepts(&mut self) -> Accepts {
-        let count = self.opens.since_last_call(&self.own);
+        let now = self.now();
+        let probes =
+            self.traffic.classifier().readiness_probes_between(std::mem::replace(&mut self.counted_at, now), now);
+        let count = self.opens.since_last_call(&self.own) - i128::from(probes);
         if count != 0 {
             self.pace.may_have_connections();
         }

@@ -1,5 +1,6 @@
 //! What the kubelet tells the agent of its pod. Files are read at each use, so a Secret can rotate.
 
+use super::brief::Addressee;
 use anyhow::Context;
 use lull_plan::{Secret, names::OUT_OF_SERVICE_FILE};
 use std::{fs, path::PathBuf};
@@ -9,7 +10,7 @@ pub const USUAL_MEMORY_LIMIT: usize = 256 << 20;
 
 #[derive(Clone)]
 pub struct PodInfo {
-    /// The volume with the annotation and the Secrets.
+    /// The volume with the annotations and the Secrets.
     pub dir: PathBuf,
     /// The pod's name and namespace, which tell it from any other.
     pub instance: String,
@@ -17,6 +18,7 @@ pub struct PodInfo {
     pub host_ip: String,
     /// The bytes that the agent may use.
     pub memory_limit: usize,
+    pub addressee: Addressee,
 }
 
 impl PodInfo {

@@ -10,9 +10,9 @@ use super::{
 };
 use crate::{
     Time,
-    traffic::{ProxiedArrivals, Shape, classify::Class},
+    traffic::{ProxiedArrivals, Shape, Work, classify::Class},
 };
-use lull_plan::{ClientConnection, Sample};
+use lull_plan::ClientConnection;
 use std::{
     collections::HashMap,
     net::SocketAddr,
@@ -53,6 +53,8 @@ pub struct Client {
     pub app_port: u16,
     has_left: AtomicBool,
     in_flight: AtomicUsize,
+    /// When it connected or last sent a request, in milliseconds of the agent's time.
+    asked_at: AtomicU64,
     totals: Arc<Totals>,
 }
 
@@ -94,6 +96,7 @@ impl Ledger {
             app_port,
             has_left: AtomicBool::new(false),
             in_flight: AtomicUsize::new(0),
+            asked_at: AtomicU64::new(self.origin.elapsed().as_millis() as u64),
             totals: totals.clone(),
         });
         lock(&self.shared.open).insert(id, client.clone());
@@ -124,14 +127,15 @@ impl Ledger {
         self.shared.batch_is_ready.notified().await;
     }
 
-    /// Adds the connections that have something in flight.
-    pub fn add_work_to(&self, in_flight: &mut Sample<ClientConnection>) {
+    /// Adds the connections that have something in flight. `is_sure` takes the time of a connection's last request.
+    pub fn add_work_to(&self, work: &mut Work, is_sure: impl Fn(Time) -> bool) {
         if self.shared.totals.in_flight.load(Relaxed) == 0 {
             return;
         }
         for client in lock(&self.shared.open).values() {
             if client.in_flight.load(Relaxed) > 0 {
-                in_flight.add(ClientConnection { peer: client.peer, port: client.app_port });
+                let asked_at = Time::from_millis(client.asked_at.load(Relaxed));
+                work.add(ClientConnection { peer: client.peer, port: client.app_port }, is_sure(asked_at));
             }
         }
     }
@@ -154,6 +158,7 @@ impl Ledger {
         queue.push_request(now, client.peer.ip(), client.app_port, shape);
         let is_batch = queue.has_just_filled_a_batch();
         drop(queue);
+        client.asked_at.store(now.as_millis() as u64, Relaxed);
         if is_batch {
             self.shared.batch_is_ready.notify_one();
         }

@@ -8,7 +8,7 @@ mod supervisor;
 use crate::{
     agent::{Agent, Home},
     lifecycle::Event,
-    pod::{PodInfo, USUAL_MEMORY_LIMIT},
+    pod::{Addressee, PodInfo, USUAL_MEMORY_LIMIT},
     proxy::Proxy,
     runtime::logging::Logging,
     steps::PodAccess,
@@ -148,8 +148,13 @@ impl Run {
         };
         // This ID is the same after a restart, and never that of another wrapper that runs.
         let instance = format!("{}-{address}-{}", entry.map_or("", |entry| &entry.service), plan.agent_port);
-        let info =
-            PodInfo { dir: self.dir.clone(), instance, host_ip: address.to_string(), memory_limit: USUAL_MEMORY_LIMIT };
+        let info = PodInfo {
+            dir: self.dir.clone(),
+            instance,
+            host_ip: address.to_string(),
+            memory_limit: USUAL_MEMORY_LIMIT,
+            addressee: Addressee::default(),
+        };
         Ok(PodAccess::new(address, info))
     }
 }

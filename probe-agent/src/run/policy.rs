@@ -60,10 +60,8 @@ pub fn plan(mut policy: Policy, ports: &[AppPort], agent_port: Option<u16>) -> a
         plan.agent_port = port;
     }
     plan.ports.expects_any = plan.ports.expected.is_empty() && plan.ports.required.is_empty();
-    // No kubelet will ask about a container.
-    for container in &mut plan.containers {
-        container.delegated = false;
-    }
+    // Other programs may share the network.
+    plan.ports.counts_datagrams = false;
     Ok(Some(Planned { plan, warnings: injection.warnings }))
 }
 

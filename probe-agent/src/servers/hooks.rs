@@ -7,9 +7,10 @@ use crate::{
     pod::MainProcess,
     steps::{PendingOrder, PodAccess, STATUS_ONLY_BODY},
 };
+use futures::{FutureExt, future::FusedFuture};
 use lull_hook_core::protocol::{self, Greeting, Listeners, OrderId, Outcome};
 use lull_plan::{Container, OwnHook, Plan};
-use std::{collections::HashMap, io, sync::Arc, time::Duration};
+use std::{collections::HashMap, future::pending, io, pin::pin, sync::Arc, time::Duration};
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Lines, Take},
     net::{
@@ -79,6 +80,11 @@ impl Server {
                 self.agent.tell(Event::PodEnding).await;
                 return Ok(());
             }
+            Greeting::Killing(name) => {
+                let container = self.plan.container(&name).ok_or(HookError::UnknownContainer(name))?;
+                self.agent.tell(Event::Killing(container.name.clone())).await;
+                return Ok(());
+            }
             Greeting::Probe(container) => {
                 self.receive_probe_result(&mut connection, container).await;
                 return Ok(());
@@ -120,31 +126,39 @@ impl Server {
 
     async fn hold_step_runner(&self, connection: &mut Connection, new_start: bool) -> Result<(), HookError> {
         let released = self.agent.hold_step_runner(new_start).await;
-        connection.relay_until(released, Some(self.pod.orders.take_over()), &self.agent).await
+        connection.relay_until(released, None, Some(self.pod.orders.take_over()), &self.agent).await
     }
 
     async fn hold_hook(&self, connection: &mut Connection, container: &Container) -> Result<(), HookError> {
         // The policy's steps run in the app's container only.
         let orders = (container.name == self.plan.app).then(|| self.pod.orders.take_over());
+        let cued = self.agent.await_cue(container.name.clone()).await;
         let released = self.agent.hold_hook(container.name.clone()).await;
+        // If the hook has gone, the hold finds that out.
+        drop(connection.writer.write_all(protocol::encode_time_to_exit(self.plan.time_to_exit()).as_bytes()).await);
 
         let own_hooks_first = self.plan.runs_own_hook_first(container);
         let exec_outcome = connection.expect_outcome(protocol::OWN_HOOK);
-        let own_hook_first = async {
+        let (start_own_hook, may_start) = oneshot::channel();
+        let own_hook = async {
             self.start_mesh_drain(container).await;
             if own_hooks_first {
                 self.follow_own_hook(container, exec_outcome).await;
+            } else {
+                // The sender is dropped at the release, which is the latest time for the hook.
+                drop(may_start.await);
+                self.call_http_hook(container, self.plan.own_grace).await;
             }
-            std::future::pending().await
         };
+        let mut own_hook = pin!(own_hook.fuse());
         let held = tokio::select! {
-            held = connection.relay_until(released, orders, &self.agent) => held,
-            never = own_hook_first => never,
+            held = connection.relay_until(released, Some((cued, start_own_hook)), orders, &self.agent) => held,
+            never = async { own_hook.as_mut().await; pending().await } => never,
         };
         if held.is_err() {
             self.agent.hook_closed(container.name.clone()).await;
-        } else if !own_hooks_first {
-            self.call_http_hook(container, self.plan.own_grace).await;
+        } else if !own_hooks_first && !own_hook.is_terminated() {
+            own_hook.await;
         }
         held
     }
@@ -218,16 +232,24 @@ impl Connection {
         outcome
     }
 
-    /// Passes orders to the hook and their outcomes back, until the release or the end of the hook.
+    /// Passes orders to the hook and their outcomes back, until the release or the end of the hook. `cue` has the
+    /// lifecycle's cue for the container's own hook, and the sender that is dropped once that has been passed on.
     async fn relay_until(
         &mut self,
         mut released: oneshot::Receiver<()>,
+        mut cue: Option<(oneshot::Receiver<()>, oneshot::Sender<()>)>,
         mut orders: Option<mpsc::Receiver<PendingOrder>>,
         agent: &Handle,
     ) -> Result<(), HookError> {
         loop {
             tokio::select! {
                 released = &mut released => return released.map_err(|_| HookError::AgentEnding),
+                Some(cued) = async { Some(cue.as_mut().map(|(cued, _)| cued)?.await) } => {
+                    cue = None;
+                    if cued.is_ok() {
+                        self.writer.write_all(format!("{}\n", protocol::RUN_OWN_HOOK).as_bytes()).await?;
+                    }
+                }
                 Some(order) = async { orders.as_mut()?.recv().await } => self.send_order(order).await?,
                 line = self.read_line() => {
                     let line = line?;

@@ -1,25 +1,27 @@
-//! The agent's HTTP port. Nothing that it serves can start or end a drain.
+//! The agent's HTTP port. Nothing that it serves can start a drain, and only a brief that the operator has signed can
+//! shorten one.
 
+use super::brief;
 use crate::{
-    inbox::{Handle, Status},
+    inbox::{Answer, Asker, Handle, Status},
     net::{OwnSockets, SocketErrors},
-    probes::{Answer, Asker, Subject},
+    pod::Addressee,
 };
 use axum::{
     Extension, Json, Router,
     extract::{Path, State},
     http::{
-        HeaderMap, StatusCode,
-        header::{CONTENT_TYPE, HOST, USER_AGENT},
+        StatusCode,
+        header::{CONTENT_TYPE, USER_AGENT},
     },
-    response::{IntoResponse, Response},
+    response::IntoResponse,
     routing::get,
 };
 use hyper_util::{
     rt::{TokioExecutor, TokioIo, TokioTimer},
     service::TowerToHyperService,
 };
-use lull_plan::names::{KUBELET_PATH, LIVENESS_PATH, OBSERVATION_PATH, STATUS_PATH};
+use lull_plan::names::{BRIEF_PATH, KUBELET_PATH, LIVENESS_PATH, OBSERVATION_PATH, STATUS_PATH};
 use serde_json::json;
 use std::{collections::VecDeque, net::SocketAddr, time::Duration};
 use tokio::net::TcpListener;
@@ -38,8 +40,8 @@ const LARGEST_HEAD: usize = 16 * 1024;
 const HEAD_TIMEOUT: Duration = Duration::from_secs(10);
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-pub async fn serve(listener: TcpListener, own: OwnSockets, agent: Handle, errors: SocketErrors) {
-    let routes = routes(agent);
+pub async fn serve(listener: TcpListener, own: OwnSockets, addressee: Addressee, agent: Handle, errors: SocketErrors) {
+    let routes = routes(agent, addressee);
     let mut http = hyper_util::server::conn::auto::Builder::new(TokioExecutor::new());
     http.http2().max_concurrent_streams(MOST_STREAMS);
     http.http1().timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(LARGEST_HEAD);
@@ -78,7 +80,7 @@ fn is_idle_timeout(error: &(dyn std::error::Error + 'static)) -> bool {
     error.downcast_ref::<hyper::Error>().is_some_and(hyper::Error::is_timeout)
 }
 
-fn routes(agent: Handle) -> Router {
+fn routes(agent: Handle, addressee: Addressee) -> Router {
     let grpc_health = HealthServer::new(agent.clone()).max_decoding_message_size(LARGEST_HEAD);
     Router::new()
         .route("/readyz", get(readyz))
@@ -86,6 +88,7 @@ fn routes(agent: Handle) -> Router {
         .route(STATUS_PATH, get(status_page))
         .route(OBSERVATION_PATH, get(observation))
         .route("/metrics", get(metrics))
+        .route(BRIEF_PATH, brief::route(addressee))
         .route(KUBELET_PATH, get(agent_readiness))
         .route(&format!("{KUBELET_PATH}/{{container}}"), get(container_readiness))
         .route_service("/grpc.health.v1.Health/Check", grpc_health)
@@ -132,29 +135,21 @@ async fn metrics(State(agent): State<Handle>) -> Result<impl IntoResponse, Statu
     Ok(([(CONTENT_TYPE, OPEN_METRICS)], text))
 }
 
-async fn agent_readiness(State(agent): State<Handle>, Extension(asker): Extension<Asker>) -> Response {
-    respond(agent.ask(asker, Subject::Agent).await, None).await
+async fn agent_readiness(State(agent): State<Handle>, Extension(asker): Extension<Asker>) -> StatusCode {
+    status_of(&agent.ask(asker, None).await)
 }
 
+/// The spec of a pod that 0.2.0 admitted sends its containers' readiness probes here.
 async fn container_readiness(
     State(agent): State<Handle>,
     Extension(asker): Extension<Asker>,
     Path(container): Path<String>,
-    headers: HeaderMap,
-) -> Response {
-    let asked_at: Option<SocketAddr> = headers.get(HOST).and_then(|host| host.to_str().ok()?.parse().ok());
-    // A mesh's prober passes the kubelet's headers on, but calls from inside the pod.
-    let is_from_outside = |asked_at: &SocketAddr| !asker.address.is_loopback() && asker.address != asked_at.ip();
-    let kubelet_asked_at = asked_at.filter(|asked_at| asker.is_prober && is_from_outside(asked_at));
-    respond(agent.ask(asker, Subject::Container(container)).await, kubelet_asked_at).await
+) -> StatusCode {
+    status_of(&agent.ask(asker, Some(container)).await)
 }
 
-async fn respond(answer: Answer, kubelet_asked_at: Option<SocketAddr>) -> Response {
-    match answer {
-        Answer::Ready => StatusCode::OK.into_response(),
-        Answer::NotReady(_) => StatusCode::SERVICE_UNAVAILABLE.into_response(),
-        Answer::Failing(failure) => failure.answer(kubelet_asked_at).await,
-    }
+fn status_of(answer: &Answer) -> StatusCode {
+    if answer.is_ok() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }
 }
 
 /// Serves the agent's own readiness over gRPC too. The kubelet puts a gRPC error's message in its
@@ -168,11 +163,8 @@ impl Health for Handle {
         request: tonic::Request<HealthCheckRequest>,
     ) -> Result<tonic::Response<HealthCheckResponse>, tonic::Status> {
         let asker = *request.extensions().get::<Asker>().ok_or_else(|| tonic::Status::internal("no peer"))?;
-        match self.ask(asker, Subject::Agent).await {
-            Answer::Ready => Ok(tonic::Response::new(HealthCheckResponse { status: ServingStatus::Serving.into() })),
-            Answer::NotReady(reason) => Err(tonic::Status::failed_precondition(reason)),
-            Answer::Failing(_) => Err(tonic::Status::failed_precondition("a readiness probe fails")),
-        }
+        self.ask(asker, None).await.map_err(tonic::Status::failed_precondition)?;
+        Ok(tonic::Response::new(HealthCheckResponse { status: ServingStatus::Serving.into() }))
     }
 
     async fn watch(

@@ -30,5 +30,7 @@ pub use output::{
     details::{Holder, TrafficDetails},
     snapshot::{Arrivals, Snapshot, Work},
 };
-pub use rule::{Accepts, Input, Lateness, Listing, Look, Output, ProxiedStream, Reading, Traffic, TrafficCounts};
+pub use rule::{
+    Accepts, Datagrams, Input, Lateness, Listing, Look, Output, ProxiedStream, Reading, Traffic, TrafficCounts,
+};
 pub use work::subscriptions::{EndedBy, Stream};

@@ -6,11 +6,12 @@ use lull_agent::{
     traffic::{Arrivals, Holder, Listener, Snapshot, TrafficDetails, Work},
 };
 use lull_plan::{
-    Action, Caller, CallerRules, ClientConnection, Container, ExecReadiness, Limits, Liveness, LogLevel, OwnHook,
-    Party, Plan, Ports, Probe, ProxiedPort, Sample, Shutdown, Silence, ThinEvidence, Version, WaitEnd,
+    Action, Brief, Caller, CallerRules, ClientConnection, Container, ExecReadiness, HoldReason, Irreplaceable, Limits,
+    Liveness, LogLevel, OwnHook, Party, Plan, Ports, Probe, ProxiedPort, Sample, Shutdown, Silence, ThinEvidence,
+    Version, WaitEnd,
 };
 use proptest::{
-    collection::{btree_set, vec},
+    collection::{btree_map, btree_set, vec},
     option,
     prelude::*,
     sample::select,
@@ -51,7 +52,11 @@ fn any_snapshot() -> impl Strategy<Value = Snapshot> {
     let arrivals =
         prop_oneof![Just(Arrivals::None), silence.prop_map(Arrivals::Silent), blindness.prop_map(Arrivals::Unseen)];
     let sockets = || vec(Just(connection(8080)), 0..3).prop_map(Sample::from_iter);
-    let work = (sockets(), sockets()).prop_map(|(in_flight, stayed_busy)| Work { in_flight, stayed_busy });
+    let work = (sockets(), 0..3_usize, sockets()).prop_map(|(in_flight, in_doubt, stayed_busy)| Work {
+        in_doubt: in_doubt.min(in_flight.count),
+        in_flight,
+        stayed_busy,
+    });
     (arrivals, option::of(work)).prop_map(|(arrivals, work)| Snapshot { arrivals, work })
 }
 
@@ -60,14 +65,23 @@ fn any_traffic_details() -> impl Strategy<Value = TrafficDetails> {
     let callers = any_sample(|address| Caller { address, ..crate::inputs::client(8080) });
     let holder = select(vec![Holder::Caller(crate::inputs::client(PORTS[1])), Holder::Backlog(PORTS[0])]);
     let thin_evidence = option::of(Just(ThinEvidence::NoTraffic));
-    (thin_evidence, option::of(holder), option::of(any_seconds(200)), (callers, connections(), connections())).prop_map(
-        |(thin_evidence, holder, last_request, (passed_over, taken_for_idle, handed_over))| TrafficDetails {
-            thin_evidence,
-            holder,
-            last_request,
-            passed_over,
-            taken_for_idle,
-            handed_over,
+    let doubt = option::of(select(vec![HoldReason::OldConnections, HoldReason::SparseCallers]));
+    (thin_evidence, doubt, option::of(holder), option::of(any_seconds(200)), (callers, connections(), connections()))
+        .prop_map(|(thin_evidence, doubt, holder, last_request, (passed_over, taken_for_idle, handed_over))| {
+            TrafficDetails { thin_evidence, doubt, holder, last_request, passed_over, taken_for_idle, handed_over }
+        })
+}
+
+fn any_brief() -> impl Strategy<Value = Brief> {
+    let irreplaceable = select(vec![Irreplaceable::ForSomeServices, Irreplaceable::ForAllServices]);
+    let ready = btree_map(any_container_name(), 0..2_u32, 0..3);
+    (option::of(irreplaceable), option::of(ready), option::of(any_seconds(40))).prop_map(
+        |(irreplaceable, ready, grace)| Brief {
+            version: Version::default(),
+            pod: String::new(),
+            irreplaceable,
+            ready,
+            grace,
         },
     )
 }
@@ -80,6 +94,7 @@ pub fn any_event() -> impl Strategy<Value = Event> {
         1 => Just(Event::PodEnding),
         1 => Just(Event::Terminated),
         1 => Just(Event::Hurry),
+        1 => any_container_name().prop_map(Event::Killing),
         2 => Just(Event::AppWatched),
         1 => Just(Event::AppExited),
         1 => Just(Event::AppListensOnNothing),
@@ -91,7 +106,9 @@ pub fn any_event() -> impl Strategy<Value = Event> {
         1 => (0..16_u64, any_problem()).prop_map(|(ticket, problem)| Event::JobStuck { ticket, problem }),
         4 => (0..16_u64, option::of(any_problem())).prop_map(|(ticket, problem)| Event::JobEnded { ticket, problem }),
         1 => (0..16_u64).prop_map(|ticket| Event::Warmed { ticket, result: warm() }),
-        1 => any_container_name().prop_map(Event::KubeletAnswered),
+        1 => any_brief().prop_map(Event::Briefed),
+        1 => (any_container_name(), any_seconds(200), any_result(ProbeError::Inconclusive))
+            .prop_map(|(container, began, result)| Event::StartupProbed { container, began, result }),
         1 => any_container_name().prop_map(Event::KubeletAsking),
         2 => (any_container_name(), any_seconds(200), any_result(ProbeError::Failed))
             .prop_map(|(container, began, result)| Event::ExecProbed { container, began, result }),
@@ -113,9 +130,9 @@ fn any_container(name: &'static str, port: u16) -> impl Strategy<Value = Contain
         ..template.clone()
     });
     let own_hooks = vec![OwnHook::Exec(Vec::new()), OwnHook::HttpGet(Default::default()), OwnHook::Sleep(seconds(3))];
-    (any::<[bool; 5]>(), option::of(probe), option::of(1..120_u32), option::of(select(own_hooks))).prop_map(
+    (any::<[bool; 6]>(), option::of(probe), option::of(1..120_u32), option::of(select(own_hooks))).prop_map(
         move |(
-            [declares, delegated, has_liveness, has_exec, has_startup],
+            [declares, delegated, has_liveness, has_exec, has_startup, awaits_brief],
             readiness,
             probe_grace_seconds,
             own_hook,
@@ -128,10 +145,13 @@ fn any_container(name: &'static str, port: u16) -> impl Strategy<Value = Contain
             exec_readiness: (has_exec && !delegated && readiness.is_none())
                 .then_some(ExecReadiness { success_threshold: 2, failure_threshold: 2 }),
             has_startup_probe: has_startup && delegated,
+            startup: readiness.clone().filter(|_| has_startup && !delegated),
+            awaits_brief: awaits_brief && !delegated,
             readiness,
             liveness: has_liveness.then_some(Liveness { port, period: seconds(10) }),
             probe_grace_seconds,
             own_start_hook: own_hook.clone(),
+            own_hook_quits: has_liveness && own_hook.is_some(),
             own_hook,
             drain_request: None,
             sleep_command: Vec::new(),
@@ -147,6 +167,7 @@ fn any_ports() -> impl Strategy<Value = Ports> {
         required,
         expected,
         expects_any,
+        counts_datagrams: true,
     })
 }
 
@@ -160,12 +181,21 @@ fn any_shutdown() -> impl Strategy<Value = Shutdown> {
             timeout,
             finish,
         });
-    (limits, times(&[0, 30]), times(&[0, 5]), any::<[bool; 5]>()).prop_map(
+    (limits, times(&[0, 30]), times(&[0, 5]), any::<[bool; 8]>()).prop_map(
         |(
             limits,
             exit_timeout,
             thin_wait,
-            [app_drains, keep_serving, own_hooks_first, no_successor, helpers_outlive_app],
+            [
+                app_drains,
+                keep_serving,
+                own_hooks_first,
+                no_successor,
+                helpers_outlive_app,
+                hooks_wait,
+                knows_exit,
+                waits_if_irreplaceable,
+            ],
         )| Shutdown {
             limits,
             restart_limits: Limits {
@@ -178,6 +208,9 @@ fn any_shutdown() -> impl Strategy<Value = Shutdown> {
             app_drains,
             keep_serving,
             own_hooks_first,
+            own_hooks_last: hooks_wait && !own_hooks_first,
+            known_exit: knows_exit.then_some(exit_timeout),
+            waits_if_irreplaceable,
             thin_wait,
             waits_for_subscriptions: false,
             ignores_pauses: false,
@@ -237,7 +270,8 @@ fn every_kind_of_event_is_generated() {
         Probed { .. },
         ExecProbed { .. },
         KubeletAsking(_),
-        KubeletAnswered(_),
+        StartupProbed { .. },
+        Briefed(_),
         Warmed { .. },
         OutOfService(_),
         StepRunner { .. },
@@ -251,6 +285,7 @@ fn every_kind_of_event_is_generated() {
         PodEnding,
         Terminated,
         Hurry,
+        Killing(_),
         AppWatched,
         AppExited,
         AppListensOnNothing,

@@ -2,10 +2,12 @@
 #![cfg(test)]
 
 mod generators;
+mod holds;
 mod inputs;
 mod order;
 mod own_probes;
 mod pod;
+mod probe_copies;
 mod properties;
 mod ramp;
 mod restarts;

@@ -1,4 +1,4 @@
-//! The probes that only the kubelet runs: startup probes, and `exec` readiness probes.
+//! The startup probes and `exec` readiness probes of a pod that 0.2.0 admitted, whose spec tells the agent of them.
 
 use crate::{inputs::*, pod::Pod};
 use lull_agent::{
@@ -43,6 +43,7 @@ fn no_step_runs_before_the_startup_probe_has_passed() {
 fn after_a_crash_the_kubelets_last_questions_about_the_old_process_do_not_count() {
     let mut pod = Pod::starting(with_startup_probe(plan()), None);
     assert!(pod.send(asking()).send(listening(1)).probe(true).is_ready());
+    pod.now += seconds(60);
     pod.send(Event::Listening(Some(Vec::new()))).send(asking());
     assert!(!pod.send(listening(2)).probe(true).is_ready());
     assert!(pod.send(asking()).is_ready());
@@ -60,9 +61,9 @@ fn the_registry_follows_an_exec_probe_under_its_thresholds() {
 #[test]
 fn neither_probe_fails_an_answer_to_the_kubelet_which_would_only_delay_the_start() {
     let mut pod = Pod::starting(with_startup_probe(plan()), None);
-    assert!(pod.send(listening(1)).probe(true).kubelet_hears_ready() && !pod.is_ready());
+    assert!(pod.send(listening(1)).probe(true).send(asking()).kubelet_hears_ready());
     let mut pod = Pod::starting(with_exec_probe(plan()), None);
-    assert!(exec(&mut pod, false).kubelet_hears_ready() && !pod.is_ready());
+    assert!(!exec(&mut pod, false).is_ready() && pod.lifecycle.is_ready_for_kubelet(None, pod.now));
 }
 
 #[test]

@@ -21,6 +21,8 @@ pub struct Pod {
     pub watch: Watch,
     /// When each container was last released.
     pub released: BTreeMap<String, Duration>,
+    /// When each container's own hook had its cue.
+    pub cued: BTreeMap<String, Duration>,
     pub saved: Option<Saved>,
     pub reports: Vec<Report>,
     pub job: Option<(Ticket, Job)>,
@@ -39,6 +41,7 @@ impl Pod {
             now: Duration::ZERO,
             watch: Watch::Off,
             released: BTreeMap::new(),
+            cued: BTreeMap::new(),
             saved: None,
             reports: Vec::new(),
             job: None,
@@ -67,6 +70,7 @@ impl Pod {
         for effect in effects {
             match effect {
                 Effect::Release(container) => _ = self.released.insert(container, self.now),
+                Effect::RunOwnHook(container) => _ = self.cued.insert(container, self.now),
                 Effect::Watch(watch) => self.watch = watch,
                 Effect::Save(saved) => self.saved = Some(saved),
                 Effect::Report(report) => self.reports.push(report),
@@ -92,19 +96,27 @@ impl Pod {
         self.send(Event::Probed { container: "app".into(), began: self.now, result })
     }
 
+    /// The app's port closes, and its next process has this listener.
+    pub fn crash(&mut self, listener: u64) -> &mut Self {
+        self.send(Event::Listening(Some(Vec::new()))).send(listening(listener))
+    }
+
     pub fn delete(&mut self) -> &mut Self {
         self.send(hook("helper")).send(hook("app")).send(Event::PodEnding)
     }
 
     pub fn pass(&mut self, time: Duration, arrivals: &Arrivals, in_flight: bool) -> &mut Self {
+        let work = Work { in_flight: in_flight.then_some(connection(8080)).into_iter().collect(), ..Work::default() };
+        self.pass_with(time, arrivals, &work)
+    }
+
+    pub fn pass_with(&mut self, time: Duration, arrivals: &Arrivals, work: &Work) -> &mut Self {
         let until = self.now + time;
         while self.now < until {
             self.now += TICK;
-            let work =
-                Work { in_flight: in_flight.then_some(connection(8080)).into_iter().collect(), ..Work::default() };
             self.send(Event::Traffic(Snapshot {
                 arrivals: arrivals.clone(),
-                work: (self.watch == Watch::Work).then_some(work),
+                work: (self.watch == Watch::Work).then(|| work.clone()),
             }));
         }
         self
@@ -128,7 +140,7 @@ impl Pod {
         while self.job.is_some() {
             self.end_job(None);
         }
-        self.confirm(true).send(Event::KubeletAnswered("app".into()))
+        self.confirm(true)
     }
 
     pub fn take_asked(&mut self) -> String {

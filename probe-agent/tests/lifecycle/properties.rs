@@ -9,7 +9,7 @@ use lull_agent::{
     lifecycle::Event,
     traffic::{Arrivals, Listener},
 };
-use lull_plan::Plan;
+use lull_plan::{Brief, Plan};
 use proptest::{
     collection::vec,
     prelude::*,
@@ -48,7 +48,12 @@ fn play(pod: &mut Pod, history: History, until: Duration) {
         }
         pod.send(event);
         // None of these may panic, in any state.
-        drop((pod.lifecycle.shedding(), pod.lifecycle.warnings(), pod.lifecycle.waiting_for(pod.now)));
+        drop((
+            pod.lifecycle.shedding(pod.now),
+            pod.lifecycle.dropped(pod.now),
+            pod.lifecycle.warnings(),
+            pod.lifecycle.waiting_for(pod.now),
+        ));
     }
 }
 
@@ -59,8 +64,12 @@ fn behave(pod: &mut Pod, first_id: u64) {
     pod.send(Event::StepRunner { new_start: true });
     for _ in 0..10 {
         for container in pod.probing.clone() {
+            pod.send(Event::StartupProbed { container: container.clone(), began: pod.now, result: Ok(()) });
             pod.send(Event::Probed { container, began: pod.now, result: Ok(()) });
         }
+        let restarts = u32::try_from(first_id).unwrap() + 1;
+        let ready = ["app", "helper"].map(|name| (name.to_owned(), restarts)).into();
+        pod.send(Event::Briefed(Brief { ready: Some(ready), ..Brief::default() }));
         for container in ["app", "helper"] {
             pod.send(Event::KubeletAsking(container.into()));
             pod.send(Event::ExecProbed { container: container.into(), began: pod.now, result: Ok(()) });
@@ -110,7 +119,7 @@ proptest! {
     #[test]
     fn a_pod_that_served_is_never_released_before_min_wait(
         hooks in any_deletion(),
-        after in vec(any_event().prop_filter("a hurry skips the wait", |event| !matches!(event, Event::Hurry)), 19),
+        after in vec(any_event().prop_filter("these skip the wait", |event| !matches!(event, Event::Hurry | Event::Briefed(Brief { grace: Some(_), .. }))), 19),
     ) {
         let mut pod = Pod::serving(plan());
         for event in hooks {
@@ -171,7 +180,7 @@ proptest! {
     ) {
         let mut pod = serving(plan.clone());
         play(&mut pod, history, Duration::MAX);
-        pod.pass(plan.shutdown.limits.hold() + seconds(1), &Arrivals::None, false);
+        pod.pass(plan.shutdown.limits.hold() + plan.shutdown.helper_delay + seconds(1), &Arrivals::None, false);
         behave(&mut pod, 10);
         prop_assert!(pod.is_ready() && pod.kubelet_hears_ready(), "{:?}", pod.lifecycle.blockers(pod.now));
     }

@@ -44,5 +44,5 @@ fn a_warm_ups_result_is_kept_for_as_long_as_the_process_that_it_warmed() {
 
     let mut pod = Pod::starting(with_steps(plan()), pod.saved);
     assert_eq!(pod.send(listening(1)).lifecycle.warmup(), Some(warm()));
-    assert_eq!(pod.send(listening(2)).lifecycle.warmup(), None);
+    assert_eq!(pod.crash(2).lifecycle.warmup(), None);
 }

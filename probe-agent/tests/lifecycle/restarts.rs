@@ -50,7 +50,7 @@ fn a_helpers_restart_leaves_the_pod_serving() {
 #[test]
 fn an_app_that_dies_during_its_restarts_drain_is_ready_as_soon_as_its_successor_passes() {
     let mut pod = Pod::serving(plan());
-    pod.send(hook("app")).pass(seconds(3), &arriving(), false).send(listening(2)).pass(seconds(1), &silent(), false);
+    pod.send(hook("app")).pass(seconds(3), &arriving(), false).crash(2).pass(seconds(1), &silent(), false);
     assert!(pod.probe(true).is_ready());
 }
 

@@ -12,7 +12,7 @@ const WHOLE_START: &str = "Stage(0) Stage(1) Warmup OnReady(0) In";
 #[test]
 fn a_crash_shows_in_the_listeners_and_leads_back_to_checking() {
     let mut pod = Pod::serving(plan());
-    pod.send(listening(2));
+    pod.crash(2);
     assert!(pod.lifecycle.phase() == Phase::Checking && pod.watch == Watch::Off && !pod.kubelet_hears_ready());
     assert!(pod.probe(true).kubelet_hears_ready());
 }
@@ -31,6 +31,7 @@ fn a_probe_changes_readiness_only_at_its_thresholds() {
 fn a_required_port_blocks_for_good_and_a_merely_declared_one_for_a_minute() {
     for required in [true, false] {
         let mut plan = plan();
+        plan.containers[1].ports.insert(8080);
         if required { &mut plan.ports.required } else { &mut plan.ports.expected }.insert(9000);
         let mut pod = Pod::starting(plan, None);
         pod.send(listening(1)).probe(true).pass(seconds(59), &Arrivals::None, false);
@@ -49,11 +50,10 @@ fn a_restarted_agent_takes_up_the_phase_unless_the_app_has_restarted_too() {
 }
 
 #[test]
-fn a_port_that_is_opened_anew_is_probed_at_once() {
+fn an_app_whose_port_has_closed_is_probed_at_once() {
     let mut pod = Pod::serving(plan());
-    assert!(
-        pod.lifecycle.step(listening(2), pod.now).contains(&Effect::Probe { container: "app".into(), delayed: false })
-    );
+    let effects = pod.lifecycle.step(Event::Listening(Some(Vec::new())), pod.now);
+    assert!(effects.contains(&Effect::Probe { container: "app".into(), delayed: false }));
 }
 
 #[test]
@@ -94,7 +94,7 @@ fn the_steps_run_again_for_a_new_start_of_the_app_and_for_nothing_else() {
 
     let mut pod = Pod::starting(with_steps(plan()), pod.saved);
     assert_eq!(pod.finish_start(1).take_asked(), "In");
-    assert_eq!(pod.finish_start(2).take_asked(), format!("Out {WHOLE_START}"));
+    assert_eq!(pod.crash(2).finish_start(2).take_asked(), format!("Out {WHOLE_START}"));
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! An `exec` readiness probe that runs through the hook.
+//! An `exec` readiness probe that runs through the hook, as in the spec of a pod that 0.2.0 admitted.
 
 use crate::pod::{NEVER, Pod, plan};
 use lull_plan::ExecReadiness;

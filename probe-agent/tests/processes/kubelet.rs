@@ -10,7 +10,7 @@ use std::{
 };
 
 const KUBELET: &str = "kube-probe/1.34";
-/// Far less than the 25 s for which the agent holds a repeated no.
+/// Far less than the 25 s for which the agent holds a no in the pod's start.
 const NOT_HELD: Duration = Duration::from_secs(15);
 
 /// Returns `None` if the answer is held.

@@ -1,6 +1,7 @@
 //! The real agent and hook, on the real kernel, over loopback. The test is the app and the kubelet.
 #![cfg(test)]
 
+mod briefs;
 mod diagnosis;
 mod drains;
 mod exec_probes;

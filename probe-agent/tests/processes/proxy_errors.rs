@@ -92,9 +92,9 @@ fn a_client_that_resets_or_leaves_in_the_middle_of_a_request_is_not_blamed_on_th
 
 #[test]
 fn an_app_that_does_not_listen_is_counted_for_each_client() {
-    let mut proxied = Proxied::new();
-    // The app moves to another port, so nothing listens on the one that the proxy calls.
-    proxied.app = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let proxied = Proxied::new();
+    // A listener that was only dropped could live on in a child that another test has just forked.
+    rustix::net::shutdown(&proxied.app, rustix::net::Shutdown::Read).unwrap();
     for _ in 0..2 {
         // The reset may come as early as the connect.
         let client = std::net::TcpStream::connect(("127.0.0.1", proxied.pod.proxy_port));

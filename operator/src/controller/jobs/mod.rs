@@ -1,5 +1,6 @@
 //! The calls that the controllers ask for. Each job makes one try, and the work queue decides whether there is another.
 
+mod brief;
 mod caller_names;
 mod event;
 mod gate;
@@ -7,6 +8,7 @@ mod record;
 mod status;
 mod warmup;
 
+pub use brief::{BriefPost, BriefWrite};
 pub use event::{EventWrite, event_name};
 pub use gate::GateWrite;
 pub use record::RecordWrite;
@@ -23,6 +25,8 @@ use kube::Client;
 
 pub enum Job {
     Gate(Box<GateWrite>),
+    Brief(BriefWrite),
+    LastBrief(BriefPost),
     Event(Box<EventWrite>),
     Status(StatusWrite),
     Record(RecordWrite),
@@ -52,6 +56,8 @@ impl<'a> Worker<'a> {
     pub async fn run(&self, mut attempt: Attempt<Job>) -> (Attempt<Job>, Outcome) {
         let outcome = match &mut attempt.job {
             Job::Gate(gate) => gate.attempt(self.client).await,
+            Job::Brief(write) => write.attempt(self.client).await,
+            Job::LastBrief(post) => post.attempt(&self.catalog.brief_key).await,
             Job::Event(event) => event.attempt(self.client, &self.caller_names).await,
             Job::Status(status) => status.attempt(self.client).await,
             Job::Record(record) => record.attempt(self.client, self.catalog).await,

@@ -7,6 +7,7 @@ use k8s_openapi::{
     jiff::Timestamp,
 };
 use kube::Resource;
+use lull_admission::irreplaceable::ExclusiveFields;
 use lull_plan::{Report, names::AGENT_CONTAINER};
 use serde::Deserialize;
 
@@ -24,6 +25,24 @@ pub struct InjectedPod {
 pub struct Spec {
     pub readiness_gates: Vec<PodReadinessGate>,
     pub restart_policy: Option<String>,
+    pub termination_grace_period_seconds: Option<i64>,
+    init_containers: Vec<Container>,
+    #[serde(flatten)]
+    pub exclusives: ExclusiveFields,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct Container {
+    name: String,
+    env: Vec<Variable>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct Variable {
+    name: String,
+    value: String,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -46,6 +65,12 @@ impl InjectedPod {
 
     pub fn agent(&self) -> Option<&ContainerStatus> {
         self.status.init_container_statuses.iter().find(|status| status.name == AGENT_CONTAINER)
+    }
+
+    /// A variable of the agent's container. It is "" if its value comes from elsewhere.
+    pub fn agent_variable(&self, name: &str) -> Option<&str> {
+        let agent = self.spec.init_containers.iter().find(|container| container.name == AGENT_CONTAINER)?;
+        Some(&agent.env.iter().find(|variable| variable.name == name)?.value)
     }
 
     /// The report that the agent left as its termination message.

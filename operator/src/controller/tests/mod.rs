@@ -1,5 +1,6 @@
 //! Runs the controllers against an API server that fails writes, expires Events and outlives leaders.
 
+mod briefs;
 mod drains;
 mod failures;
 mod leader;

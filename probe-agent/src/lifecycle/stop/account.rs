@@ -15,7 +15,7 @@ use crate::{
     },
     traffic::{Arrivals, Holder, Snapshot},
 };
-use lull_plan::{CallerClass, FailedStep, Report, StepFailure, WaitEnd};
+use lull_plan::{CallerClass, FailedStep, Report, StepFailure, ThinEvidence, WaitEnd};
 use std::time::Duration;
 
 /// A client that was last heard longer than this before a stop says nothing of its balancer's lag.
@@ -31,7 +31,14 @@ impl Stop {
         };
         let restart = self.cause() == Cause::Restart;
         let finished = self.phase() == Phase::Released;
-        Some(Report { restart, finished, unheld, ..self.report.clone() })
+        Some(Report {
+            restart,
+            finished,
+            unheld,
+            no_successor: self.delays_successor(),
+            short_grace: self.short_grace.is_some(),
+            ..self.report.clone()
+        })
     }
 
     pub(super) fn note_hooks(&mut self, pod: &Pod) {
@@ -47,7 +54,9 @@ impl Stop {
 
     pub(super) fn note_traffic(&mut self, traffic: &Snapshot) {
         if matches!(self.phase(), Phase::Waiting | Phase::Draining) {
-            self.thin_evidence = self.thin_evidence.or(self.traffic_details.thin_evidence);
+            let drops_a_doubt = self.traffic_details.doubt.is_some_and(|doubt| self.drops(doubt));
+            let passed_over = drops_a_doubt.then_some(ThinEvidence::CallerPassedOver);
+            self.thin_evidence = self.thin_evidence.or(self.traffic_details.thin_evidence).or(passed_over);
         }
         match (&mut self.stage, &traffic.work) {
             (Stage::Waiting { at_limit, .. }, _) => {
@@ -86,11 +95,15 @@ impl Stop {
         self.report.wait_ended = Some(reason);
         self.report.thin_evidence = if is_quiet && !self.outlasted_floor { floor.thin_evidence } else { None };
         self.report.passed_over = self.traffic_details.passed_over.widen();
-        if reason == WaitEnd::MaxWait {
+        let was_cut_off = matches!(reason, WaitEnd::MaxWait | WaitEnd::Dropped | WaitEnd::Deadline);
+        if was_cut_off {
             self.note_holder();
         }
+        if reason == WaitEnd::Dropped {
+            self.note_dropped(self.reason_to_wait());
+        }
         // An agent that could not see the traffic can't say that none came.
-        let needed_until = if is_quiet || reason == WaitEnd::MaxWait {
+        let needed_until = if is_quiet || was_cut_off {
             (wait_began + floor.length).max(self.traffic_details.last_request.unwrap_or_default())
         } else {
             now
@@ -98,7 +111,7 @@ impl Stop {
         self.report.in_vain = now.saturating_sub(needed_until);
         // A pinned client calls for as long as any wait lasts, which is no balancer's lag.
         let is_pinned = self.report.held_by.is_some_and(|caller| caller.class == CallerClass::Pinned);
-        let never_left = reason == WaitEnd::MaxWait && is_pinned;
+        let never_left = (was_cut_off && is_pinned) || reason == WaitEnd::Dropped;
         let last_request =
             self.traffic_details.last_request.filter(|&at| !never_left && at + MAX_SILENCE_BEFORE_STOP >= self.began);
         self.report.lag = last_request.map(|at| at.saturating_sub(self.began));
@@ -123,10 +136,10 @@ impl Stop {
             Stage::Released | Stage::Exiting { .. } | Stage::Over => {}
         }
         if let (Stage::Draining { work, .. }, Stage::Finishing { .. }) = (&self.stage, next) {
-            self.report.shortened = self.budget() != Budget::of(Cause::Deletion, &self.plan);
+            self.report.shortened = Budget::of(self.cause(), &self.plan) != Budget::of(Cause::Deletion, &self.plan);
             self.report.handed_over = self.traffic_details.handed_over.widen();
-            // The work of an app that drains itself is its own affair.
-            if !self.plan.shutdown.app_drains {
+            // The work of an app that drains itself is its own affair, and so is what it did with its own hook.
+            if !self.plan.shutdown.app_drains && !self.app_has_ended(pod) {
                 self.report.cut_off = work.in_flight.widen();
                 self.report.stayed_busy = work.stayed_busy.widen();
                 self.report.taken_for_idle = self.traffic_details.taken_for_idle.widen();
@@ -136,6 +149,10 @@ impl Stop {
             self.drain_began = now;
         }
         self.phase_began = now;
+    }
+
+    pub fn note_kill(&mut self, container: String) {
+        self.report.killed.add(container);
     }
 
     /// A step that fails is reported, and the stop goes on.

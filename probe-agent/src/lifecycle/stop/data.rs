@@ -15,7 +15,7 @@ use crate::{
     },
     traffic::TrafficDetails,
 };
-use lull_plan::{Plan, Report, ThinEvidence, WaitEnd};
+use lull_plan::{Harm, Plan, Report, ThinEvidence, WaitEnd};
 use std::{sync::Arc, time::Duration};
 
 /// A deleted pod has left its endpoints already, but one whose app restarts must turn unready to
@@ -37,6 +37,12 @@ pub struct Stop {
     pub clues: Clues,
     /// Someone has asked for the waits to be cut short.
     pub hurried: bool,
+    /// Why holding the pod is not harmless just now.
+    pub harm: Option<Harm>,
+    /// The deletion's grace period, if that is shorter than the pod's.
+    pub(super) short_grace: Option<Duration>,
+    /// The containers' own hooks may run, and nothing need make way for them any more.
+    pub own_hooks_are_due: bool,
     /// The process that the stop is for has closed its ports, or has been replaced.
     pub app_has_gone: bool,
     /// The app's hook found no listening socket.
@@ -69,13 +75,15 @@ pub(super) enum HooksSeen {
 impl Stop {
     pub fn begin(plan: Arc<Plan>, state_at_stop: StateAtStop, now: Time) -> Self {
         let first = if state_at_stop == StateAtStop::NeverServed { Leave::OwnHooks } else { Leave::Deregistering };
-        let report = Report { no_successor: plan.shutdown.no_successor, ..Report::default() };
         Self {
             plan,
             began: now,
             state_at_stop,
             clues: Clues::default(),
             hurried: false,
+            harm: None,
+            short_grace: None,
+            own_hooks_are_due: false,
             app_has_gone: false,
             app_listens_on_nothing: false,
             helpers_held_until: now,
@@ -86,7 +94,7 @@ impl Stop {
             stage: Stage::Leaving(first),
             phase_began: now,
             drain_began: now,
-            report,
+            report: Report::default(),
         }
     }
 
@@ -95,7 +103,8 @@ impl Stop {
     }
 
     pub(super) fn budget(&self) -> Budget {
-        Budget::of(self.cause(), &self.plan)
+        let budget = Budget::of(self.cause(), &self.plan);
+        self.short_grace.map_or(budget, |grace| budget.within(grace, self.requested_wait(), &self.plan))
     }
 
     pub fn phase(&self) -> Phase {
@@ -126,25 +135,33 @@ impl Stop {
             .filter(move |name| all_are_stopping || *name == plan.app || pod.hooks.holds(name))
     }
 
+    pub(super) fn delays_successor(&self) -> bool {
+        self.harm.is_some_and(Harm::delays_successor)
+    }
+
     /// Whether the stop may be a restart that has yet to take the pod out of its endpoints.
     pub(super) fn is_ready_in_doubt(&self, now: Time) -> bool {
-        self.cause() != Cause::Deletion && now < self.began + READY_IN_DOUBT
+        // An irreplaceable pod never turns unready, since its clients have nowhere to move.
+        !self.delays_successor() && self.cause() != Cause::Deletion && now < self.began + READY_IN_DOUBT
     }
 
     /// Whether the kubelet should still hear that the pod is ready. A deleted pod is out of its
     /// endpoints already, and kube-proxy falls back to it only while this holds.
     pub fn keeps_serving(&self, now: Time) -> bool {
         // After a lull traffic may yet come back, and a last replica must not have turned it away meanwhile.
-        let wait_may_resume = matches!(self.report.wait_ended, Some(WaitEnd::Lull | WaitEnd::NoTraffic));
+        let wait_may_resume =
+            matches!(self.report.wait_ended, Some(WaitEnd::Lull | WaitEnd::NoTraffic | WaitEnd::Dropped));
         let takes_traffic = self.phase() <= Phase::Waiting || (self.phase() == Phase::Draining && wait_may_resume);
         let may_be_deletion = self.cause() == Cause::Deletion || self.is_ready_in_doubt(now);
         let is_about_to_go = self.cause() == Cause::Deletion
             && self.phase() == Phase::Released
             && wait_may_resume
             && now < self.phase_began + READY_WHILE_EXITING;
+        let stands_in_for_successor = self.delays_successor() && self.phase() < Phase::Released;
         self.plan.shutdown.keep_serving
             && self.state_at_stop == StateAtStop::Ready
-            && ((!self.app_has_gone && takes_traffic && may_be_deletion) || is_about_to_go)
+            && ((!self.app_has_gone && (stands_in_for_successor || (takes_traffic && may_be_deletion)))
+                || is_about_to_go)
     }
 
     /// The times between which the proxy closes streams. `None` for an app that closes its own.

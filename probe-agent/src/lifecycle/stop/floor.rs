@@ -2,7 +2,7 @@
 
 use super::{data::Stop, stage::Stage, state_at_stop::StateAtStop};
 use crate::Time;
-use lull_plan::{Container, Limits, ThinEvidence};
+use lull_plan::{Container, Harm, Limits, ThinEvidence};
 use std::time::Duration;
 
 #[derive(Clone, Copy)]
@@ -29,13 +29,32 @@ impl Stop {
 
     /// The floor for any container that a late request could need. Every helper is held for it.
     pub(super) fn pod_floor(&self, wait_began: Time) -> Floor {
-        let longest_sleep = self.plan.containers.iter().map(Container::sleep).max().unwrap_or_default();
-        let floor = self.floor_with_sleep(longest_sleep, wait_began);
-        let thin_wait = self.plan.shutdown.thin_wait.min(self.budget().limits.max_wait);
+        let floor = self.floor_with_sleep(self.longest_sleep(), wait_began);
+        let thin_wait = self.thin_wait();
         if self.thin_evidence.is_some() && thin_wait > floor.length && self.state_at_stop != StateAtStop::NeverServed {
             return Floor { length: thin_wait, thin_evidence: self.thin_evidence };
         }
         floor
+    }
+
+    /// The wait that someone has asked for, with a sleep or with `minWait`. No harm shortens it.
+    pub(super) fn requested_wait(&self) -> Duration {
+        let shutdown = &self.plan.shutdown;
+        let min_wait_is_set = shutdown.thin_wait.is_zero();
+        if min_wait_is_set { shutdown.limits.min_wait } else { self.longest_sleep() }
+    }
+
+    fn longest_sleep(&self) -> Duration {
+        self.plan.containers.iter().map(Container::sleep).max().unwrap_or_default()
+    }
+
+    /// The longer floor is for late callers, who gain nothing by it if they have no other pod to move to.
+    fn thin_wait(&self) -> Duration {
+        if matches!(self.harm, Some(Harm::Unready | Harm::OnlyPod)) {
+            return Duration::ZERO;
+        }
+        let share_of_deadline = self.short_grace.map_or(Duration::MAX, |grace| grace / 4);
+        self.plan.shutdown.thin_wait.min(self.budget().limits.max_wait).min(share_of_deadline)
     }
 
     /// The app, if no request can reach it, not even through a helper, and it may stop before the helpers do.
@@ -53,6 +72,9 @@ impl Stop {
         if self.state_at_stop != StateAtStop::NeverServed {
             let shutdown = &self.plan.shutdown;
             length = length.max(shutdown.limits.min_wait.saturating_sub(shutdown.raised_by_sleep));
+        }
+        if self.harm == Some(Harm::Unready) {
+            length = length.min(self.requested_wait());
         }
         Floor { length: length.min(min_wait), thin_evidence: None }
     }

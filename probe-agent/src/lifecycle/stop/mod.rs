@@ -4,6 +4,7 @@ mod account;
 mod data;
 mod explain;
 mod floor;
+mod harm;
 mod order;
 mod stage;
 mod state_at_stop;

@@ -28,7 +28,11 @@ impl Stop {
 
     pub(super) fn helpers_must_wait(&self, pod: &Pod, now: Time) -> bool {
         let plan = &self.plan;
-        let limit = self.began + plan.shutdown.limits.hold() + plan.shutdown.helper_delay;
+        // Under a short deadline the helpers need their share of it too.
+        let limit = match self.short_grace {
+            Some(_) => self.began + self.budget().hold,
+            None => self.began + plan.shutdown.limits.hold() + plan.shutdown.helper_delay,
+        };
         let awaits_exit =
             pod.app_process.is_exiting(now) && plan.containers.iter().any(|other| plan.outlives_app(other));
         self.helpers_are_stopping(pod) && !self.hurried && now < limit && (awaits_exit || now < self.helpers_held_until)

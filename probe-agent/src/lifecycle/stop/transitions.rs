@@ -1,7 +1,7 @@
 //! When each phase of a stop is over, with one function for each.
 
 use super::{
-    data::Stop,
+    data::{HooksSeen, Stop},
     stage::{Leave, Stage},
     state_at_stop::StateAtStop,
 };
@@ -10,7 +10,7 @@ use crate::{
     lifecycle::{budget::Budget, phase::Phase, pod::Pod},
     traffic::{Arrivals, Snapshot, Work},
 };
-use lull_plan::{DEREGISTRATION_LIMIT, FailedStep, StepFailure, StopStep, WaitEnd};
+use lull_plan::{DEREGISTRATION_LIMIT, FailedStep, Harm, Limits, StepFailure, StopStep, WaitEnd};
 use std::time::Duration;
 
 /// What a transition decides on.
@@ -26,12 +26,15 @@ impl Stop {
     /// Goes through every stage that is over.
     pub fn advance(&mut self, pod: &mut Pod, traffic: Option<&Snapshot>, now: Time) {
         self.note_hooks(pod);
+        self.short_grace = pod.short_grace;
+        self.harm = self.find_harm(pod);
         if let Some(traffic) = traffic {
             self.note_traffic(traffic);
         }
         let mut traffic = traffic;
         loop {
             if self.phase() == Phase::Released {
+                self.own_hooks_are_due = true;
                 pod.app_process.note_release(now + self.plan.shutdown.exit_timeout);
             }
             let Some(next) = self.next_stage(Moment { pod, traffic, now }) else { return };
@@ -106,7 +109,7 @@ impl Stop {
         Some(Stage::Draining { wait_began, checking, work: Work::default() })
     }
 
-    fn draining(&self, wait_began: Time, checking: bool, moment: Moment) -> Option<Stage> {
+    fn draining(&mut self, wait_began: Time, checking: bool, moment: Moment) -> Option<Stage> {
         if self.awaits_own_hooks(moment) {
             return Some(Stage::Leaving(Leave::OwnHooks));
         }
@@ -114,20 +117,32 @@ impl Stop {
         if moment.traffic.is_some() && self.reason_to_end_wait(wait_began, moment).is_none() {
             return Some(Stage::Waiting { wait_began, at_limit: WaitEnd::MaxWait });
         }
-        let is_drained = !checking && (self.plan.shutdown.app_drains || moment.sees_no_work());
-        let is_over = is_drained || self.is_out_of_time(self.budget().drain_end(), moment.now);
-        is_over.then(|| Stage::finishing(0, self.plan.stop_steps.before_exit.len()))
+        let work = moment.work().filter(|_| !self.plan.shutdown.app_drains);
+        let is_drained =
+            !checking && (self.plan.shutdown.app_drains || work.is_some_and(|work| !self.is_held_by(work)));
+        if is_drained {
+            work.into_iter().flat_map(Work::reasons).for_each(|reason| self.note_dropped(reason));
+        }
+        let steps = self.plan.stop_steps.before_exit.len();
+        // The sure reasons are over. Doubts may hold SIGTERM once the own hooks run, unless steps must come before those.
+        if is_drained && self.harm == Some(Harm::OwnHook) && steps == 0 && !self.report.dropped.is_empty() {
+            self.own_hooks_are_due = true;
+            self.harm = None;
+            return None;
+        }
+        let is_out_of_time = self.is_out_of_time(self.budget().drain_end(), moment.now);
+        (is_drained || is_out_of_time || self.app_has_ended(moment.pod)).then(|| Stage::finishing(0, steps))
     }
 
     fn finishing(&self, action: Option<usize>, moment: Moment) -> Option<Stage> {
-        let Budget { limits, hold } = self.budget();
+        let Budget { limits, hold, .. } = self.budget();
         let deadline = (self.phase_began + limits.finish).min(self.began + hold);
         (action.is_none() || moment.now >= deadline).then_some(Stage::Released)
     }
 
     fn released(&self, moment: Moment) -> Option<Stage> {
         let app_needs_helpers = self.plan.shutdown.app_drains
-            && !moment.sees_no_work()
+            && moment.work().is_none_or(|work| self.is_held_by(work))
             && !self.is_out_of_time(self.budget().hold, moment.now);
         if self.helpers_are_stopping(moment.pod) && app_needs_helpers {
             return None;
@@ -141,14 +156,18 @@ impl Stop {
 
     /// `None` while the wait must go on.
     fn reason_to_end_wait(&self, wait_began: Time, moment: Moment) -> Option<WaitEnd> {
-        let max_wait = self.budget().limits.max_wait;
+        let Budget { limits: Limits { max_wait, .. }, wait_end, .. } = self.budget();
         let floor = self.floor(wait_began);
         let waited = moment.now.saturating_sub(wait_began);
         if self.hurried {
             return Some(WaitEnd::Skipped);
         }
+        if self.app_has_ended(moment.pod) {
+            return Some(WaitEnd::AppEnded);
+        }
+        let is_at_deadline = wait_end.is_some_and(|end| moment.now >= self.began + end);
         if waited < floor.length {
-            return None;
+            return is_at_deadline.then_some(WaitEnd::Deadline);
         }
         if self.state_at_stop == StateAtStop::NeverServed {
             return Some(WaitEnd::NeverServed);
@@ -159,6 +178,8 @@ impl Stop {
         match (moment.traffic.map(|traffic| &traffic.arrivals), &self.stage) {
             (Some(Arrivals::None), _) => Some(WaitEnd::NoTraffic),
             (Some(Arrivals::Silent(silence)), _) if silence.seen >= silence.needed => Some(WaitEnd::Lull),
+            (Some(_), _) if self.drops(self.reason_to_wait()) => Some(WaitEnd::Dropped),
+            _ if is_at_deadline => Some(WaitEnd::Deadline),
             _ if waited < max_wait => None,
             (_, Stage::Waiting { at_limit, .. }) => Some(*at_limit),
             _ => Some(WaitEnd::MaxWait),
@@ -170,14 +191,19 @@ impl Stop {
         self.hurried || now >= self.phase_began + self.budget().limits.timeout || now >= self.began + longest
     }
 
+    /// Whether the app's container has ended since the own hooks had their cue, so that nothing is left to hold.
+    pub(super) fn app_has_ended(&self, pod: &Pod) -> bool {
+        self.own_hooks_are_due && self.hooks_seen == HooksSeen::App && !pod.hooks.holds(&self.plan.app)
+    }
+
     fn awaits_own_hooks(&self, Moment { pod, now, .. }: Moment) -> bool {
         now < self.began + self.budget().limits.leave
             && self.leading_hooks(pod).any(|name| pod.hooks.own_hook_succeeded(name).is_none())
     }
 }
 
-impl Moment<'_> {
-    fn sees_no_work(&self) -> bool {
-        self.traffic.and_then(|traffic| traffic.work.as_ref()).is_some_and(|work| work.in_flight.is_empty())
+impl<'a> Moment<'a> {
+    fn work(&self) -> Option<&'a Work> {
+        self.traffic?.work.as_ref()
     }
 }

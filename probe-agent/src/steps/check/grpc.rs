@@ -6,6 +6,10 @@ use hyper_util::rt::{TokioExecutor, TokioIo};
 use lull_plan::Grpc;
 use tonic_health::pb::{HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient};
 
+#[derive(Debug, thiserror::Error)]
+#[error("the service is {}", .0.as_str_name())]
+pub struct NotServing(ServingStatus);
+
 pub async fn check(request: &Grpc, dialer: &Dialer) -> anyhow::Result<()> {
     let origin = format!("http://{}", dialer.authority(&request.address)).parse().context("the host makes no URL")?;
     let (stream, _claim) = dialer.connect(&request.address).await?;
@@ -19,6 +23,6 @@ pub async fn check(request: &Grpc, dialer: &Dialer) -> anyhow::Result<()> {
     let response = answer.map_err(|status| anyhow!("gRPC status {:?}", status.code()))?;
     match response.into_inner().status() {
         ServingStatus::Serving => Ok(()),
-        other => Err(anyhow!("the service is {}", other.as_str_name())),
+        other => Err(NotServing(other).into()),
     }
 }

@@ -4,6 +4,8 @@ mod grpc;
 mod http;
 mod metric;
 
+pub use grpc::NotServing;
+
 use super::{http::describe, pod_access::PodAccess};
 use crate::net::within;
 use anyhow::Context;

@@ -23,10 +23,18 @@ const MIN_CONNECTIONS_WITHOUT_REUSE: u32 = 8;
 
 #[derive(Debug, Default)]
 pub struct Clients {
-    all: Rhythms,
+    all: Joint,
+    /// Only the arrivals that opened a connection.
+    opening: Joint,
+    each: BTreeMap<CallerId, Client>,
+}
+
+/// The arrivals of all clients together.
+#[derive(Debug, Default)]
+struct Joint {
+    rhythms: Rhythms,
     /// Which routes were seen to fall silent while the pod served, and have had no arrival since.
     lapsed: [bool; Route::ALL.len()],
-    each: BTreeMap<CallerId, Client>,
 }
 
 #[derive(Debug)]
@@ -47,7 +55,9 @@ impl Clients {
     /// The arrivals of one route must come in order of time.
     pub fn record_arrival(&mut self, arrival: &Arrival, coverage: &Coverage) {
         self.all.record_arrival(arrival, coverage);
-        self.lapsed[arrival.route as usize] = false;
+        if !arrival.is_reuse {
+            self.opening.record_arrival(arrival, coverage);
+        }
         if !self.knows(arrival.caller, arrival.route) {
             self.make_room(arrival.route);
         }
@@ -63,7 +73,8 @@ impl Clients {
 
     /// Takes back an arrival that has turned out not to be a client's.
     pub fn retract(&mut self, id: CallerId, route: Route, at: Time) {
-        self.all.retract(route, at);
+        self.all.rhythms.retract(route, at);
+        self.opening.rhythms.retract(route, at);
         let Some(caller) = self.each.get_mut(&id) else { return };
         caller.rhythms.retract(route, at);
         match caller.rhythms.iter().map(|rhythm| rhythm.occasions).max_by_key(|occasions| occasions.count()) {
@@ -81,12 +92,14 @@ impl Clients {
 
     /// Notes whether this route has fallen silent. Call it only while the pod serves.
     pub fn note_lapse(&mut self, route: Route, coverage: &Coverage) {
-        self.lapsed[route as usize] |= self.all.on(route).is_some_and(|rhythm| rhythm.has_fallen_silent(coverage));
+        self.all.note_lapse(route, coverage);
+        self.opening.note_lapse(route, coverage);
     }
 
     /// Forgets those who have been silent for longer than `MEMORY`.
     pub fn forget(&mut self, now: Time) {
-        self.all.forget(now);
+        self.all.rhythms.forget(now);
+        self.opening.rhythms.forget(now);
         self.each.retain(|_, caller| {
             caller.rhythms.forget(now);
             !caller.rhythms.is_empty()
@@ -107,13 +120,17 @@ impl Clients {
 
     /// The rhythm of all the clients on this route together.
     pub fn joint_rhythm(&self, route: Route) -> Option<&Rhythm> {
-        self.all.on(route)
+        self.all.rhythms.on(route)
+    }
+
+    /// The rhythm in which the clients on this route open connections, and whether they are lively in that.
+    pub fn opening_rhythm(&self, route: Route) -> Option<(&Rhythm, bool)> {
+        Some((self.opening.rhythms.on(route)?, self.opening.is_lively(route)))
     }
 
     /// Whether clients have called by this route time and again, and had not fallen silent before any stop.
     pub fn is_lively(&self, route: Route) -> bool {
-        let is_regular = |rhythm: &Rhythm| rhythm.occasions.count() >= MIN_OCCASIONS_TO_BE_REGULAR;
-        self.all.on(route).is_some_and(is_regular) && !self.lapsed[route as usize]
+        self.all.is_lively(route)
     }
 
     pub fn on(&self, route: Route) -> impl Iterator<Item = (CallerId, &Client, &Rhythm)> {
@@ -132,6 +149,22 @@ impl Clients {
         if caller.rhythms.is_empty() {
             self.each.remove(&id);
         }
+    }
+}
+
+impl Joint {
+    fn record_arrival(&mut self, arrival: &Arrival, coverage: &Coverage) {
+        self.rhythms.record_arrival(arrival, coverage);
+        self.lapsed[arrival.route as usize] = false;
+    }
+
+    fn note_lapse(&mut self, route: Route, coverage: &Coverage) {
+        self.lapsed[route as usize] |= self.rhythms.on(route).is_some_and(|rhythm| rhythm.has_fallen_silent(coverage));
+    }
+
+    fn is_lively(&self, route: Route) -> bool {
+        let is_regular = |rhythm: &Rhythm| rhythm.occasions.count() >= MIN_OCCASIONS_TO_BE_REGULAR;
+        self.rhythms.on(route).is_some_and(is_regular) && !self.lapsed[route as usize]
     }
 }
 

@@ -17,7 +17,7 @@ use crate::{
         visibility::{coverage::Coverage, hindrances::Hindrances, recent::MEMORY},
     },
 };
-use lull_plan::{Caller, CallerClass, Party, Silence, ThinEvidence};
+use lull_plan::{Caller, CallerClass, HoldReason, Party, Silence, ThinEvidence};
 use std::time::Duration;
 
 /// Clients that began to call less than this before the stop have shown too little.
@@ -27,6 +27,11 @@ const SHORTEST_SCRAPE_GAP: Duration = Duration::from_millis(4500);
 const STILL_SENDING: Duration = Duration::from_secs(1);
 /// A pool that has grown on this many occasions opens connections as a habit, and may open another.
 const MIN_OCCASIONS_TO_EXPECT_A_NEW_CONNECTION: u32 = 8;
+
+/// New connections whose end would take a longer silence to prove are too sparse to be a sure reason for that long.
+const LONGEST_SURE_SILENCE: Duration = Duration::from_secs(30);
+/// Clients with no such rhythm are taken to be still connecting for this long after a new connection.
+const STILL_CONNECTING: Duration = Duration::from_secs(3);
 
 /// All that a judgement is made from.
 pub struct JudgementInput<'a> {
@@ -53,6 +58,8 @@ pub struct Judgement {
     pub last_request: Option<(Time, Caller)>,
     /// When the clients of the oldest route that is still lively began to call.
     lively_since: Option<Time>,
+    /// Clients still open new connections, or are kept from doing so.
+    are_connecting: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -65,6 +72,19 @@ pub struct Wait {
 }
 
 impl Judgement {
+    /// Why the silence that has yet to pass is only a doubt. `None` if it is a sure reason, or has passed.
+    pub fn doubt(&self, audience: &Audience, now: Time) -> Option<HoldReason> {
+        self.slowest.filter(|wait| wait.seen < wait.needed && !self.are_connecting)?;
+        let keeps_alive = |Caller { address, port, class }| {
+            class == CallerClass::Pinned
+                || audience.clients.get(CallerId { address, port }).is_some_and(Client::keeps_alive)
+        };
+        Some(match self.holder(now) {
+            Some(Holder::Caller(caller)) if keeps_alive(caller) => HoldReason::OldConnections,
+            Some(Holder::Caller(_) | Holder::Backlog(_)) | None => HoldReason::SparseCallers,
+        })
+    }
+
     /// What holds a wait at `now`. A client that is still sending matters more than one that may yet send.
     pub fn holder(&self, now: Time) -> Option<Holder> {
         match self.last_request {
@@ -99,6 +119,7 @@ impl JudgementInput<'_> {
                 Wait { holder: Some(Holder::Backlog(backlog.port)), is_of_one: false, seen, needed: backlog.lingers };
             if self.hindrances.subtract_stalls(seen, self.kernel.until) < wait.needed {
                 self.add(wait, Route::Direct, &mut judgement);
+                judgement.are_connecting = true;
             }
         }
         judgement
@@ -160,6 +181,7 @@ impl JudgementInput<'_> {
         if judgement.last_request.is_none_or(|(before, _)| last > before) {
             judgement.last_request = latest;
         }
+        judgement.are_connecting |= self.are_connecting(route);
         // The joint rhythm has the arrivals of those who are passed over too, so it counts only while others call.
         let is_mixed = judgement.passed_over.len() > passed_over_before;
         if is_mixed && coverage.until > last + SILENCE_AFTER_ONE_OCCASION {
@@ -170,6 +192,24 @@ impl JudgementInput<'_> {
             judgement.lively_since =
                 Some(judgement.lively_since.map_or(together.first, |since| since.min(together.first)));
         }
+    }
+
+    fn are_connecting(&self, route: Route) -> bool {
+        let clients = &self.audience.clients;
+        // A mesh's proxy puts new callers' requests on its old connections.
+        let rhythm = if route == Route::Direct && self.classifier.is_behind_a_mesh() {
+            clients.joint_rhythm(route).map(|rhythm| (rhythm, clients.is_lively(route)))
+        } else {
+            clients.opening_rhythm(route)
+        };
+        let Some((rhythm, is_lively)) = rhythm else { return false };
+        let coverage = self.coverage(route);
+        let (seen, needed) = if is_lively && rhythm.silence_needed() <= LONGEST_SURE_SILENCE {
+            (rhythm.silence_seen(coverage), rhythm.silence_needed())
+        } else {
+            (coverage.until.saturating_sub(rhythm.last), STILL_CONNECTING)
+        };
+        self.hindrances.subtract_stalls(seen, coverage.until) < needed
     }
 
     fn class_of(&self, id: CallerId, client: &Client, route: Route) -> CallerClass {
@@ -194,7 +234,7 @@ impl JudgementInput<'_> {
     /// Without them, a monitor may be the pod's one real caller, unless it is shaped like a scrape.
     fn judge_monitors(&self, judgement: &mut Judgement) {
         for (id, route, series) in self.audience.monitors.recognised() {
-            if self.classifier.looks_like_a_liveness_probe(id, series.shape) {
+            if self.classifier.looks_like_a_probe(id, series.shape) {
                 continue;
             }
             let is_in_pod = self.classifier.caller(id, route == Route::Inside) == Class::InPod;

@@ -2,12 +2,12 @@
 //! the agent only acts on that class. The classes that take history to tell, monitors and pinned clients,
 //! are told from among this file's clients by `monitors` and `callers`.
 
-use super::liveness::LivenessProbes;
+use super::kubelet::{Candidate, KubeletProbes};
 use crate::{
     Time,
-    traffic::input::{arrival::CallerId, shape::Shape, socket::Socket, watch::Watch},
+    traffic::input::{arrival::CallerId, shape::Shape, socket::Socket},
 };
-use lull_plan::{CallerRules, Liveness, Plan, Ports, ProxiedPort};
+use lull_plan::{CallerRules, Plan, Ports, ProxiedPort};
 use std::{
     collections::BTreeSet,
     net::{IpAddr, Ipv4Addr},
@@ -26,7 +26,7 @@ pub enum Class {
     ToTheProxy,
     /// A connection that the agent made: a probe, a step, or the proxy's connection to the app.
     Own,
-    /// A liveness probe.
+    /// One of the kubelet's probes.
     Kubelet,
     /// A new connection that has sent nothing. Its first request will be an arrival of its own.
     NoRequestYet,
@@ -92,7 +92,7 @@ pub struct Classifier {
     /// A port stays here when its listener closes, because connections outlive their listener.
     traffic_ports: BTreeSet<u16>,
     proxy_ports: BTreeSet<u16>,
-    liveness: LivenessProbes,
+    probes: KubeletProbes,
     app_liveness_port: Option<u16>,
     app_drains: bool,
     rules: CallerRules,
@@ -106,7 +106,7 @@ impl Classifier {
             ports: plan.ports.clone(),
             traffic_ports: plan.ports.only.clone().unwrap_or_default(),
             proxy_ports: BTreeSet::new(),
-            liveness: LivenessProbes::new(plan.containers.iter().filter_map(|container| container.liveness)),
+            probes: KubeletProbes::new(plan),
             app_liveness_port: plan.container(&plan.app).and_then(|app| app.liveness).map(|probe| probe.port),
             // A mesh's proxy puts new callers' requests on its old connections, and opens others when the app closes those.
             app_drains: plan.shutdown.app_drains && !plan.callers.allows_for_mesh(),
@@ -146,15 +146,24 @@ impl Classifier {
     }
 
     pub fn set_kubelet_address(&mut self, address: IpAddr) {
-        self.liveness.kubelet = Some(address);
+        self.probes.kubelet = Some(address);
     }
 
-    /// Says that the kubelet makes these probes besides the plan's liveness probes, from one of these addresses.
-    pub fn expect_probes(&mut self, mut kubelet: Vec<IpAddr>, probes: impl Iterator<Item = Liveness>) {
+    /// Says that the kubelet probes from one of these addresses.
+    pub fn guess_kubelet_address(&mut self, mut guesses: Vec<IpAddr>) {
         if self.rules.meshed {
-            kubelet.push(ISTIO);
+            guesses.push(ISTIO);
         }
-        self.liveness.expect(kubelet, probes);
+        self.probes.guesses = guesses;
+    }
+
+    /// How many of the connections that the pod has accepted between these times are likely to be readiness probes.
+    pub fn readiness_probes_between(&self, from: Time, to: Time) -> u64 {
+        self.probes.readiness_probes_between(from, to)
+    }
+
+    pub(crate) fn is_behind_a_mesh(&self) -> bool {
+        self.rules.allows_for_mesh()
     }
 
     /// Classes a socket by its two ends. `is_own` may be costly, so it is asked only on a traffic port.
@@ -202,31 +211,55 @@ impl Classifier {
     }
 
     /// Classes a connection that is seen for the first time. Call it once for each, since it counts the probes.
-    pub fn new_connection(&mut self, socket: &Socket, opened: Time, closed: bool, watch: Watch) -> Class {
-        // A stop gives nothing the benefit of the doubt, because a wrong guess would lose a request.
-        if watch != Watch::Learn {
-            return Class::Client;
+    /// `learning_since` is when the pod began to serve, and `None` in a stop.
+    pub fn new_connection(
+        &mut self,
+        socket: &Socket,
+        opened: Time,
+        closed: bool,
+        learning_since: Option<Time>,
+    ) -> Class {
+        // In a stop a new connection counts at once, because the wait could end before its request came.
+        if !closed && socket.segments_in == 0 && learning_since.is_some() && self.further_request().is_traffic() {
+            return Class::NoRequestYet;
         }
-        if self.liveness.claim_probe(socket, opened) {
-            return Class::Kubelet;
+        if self.probes.claim(Candidate::of(socket, opened, closed), learning_since) {
+            Class::Kubelet
+        } else {
+            Class::Client
         }
-        let may_yet_send = !closed && socket.segments_in == 0;
-        if may_yet_send && self.further_request().is_traffic() { Class::NoRequestYet } else { Class::Client }
     }
 
-    pub(crate) fn looks_like_a_liveness_probe(&self, caller: CallerId, shape: Shape) -> bool {
-        self.liveness.are_probe_calls(caller, shape)
+    /// Whether the first request on a connection that was seen before is a probe.
+    pub(crate) fn claim_first_request(&mut self, socket: &Socket, at: Time, learning_since: Option<Time>) -> bool {
+        self.probes.claim(Candidate::of(socket, at, false), learning_since)
+    }
+
+    /// Whether a later request is a probe, as it can be only where a mesh's proxy passes probes on.
+    pub(crate) fn claim_passed_on_probe(
+        &mut self,
+        caller: CallerId,
+        shape: Shape,
+        at: Time,
+        learning_since: Option<Time>,
+    ) -> bool {
+        let call = Candidate { caller, at, shape, has_handshake: false, may_be_partial: false };
+        self.rules.meshed && self.probes.claim(call, learning_since)
+    }
+
+    pub(crate) fn looks_like_a_probe(&self, caller: CallerId, shape: Shape) -> bool {
+        self.probes.are_probe_calls(caller, shape)
     }
 
     /// Whether the app has a liveness probe on a port, and the kubelet's address is known.
     pub fn can_see_liveness_probes(&self) -> bool {
-        self.app_liveness_port.is_some() && self.liveness.kubelet.is_some()
+        self.app_liveness_port.is_some() && self.probes.kubelet.is_some()
     }
 
     /// Whether a connection that its peer has closed is a liveness probe to which the app has said nothing.
     pub fn is_unanswered_probe(&self, abandoned: &Socket) -> bool {
-        let is_probe = self.liveness.kubelet == Some(abandoned.peer.ip())
-            && self.app_liveness_port == Some(abandoned.local.port());
+        let is_probe =
+            self.probes.kubelet == Some(abandoned.peer.ip()) && self.app_liveness_port == Some(abandoned.local.port());
         is_probe && abandoned.segments_in > 0 && abandoned.segments_out == 0
     }
 

@@ -4,6 +4,6 @@
 pub mod ambient;
 pub mod classify;
 mod clockwork;
-mod liveness;
+mod kubelet;
 pub mod monitors;
 pub mod series;

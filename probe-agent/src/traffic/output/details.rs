@@ -1,13 +1,15 @@
 //! What the lull rule can say of the traffic besides whether it has stopped.
 
 use crate::Time;
-use lull_plan::{Caller, ClientConnection, Sample, ThinEvidence};
+use lull_plan::{Caller, ClientConnection, HoldReason, Sample, ThinEvidence};
 
 /// What explains a `Snapshot` of the same moment, for the floor of the wait and for the report.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct TrafficDetails {
     /// Why a silence proves less than it would on busy traffic.
     pub thin_evidence: Option<ThinEvidence>,
+    /// Why the silence that has yet to pass is only a doubt. `None` if it is a sure reason, or has passed.
+    pub doubt: Option<HoldReason>,
     /// The client that is still sending, or else what the snapshot's silence is the silence of.
     pub holder: Option<Holder>,
     /// When a client last sent a request.

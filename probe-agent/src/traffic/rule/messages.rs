@@ -8,15 +8,15 @@ use crate::{
         work::subscriptions::{EndedBy, Stream},
     },
 };
-use lull_plan::{Liveness, WaitEnd};
-use std::{collections::BTreeSet, net::IpAddr, time::Duration};
+use lull_plan::WaitEnd;
+use std::{collections::BTreeSet, net::IpAddr, ops::Range, time::Duration};
 
 /// Each tick of the agent begins with `Tick` and ends with `Look`. Any other input may come at any time.
 #[derive(Debug)]
 pub enum Input {
     /// The lifecycle needs this much knowledge of the traffic from now on.
     Watch(Watch),
-    /// A tick begins. Accepted connections are counted_as_client only under `Watch::Learn`.
+    /// A tick begins. Accepted connections are counted only under `Watch::Learn`.
     Tick(Option<Accepts>),
     /// All that the tick has gathered.
     Look(Look),
@@ -31,6 +31,9 @@ pub enum Input {
     ClosesLost,
     /// Under `Watch::Learn`, the close feed is wanted until this time and not only for a short window.
     KeepCloseFeedUntil(Time),
+
+    /// Datagrams are counted only while the close feed is open.
+    Datagrams(Datagrams),
 
     /// This port's accept queue is full, or has turned a client away since the last listing.
     ListenerOverflowed(u16),
@@ -51,8 +54,17 @@ pub enum Input {
     AppListensOn(BTreeSet<u16>),
     /// The kubelet probes from this address.
     KubeletAt(IpAddr),
-    /// The kubelet makes these probes besides the plan's liveness probes, from one of these addresses.
-    ExpectProbes { from: Vec<IpAddr>, probes: Vec<Liveness> },
+    /// The kubelet probes from one of these addresses.
+    KubeletAtOneOf(Vec<IpAddr>),
+}
+
+/// The datagrams that the pod has taken in some span of time. The kernel doesn't say who sent them, nor to which port.
+#[derive(Clone, Debug)]
+pub struct Datagrams {
+    /// The lowest UDP port that the pod serves.
+    pub port: u16,
+    pub count: u64,
+    pub during: Range<Time>,
 }
 
 #[derive(Clone, Copy, Debug)]

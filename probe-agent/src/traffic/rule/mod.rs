@@ -7,6 +7,6 @@ mod sockets;
 mod state;
 mod step;
 
-pub use messages::{Accepts, Input, Lateness, Listing, Look, Output, ProxiedStream, Reading};
+pub use messages::{Accepts, Datagrams, Input, Lateness, Listing, Look, Output, ProxiedStream, Reading};
 pub use queries::TrafficCounts;
 pub use state::Traffic;

@@ -1,6 +1,7 @@
 //! What can be read of the lull rule. No query changes it, so they may come in any order.
 
 use super::state::Traffic;
+use crate::Time;
 use crate::traffic::{
     arrivals::judgement::JudgementInput,
     classes::classify::Classifier,
@@ -32,6 +33,12 @@ impl Traffic {
     /// Says which ports to list, and which of their sockets to pass to `step`.
     pub fn classifier(&self) -> &Classifier {
         &self.classifier
+    }
+
+    /// Whether a request that was made at this time is a sure reason to hold the pod.
+    pub fn is_ordinary_request(&self, asked_at: Time) -> bool {
+        let now = self.kernel.until;
+        self.connections.habits.is_ordinary_request(asked_at, self.stop_began.unwrap_or(now), now)
     }
 
     pub fn counts(&self) -> TrafficCounts {
@@ -94,6 +101,7 @@ impl Traffic {
         let drain = self.drain.as_ref().unwrap_or(&no_drain);
         TrafficDetails {
             thin_evidence: input.thin_evidence(&judgement),
+            doubt: judgement.doubt(&self.audience, self.kernel.until).filter(|_| self.unseen().is_none()),
             holder: judgement.holder(self.kernel.until),
             last_request: judgement.last_request.map(|(at, _)| at),
             passed_over: sort_callers(judgement.passed_over).into_iter().collect(),
@@ -106,12 +114,17 @@ impl Traffic {
         self.connections.habits.subscriptions.count() + self.proxied_subscriptions.count()
     }
 
+    /// Why the agent can't tell whether traffic still arrives.
+    fn unseen(&self) -> Option<WaitEnd> {
+        let lacks_close_feed = self.watch.is_stopping() && self.kernel.feed_open_since.is_none();
+        self.blind
+            .or(self.restarted.then_some(WaitEnd::AgentRestarted))
+            .or(lacks_close_feed.then_some(WaitEnd::NoSockDiag))
+    }
+
     fn arrivals(&self) -> Arrivals {
-        if self.restarted {
-            return Arrivals::Unseen(WaitEnd::AgentRestarted);
-        }
-        if self.watch.is_stopping() && self.kernel.feed_open_since.is_none() {
-            return Arrivals::Unseen(WaitEnd::NoSockDiag);
+        if let Some(reason) = self.unseen() {
+            return Arrivals::Unseen(reason);
         }
         self.judgement_input().judge().slowest.map_or(Arrivals::None, |wait| Arrivals::Silent(wait.silence()))
     }

@@ -1,10 +1,13 @@
 //! Turns the kernel's listings and closes into arrivals and work.
 
-use super::{messages::Listing, state::Traffic};
+use super::{
+    messages::{Datagrams, Listing},
+    state::Traffic,
+};
 use crate::{
     Time,
     traffic::{
-        arrivals::audience::Audience,
+        arrivals::{audience::Audience, rhythm::GAPS_KEPT},
         classes::classify::{Class, Classifier},
         input::{
             arrival::{Arrival, CallerId, Route},
@@ -21,7 +24,7 @@ use crate::{
         },
     },
 };
-use std::time::Duration;
+use std::{net::Ipv4Addr, time::Duration};
 
 /// What a probe sends this soon after connecting is its handshake and its request.
 const PROBE_LENGTH: Duration = Duration::from_secs(1);
@@ -50,6 +53,25 @@ impl Traffic {
     pub(super) fn record_close(&mut self, socket: Socket, now: Time) {
         self.sampling.note_close();
         self.observe_socket(socket, true, now);
+    }
+
+    /// The datagrams are taken to be evenly spread, and to come from one caller that has no address.
+    pub(super) fn record_datagrams(&mut self, Datagrams { port, count, during }: Datagrams) {
+        let caller = CallerId { address: Ipv4Addr::UNSPECIFIED.into(), port };
+        let count = count.min(GAPS_KEPT as u64) as u32;
+        for back in 0..count {
+            let at = during.end - during.end.saturating_sub(during.start) * back / count;
+            let (route, shape) = (Route::Direct, Shape::default());
+            self.unsorted.push(Arrival {
+                at,
+                caller,
+                route,
+                brief: true,
+                is_reuse: false,
+                is_one_of_several: true,
+                shape,
+            });
+        }
     }
 
     pub(super) fn observe_upstream_socket(&mut self, socket: &Socket, now: Time) {
@@ -82,8 +104,9 @@ impl Traffic {
         }
         if self.watch == Watch::Work {
             let peer_of = |connection: &Connection| peer_of(connection, &self.classifier, &self.audience);
+            let (before, stop_began) = (self.drain.take(), self.stop_began.unwrap_or(now));
             self.drain =
-                Some(Drain::after_look(self.drain.take(), &mut self.connections, peer_of, &self.hindrances, now));
+                Some(Drain::after_look(before, &mut self.connections, peer_of, &self.hindrances, stop_began, now));
         }
     }
 
@@ -122,7 +145,7 @@ impl Traffic {
     fn note_new_connection(&mut self, socket: Socket, closed: bool, now: Time) {
         // The arrival is when the client sent, and not when the connection was noticed or closed.
         let at = now.saturating_sub(socket.since_in);
-        let class = self.classifier.new_connection(&socket, at, closed, self.watch);
+        let class = self.classifier.new_connection(&socket, at, closed, self.learning_since());
         if class.is_traffic() {
             let route = route_of(&socket, &self.classifier);
             let shape = Shape::of(&socket);
@@ -146,6 +169,16 @@ impl Traffic {
 
     fn note_requests(&mut self, socket: &Socket, requests: &Requests) {
         let caller = CallerId::of(socket);
+        let learning_since = self.learning_since();
+        let is_probe = if requests.is_reuse {
+            requests.count() == 1
+                && self.classifier.claim_passed_on_probe(caller, requests.shape, requests.last, learning_since)
+        } else {
+            self.classifier.claim_first_request(socket, requests.last, learning_since)
+        };
+        if is_probe {
+            return;
+        }
         if !self.classifier.further_request().is_traffic() {
             self.audience.clients.note_reuses(caller, requests.count());
             return;
@@ -160,6 +193,10 @@ impl Traffic {
             self.unsorted.push(Arrival { at, ..last });
         }
         self.unsorted.push(last);
+    }
+
+    fn learning_since(&self) -> Option<Time> {
+        (self.watch == Watch::Learn).then_some(self.watching_since)
     }
 
     fn record_arrivals(&mut self) {

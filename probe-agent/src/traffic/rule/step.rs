@@ -37,6 +37,7 @@ impl Traffic {
             Input::Closed(socket) => self.record_close(socket, now),
             Input::ClosesLost => self.kernel.note_lost_closes(now),
             Input::KeepCloseFeedUntil(end) => self.sampling.open_until(end),
+            Input::Datagrams(datagrams) => self.record_datagrams(datagrams),
             Input::ListenerOverflowed(port) => self.hindrances.note_overflow(port, now),
             Input::HalfOpen { peer, port } => {
                 if !self.classifier.ignores(peer) {
@@ -50,7 +51,7 @@ impl Traffic {
             Input::ProxyListensOn(port) => self.classifier.add_proxied_port(port),
             Input::AppListensOn(ports) => self.classifier.set_app_ports(ports),
             Input::KubeletAt(address) => self.classifier.set_kubelet_address(address),
-            Input::ExpectProbes { from, probes } => self.classifier.expect_probes(from, probes.into_iter()),
+            Input::KubeletAtOneOf(guesses) => self.classifier.guess_kubelet_address(guesses),
         }
         Output::default()
     }

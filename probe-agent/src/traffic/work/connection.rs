@@ -19,6 +19,11 @@ const CONTROL_BYTES: u64 = 32;
 const FAREWELL_BYTES: u64 = 64;
 /// A handshake and its first request can show at two looks, but not at this many.
 const LOOKS_PAST_A_HANDSHAKE: u8 = 3;
+/// A dialogue has at least this many messages of the client's, and fewer bytes than this in answer to each.
+const MIN_MESSAGES_OF_A_DIALOGUE: u64 = 8;
+const MAX_BYTES_FOR_A_MESSAGE: u64 = 4096;
+/// About what a full segment carries.
+const FULL_SEGMENT: u64 = 1400;
 
 #[derive(Debug)]
 pub struct Connection {
@@ -37,11 +42,17 @@ pub struct Connection {
 pub enum DrainHold {
     No,
     /// The drain waits for the request that the connection had when the drain began.
-    Yes {
-        answered: bool,
-    },
+    Yes(Exchange),
     /// The connection has gone on to another request, which the drain doesn't wait for.
     StayedBusy,
+}
+
+/// What has passed on a connection since the drain began.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Exchange {
+    segments_in: u64,
+    segments_out: u64,
+    bytes_out: u64,
 }
 
 /// What has happened on a connection since the last look.
@@ -115,6 +126,27 @@ impl Growth {
 
     fn has_output(&self) -> bool {
         self.segments_out > 0
+    }
+}
+
+impl Exchange {
+    fn with(self, growth: &Growth) -> Self {
+        // What the client sends before the first answer is all one request.
+        let further = if self.segments_out > 0 { growth.segments_in } else { 0 };
+        Self {
+            segments_in: self.segments_in + u64::from(further),
+            segments_out: self.segments_out + u64::from(growth.segments_out),
+            bytes_out: self.bytes_out.saturating_add(growth.bytes_out),
+        }
+    }
+
+    /// Whether the client goes on making calls that are as small as control messages, as over HTTP/2. A client that only
+    /// reads a stream speaks at most half as often as the app, since the app answers each of its pings too.
+    fn is_dialogue(self) -> bool {
+        let writes = self.segments_out.saturating_sub(self.bytes_out / FULL_SEGMENT);
+        self.segments_in.min(self.segments_out) >= MIN_MESSAGES_OF_A_DIALOGUE
+            && 4 * self.segments_in >= 3 * writes
+            && self.bytes_out < MAX_BYTES_FOR_A_MESSAGE * self.segments_in
     }
 }
 
@@ -197,13 +229,12 @@ impl Connection {
     }
 
     fn update_hold(&mut self, socket: &Socket, growth: &Growth) {
-        let DrainHold::Yes { answered } = self.hold else { return };
+        let DrainHold::Yes(before) = self.hold else { return };
+        let exchange = before.with(growth);
         // Input that came before the output is the rest of the same request.
-        let input_follows_output = answered || (growth.has_output() && socket.since_in <= socket.since_out);
-        self.hold = if growth.has_request() && input_follows_output {
-            DrainHold::StayedBusy
-        } else {
-            DrainHold::Yes { answered: answered || growth.has_output() }
-        };
+        let input_follows_output =
+            before.segments_out > 0 || (growth.has_output() && socket.since_in <= socket.since_out);
+        let has_gone_on = (growth.has_request() && input_follows_output) || exchange.is_dialogue();
+        self.hold = if has_gone_on { DrainHold::StayedBusy } else { DrainHold::Yes(exchange) };
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{
     activity::{Activity, PROMPT_REPLY_WITHIN, STILL_FLOWING_WITHIN, awaits_output},
-    connection::{Connection, DrainHold},
+    connection::{Connection, DrainHold, Exchange},
     connections::Connections,
     habits::Habits,
 };
@@ -40,6 +40,7 @@ impl Drain {
         connections: &mut Connections,
         peer_of: impl Fn(&Connection) -> Peer,
         hindrances: &Hindrances,
+        stop_began: Time,
         now: Time,
     ) -> Self {
         let Connections { by_id, habits } = connections;
@@ -53,7 +54,7 @@ impl Drain {
             let peer = peer_of(connection);
             let is_client = matches!(peer, Peer::Client | Peer::NeverReuses);
             let may_be_client_work = is_client || (peer == Peer::Monitor && !connection.response.shape.is_scrape);
-            let hold = if is_first { DrainHold::Yes { answered: false } } else { connection.hold };
+            let hold = if is_first { DrainHold::Yes(Exchange::default()) } else { connection.hold };
             connection.hold = DrainHold::No;
             if hold == DrainHold::StayedBusy && is_client {
                 drain.work.stayed_busy.add(connection.socket);
@@ -65,7 +66,8 @@ impl Drain {
                 drain.handed_over.add(connection.socket);
             } else if hold != DrainHold::No && is_working(connection, peer, habits, hindrances, now) {
                 connection.hold = hold;
-                drain.work.in_flight.add(connection.socket);
+                let is_ordinary = habits.is_ordinary_request(connection.response.asked_at, stop_began, now);
+                drain.work.add(connection.socket, is_ordinary && is_unfinished(connection));
             } else if may_be_client_work && connection.activity() != Activity::Busy {
                 drain.taken_for_idle.add(connection.socket);
             }
@@ -81,6 +83,11 @@ fn learn_from_finished_responses<'a>(all: impl Iterator<Item = &'a Connection>, 
             habits.note_pause(response, socket, now);
         }
     }
+}
+
+/// A kept connection whose answer came in one piece is waited for only in case more of that answer follows.
+fn is_unfinished(connection: &Connection) -> bool {
+    awaits_output(&connection.socket) || connection.response.is_streaming() || !connection.is_reused()
 }
 
 fn is_working(connection: &Connection, peer: Peer, habits: &Habits, hindrances: &Hindrances, now: Time) -> bool {

@@ -16,12 +16,16 @@ use std::{collections::BTreeMap, time::Duration};
 
 /// The least that a connection is waited for when it could be either busy or idle.
 const BENEFIT_OF_DOUBT: Duration = Duration::from_secs(5);
+/// A request that began at most this long before a stop began about when the stop did.
+const JUST_BEFORE_A_STOP: Duration = Duration::from_secs(3);
 /// A close that follows the app's output this closely is the end of that output.
 const CLOSE_AFTER_THE_END: Duration = Duration::from_millis(30);
 
 #[derive(Debug)]
 pub struct Habits {
     pub request_times: Longest,
+    /// The lengths of the streams that the app has ended itself.
+    stream_times: Longest,
     pub subscriptions: Subscriptions,
     /// For each port, the longest stream that the app has ended since these were last taken.
     pub ended_streams: BTreeMap<u16, Duration>,
@@ -33,6 +37,7 @@ impl Habits {
     pub fn new(shutdown: &Shutdown) -> Self {
         Self {
             request_times: Longest::default(),
+            stream_times: Longest::default(),
             subscriptions: Subscriptions::new(shutdown),
             ended_streams: BTreeMap::new(),
             pauses: BTreeMap::new(),
@@ -47,6 +52,12 @@ impl Habits {
     /// How long a connection that could be either busy or idle is waited for.
     pub fn benefit_of_doubt(&self) -> Duration {
         BENEFIT_OF_DOUBT.max(2 * self.request_times.get())
+    }
+
+    /// Whether a request began about when the stop did, or is of a length that the app has been seen to finish.
+    pub fn is_ordinary_request(&self, asked_at: Time, stop_began: Time, now: Time) -> bool {
+        let longest_finished = self.request_times.get().max(self.stream_times.get());
+        asked_at + JUST_BEFORE_A_STOP >= stop_began || now <= asked_at + 2 * longest_finished
     }
 
     /// For how long after its last output this connection's response may yet go on.
@@ -76,6 +87,7 @@ impl Habits {
             if by == EndedBy::App {
                 let longest = self.ended_streams.entry(stream.port).or_default();
                 *longest = ended.saturating_sub(stream.arrived).max(*longest);
+                self.stream_times.record(*longest, now);
             }
             self.subscriptions.note_end(stream, by, ended);
         }

@@ -1,0 +1,185 @@
+//! Keeps each pod's brief in step with its Services, its workload and its kubelet. Most pods never need one.
+
+mod briefed_pod;
+mod endpoints;
+
+pub use endpoints::Slice;
+
+use super::{
+    jobs::{BriefPost, BriefWrite},
+    outbox::Outbox,
+    pods::InjectedPod,
+};
+use crate::{
+    api::mirror::{Mirror, object_in},
+    catalog::Catalog,
+};
+use briefed_pod::{BriefedPod, Need};
+use endpoints::{Endpoints, Memberships};
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Service};
+use kube::{ResourceExt, runtime::watcher::Event};
+use lull_admission::{
+    irreplaceable::{Selection, Situation, is_for_one_node},
+    workload::Succession,
+};
+use lull_plan::{Brief, Irreplaceable};
+use std::{
+    cell::LazyCell,
+    collections::{BTreeMap, HashMap},
+    time::Duration,
+};
+use tokio::time::Instant;
+
+/// An agent that is unready for this long after its app is told what the kubelet finds.
+const PATIENCE_WITH_A_START: Duration = Duration::from_secs(10);
+
+pub struct Briefs<'a> {
+    catalog: &'a Catalog,
+    pods: Mirror<BriefedPod>,
+    services: Mirror<Selection>,
+    slices: Mirror<Endpoints>,
+    /// The claims that only one node can mount.
+    exclusive_claims: Mirror<()>,
+    /// The revisions that the last round saw.
+    judged: [u64; 5],
+    notes: Notes,
+}
+
+/// What is remembered of a few pods from one round to the next, by their UIDs.
+#[derive(Default)]
+struct Notes {
+    /// Since when only the agent has been unready.
+    agent_unready_since: HashMap<String, Instant>,
+    /// What the agent of a deleted pod was last sent.
+    sent: HashMap<String, Brief>,
+}
+
+impl<'a> Briefs<'a> {
+    pub fn new(catalog: &'a Catalog) -> Self {
+        Self {
+            catalog,
+            pods: Mirror::default(),
+            services: Mirror::default(),
+            slices: Mirror::default(),
+            exclusive_claims: Mirror::default(),
+            judged: [0; 5],
+            notes: Notes::default(),
+        }
+    }
+
+    /// A deadline can't wait for the next tick.
+    pub fn observe_pod(&mut self, change: &Event<InjectedPod>, outbox: &mut Outbox) {
+        let project = |pod: &InjectedPod| BriefedPod::of(pod, self.catalog.workload_of(&pod.metadata));
+        self.pods.apply(change, project);
+        if let Some(pod) = object_in(change).filter(|pod| !pod.is_live())
+            && let Some(briefed) = project(pod)
+            && let Some(post) = self.notes.post_for(&briefed, None)
+        {
+            outbox.send_brief(&pod.namespace().unwrap_or_default(), post);
+        }
+    }
+
+    pub fn observe_service(&mut self, change: &Event<Service>) {
+        self.services.apply(change, |service| Some(Selection::of(service)));
+    }
+
+    pub fn observe_slice(&mut self, change: &Event<Slice>) {
+        self.slices.apply(change, Endpoints::of);
+    }
+
+    pub fn observe_claim(&mut self, change: &Event<PersistentVolumeClaim>) {
+        self.exclusive_claims.apply(change, |claim| is_for_one_node(claim).then_some(()));
+    }
+
+    pub fn tick(&mut self, outbox: &mut Outbox) {
+        let revisions = [
+            self.pods.revision(),
+            self.services.revision(),
+            self.slices.revision(),
+            self.exclusive_claims.revision(),
+            self.catalog.workloads.revision(),
+        ];
+        // A mirror's revision is 0 until its first listing is complete.
+        if !revisions.contains(&0) && (revisions != self.judged || !self.notes.agent_unready_since.is_empty()) {
+            self.judged = revisions;
+            self.brief_all(outbox);
+        }
+    }
+
+    fn brief_all(&mut self, outbox: &mut Outbox) {
+        let mut before = std::mem::take(&mut self.notes);
+        let mut notes = Notes::default();
+        let mut writes = Vec::new();
+        for (namespace, pods) in &self.pods.read().items {
+            for (name, pod, irreplaceable) in self.judge(namespace, pods) {
+                notes.agent_unready_since.extend(before.agent_unready_since.remove_entry(&pod.uid));
+                notes.sent.extend(before.sent.remove_entry(&pod.uid));
+                let brief =
+                    Brief { pod: pod.uid.clone(), irreplaceable, ready: notes.verdicts_for(pod), ..Brief::default() };
+                if let Some(post) = notes.post_for(pod, irreplaceable) {
+                    outbox.send_brief(namespace, post);
+                } else if pod.deletion.is_none() && pod.written.as_deref() != Some(&brief) {
+                    writes.push(BriefWrite { namespace: namespace.clone(), name: name.into(), brief });
+                }
+            }
+        }
+        self.notes = notes;
+        outbox.set_briefs(writes);
+    }
+
+    /// Each of a namespace's pods, with its name and whether it is irreplaceable.
+    fn judge<'p>(
+        &self,
+        namespace: &str,
+        pods: &'p BTreeMap<String, BriefedPod>,
+    ) -> Vec<(&'p str, &'p BriefedPod, Option<Irreplaceable>)> {
+        let (services, slices, claims) = (self.services.read(), self.slices.read(), self.exclusive_claims.read());
+        let memberships = LazyCell::new(|| {
+            let slices = slices.items.get(namespace).into_iter().flat_map(BTreeMap::values);
+            Memberships::new(slices, |service| services.get(namespace, service))
+        });
+        let judge = |name: &str, pod: &BriefedPod| {
+            let workload = self.catalog.workloads.find(&pod.workload)?;
+            // Once the pod has been deleted, only the siblings that are there count.
+            let alone = Succession { cannot_surge: workload.succession.cannot_surge, ..Succession::default() };
+            let situation = Situation {
+                succession: if pod.deletion.is_some() { alone } else { workload.succession },
+                template_labels: &workload.template_labels,
+                has_exclusive: pod.exclusives.any(|claim| claims.get(namespace, claim).is_some()),
+            };
+            situation.successor_waits().then(|| situation.judge(memberships.alternatives_to(name)))?
+        };
+        pods.iter().map(|(name, pod)| (name.as_str(), pod, judge(name, pod))).collect()
+    }
+}
+
+impl Notes {
+    fn verdicts_for(&mut self, pod: &BriefedPod) -> Option<BTreeMap<String, u32>> {
+        let verdicts = pod.verdicts.as_ref()?;
+        let unready_since = self.agent_unready_since.remove(&pod.uid).unwrap_or_else(Instant::now);
+        let is_needed = match verdicts.need {
+            Need::No => false,
+            Need::IfItLasts => {
+                self.agent_unready_since.insert(pod.uid.clone(), unready_since);
+                unready_since.elapsed() >= PATIENCE_WITH_A_START
+            }
+            Need::Yes => true,
+        };
+        is_needed.then(|| verdicts.ready.clone())
+    }
+
+    /// What the agent of a deleted pod has yet to hear. A pod that was irreplaceable stays so: a failover gives its
+    /// Service another pod, but its successor still waits.
+    fn post_for(&mut self, pod: &BriefedPod, irreplaceable: Option<Irreplaceable>) -> Option<BriefPost> {
+        let deletion = pod.deletion?;
+        let known = self.sent.get(&pod.uid).or(pod.written.as_deref());
+        let known = known.map_or((None, None), |brief| (brief.irreplaceable, brief.grace));
+        let irreplaceable = known.0.max(irreplaceable);
+        if (irreplaceable, deletion.grace) == known {
+            return None;
+        }
+        let brief = Brief { pod: pod.uid.clone(), irreplaceable, grace: deletion.grace, ..Brief::default() };
+        self.sent.insert(pod.uid.clone(), brief.clone());
+        Some(BriefPost { agent: deletion.agent, brief })
+    }
+}
