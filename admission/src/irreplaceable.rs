@@ -134,10 +134,14 @@ impl Selection {
         self.internal_traffic_policy.as_deref() == Some("Local")
     }
 
-    /// Whether it selects the pods with these labels, or those of them that are given another, such as a primary's.
+    /// Whether it selects the pods with these labels, or one of them by its name or by a role that it is given later.
     pub fn may_select_one_with(&self, labels: &Labels) -> bool {
-        let mut shared = self.selector.iter().filter_map(|(key, value)| Some(labels.get(key)? == value)).peekable();
-        shared.peek().is_some() && shared.all(|is_equal| is_equal)
+        let singles_out = |key: &str| {
+            ["pod-name", "role", "master", "primary", "leader", "active"].iter().any(|word| key.contains(word))
+        };
+        let may_match =
+            |(key, value): (&String, &String)| labels.get(key).map_or_else(|| singles_out(key), |own| own == value);
+        self.selector.keys().any(|key| labels.contains_key(key)) && self.selector.iter().all(may_match)
     }
 
     /// A Service with no selector has its endpoints written for it, and selects nothing.

@@ -115,6 +115,7 @@ fn what_a_stop_would_not_wait_for_is_shown_with_why_however_the_workload_opted_i
         (1, json!({"app": "redis"}), &Value::Null, Some("OnlyPod")),
         (3, json!({"app": "redis"}), &Value::Null, None),
         (3, json!({"app": "redis", "role": "primary"}), &Value::Null, Some("OnlyPod")),
+        (3, json!({"app": "redis", "component": "exporter"}), &Value::Null, None),
         (1, json!({"app": "other"}), &Value::Null, None),
         (3, json!({"app": "redis"}), &hook, Some("OwnHook")),
     ] {

@@ -4,7 +4,7 @@
 //! only where that does no harm.
 
 use serde::{Deserialize, Serialize};
-use std::{collections::BTreeMap, fmt};
+use std::{collections::BTreeMap, fmt, time::Duration};
 
 /// Something that a stop could wait for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -78,6 +78,14 @@ impl Harm {
             .into_iter()
             .filter(move |&reason| self.drops(reason))
             .map(move |reason| Dropped { reason, because: self })
+    }
+
+    /// For how long mere want of evidence may hold the pod. Late callers gain nothing if they have no pod to move to.
+    pub fn longest_thin_wait(self) -> Duration {
+        match self {
+            Self::Unready | Self::OnlyPod => Duration::ZERO,
+            Self::Irreplaceable | Self::Deadline | Self::OwnHook | Self::Other => Duration::from_secs(4),
+        }
     }
 
     /// Whether the pod's successor waits for the end of the stop.

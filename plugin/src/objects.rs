@@ -18,7 +18,7 @@ use lull_admission::{
     names::{DEFAULT_POLICY, POLICY},
     network_policy,
     opt_in::{Unusable, namespace_can_opt_in, policy_name, usable},
-    workload::{WorkloadId, missing_replicas},
+    workload::{WorkloadId, pods_to_come},
 };
 use lull_crds::{GracefulPolicySpec, LagRecord, LagRecordSpec, Scope};
 use lull_plan::Plan;
@@ -240,7 +240,7 @@ impl Objects {
             limits.map(serde_path_to_error::deserialize).collect::<Result<_, _>>().context("a LimitRange")?;
         let quotas = self.all("ResourceQuota", namespace).map(serde_path_to_error::deserialize);
         let items = quotas.collect::<Result<_, _>>().context("a ResourceQuota")?;
-        let quotas = Quotas { items, missing_replicas: missing_replicas(workload) };
+        let quotas = Quotas { items, pods_to_come: pods_to_come(workload) };
         Ok(Facts::new(self.chart(), limit_ranges, self.minor_version, pod, quotas))
     }
 }

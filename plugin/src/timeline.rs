@@ -1,6 +1,6 @@
 //! A plan in words: the steps of a start and of a stop, and the sum that is the grace period.
 
-use lull_plan::{CallerRules, Limits, Plan};
+use lull_plan::{CallerRules, Harm, HoldReason, Limits, Plan};
 use lull_resolve::Injection;
 use serde::Serialize;
 use std::time::Duration;
@@ -42,8 +42,14 @@ pub fn start(plan: &Plan) -> Vec<String> {
 }
 
 /// The phases of a stop, without those in which nothing happens.
-pub fn stop(plan: &Plan) -> Vec<Step> {
-    let shutdown = plan.shutdown;
+pub fn stop(plan: &Plan, harm: Option<Harm>) -> Vec<Step> {
+    let mut shutdown = plan.shutdown;
+    if let Some(harm) = harm {
+        shutdown.thin_wait = shutdown.thin_wait.min(harm.longest_thin_wait());
+        if harm.drops(HoldReason::NewConnections) {
+            shutdown.limits.max_wait = shutdown.limits.min_wait;
+        }
+    }
     let steps = &plan.stop_steps;
     let Limits { leave, min_wait, max_wait, timeout, finish } = shutdown.limits;
     let has_own_hook = plan.containers.iter().any(|container| container.runs_own_hook() && !container.sidecar);

@@ -225,11 +225,13 @@ fn readiness_probes_go_on_in_a_stop_and_hold_nothing_while_callers_from_their_ad
 }
 
 #[test]
-fn probes_that_come_in_bunches_or_are_seen_before_their_request_are_no_traffic() {
+fn probes_that_come_in_bunches_or_before_their_address_is_known_or_that_are_seen_half_sent_are_no_traffic() {
     let mut traffic = Traffic::new(&probed_each_second(), false);
-    traffic.step(Input::KubeletAt(IpAddr::from([10, 0, 0, KUBELET])), Duration::ZERO);
     traffic.step(Input::Watch(Watch::Learn), Duration::ZERO);
     for second in 1..200 {
+        if second == 3 {
+            traffic.step(Input::KubeletAt(IpAddr::from([10, 0, 0, KUBELET])), millis(2500));
+        }
         // Of each 40 probes, four are held up until the fifth.
         let now = millis(1000 * if (20..24).contains(&(second % 40)) { second / 40 * 40 + 24 } else { second });
         let probe = answered(second, KUBELET, 0, 0);

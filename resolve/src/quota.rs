@@ -16,8 +16,8 @@ const RESOURCES: [&str; 3] = ["cpu", "memory", "ephemeral-storage"];
 #[derive(Clone, Debug, Default)]
 pub struct Quotas {
     pub items: Vec<ResourceQuota>,
-    /// How many replicas the pod's workload lacks, the pod included. It is 0 if that is not known.
-    pub missing_replicas: u32,
+    /// How many more pods the workload needs room for, this one and a rollout's included. It is 0 if that is not known.
+    pub pods_to_come: u32,
 }
 
 /// The requests or the limits of one resource.
@@ -53,7 +53,7 @@ pub fn find_shortage(
             let used = quota.status.as_ref().map_or(&None, |status| &status.used);
             for key in measure.keys_in_a_quota() {
                 let room = thousandths(&quota_spec.hard, &key).map(|hard| hard - thousandths(used, &key).unwrap_or(0));
-                if room.is_some_and(|room| need.is_short_of(room, quotas.missing_replicas)) {
+                if room.is_some_and(|room| need.is_short_of(room, quotas.pods_to_come)) {
                     return Some((
                         format!("ResourceQuota {}", quota.metadata.name.as_deref().unwrap_or_default()),
                         key,
@@ -72,8 +72,8 @@ pub fn find_shortage(
 impl Need {
     /// Whether the pods that fit in `room` leave too little of it for their agents. A quota that has room for no pod
     /// may have been read a moment before the last one went, so that one is judged by what it will have left over.
-    fn is_short_of(&self, room: i128, missing_replicas: u32) -> bool {
-        let wanted = i128::from(missing_replicas.max(1));
+    fn is_short_of(&self, room: i128, pods_to_come: u32) -> bool {
+        let wanted = i128::from(pods_to_come.max(1));
         let fitting = room.max(0).checked_div(self.of_pod).map_or(wanted, |fitting| fitting.min(wanted));
         self.of_agent > 0 && room - fitting * self.of_pod < fitting.max(1) * self.of_agent
     }

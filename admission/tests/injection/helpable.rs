@@ -33,7 +33,7 @@ fn a_job_that_serves_nothing_and_a_pod_that_asks_to_go_at_once_are_skipped() {
 #[test]
 fn a_pod_is_skipped_if_its_agent_would_take_the_room_of_a_replica() {
     let pod = pod(&json!({"resources": {"requests": {"memory": "100Mi"}}}), &json!({}));
-    for (hard, used, missing_replicas, scopes, is_skipped) in [
+    for (hard, used, pods_to_come, scopes, is_skipped) in [
         ("100Mi", "0", 1, json!([]), true),
         // The pod that it replaces is still counted.
         ("100Mi", "100Mi", 1, json!([]), true),
@@ -44,11 +44,7 @@ fn a_pod_is_skipped_if_its_agent_would_take_the_room_of_a_replica() {
     ] {
         let spec = json!({"hard": {"requests.memory": hard}, "scopes": scopes});
         let quota = json!({"metadata": {"name": "q"}, "spec": spec, "status": {"used": {"requests.memory": used}}});
-        let quotas = Quotas { items: vec![serde_json::from_value(quota).unwrap()], missing_replicas };
-        assert_eq!(
-            skip_code(&pod, quotas) == "NoRoomForAgent",
-            is_skipped,
-            "{hard} {used} {missing_replicas} {scopes}"
-        );
+        let quotas = Quotas { items: vec![serde_json::from_value(quota).unwrap()], pods_to_come };
+        assert_eq!(skip_code(&pod, quotas) == "NoRoomForAgent", is_skipped, "{hard} {used} {pods_to_come} {scopes}");
     }
 }

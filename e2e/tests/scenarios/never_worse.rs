@@ -27,6 +27,16 @@ async fn plugin_says(namespace: &Namespace, command: &[&str], words: &str) -> Re
     Ok(())
 }
 
+async fn set_quota(namespace: &Namespace, cpu: &str) -> Result<()> {
+    let spec = json!({"hard": {"requests.cpu": cpu}});
+    namespace
+        .apply(&json!({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "tight"}, "spec": spec}))
+        .await?;
+    let has_status = async || Ok(namespace.get("v1", "ResourceQuota", "tight").await?["status"].get("used").cloned());
+    namespace.wait("the quota's status", has_status).await?;
+    Ok(())
+}
+
 #[tokio::test]
 async fn a_lone_store_is_not_held_for_doubts_and_everything_says_why() -> Result<()> {
     const WHY: &str = "because its Services have no other pod";
@@ -113,13 +123,7 @@ async fn a_placeholder_and_a_job_are_left_as_they_are_unless_annotated() -> Resu
 #[tokio::test]
 async fn a_replica_that_just_fits_its_quota_is_replaced_and_status_says_why_it_has_no_agent() -> Result<()> {
     compare("quota", async |namespace| {
-        let spec = json!({"hard": {"requests.cpu": "10m"}});
-        namespace
-            .apply(&json!({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "tight"}, "spec": spec}))
-            .await?;
-        let has_status =
-            async || Ok(namespace.get("v1", "ResourceQuota", "tight").await?["status"].get("used").cloned());
-        namespace.wait("the quota's status", has_status).await?;
+        set_quota(namespace, "10m").await?;
         namespace.end(&namespace.deploy(&App::plain(&[])).await?).await?;
         let successor = namespace.ready_pods(1).await?;
         if successor["metadata"]["annotations"].is_object() {
@@ -131,6 +135,16 @@ async fn a_replica_that_just_fits_its_quota_is_replaced_and_status_says_why_it_h
     })
     .await
     .map(|reasons| assert_eq!([reasons.with_lull, reasons.control], [json!("NoRoomForAgent"), Value::Null]))
+}
+
+#[tokio::test]
+async fn a_quota_with_room_for_just_one_more_pod_still_lets_a_rollout_through() -> Result<()> {
+    let rollouts = compare("surge", async |namespace| {
+        set_quota(namespace, "20m").await?;
+        namespace.deploy(&App::plain(&[])).await?;
+        namespace.roll().await.map(|exits| exits.len())
+    });
+    rollouts.await.map(|replaced| assert_eq!([replaced.with_lull, replaced.control], [1, 1]))
 }
 
 #[tokio::test]

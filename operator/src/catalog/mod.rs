@@ -97,9 +97,9 @@ impl Catalog {
         ranges.items.get(namespace).into_iter().flat_map(|named| named.values().flatten()).cloned().collect()
     }
 
-    pub fn quotas(&self, namespace: &str, missing_replicas: u32) -> Quotas {
+    pub fn quotas(&self, namespace: &str, pods_to_come: u32) -> Quotas {
         let items = self.quotas.read().items.get(namespace).into_iter().flat_map(BTreeMap::values).cloned().collect();
-        Quotas { items, missing_replicas }
+        Quotas { items, pods_to_come }
     }
 
     /// What would become of the workload's next pod, under the policy of this name in `policies`.

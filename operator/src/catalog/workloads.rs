@@ -15,7 +15,7 @@ use kube::{
 use lull_admission::{
     names::POLICY,
     opt_in::{has_template, policy_name, template_has_own},
-    workload::{BuiltIn, Role, Succession, WorkloadId, missing_replicas},
+    workload::{BuiltIn, Role, Succession, WorkloadId, pods_to_come},
 };
 use lull_resolve::pod::Pod;
 use serde::Deserialize;
@@ -50,7 +50,7 @@ pub struct Workload {
     pub uid: String,
     api_version: String,
     pub succession: Succession,
-    pub missing_replicas: u32,
+    pub pods_to_come: u32,
     pub template_labels: BTreeMap<String, String>,
     /// Its annotation changed while the webhook was out of reach, and so was not copied to its template.
     pub lacks_copy: bool,
@@ -158,7 +158,7 @@ impl Workload {
             uid: listed.metadata.uid.clone().unwrap_or_default(),
             api_version: kind.api_version.clone(),
             succession: Succession::of(&object),
-            missing_replicas: missing_replicas(&object),
+            pods_to_come: pods_to_come(&object),
             template_labels: labels.unwrap_or_default(),
             lacks_copy: BuiltIn::gets_copy(&kind.kind) && has_template(&object) && lacks_copy(&object),
             named: template.as_ref().and_then(|template| template.metadata.annotations.get(POLICY).cloned()),

@@ -80,8 +80,8 @@ impl Webhook {
         self.catalog.minor_version(&self.client).await
     }
 
-    /// How many pods this pod's workload lacks, or 0 if that is not known.
-    pub(super) fn missing_replicas(&self, namespace: &str, pod: &Value) -> u32 {
+    /// How many more pods this pod's workload needs room for, or 0 if that is not known.
+    pub(super) fn pods_to_come(&self, namespace: &str, pod: &Value) -> u32 {
         // Only these fields lead to the workload, and a new pod may not have its namespace yet.
         let metadata = ObjectMeta {
             namespace: Some(namespace.into()),
@@ -90,6 +90,6 @@ impl Webhook {
             ..ObjectMeta::default()
         };
         let workload = self.catalog.workloads.find(&self.catalog.workload_of(&metadata));
-        workload.map_or(0, |workload| workload.missing_replicas)
+        workload.map_or(0, |workload| workload.pods_to_come)
     }
 }

@@ -10,7 +10,7 @@ use lull_admission::{
     },
     names::POLICY,
     opt_in::policy_name,
-    workload::missing_replicas,
+    workload::pods_to_come,
 };
 use lull_resolve::{Chart, Facts, pod::Pod};
 use serde::Deserialize;
@@ -73,7 +73,7 @@ async fn decide(
     let policy = webhook.policy(namespace, name).await?;
     let needs_version = policy.as_ref().is_ok_and(|policy| policy.needs_minor_version(&webhook.chart.settings));
     let minor_version = if needs_version { webhook.minor_version().await? } else { None };
-    let missing = workload.map_or_else(|| webhook.missing_replicas(namespace, raw), missing_replicas);
+    let missing = workload.map_or_else(|| webhook.pods_to_come(namespace, raw), pods_to_come);
     let catalog = &webhook.catalog;
     let chart = Chart { brief_key: catalog.brief_key.public(), ..webhook.chart.clone() };
     let facts =

@@ -192,7 +192,7 @@ fn explain(
             Explanation {
                 outcome: Outcome::Injected,
                 start: timeline::start(&injection.plan),
-                stop: timeline::stop(&injection.plan),
+                stop: timeline::stop(&injection.plan, dropped.first().map(|dropped| dropped.because)),
                 short_limits: (!dropped.is_empty()).then(|| format!("A stop will {in_words}.")),
                 dropped,
                 grace_period: Some(timeline::grace(&injection, grace_seconds)),

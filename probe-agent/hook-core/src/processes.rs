@@ -58,6 +58,14 @@ pub fn living(pid: i32) -> Option<Process> {
     parse_stat(pid, &String::from_utf8_lossy(&stat))
 }
 
+/// Whether the process has a handler for SIGTERM.
+pub fn catches_sigterm(pid: i32) -> bool {
+    const SIGTERM_BIT: u64 = 1 << 14;
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
+    let caught = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigCgt:")?.trim(), 16).ok());
+    caught.is_some_and(|signals| signals & SIGTERM_BIT != 0)
+}
+
 /// Sends any signal by its number. A negative `pid` stands for a process group.
 pub fn send_signal(pid: i32, number: i32) -> io::Result<()> {
     #[expect(unsafe_code, reason = "std can't send a signal, and kill(2) takes no pointer")]

@@ -7,7 +7,7 @@ use crate::arguments::END_SHELL;
 use lull_hook_core::{
     container::Container,
     orders::{POLL, SIGKILL},
-    processes::{living, program, send_signal},
+    processes::{catches_sigterm, living, program, send_signal},
 };
 use std::{
     os::unix::process::{CommandExt, parent_id},
@@ -54,10 +54,11 @@ pub fn end_after(hook: u32, time_to_exit: Duration, announce: impl FnOnce()) {
     }
 }
 
+/// A shell with a `trap` deals with SIGTERM itself, and may use all the time that its deletion allows.
 /// A script's process has the script's name, so the program's own is looked at too.
 fn is_in_a_shells_container() -> bool {
     let is_shell = |name: &str| SHELLS.contains(&name);
     let runs_shell =
         living(1).is_some_and(|main| is_shell(&main.name)) || program(1).is_some_and(|name| is_shell(&name));
-    runs_shell && Container::own().is_some_and(|container| container.main == 1)
+    runs_shell && !catches_sigterm(1) && Container::own().is_some_and(|container| container.main == 1)
 }

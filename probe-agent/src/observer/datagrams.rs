@@ -69,7 +69,12 @@ impl DatagramCounter {
 
 impl Served {
     fn find(ports: &Ports, now: Time) -> Option<Self> {
-        let port = udp::served_ports().into_iter().filter(|&port| ports.carries_traffic(port)).min()?;
+        let served = udp::served_ports();
+        // The datagrams of a port that is ignored can't be taken out of the count.
+        if served.iter().any(|port| ports.ignored.contains(port)) {
+            return None;
+        }
+        let port = served.into_iter().filter(|&port| ports.carries_traffic(port)).min()?;
         let closes = Closes::open().inspect_err(|error| tracing::debug!("can't hear UDP sockets close: {error}")).ok();
         Some(Self { port, closes, counters: udp::counters()?, looks: [now; 2], balance: Balance::default() })
     }

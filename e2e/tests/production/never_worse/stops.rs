@@ -4,7 +4,7 @@ use crate::stop::beside;
 use anyhow::{Result, ensure};
 use lull_e2e::{
     App, Exit, Namespace,
-    never_worse::compare,
+    never_worse::{compare, end_within},
     rows::{self, Method, Row},
     stream,
 };
@@ -26,6 +26,17 @@ async fn an_app_under_a_shell_is_killed_after_its_own_grace_period() -> Result<(
     let exits = compare("shell", async |namespace| namespace.end(&namespace.deploy(&app).await?).await).await?;
     ensure!(exits.with_lull.took() > Duration::from_secs(10), "the app had less than its own grace period");
     exits.ensure_at_most_more(10, "an app under a shell was gone after", Exit::took)
+}
+
+#[tokio::test]
+async fn a_shell_that_handles_sigterm_has_all_the_time_that_its_deletion_gives() -> Result<()> {
+    let script = "trap 'sleep 12; exit 7' TERM; /lull-fixture serve & wait";
+    let shell = json!({"image": "localhost/shell:test", "args": ["-c", script]});
+    let app = App::plain(&[]).with_container(&shell).with_pod(&json!({"terminationGracePeriodSeconds": 5}));
+    let exits =
+        compare("trap", async |namespace| end_within(namespace, &namespace.deploy(&app).await?, 200).await).await?;
+    assert_eq!([exits.with_lull.exit_code("app"), exits.control.exit_code("app")], [Some(7); 2]);
+    Ok(())
 }
 
 #[tokio::test]

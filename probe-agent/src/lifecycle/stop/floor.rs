@@ -48,13 +48,10 @@ impl Stop {
         self.plan.containers.iter().map(Container::sleep).max().unwrap_or_default()
     }
 
-    /// The longer floor is for late callers, who gain nothing by it if they have no other pod to move to.
     fn thin_wait(&self) -> Duration {
-        if matches!(self.harm, Some(Harm::Unready | Harm::OnlyPod)) {
-            return Duration::ZERO;
-        }
+        let most = self.harm.map_or(Duration::MAX, Harm::longest_thin_wait);
         let share_of_deadline = self.short_grace.map_or(Duration::MAX, |grace| grace / 4);
-        self.plan.shutdown.thin_wait.min(self.budget().limits.max_wait).min(share_of_deadline)
+        self.plan.shutdown.thin_wait.min(self.budget().limits.max_wait).min(most).min(share_of_deadline)
     }
 
     /// The app, if no request can reach it, not even through a helper, and it may stop before the helpers do.

@@ -95,7 +95,9 @@ impl KubeletProbes {
     /// Whether this call is a probe. Call it once for each, since that probe is then not due again for a period.
     /// `learning_since` is when the pod began to serve, and `None` in a stop, in which only readiness probes go on.
     pub fn claim(&mut self, call: Candidate, learning_since: Option<Time>) -> bool {
-        let is_from_kubelet = self.may_come_from(call.caller.address);
+        // The app's first probes can come before the agent's own, which shows the kubelet's address.
+        let may_be_anywhere = self.kubelet.is_none() && self.guesses.is_empty() && learning_since.is_some();
+        let is_from_kubelet = may_be_anywhere || self.may_come_from(call.caller.address);
         let mut is_claimed = false;
         for schedule in self.schedules.iter_mut().filter(|schedule| schedule.port == call.caller.port) {
             let is_from_named_host = schedule.names_host && call.caller.address.is_loopback();
