@@ -221,6 +221,11 @@ impl Plan {
         Ok(serde_json::to_string(self)?.replace('$', r"\u0024"))
     }
 
+    /// Whether the app's postStart hook leaves a process in its container that runs commands for the agent.
+    pub fn has_step_runner(&self) -> bool {
+        self.startup.runs_in_container() || self.containers.iter().any(Container::copies_exec_probe)
+    }
+
     /// Whether anything but probes stands between the app's start and its traffic.
     pub fn has_start_steps(&self) -> bool {
         self.startup != Startup::default() || self.registry.is_some()
@@ -296,6 +301,11 @@ impl Probe {
 }
 
 impl Container {
+    /// Whether the agent's copy of its readiness probe is a command, which the step runner stays to run.
+    pub fn copies_exec_probe(&self) -> bool {
+        self.readiness.as_ref().is_some_and(|probe| matches!(probe.check, Check::Exec(_)))
+    }
+
     /// How long its own preStop hook would sleep, if that is all that it does.
     pub fn sleep(&self) -> Duration {
         if let Some(OwnHook::Sleep(sleep)) = self.own_hook { sleep } else { Duration::ZERO }

@@ -14,6 +14,8 @@ const DEFAULT_FAILURE_THRESHOLD: u32 = 3;
 pub struct Handlers {
     pub readiness: OwnProbe,
     pub startup: OwnProbe,
+    /// The readiness probe if it runs a command, which only a process in the container can repeat.
+    pub exec_readiness: Option<Probe>,
     /// Its readiness probe asks the agent, as in a copy of a pod of 0.2.0. `readiness` is the one that it had before.
     pub is_delegated: bool,
     /// Its startup probe or `exec` readiness probe asks for Spring's overall health, which includes the registry's.
@@ -69,6 +71,8 @@ impl Handlers {
         Self {
             readiness: read(&container.readiness_probe),
             startup: read(&container.startup_probe),
+            exec_readiness: probe(&container.readiness_probe, container)
+                .filter(|probe| matches!(probe.check, Check::Exec(_))),
             is_delegated: false,
             kubelet_probes_overall_health: [&container.startup_probe, &container.readiness_probe["exec"]]
                 .into_iter()
@@ -90,7 +94,7 @@ impl OwnProbe {
             return Self::Absent;
         }
         // The kubelet probes another host from the node's network, where the agent is only under `hostNetwork`.
-        let is_in_reach = |probe: &Probe| host_network || probe.check.address().is_some_and(|to| to.host.is_none());
+        let is_in_reach = |probe: &Probe| probe.check.address().is_some_and(|to| host_network || to.host.is_none());
         probe(raw, container).filter(is_in_reach).map_or(Self::KubeletOnly, |probe| Self::Copyable(Box::new(probe)))
     }
 
@@ -139,10 +143,10 @@ fn or_default(value: Option<u32>, default: u32) -> u32 {
     value.filter(|&value| value > 0).unwrap_or(default)
 }
 
-/// A probe over the network.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct RawProbe {
+    exec: Option<RawExec>,
     http_get: Option<RawHttpGet>,
     tcp_socket: Option<RawTcpSocket>,
     grpc: Option<RawGrpc>,
@@ -207,6 +211,7 @@ fn probe(raw: &Value, container: &pod::Container) -> Option<Probe> {
         (None, None, Some(RawGrpc { port, service })) => {
             Check::Grpc(Grpc { address: Address { host: None, port }, service: service.unwrap_or_default() })
         }
+        (None, None, None) => Check::Exec(raw.exec?.command),
         _ => return None,
     };
     let seconds = |value: Option<u32>, default: u32| Duration::from_secs(or_default(value, default).into());

@@ -76,8 +76,9 @@ impl EarlierInjection {
     /// Lull's postStart hook stays in a container even when the new plan has no use for it. The new
     /// plan must then still record the hook that it replaced, or that could never be undone.
     pub fn keep_start_hooks(&self, plan: &mut Plan) {
+        let has_step_runner = plan.has_step_runner();
         for container in &mut plan.containers {
-            let gets_new_hook = container.name == plan.app && plan.startup.runs_in_container();
+            let gets_new_hook = container.name == plan.app && has_step_runner;
             if !gets_new_hook && let Some(recorded) = self.recorded(&container.name) {
                 container.own_start_hook = recorded.own_start_hook.clone();
             }

@@ -60,10 +60,13 @@ pub fn plan(
         register_the_proxy(entry, &proxy);
     }
 
-    if let Some(app) = containers.iter_mut().find(|container| container.name == pod.app.name)
-        && startup.runs_in_container()
-    {
-        app.own_start_hook = own_start_hook(&pod.app)?;
+    if let Some(app) = containers.iter_mut().find(|container| container.name == pod.app.name) {
+        if registry.is_some() && follows_probes {
+            copy_exec_probe(app, &pod.app);
+        }
+        if startup.runs_in_container() || app.copies_exec_probe() {
+            app.own_start_hook = own_start_hook(&pod.app)?;
+        }
     }
     if pod.host_network && ports.only.as_ref().is_none_or(BTreeSet::is_empty) {
         return Err(Skip::HostNetworkWithoutPorts.into());
@@ -161,6 +164,14 @@ fn is_probed(app: &Handlers, follows_probes: bool, startup: &Startup) -> bool {
 fn register_the_proxy(entry: &mut Entry, proxy: &[ProxiedPort]) {
     if let Some(proxied) = proxy.iter().find(|proxied| proxied.app_port == entry.port) {
         entry.port = proxied.listen_port;
+    }
+}
+
+/// A registry entry must follow the app's readiness while the operator is away too, so a brief won't do for it.
+fn copy_exec_probe(planned: &mut Container, app: &RunningContainer) {
+    if app.handlers.exec_readiness.is_some() && own_start_hook(app).is_ok() {
+        planned.readiness.clone_from(&app.handlers.exec_readiness);
+        planned.awaits_brief = matches!(app.handlers.startup, OwnProbe::KubeletOnly);
     }
 }
 

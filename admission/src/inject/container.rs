@@ -40,7 +40,7 @@ pub fn inject(container: &mut Value, planned: &Container, injection: &Injection)
 }
 
 fn inject_app(app: &mut Value, planned: &Container, plan: &Plan) {
-    if plan.startup.runs_in_container() {
+    if plan.has_step_runner() {
         let mut command = vec![hook_path(), "start".into()];
         if let Some(OwnHook::Exec(own)) = &planned.own_start_hook {
             command.extend_from_slice(own);

@@ -50,7 +50,10 @@ pub fn add(pod: &Value, injection: Injection, facts: &Facts) -> serde_json::Resu
 }
 
 /// If the main webhook is never reached, the pod must start with this plan and none of Lull's hooks.
-fn without_steps(plan: Plan) -> Plan {
+fn without_steps(mut plan: Plan) -> Plan {
+    for container in plan.containers.iter_mut().filter(|container| container.copies_exec_probe()) {
+        container.readiness = None;
+    }
     Plan { startup: Default::default(), registry: None, stop_steps: Default::default(), proxy: Vec::new(), ..plan }
 }
 

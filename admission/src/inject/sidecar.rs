@@ -115,7 +115,7 @@ fn container(spec: &Value, injection: &Injection, facts: &Facts) -> Value {
         push_unique(at(&mut agent, &["env"]), "name", json!({"name": MEMORY_LIMIT_VARIABLE, "valueFrom": limit}));
     }
     // The app's postStart hook runs a file that the agent puts in the shared volume, so the app must wait for that.
-    if plan.startup.runs_in_container() {
+    if plan.has_step_runner() {
         // A mesh may have cut the network off until a later container starts, so the probe runs that very file.
         let exec = json!({"command": [hook_path(), "installed"]});
         *at(&mut agent, &["startupProbe"]) =

@@ -26,6 +26,18 @@ fn no_readiness_probe_is_changed_and_the_agent_copies_those_that_it_can() {
 }
 
 #[test]
+fn for_a_registry_an_exec_probe_is_copied_too_unless_the_app_has_a_start_hook_that_lull_cannot_keep() {
+    let spec = json!({"registry": {"consul": {"address": "http://consul:8500", "service": "web"}}});
+    for (post_start, is_copied) in [(Value::Null, true), (json!({"sleep": {"seconds": 1}}), false)] {
+        let container = json!({"readinessProbe": exec(), "lifecycle": {"postStart": post_start}});
+        let once = admit(&spec, &pod(&container, &json!({}))).unwrap();
+        assert_eq!(once["spec"]["containers"][0]["readinessProbe"], exec());
+        assert_eq!((plan(&once).has_step_runner(), plan(&once).containers[0].awaits_brief), (is_copied, !is_copied));
+        assert_eq!(admit(&spec, &once).unwrap(), once);
+    }
+}
+
+#[test]
 fn a_field_that_a_later_kubernetes_defaults_changes_nothing() {
     let [known, later] = [json!({"port": 8080}), json!({"port": 8080, "protocol": "HTTP1"})].map(|get| {
         let mut container = hook(&json!({"httpGet": get}));

@@ -137,7 +137,7 @@ async fn no_step_runs_and_no_entry_is_made_while_a_startup_or_exec_probe_fails_a
     let cases = [
         ("http-startup", json!({"startupProbe": patient(http("/check/up"))}), "its startup probe failed"),
         ("exec-startup", json!({"startupProbe": patient(exec("/check/up")), "readinessProbe": null}), "container app"),
-        ("exec-readiness", json!({"readinessProbe": exec("/check/up")}), "container app"),
+        ("exec-readiness", json!({"readinessProbe": exec("/check/up")}), "failed: exit status: 1"),
     ];
     let namespace = Namespace::new("own-probes").await?;
     let consul = Kind::Consul.start(&namespace).await?;

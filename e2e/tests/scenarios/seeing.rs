@@ -89,7 +89,7 @@ async fn a_stop_shows_as_it_happens_and_leaves_its_lag_and_its_callers_name() ->
 }
 
 #[tokio::test]
-async fn a_failed_probe_shows_its_real_cause_and_a_slow_start_shows_none() -> Result<()> {
+async fn a_failed_probe_shows_its_real_cause_and_the_agent_fails_none_in_a_slow_start() -> Result<()> {
     let namespace = &Namespace::new("causes").await?;
     let unhealthy = async |pod: &str| {
         let events = namespace.events("Unhealthy").await?.into_iter();
@@ -109,9 +109,9 @@ async fn a_failed_probe_shows_its_real_cause_and_a_slow_start_shows_none() -> Re
     });
     let slow = async {
         namespace.ready(&namespace.apply(&App::protected(&["--boot-seconds=6"]).pod("slow")).await?).await?;
-        // On a crowded node the kubelet's first probe can beat the agent's start, which no answer of the agent's can help.
+        // The app's port is closed while it boots, and on a crowded node the kubelet's first probe can beat the agent's start.
         let events = unhealthy("slow").await?;
-        anyhow::ensure!(events.lines().all(|event| event.contains(":5855: connect: connection refused")), "{events}");
+        anyhow::ensure!(events.lines().all(|event| event.contains("connect: connection refused")), "{events}");
         Ok(())
     };
     tokio::try_join!(futures::future::try_join_all(failures), slow).map(drop)

@@ -421,7 +421,7 @@ impl Lifecycle {
             // A process that was not released may only have opened its port anew, so it is probed at once.
             self.on_process_gone(gone.container, gone.was_released);
             // Where there is a step runner, only its coming proves a new start.
-            if is_app && self.state.is_up() && !self.pod.plan.startup.runs_in_container() {
+            if is_app && self.state.is_up() && !self.pod.plan.has_step_runner() {
                 self.start_over();
             }
         }

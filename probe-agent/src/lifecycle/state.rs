@@ -109,6 +109,7 @@ impl State {
 
     pub fn needs_step_runner(&self, pod: &Pod) -> bool {
         match self {
+            Self::Starting(_) | Self::Serving if pod.plan.containers.iter().any(|it| it.copies_exec_probe()) => true,
             Self::Starting(start) => start.pending_job(&pod.plan).is_some(),
             // A runner that comes after the app has gone belongs to the next start.
             Self::Stopping(stop) => stop.app_has_gone && stop.cause() != Cause::Deletion,

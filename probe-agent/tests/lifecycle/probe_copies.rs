@@ -5,7 +5,7 @@ use lull_agent::{
     lifecycle::{Event, ProbeError},
     traffic::Listener,
 };
-use lull_plan::{Brief, Plan};
+use lull_plan::{Brief, Check, Plan};
 
 fn undelegated(mut plan: Plan) -> Plan {
     plan.containers[0].delegated = false;
@@ -50,6 +50,15 @@ fn the_registry_follows_the_kubelets_verdict_on_an_exec_probe() {
     assert_eq!(pod.send(listening(1)).take_asked(), "Out");
     pod.send(kubelet_finds(true)).end_job(None).end_job(None).end_job(None).end_job(None).confirm(true).take_asked();
     assert_eq!([false, true].map(|ready| pod.send(kubelet_finds(ready)).take_asked()), ["Out", "In"]);
+}
+
+#[test]
+fn a_step_runner_that_runs_a_probe_stays_until_the_stop() {
+    let mut plan = undelegated(with_steps(plan()));
+    plan.containers[0].readiness.as_mut().unwrap().check = Check::Exec(Vec::new());
+    let mut pod = Pod::starting(plan, None);
+    assert!(!pod.send(Event::StepRunner { new_start: true }).finish_start(1).take_asked().contains("Dismiss"));
+    assert!(pod.is_ready() && pod.delete().take_asked().contains("Dismiss"));
 }
 
 #[test]
