@@ -245,6 +245,24 @@ fn probes_that_come_in_bunches_or_before_their_address_is_known_or_that_are_seen
 }
 
 #[test]
+fn a_probe_that_a_helper_passes_on_to_the_app_is_no_traffic_and_its_other_calls_are() {
+    let mut plan = Plan { app: "app".into(), ..probed_each_second() };
+    plan.containers.push(Container { name: "app".into(), ports: [9000].into(), ..Container::default() });
+    let mut classifier = Classifier::new(&plan);
+    classifier.set_kubelet_address([10, 0, 0, KUBELET].into());
+    let probe = answered(1, KUBELET, 0, 0);
+    let inner = Socket { local: ([127, 0, 0, 1], 9000).into(), peer: ([127, 0, 0, 1], 40_000).into(), ..probe };
+    for (socket, at, class) in [
+        (probe, 1000, Class::Kubelet),
+        (inner, 1500, Class::Client),
+        (inner, 2002, Class::Kubelet),
+        (inner, 2010, Class::Client),
+    ] {
+        assert_eq!(classifier.new_connection(&socket, millis(at), true, None), class, "at {at}");
+    }
+}
+
+#[test]
 fn traffic_is_a_sure_reason_only_while_clients_open_connections() {
     for (opens_connections, doubt) in [(true, None), (false, Some(HoldReason::OldConnections))] {
         let mut traffic = stopping(&Plan::default(), false);

@@ -9,7 +9,7 @@ use crate::{
     traffic::input::{arrival::CallerId, shape::Shape, socket::Socket},
 };
 use lull_plan::{Plan, Probe};
-use std::{net::IpAddr, time::Duration};
+use std::{collections::BTreeSet, net::IpAddr, time::Duration};
 
 /// A schedule keeps its smallest sizes, since a probe is about the smallest request there is.
 const SIZES_KEPT: usize = 8;
@@ -67,6 +67,9 @@ struct Schedule {
     last_pick: Option<(Time, Shape)>,
     /// When the calls that have been picked would all have been due.
     next_due: Time,
+    /// The app's ports, if this is a helper's probe. A reverse proxy passes its probes on to one of those.
+    passed_on_to: BTreeSet<u16>,
+    last_passed_on: Option<Time>,
     sizes: Vec<Size>,
 }
 
@@ -82,10 +85,13 @@ struct Size {
 impl KubeletProbes {
     pub fn new(plan: &Plan) -> Self {
         let mut schedules = Vec::new();
+        let app_ports = plan.container(&plan.app).map(|app| app.ports.clone()).unwrap_or_default();
         for container in &plan.containers {
             // A delegated probe comes to the agent, and not to the app.
             let readiness = container.readiness.as_ref().filter(|_| !container.delegated);
-            schedules.extend(readiness.and_then(|probe| Schedule::of(Kind::Readiness, probe)));
+            let passed_on_to = if container.name == plan.app { BTreeSet::new() } else { app_ports.clone() };
+            let readiness = readiness.and_then(|probe| Schedule::of(Kind::Readiness, probe));
+            schedules.extend(readiness.map(|schedule| Schedule { passed_on_to, ..schedule }));
             schedules.extend(container.liveness.map(|probe| Schedule::new(Kind::Liveness, probe.port, probe.period)));
             schedules.extend(container.startup.as_ref().and_then(|probe| Schedule::of(Kind::Startup, probe)));
         }
@@ -116,6 +122,7 @@ impl KubeletProbes {
                 is_claimed = is_claimed || schedule.claim(call, is_known_size, learning_since.is_none());
             }
         }
+        is_claimed = is_claimed || self.schedules.iter_mut().any(|schedule| schedule.claim_passed_on(call));
         self.has_lookalike |= !is_claimed && learning_since.is_none() && self.are_probe_calls(call.caller, call.shape);
         is_claimed
     }
@@ -146,7 +153,17 @@ impl KubeletProbes {
 
 impl Schedule {
     fn new(kind: Kind, port: u16, period: Duration) -> Self {
-        Self { kind, port, period, names_host: false, last_pick: None, next_due: Time::ZERO, sizes: Vec::new() }
+        Self {
+            kind,
+            port,
+            period,
+            names_host: false,
+            last_pick: None,
+            next_due: Time::ZERO,
+            passed_on_to: BTreeSet::new(),
+            last_passed_on: None,
+            sizes: Vec::new(),
+        }
     }
 
     fn of(kind: Kind, probe: &Probe) -> Option<Self> {
@@ -158,9 +175,26 @@ impl Schedule {
         self.sizes.iter().any(|size| size.recurs)
     }
 
+    fn jitter(&self) -> Duration {
+        MOST_JITTER.min(self.period / 10)
+    }
+
+    /// A helper may pass real requests on too, so only one call in the very moment of a probe is taken for it.
+    fn claim_passed_on(&mut self, call: Candidate) -> bool {
+        let Some((probed, _)) = self.last_pick else { return false };
+        let is_at_a_probe = [probed, probed + self.period].iter().any(|at| at.abs_diff(call.at) <= self.jitter());
+        let is_first = self.last_passed_on.is_none_or(|before| call.at >= before + self.period / 2);
+        let is_to_the_app = call.caller.address.is_loopback() && self.passed_on_to.contains(&call.caller.port);
+        let is_claimed = is_to_the_app && is_at_a_probe && is_first;
+        if is_claimed {
+            self.last_passed_on = Some(call.at);
+        }
+        is_claimed
+    }
+
     /// Returns whether a call of this size has been seen before.
     fn note_size(&mut self, call: Candidate) -> bool {
-        let jitter = MOST_JITTER.min(self.period / 10);
+        let jitter = self.jitter();
         if let Some(size) = self.sizes.iter_mut().find(|size| call.is_sized_like(size.shape)) {
             size.recurs |=
                 size.latest.iter().flatten().any(|&before| (before + self.period).abs_diff(call.at) <= jitter);
