@@ -263,6 +263,20 @@ fn a_probe_that_a_helper_passes_on_to_the_app_is_no_traffic_and_its_other_calls_
 }
 
 #[test]
+fn the_first_window_begins_anew_when_the_kubelet_first_reaches_the_agent() {
+    let mut traffic = Traffic::new(&probed_each_second(), false);
+    traffic.step(Input::Watch(Watch::Learn), Duration::ZERO);
+    for (second, is_asked, is_open) in [(70, false, false), (71, true, true), (110, true, false)] {
+        let now = Duration::from_secs(second);
+        if is_asked {
+            traffic.step(Input::KubeletAt(IpAddr::from([10, 0, 0, KUBELET])), now);
+        }
+        let wanted = traffic.step(Input::Tick(Some(Accepts { count: 0.0, wall_clock: now })), now).wants_close_feed;
+        assert_eq!(wanted, Some(is_open), "at {second}");
+    }
+}
+
+#[test]
 fn traffic_is_a_sure_reason_only_while_clients_open_connections() {
     for (opens_connections, doubt) in [(true, None), (false, Some(HoldReason::OldConnections))] {
         let mut traffic = stopping(&Plan::default(), false);

@@ -145,6 +145,10 @@ impl Classifier {
         self.traffic_ports.union(&self.proxy_ports).copied()
     }
 
+    pub(crate) fn knows_kubelet_address(&self) -> bool {
+        self.probes.kubelet.is_some()
+    }
+
     pub fn set_kubelet_address(&mut self, address: IpAddr) {
         self.probes.kubelet = Some(address);
     }
@@ -253,7 +257,7 @@ impl Classifier {
 
     /// Whether the app has a liveness probe on a port, and the kubelet's address is known.
     pub fn can_see_liveness_probes(&self) -> bool {
-        self.app_liveness_port.is_some() && self.probes.kubelet.is_some()
+        self.app_liveness_port.is_some() && self.knows_kubelet_address()
     }
 
     /// Whether a connection that its peer has closed is a liveness probe to which the app has said nothing.

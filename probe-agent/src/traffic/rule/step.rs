@@ -50,7 +50,13 @@ impl Traffic {
             Input::ForeignListener(port) => self.classifier.remove_pod_port(port),
             Input::ProxyListensOn(port) => self.classifier.add_proxied_port(port),
             Input::AppListensOn(ports) => self.classifier.set_app_ports(ports),
-            Input::KubeletAt(address) => self.classifier.set_kubelet_address(address),
+            Input::KubeletAt(address) => {
+                // No pod is Ready before the kubelet has reached its agent, which a mesh can put off for minutes.
+                if !self.classifier.knows_kubelet_address() && self.watch == Watch::Learn {
+                    self.sampling.begin_first_window(now);
+                }
+                self.classifier.set_kubelet_address(address);
+            }
             Input::KubeletAtOneOf(guesses) => self.classifier.guess_kubelet_address(guesses),
         }
         Output::default()

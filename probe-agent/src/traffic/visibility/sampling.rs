@@ -85,6 +85,13 @@ impl Sampling {
         self.window_ends = Some(end);
     }
 
+    /// No client can have called before now, so none was missed.
+    pub fn begin_first_window(&mut self, now: Time) {
+        self.open_window(now);
+        self.missed_first_callers = false;
+        self.missed_at = None;
+    }
+
     pub fn note_close(&mut self) {
         self.closes_in_window = self.closes_in_window.saturating_add(1);
     }
