@@ -92,14 +92,21 @@ async fn a_hung_app_is_held_only_for_the_limits_of_a_restart() -> Result<()> {
     namespace.pod_when(&pod, "Ready again", |pod| has_restarted_and_is_ready(pod, "app")).await.map(drop)
 }
 
+/// The pod's own readiness is left out, since the kubelet may take a whole period to make its first probe.
 #[tokio::test]
-async fn after_a_crash_the_app_is_checked_again_however_slow_its_probe() -> Result<()> {
+async fn after_a_crash_the_agent_checks_the_app_again_however_slow_its_probe() -> Result<()> {
     let namespace = Namespace::new("crash").await?;
     let app =
         App::protected(&["--unready-seconds=8"]).with_container(&json!({"readinessProbe": {"periodSeconds": 300}}));
-    let pod = namespace.deploy(&app).await?;
+    let pod = namespace.apply(&app.pod("slow")).await?;
+    let pod = namespace.pod_when(&pod, "through our gate", |pod| has_condition(pod, "lull.dev/ready")).await?;
+    let passes = async || Ok((namespace.call(&pod, 5855, "/readyz", None).await?.0 == 200).then_some(()));
+    namespace.wait("/readyz to pass", passes).await?;
+
     cluster::signal_container(&pod, "app", "KILL").await?;
-    namespace.pod_when(&pod, "Ready again", |pod| has_restarted_and_is_ready(pod, "app")).await?;
+    // Only a new probe of the new process can find this.
+    namespace.blocked_by(&pod, "HTTP status 503").await?;
+    namespace.wait("/readyz to pass again", passes).await?;
     assert_eq!(namespace.call(&pod, 8080, "/work", None).await?.0, 200);
     Ok(())
 }
