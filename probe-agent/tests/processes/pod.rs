@@ -75,7 +75,7 @@ pub fn plan(app: &TcpListener) -> Plan {
 /// The agent's command line, with its log piped and all its files in `dir`.
 pub fn sidecar(plan: &Plan, dir: &Path) -> Command {
     let mut agent = Command::new(env!("CARGO_BIN_EXE_lull-agent"));
-    agent.args(["--plan", &plan.encode().unwrap(), "--pod-ip", "127.0.0.1"]);
+    agent.args(["--plan", &plan.encode().unwrap()]).env(lull_plan::names::POD_IP_VARIABLE, "127.0.0.1");
     agent.arg("--shared-dir").arg(dir).arg("--facts-dir").arg(dir).arg("--termination-log").arg(dir.join("report"));
     agent.env_remove("LULL_LOG_LEVEL").stdout(Stdio::piped());
     agent

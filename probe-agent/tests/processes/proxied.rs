@@ -27,11 +27,17 @@ impl Proxied {
     }
 
     pub fn with(change: impl FnOnce(&mut Plan)) -> Self {
-        let app = TcpListener::bind("127.0.0.1:0").unwrap();
+        Self::at("127.0.0.1", change)
+    }
+
+    pub fn at(pod_ip: &str, change: impl FnOnce(&mut Plan)) -> Self {
+        let app = TcpListener::bind((pod_ip, 0)).unwrap();
         let mut plan = plan(&app);
         plan.proxy = vec![ProxiedPort { app_port: app.local_addr().unwrap().port(), ..ProxiedPort::default() }];
         change(&mut plan);
-        Self { pod: Pod::ready(&plan), app }
+        let pod = Pod::start_with(&plan, &["--pod-ip", pod_ip]);
+        pod.wait_for("/readyz", "UP");
+        Self { pod, app }
     }
 
     /// Returns the client's end and the app's.

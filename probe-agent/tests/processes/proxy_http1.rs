@@ -223,7 +223,8 @@ fn hundreds_of_clients_that_take_turns_are_all_answered() {
 
 #[test]
 fn ports_that_have_called_the_app_are_used_again() {
-    let proxied = Proxied::new();
+    // On 127.0.0.1 the other tests leave thousands of ports in TIME_WAIT, and the proxy can't bind those.
+    let proxied = Proxied::at("::1", |_| {});
     let call = || {
         let (client, app) = proxied.used();
         drop(client);
