@@ -53,7 +53,7 @@ impl WorkloadId {
             let [namespace, name] = [&pod.namespace, &pod.name].map(|field| field.as_deref().unwrap_or_default());
             return Self::new("v1", BuiltIn::Pod.kind(), namespace, name);
         };
-        if id.built_in().is_none_or(|built_in| built_in.role() != Role::Intermediate) {
+        if !id.is_intermediate() {
             return id;
         }
         match look_up(&id) {
@@ -73,6 +73,11 @@ impl WorkloadId {
 
     pub fn built_in(&self) -> Option<BuiltIn> {
         BuiltIn::named(&self.kind).filter(|built_in| built_in.group() == self.group)
+    }
+
+    /// Whether it is a ReplicaSet or a Job, which may stand between its pods and their workload.
+    pub fn is_intermediate(&self) -> bool {
+        self.built_in().is_some_and(|built_in| built_in.role() == Role::Intermediate)
     }
 
     /// The name of its `LagRecord`.

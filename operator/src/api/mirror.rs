@@ -46,7 +46,7 @@ impl<V: PartialEq> Mirror<V> {
     }
 
     /// Keeps what `project` makes of the event's object. An object that it makes nothing of is left out.
-    pub fn apply<K: Resource>(&self, event: &watcher::Event<K>, project: impl Fn(&K) -> Option<V>) {
+    pub fn apply<K: Resource>(&self, event: &watcher::Event<K>, project: impl FnOnce(&K) -> Option<V>) {
         let mut state = self.read();
         let has_changed = match event {
             watcher::Event::Init => {

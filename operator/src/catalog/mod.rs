@@ -25,11 +25,14 @@ use lull_admission::{
     admit::{Admission, admit},
     names::POLICY,
     opt_in::namespace_can_opt_in,
-    workload::WorkloadId,
+    workload::{Controller, WorkloadId},
 };
 use lull_crds::Scope;
 use lull_resolve::{Chart, FIRST_MINOR_VERSION, Facts, Quotas};
-use std::{collections::BTreeMap, sync::OnceLock};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, OnceLock},
+};
 use workloads::Workloads;
 
 #[derive(Default)]
@@ -89,6 +92,14 @@ impl Catalog {
 
     pub fn workload_of(&self, pod: &ObjectMeta) -> WorkloadId {
         WorkloadId::of_pod(pod, |intermediate| self.intermediates.controller_of(intermediate))
+    }
+
+    /// Takes what `workload_of` has returned at any time, even before the pod's ReplicaSet or Job was listed.
+    pub fn find_workload(&self, id: &WorkloadId) -> Option<Arc<Workload>> {
+        match id.is_intermediate().then(|| self.intermediates.controller_of(id)) {
+            Some(Controller::Is(workload)) => self.workloads.find(&workload),
+            Some(Controller::None | Controller::Unknown) | None => self.workloads.find(id),
+        }
     }
 
     /// The items of every LimitRange in the namespace.

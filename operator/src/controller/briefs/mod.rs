@@ -17,7 +17,7 @@ use crate::{
 use briefed_pod::{BriefedPod, Need};
 use endpoints::{Endpoints, Memberships};
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Service};
-use kube::{ResourceExt, runtime::watcher::Event};
+use kube::runtime::watcher::Event;
 use lull_admission::{
     irreplaceable::{Selection, Situation, is_for_one_node},
     workload::Succession,
@@ -69,14 +69,13 @@ impl<'a> Briefs<'a> {
 
     /// A deadline can't wait for the next tick.
     pub fn observe_pod(&mut self, change: &Event<InjectedPod>, outbox: &mut Outbox) {
-        let project = |pod: &InjectedPod| BriefedPod::of(pod, self.catalog.workload_of(&pod.metadata));
-        self.pods.apply(change, project);
-        if let Some(pod) = object_in(change).filter(|pod| !pod.is_live())
-            && let Some(briefed) = project(pod)
-            && let Some(post) = self.notes.post_for(&briefed, None)
+        let briefed = object_in(change).and_then(|pod| BriefedPod::of(pod, self.catalog.workload_of(&pod.metadata)));
+        if let Some(pod) = &briefed
+            && let Some(post) = self.notes.post_for(pod, None)
         {
-            outbox.send_brief(&pod.namespace().unwrap_or_default(), post);
+            outbox.send_brief(&pod.workload.namespace, post);
         }
+        self.pods.apply(change, |_| briefed);
     }
 
     pub fn observe_service(&mut self, change: &Event<Service>) {
@@ -100,7 +99,8 @@ impl<'a> Briefs<'a> {
             self.catalog.workloads.revision(),
         ];
         // A mirror's revision is 0 until its first listing is complete.
-        if !revisions.contains(&0) && (revisions != self.judged || !self.notes.agent_unready_since.is_empty()) {
+        let all_listed = !revisions.contains(&0) && self.catalog.has_listed_workloads();
+        if all_listed && (revisions != self.judged || !self.notes.agent_unready_since.is_empty()) {
             self.judged = revisions;
             self.brief_all(outbox);
         }
@@ -139,7 +139,7 @@ impl<'a> Briefs<'a> {
             Memberships::new(slices, |service| services.get(namespace, service))
         });
         let judge = |name: &str, pod: &BriefedPod| {
-            let workload = self.catalog.workloads.find(&pod.workload)?;
+            let workload = self.catalog.find_workload(&pod.workload)?;
             // Once the pod has been deleted, only the siblings that are there count.
             let alone = Succession { cannot_surge: workload.succession.cannot_surge, ..Succession::default() };
             let situation = Situation {

@@ -107,6 +107,30 @@ async fn a_stale_or_foreign_brief_is_taken_away() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_new_leader_keeps_the_brief_of_a_rollouts_pod_though_it_lists_the_replica_set_late() {
+    let server = ApiServer::default();
+    server.apply("rollouts", json!({"metadata": {"name": "store"}, "spec": {}}));
+    let replica_set = json!({"metadata": {"name": "store"}});
+    server.apply("replicasets", owned_by(replica_set, "argoproj.io/v1alpha1", "Rollout", "store"));
+    let mut only_pod = pod("store-0", "ReplicaSet", &Plan::default());
+    only_pod["spec"]["containers"] = json!([{"ports": [{"hostPort": 6379}]}]);
+    let right = Some(Irreplaceable::ForAllServices);
+    let written = Brief { pod: "pods-store-0".into(), irreplaceable: right, ..Brief::default() };
+    only_pod["metadata"]["annotations"] = json!({BRIEF: written.encode()});
+    server.apply("pods", only_pod);
+    set_service(&server, "all", json!({"app": "store"}), &["store-0".into()]);
+
+    server.refuse_listings(Some("replicasets"));
+    lead(&server, async {
+        sleep(MINUTE).await;
+        server.refuse_listings(None);
+        sleep(MINUTE).await;
+    })
+    .await;
+    assert_eq!((irreplaceable(&server), server.writes()), ([right, None], 0));
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_agent_that_cannot_copy_a_probe_hears_the_kubelets_verdicts() {
     let server = ApiServer::default();
     let app = Container { name: "app".into(), awaits_brief: true, ..Container::default() };
