@@ -41,7 +41,8 @@ pub fn find_shortage(
     limit_ranges: &[LimitRangeItem],
 ) -> Option<(String, String)> {
     // A pod with resources of its own shares them among all its containers.
-    if spec.resources.as_ref().is_some_and(|own| own.requests.is_some() || own.limits.is_some()) {
+    let shares_resources = spec.resources.as_ref().is_some_and(|own| own.requests.is_some() || own.limits.is_some());
+    if shares_resources || (quotas.items.is_empty() && limit_ranges.is_empty()) {
         return None;
     }
     for measure in
