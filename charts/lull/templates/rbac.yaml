@@ -24,7 +24,7 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
   # admission-policies.yaml narrows this right.
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
-  - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [list, watch]}
+  - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [get, list, watch]}
   - {apiGroups: [batch], resources: [cronjobs], verbs: [list, watch]}
   - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [list, watch]}
   - {apiGroups: [lull.dev], resources: [gracefulpolicies/status, clustergracefulpolicies/status], verbs: [patch]}
