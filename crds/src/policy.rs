@@ -64,7 +64,7 @@ pub struct GracefulPolicySpec {
     pub container: Option<String>,
 
     /// The ports that carry traffic, as names or numbers. The pod is not ready until they all
-    /// listen. Default: every TCP port that the pod listens on.
+    /// listen, but for those that it declares only for UDP. Default: every port that the pod serves.
     #[schemars(length(max = 64))]
     pub ports: Option<Vec<Port>>,
 

@@ -18,6 +18,8 @@ pub struct PodModel<'a> {
     pub app: RunningContainer<'a>,
     /// The ports that a mesh's proxy listens on, whether it declares them or not.
     pub mesh_ports: BTreeSet<u16>,
+    /// The name and number of each UDP port that a container declares.
+    udp_ports: Vec<(Option<&'a str>, u16)>,
     pub host_network: bool,
     pub host_pid: bool,
     pub share_process_namespace: bool,
@@ -78,6 +80,7 @@ impl<'a> PodModel<'a> {
             mesh_ports: containers.iter().flat_map(|container| mesh::ports(container.name)).copied().collect(),
             containers,
             app,
+            udp_ports: pod.spec.running().flat_map(|(container, _)| container.udp_ports()).collect(),
             host_network: pod.spec.host_network,
             host_pid: pod.spec.host_pid,
             share_process_namespace: pod.spec.share_process_namespace,
@@ -90,7 +93,17 @@ impl<'a> PodModel<'a> {
         self.containers.iter().flat_map(|container| &container.ports)
     }
 
-    /// The numbers that a policy's port stands for. Several containers may each have a port of one name.
+    /// The number of a policy's port, if the pod declares it for UDP and not for TCP.
+    pub fn udp_only_port(&self, port: &Port) -> Option<u16> {
+        let is_meant = |name: Option<&str>, number: u16| match port {
+            Port::Number(wanted) => number == *wanted,
+            Port::Name(wanted) => name == Some(wanted.as_str()),
+        };
+        let is_tcp = self.declared_ports().any(|declared| is_meant(declared.name, declared.number));
+        self.udp_ports.iter().find(|&&(name, number)| !is_tcp && is_meant(name, number)).map(|&(_, number)| number)
+    }
+
+    /// The TCP ports that a policy's port stands for. Several containers may each have a port of one name.
     pub fn port_numbers(&self, port: &Port) -> Vec<u16> {
         match port {
             Port::Number(number) => vec![*number],

@@ -107,13 +107,20 @@ impl Spec {
 impl Container {
     /// The name and number of each TCP port that the container declares.
     pub fn tcp_ports(&self) -> impl Iterator<Item = (Option<&str>, u16)> {
-        let tcp = self.ports.iter().filter(|port| is_tcp(port));
-        tcp.filter_map(|port| Some((port.name.as_deref(), u16::try_from(port.container_port).ok()?)))
+        self.ports.iter().filter(|port| is_tcp(port)).filter_map(name_and_number)
+    }
+
+    pub fn udp_ports(&self) -> impl Iterator<Item = (Option<&str>, u16)> {
+        self.ports.iter().filter(|port| port.protocol.as_deref() == Some("UDP")).filter_map(name_and_number)
     }
 
     pub fn port_named(&self, name: &str) -> Option<u16> {
         self.tcp_ports().find(|(declared, _)| *declared == Some(name)).map(|(_, number)| number)
     }
+}
+
+fn name_and_number(port: &ContainerPort) -> Option<(Option<&str>, u16)> {
+    Some((port.name.as_deref(), u16::try_from(port.container_port).ok()?))
 }
 
 pub(crate) fn is_tcp(port: &ContainerPort) -> bool {

@@ -56,8 +56,11 @@ pub fn traffic_ports(
     proxy: &[ProxiedPort],
 ) -> Result<Ports, Refusal> {
     policy.ports.iter().flatten().try_for_each(|port| check_exists(port, pod))?;
-    let mut required = numbers(&policy.ports, pod);
-    let policy_lists_ports = !required.is_empty();
+    let listed_udp = udp_numbers(&policy.ports, pod);
+    // Only a TCP port is seen to listen.
+    let for_tcp = policy.ports.iter().flatten().filter(|port| pod.udp_only_port(port).is_none());
+    let mut required: BTreeSet<u16> = for_tcp.flat_map(|port| pod.port_numbers(port)).collect();
+    let policy_lists_ports = !required.is_empty() || !listed_udp.is_empty();
     required.extend(proxy.iter().map(|port| port.app_port));
 
     let mut ignored = numbers(&policy.ignore_ports, pod);
@@ -69,7 +72,7 @@ pub fn traffic_ports(
     ignored.insert(agent_port);
 
     let only = if policy_lists_ports {
-        Some(required.clone())
+        Some(&required | &listed_udp)
     } else if pod.host_network {
         // The node's other listeners show in the pod too.
         Some(&declared(pod) - &ignored)
@@ -82,12 +85,17 @@ pub fn traffic_ports(
         required,
         expected: BTreeSet::new(),
         expects_any: false,
-        counts_datagrams: !pod.host_network,
+        // The kernel counts the datagrams of all ports together.
+        counts_datagrams: !pod.host_network && udp_numbers(&policy.ignore_ports, pod).is_empty(),
     })
 }
 
 pub fn check_exists(port: &Port, pod: &PodModel) -> Result<(), Refusal> {
-    if pod.port_numbers(port).is_empty() { Err(Refusal::NoSuchPort(port.to_string())) } else { Ok(()) }
+    if exists(port, pod) { Ok(()) } else { Err(Refusal::NoSuchPort(port.to_string())) }
+}
+
+pub fn exists(port: &Port, pod: &PodModel) -> bool {
+    !pod.port_numbers(port).is_empty() || pod.udp_only_port(port).is_some()
 }
 
 /// The ports that would show the app to be listening. There are none if the pod waits for required ports anyway.
@@ -101,6 +109,10 @@ pub fn expected(app: &RunningContainer, ports: &Ports) -> BTreeSet<u16> {
 /// The numbers of the ports in one of a policy's lists. A name that the pod lacks is passed over.
 pub fn numbers(listed: &Option<Vec<Port>>, pod: &PodModel) -> BTreeSet<u16> {
     listed.iter().flatten().flat_map(|port| pod.port_numbers(port)).collect()
+}
+
+fn udp_numbers(listed: &Option<Vec<Port>>, pod: &PodModel) -> BTreeSet<u16> {
+    listed.iter().flatten().filter_map(|port| pod.udp_only_port(port)).collect()
 }
 
 fn declared(pod: &PodModel) -> BTreeSet<u16> {

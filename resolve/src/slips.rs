@@ -33,14 +33,14 @@ pub fn of_ignored_ports(policy: &EffectivePolicy, scope: Scope, pod: &PodModel, 
         && facts.opt_in == OptIn::Annotation;
     let ignored = policy.spec.ignore_ports.as_deref().unwrap_or_default();
     let mut warnings = Vec::new();
-    for port in ignored.iter().filter(|port| pod.port_numbers(port).is_empty()) {
+    for port in ignored.iter().filter(|port| !crate::ports::exists(port, pod)) {
         let name = port.to_string();
         let is_near = |declared: &&str| {
             declared.len() >= SHORTEST_MISSPELT
                 && strsim::osa_distance(declared, &name) <= MOST_EDITS
                 && !ignored.contains(&Port::Name((*declared).into()))
         };
-        let lack = format!("spec.ignorePorts names {name:?}, but the pod has no TCP port of that name");
+        let lack = format!("spec.ignorePorts names {name:?}, but the pod has no port of that name");
         match pod.declared_ports().filter_map(|declared| declared.name).find(is_near) {
             Some(meant) => warnings.push(format!("{lack}: did you mean {meant:?}?")),
             None if is_chosen_for_pod => warnings.push(format!("{lack}, so it is passed over")),

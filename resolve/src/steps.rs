@@ -207,9 +207,9 @@ impl<'a> Steps<'a> {
         }
     }
 
-    /// A port that is left out is the first in `spec.ports`, else the app's first that is not ignored.
+    /// A port that is left out is the first TCP port in `spec.ports`, else the app's first that is not ignored.
     fn port(&self, written: Option<&Port>) -> Resolved<u16> {
-        let first_listed = self.policy.ports.iter().flatten().next();
+        let first_listed = self.policy.ports.iter().flatten().find(|port| self.pod.udp_only_port(port).is_none());
         if let Some(port) = written.or(first_listed) {
             let numbers = self.pod.port_numbers(port);
             return numbers.first().copied().ok_or_else(|| Refusal::NoSuchPort(port.to_string()));

@@ -216,6 +216,23 @@ fn the_app_is_the_policys_container_else_kubectls_else_the_first_that_is_no_prox
 }
 
 #[test]
+fn a_udp_port_can_be_listed_or_ignored_by_name_or_number_and_is_never_waited_for_at_the_start() {
+    let declared = json!([
+        {"name": "http", "containerPort": 8080},
+        {"name": "syslog", "containerPort": 5514, "protocol": "UDP"},
+        {"name": "quic", "containerPort": 8080, "protocol": "UDP"},
+    ]);
+    let ports = |spec: Value| plan(&admit(&spec, &pod(&json!({"ports": declared}), &json!({}))).unwrap()).ports;
+    for udp in [json!("syslog"), json!(5514)] {
+        let listed = ports(json!({"ports": ["http", udp]}));
+        assert_eq!((listed.only, listed.required), (Some([5514, 8080].into()), [8080].into()));
+        assert!(listed.counts_datagrams && !ports(json!({"ignorePorts": [udp]})).counts_datagrams);
+    }
+    let without_quic = ports(json!({"ignorePorts": ["quic"]}));
+    assert!(without_quic.carries_traffic(8080) && !without_quic.counts_datagrams);
+}
+
+#[test]
 fn traffic_is_every_port_but_the_ignored_unless_the_policy_or_the_host_network_narrows_it() {
     let meshed = json!({"initContainers": [{"name": "istio-proxy", "restartPolicy": "Always"}]});
     for (spec, pod_spec, expected) in [

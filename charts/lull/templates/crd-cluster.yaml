@@ -201,7 +201,7 @@ spec:
               ports:
                 description: |-
                   The ports that carry traffic, as names or numbers. The pod is not ready until they all
-                  listen. Default: every TCP port that the pod listens on.
+                  listen, but for those that it declares only for UDP. Default: every port that the pod serves.
                 items:
                   maxLength: 15
                   pattern: >-

@@ -1,20 +1,23 @@
 //! What the kernel tells of UDP. It counts datagrams for a whole network namespace, and not for each socket.
 
 use super::proc::counter;
+use netlink_packet_core::Parseable;
+use netlink_packet_sock_diag::inet::InetResponseHeader;
 use netlink_sys::protocols::NETLINK_SOCK_DIAG;
 use std::{
     fs, io,
-    net::{IpAddr, Ipv4Addr, Ipv6Addr},
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     ops::RangeInclusive,
 };
 
 /// `SKNLGRP_INET_UDP_DESTROY` and `SKNLGRP_INET6_UDP_DESTROY`.
 const DESTROY_GROUPS: [u32; 2] = [2, 4];
-const UNCONNECTED: &str = "07";
+/// The size of `struct nlmsghdr`.
+const NETLINK_HEADER: usize = 16;
 /// The kernel's default range of the ports that it gives to clients.
 const USUAL_EPHEMERAL_PORTS: RangeInclusive<u16> = 32768..=60999;
-/// More closes than this between two looks are not counted.
-const MOST_CLOSES: u64 = 4096;
+/// More closes than this between two looks are left for the next.
+const MOST_CLOSES: usize = 4096;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counters {
@@ -22,6 +25,13 @@ pub struct Counters {
     pub sent: u64,
     /// The packets of any protocol that the pod has sent to itself.
     pub looped_back: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct UdpSocket {
+    pub local: SocketAddr,
+    /// `None` unless the socket is connected.
+    pub peer: Option<SocketAddr>,
 }
 
 /// Hears of each UDP socket that closes, until it is dropped.
@@ -42,37 +52,41 @@ fn number_in_row(table: &str, name: &str, column: usize) -> Option<u64> {
     row.split_whitespace().nth(column)?.parse().ok()
 }
 
-/// The ports on which the pod takes datagrams from anyone outside it.
-pub fn served_ports() -> Vec<u16> {
-    let ephemeral = ephemeral_ports().unwrap_or(USUAL_EPHEMERAL_PORTS);
+pub fn open_sockets() -> Vec<UdpSocket> {
     let tables = ["/proc/net/udp", "/proc/net/udp6"].map(|path| fs::read_to_string(path).unwrap_or_default());
-    tables
-        .iter()
-        .flat_map(|table| table.lines())
-        .filter_map(served_port)
-        .filter(|port| !ephemeral.contains(port))
-        .collect()
+    tables.iter().flat_map(|table| table.lines()).filter_map(parse_row).collect()
 }
 
-fn ephemeral_ports() -> Option<RangeInclusive<u16>> {
-    let range = fs::read_to_string("/proc/sys/net/ipv4/ip_local_port_range").ok()?;
-    let (first, last) = range.trim().split_once(char::is_whitespace)?;
-    Some(first.parse().ok()?..=last.parse().ok()?)
+pub fn ephemeral_ports() -> RangeInclusive<u16> {
+    let read = || {
+        let range = fs::read_to_string("/proc/sys/net/ipv4/ip_local_port_range").ok()?;
+        let (first, last) = range.trim().split_once(char::is_whitespace)?;
+        Some(first.parse().ok()?..=last.parse().ok()?)
+    };
+    read().unwrap_or(USUAL_EPHEMERAL_PORTS)
 }
 
-fn served_port(row: &str) -> Option<u16> {
-    let [_, local, _, UNCONNECTED, ..] = row.split_whitespace().collect::<Vec<_>>()[..] else { return None };
-    let (address, port) = local.split_once(':')?;
-    (!parse_address(address)?.is_loopback()).then_some(u16::from_str_radix(port, 16).ok()?)
+fn parse_row(row: &str) -> Option<UdpSocket> {
+    let [_, local, peer, ..] = row.split_whitespace().collect::<Vec<_>>()[..] else { return None };
+    Some(UdpSocket::new(parse_end(local)?, parse_end(peer)?))
 }
 
 /// An address is written as 32-bit words, each in the machine's own order.
-fn parse_address(hex: &str) -> Option<IpAddr> {
+fn parse_end(end: &str) -> Option<(IpAddr, u16)> {
+    let (hex, port) = end.split_once(':')?;
     let word = |at: usize| Some(u32::from_str_radix(hex.get(at..at + 8)?, 16).ok()?.to_ne_bytes());
     let bytes = (0..hex.len()).step_by(8).map(word).collect::<Option<Vec<_>>>()?.concat();
-    match <[u8; 4]>::try_from(bytes) {
-        Ok(v4) => Some(Ipv4Addr::from(v4).into()),
-        Err(bytes) => Some(Ipv6Addr::from(<[u8; 16]>::try_from(bytes).ok()?).to_canonical()),
+    let address = match <[u8; 4]>::try_from(bytes) {
+        Ok(v4) => Ipv4Addr::from(v4).into(),
+        Err(bytes) => Ipv6Addr::from(<[u8; 16]>::try_from(bytes).ok()?).into(),
+    };
+    Some((address, u16::from_str_radix(port, 16).ok()?))
+}
+
+impl UdpSocket {
+    fn new(local: (IpAddr, u16), peer: (IpAddr, u16)) -> Self {
+        let [local, peer] = [local, peer].map(|(address, port)| SocketAddr::new(address.to_canonical(), port));
+        Self { local, peer: (peer.port() != 0).then_some(peer) }
     }
 }
 
@@ -85,32 +99,40 @@ impl Closes {
         Ok(Self(socket))
     }
 
-    /// How many sockets have closed since the last call. Each has a message of its own, which need not be read.
-    pub fn take_count(&self) -> u64 {
-        (0..MOST_CLOSES).take_while(|_| self.0.recv(&mut &mut [0_u8; 1][..], 0).is_ok()).count() as u64
+    /// The sockets that have closed since the last call. The kernel has already taken their own ports back.
+    pub fn take(&self) -> Vec<UdpSocket> {
+        let next = || {
+            let mut message = [0_u8; 128];
+            self.0.recv(&mut &mut message[..], 0).ok()?;
+            let id = InetResponseHeader::parse(&message[NETLINK_HEADER..]).ok()?.socket_id;
+            Some(UdpSocket::new((id.source_address, id.source_port), (id.destination_address, id.destination_port)))
+        };
+        std::iter::from_fn(next).take(MOST_CLOSES).collect()
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use std::time::Duration;
 
     #[test]
-    fn only_an_unconnected_socket_that_is_not_on_loopback_serves() {
-        let loopback = format!("{:08X}", u32::from_ne_bytes([127, 0, 0, 1]));
-        let any = "0".repeat(32);
-        for (local, state, expected) in [
-            ("00000000:0035", "07", Some(53)),
-            (&format!("{any}:1FBD"), "07", Some(8125)),
-            (&format!("{loopback}:0035"), "07", None),
-            ("00000000:0035", "01", None),
-            ("local_address", "st", None),
-        ] {
-            assert_eq!(
-                served_port(&format!(" 12: {local} 00000000:0000 {state} 00000000:00000000")),
-                expected,
-                "{local}"
-            );
+    fn the_kernel_shows_a_sockets_peer_while_it_is_open_and_when_it_closes() {
+        let closes = Closes::open().unwrap();
+        for address in ["127.0.0.1:0", "[::1]:0"] {
+            let [server, client] = [address; 2].map(|address| std::net::UdpSocket::bind(address).unwrap());
+            let served = server.local_addr().unwrap();
+            client.connect(served).unwrap();
+            let open = open_sockets();
+            assert!(open.contains(&UdpSocket { local: served, peer: None }));
+            assert!(open.contains(&UdpSocket { local: client.local_addr().unwrap(), peer: Some(served) }));
+
+            drop(client);
+            let has_closed = |_| {
+                std::thread::sleep(Duration::from_millis(10));
+                closes.take().iter().any(|closed| closed.peer == Some(served))
+            };
+            assert!((0..6000).any(has_closed), "{address}");
         }
     }
 }

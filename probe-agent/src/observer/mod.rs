@@ -10,6 +10,7 @@ mod pressure;
 mod streams;
 mod throttling;
 mod ties;
+mod udp_roles;
 
 use crate::{
     Time,

@@ -3,7 +3,7 @@
 use crate::stop::beside;
 use anyhow::{Result, ensure};
 use lull_e2e::{
-    App, Exit, Namespace,
+    App, Exit, Namespace, container, merged,
     never_worse::{compare, end_within},
     rows::{self, Method, Row},
     stream,
@@ -39,14 +39,18 @@ async fn a_shell_that_handles_sigterm_has_all_the_time_that_its_deletion_gives()
     Ok(())
 }
 
+/// Two helpers talk over loopback, where the kernel counts their packets and the pod's own datagrams together.
 #[tokio::test]
 async fn a_udp_server_loses_nothing_to_a_caller_that_keeps_its_address() -> Result<()> {
     let datagrams = Stream {
         connections: Connections::Datagrams,
         lag: Some(Duration::from_secs(10)),
-        ..rows::lagged(stream(20.0, 0))
+        ..rows::lagged(stream(5.0, 0))
     };
-    let row = Row { name: "udp", app: App::plain(&["--udp-port=8080"]), streams: vec![datagrams], ..rows::fresh() };
+    let app = App::plain(&["--udp-port=8080"])
+        .beside(merged(container("pooler", &["serve", "--port=9000"]), &json!({"ports": [{"containerPort": 9000}]})))
+        .beside(container("worker", &["worker", "9000", "0"]));
+    let row = Row { name: "udp", app, streams: vec![datagrams], ..rows::fresh() };
     beside(async { row.run(Method::Lull).await?.ensure_clean() }, async {
         row.run(Method::Sleep(5)).await?.ensure_loss()
     })
