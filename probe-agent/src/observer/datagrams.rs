@@ -10,10 +10,12 @@ use crate::{
     traffic::Datagrams,
 };
 use lull_plan::Ports;
-use std::time::Duration;
+use std::{collections::VecDeque, time::Duration};
 
 /// The pod's UDP sockets are listed this often, while the close feed is open.
 const LISTING_PAUSE: Duration = Duration::from_secs(2);
+/// A datagram waits this long to be explained, since a busy kernel is slow to tell that a look-up's socket has closed.
+const EXPLANATION_LIMIT: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
 pub struct DatagramCounter {
@@ -28,17 +30,24 @@ struct Count {
     /// Without it, look-ups pass for traffic, which errs toward waiting.
     closes: Option<Closes>,
     counters: Counters,
-    /// The times of the last two looks.
-    looks: [Time; 2],
+    looked_at: Time,
     balance: Balance,
 }
 
-/// Sets the datagrams that came in against those that the pod may have asked for itself. The two can show one look apart.
+/// Sets the datagrams that came in against those that the pod may have asked for itself.
 #[derive(Default)]
 struct Balance {
-    unexplained: u64,
+    /// The looks that may still be explained, oldest first.
+    unsettled: VecDeque<Unsettled>,
+    /// Explanations that showed at the last look, before their datagrams did.
     spare_explanations: u64,
-    sent_before: u64,
+}
+
+/// What is left of one look's counts. Each datagram that the pod has sent can explain one that it has received.
+struct Unsettled {
+    at: Time,
+    received: u64,
+    sent: u64,
 }
 
 impl DatagramCounter {
@@ -46,7 +55,8 @@ impl DatagramCounter {
         *self = Self::default();
     }
 
-    /// The datagrams that came before the last look, as only now can they be told from the pod's own.
+    /// The datagrams that have now turned out to be clients'. They are given as if they had just come, so that the time
+    /// that this took never passes for silence.
     pub fn look(&mut self, ports: &Ports, now: Time) -> Option<Datagrams> {
         if now >= self.next_listing {
             self.next_listing = now + LISTING_PAUSE;
@@ -65,7 +75,7 @@ impl DatagramCounter {
 impl Count {
     fn start(port: u16, now: Time) -> Option<Self> {
         let closes = Closes::open().inspect_err(|error| tracing::debug!("can't hear UDP sockets close: {error}")).ok();
-        Some(Self { port, closes, counters: udp::counters()?, looks: [now; 2], balance: Balance::default() })
+        Some(Self { port, closes, counters: udp::counters()?, looked_at: now, balance: Balance::default() })
     }
 
     fn take(&mut self, roles: &Roles, now: Time) -> Option<Datagrams> {
@@ -74,24 +84,35 @@ impl Count {
         let sent = self.counters.sent.saturating_sub(before.sent);
         let closed = self.closes.as_ref().map(Closes::take).unwrap_or_default();
         let own = roles.most_own_datagrams(&closed, self.counters.looped_back.saturating_sub(before.looped_back));
-        let count = self.balance.settle(received, sent, own);
-        let [start, end] = self.looks;
-        self.looks = [end, now];
-        (count > 0).then_some(Datagrams { port: self.port, count, during: start..end })
+        let count = self.balance.settle(received, sent, own, now);
+        let last_look = std::mem::replace(&mut self.looked_at, now);
+        (count > 0).then_some(Datagrams { port: self.port, count, during: last_look..now })
     }
 }
 
 impl Balance {
-    /// Takes what has happened since the last look, and returns how many of the datagrams before it were clients'.
-    fn settle(&mut self, received: u64, sent: u64, most_own: u64) -> u64 {
-        let explanations = most_own.min(sent + std::mem::replace(&mut self.sent_before, sent));
-        let of_clients = self.unexplained.saturating_sub(explanations);
-        let left = explanations.saturating_sub(self.unexplained);
+    /// Takes what has happened since the last look, and returns how many datagrams can no longer be explained.
+    fn settle(&mut self, received: u64, sent: u64, most_own: u64, now: Time) -> u64 {
         let received = received.saturating_sub(self.spare_explanations);
-        self.unexplained = received.saturating_sub(left);
-        self.spare_explanations = left.saturating_sub(received);
-        of_clients
+        self.unsettled.push_back(Unsettled { at: now, received, sent });
+        let explanations = take_off(most_own, self.unsettled.iter_mut().map(|look| &mut look.sent));
+        let used = take_off(explanations, self.unsettled.iter_mut().map(|look| &mut look.received));
+        self.spare_explanations = explanations - used;
+
+        let next_overdue = || self.unsettled.pop_front_if(|look| now >= look.at + EXPLANATION_LIMIT);
+        std::iter::from_fn(next_overdue).map(|look| look.received).sum()
     }
+}
+
+/// Takes up to `wanted` off these counts in turn, and returns how much that was.
+fn take_off<'a>(wanted: u64, counts: impl Iterator<Item = &'a mut u64>) -> u64 {
+    let mut taken = 0;
+    for count in counts {
+        let share = (wanted - taken).min(*count);
+        *count -= share;
+        taken += share;
+    }
+    taken
 }
 
 #[cfg(test)]
@@ -99,21 +120,25 @@ mod tests {
     use super::*;
 
     #[test]
-    fn look_ups_and_the_pods_own_datagrams_are_taken_off_even_if_they_show_a_look_apart() {
-        // Each look has the datagrams received and sent, and how many may be the pod's own.
+    fn look_ups_and_the_pods_own_datagrams_are_taken_off_even_if_they_show_some_looks_apart() {
+        // The looks are 100 ms apart. Each has the datagrams received and sent, and how many may be the pod's own.
         for (case, looks, expected) in [
             ("clients that get answers", &[[5, 5, 0], [3, 3, 0]][..], 8),
             ("clients that get none, beside TCP on loopback", &[[5, 0, 90]], 5),
             ("a look-up", &[[2, 2, 2]], 0),
-            ("a look-up whose close comes late", &[[2, 2, 0], [0, 0, 2]], 0),
+            ("a look-up whose close comes late", &[[2, 2, 0], [0; 3], [0; 3], [0; 3], [0, 0, 2]], 0),
+            ("clients that get none, beside an inner sender", &[[6, 1, 90], [6, 1, 90]], 10),
             ("a look-up whose close comes first", &[[0, 2, 2], [2, 0, 0]], 0),
             ("a helper that takes the app's metrics", &[[40, 40, 40], [9, 9, 9]], 0),
             ("clients beside look-ups", &[[7, 7, 2], [7, 7, 2]], 10),
             ("a client long after a look-up", &[[1, 1, 2], [0; 3], [0; 3], [1, 1, 0]], 1),
         ] {
             let mut balance = Balance::default();
-            let settle = |&[received, sent, own]: &[u64; 3]| balance.settle(received, sent, own);
-            assert_eq!(looks.iter().chain([&[0; 3]]).map(settle).sum::<u64>(), expected, "{case}");
+            let settle = |(index, &[received, sent, own]): (u32, &[u64; 3])| {
+                balance.settle(received, sent, own, index * Duration::from_millis(100))
+            };
+            let with_silence = looks.iter().chain(&[[0; 3]; 5]);
+            assert_eq!((0..).zip(with_silence).map(settle).sum::<u64>(), expected, "{case}");
         }
     }
 }
