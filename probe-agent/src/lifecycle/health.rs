@@ -1,8 +1,8 @@
 //! Whether one container is ready, as far as the agent can tell: by its copies of the probes, by the kubelet's verdict
 //! in a brief, and by the listeners, which show a crash that no hook announces.
 //!
-//! The kubelet alone decides whether a probe keeps the pod out of its Services. This serves `/readyz`, the start's
-//! steps and the registry.
+//! The kubelet decides whether a probe keeps the pod out of its Services, but for the first seconds after a restart.
+//! This serves `/readyz`, the start's steps and the registry.
 
 use super::{errors::ProbeError, probe_state::ProbeState};
 use crate::{Time, traffic::Listener};
@@ -21,6 +21,8 @@ pub struct Health {
     pub process: Process,
     /// When the process was first known of. A probe that began earlier was of another process.
     pub since: Time,
+    /// Until then the kubelet may still show the verdict of the process that the agent released for a restart.
+    stale_verdict_until: Time,
     startup: Option<ProbeState>,
     readiness: Option<ProbeState>,
     /// Only the kubelet runs the readiness probe, through the hook.
@@ -77,6 +79,7 @@ impl Health {
             listeners: BTreeSet::new(),
             process: Process::New,
             since: Time::ZERO,
+            stale_verdict_until: Time::ZERO,
             startup: (container.startup.is_some() || container.has_startup_probe).then(ProbeState::of_startup_probe),
             readiness: thresholds.map(|(success, failure)| ProbeState::new(success, failure)),
             has_exec_probe: container.exec_readiness.is_some(),
@@ -96,6 +99,9 @@ impl Health {
 
     /// Forgets all that was known of the container's last process.
     pub fn note_new_process(&mut self, now: Time) {
+        if self.is_retiring() {
+            self.stale_verdict_until = now + KUBELET_SEES_EXIT;
+        }
         self.process = Process::New;
         self.since = now;
         self.startup.iter_mut().chain(&mut self.readiness).for_each(ProbeState::reset);
@@ -164,6 +170,11 @@ impl Health {
         if self.is_retiring() {
             return Some(Problem { text: "it is restarting".into(), judge: Judge::Agent });
         }
+        let problem = self.problem_with_probes(now)?;
+        Some(if now < self.stale_verdict_until { Problem { judge: Judge::Agent, ..problem } } else { problem })
+    }
+
+    fn problem_with_probes(&self, now: Time) -> Option<Problem> {
         let is_of_this_process =
             |verdict: &Verdict| verdict.heard >= self.since || now >= self.since + KUBELET_SEES_EXIT;
         let kubelet_passes = self.verdict.filter(is_of_this_process).is_some_and(|verdict| verdict.ready.is_some());

@@ -187,8 +187,8 @@ impl Readiness {
         self.all_blockers(plan, now).iter().all(|blocker| blocker.judge == Judge::Unknown)
     }
 
-    /// Whether the kubelet's probe of this container, or with `None` of the agent, must fail. The agent's own never
-    /// fails for a container's probe, which is the kubelet's to judge.
+    /// Whether the kubelet's probe of this container, or with `None` of the agent, must fail. The agent's own doesn't
+    /// fail for a probe that is the kubelet's to judge.
     pub fn blocks(&self, plan: &Plan, container: Option<&str>, now: Time) -> bool {
         self.all_blockers(plan, now).iter().any(|blocker| match container {
             Some(name) => blocker.container == name,

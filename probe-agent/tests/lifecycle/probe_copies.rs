@@ -81,3 +81,16 @@ fn an_app_that_listens_elsewhere_is_soon_taken_not_to_open_its_declared_port() {
     pod.now += seconds(5);
     assert!(agent_is_ready(pod.send(elsewhere())));
 }
+
+#[test]
+fn after_a_drained_restart_the_agent_is_unready_until_its_copy_passes_or_the_kubelet_must_know() {
+    let restarted = || {
+        let mut pod = Pod::serving(undelegated(with_liveness(plan(), 0)));
+        pod.probe(false).probe(false).probe(false);
+        pod.send(hook("app")).pass(seconds(16), &arriving(), true).crash(2);
+        assert!(pod.report().restart && !agent_is_ready(pod.probe(false)));
+        pod
+    };
+    assert!(agent_is_ready(restarted().probe(true)));
+    assert!(agent_is_ready(restarted().pass(seconds(10), &silent(), false)));
+}
