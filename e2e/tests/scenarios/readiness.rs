@@ -96,10 +96,14 @@ async fn a_hung_app_is_held_only_for_the_limits_of_a_restart() -> Result<()> {
 #[tokio::test]
 async fn after_a_crash_the_agent_checks_the_app_again_however_slow_its_probe() -> Result<()> {
     let namespace = Namespace::new("crash").await?;
-    let app =
-        App::protected(&["--unready-seconds=8"]).with_container(&json!({"readinessProbe": {"periodSeconds": 300}}));
+    // The port stays closed for longer than the agent's tick, or the crash could pass for a worker's replacement.
+    let app = App::protected(&["--boot-seconds=4", "--unready-seconds=8"])
+        .with_container(&json!({"readinessProbe": {"periodSeconds": 300}}));
     let pod = namespace.apply(&app.pod("slow")).await?;
-    let pod = namespace.pod_when(&pod, "through our gate", |pod| has_condition(pod, "lull.dev/ready")).await?;
+    let is_running = |pod: &Value| {
+        cluster::container_status(pod, "app")["state"]["running"].is_object() && pod["status"]["podIP"].is_string()
+    };
+    let pod = namespace.pod_when(&pod, "running", is_running).await?;
     let passes = async || Ok((namespace.call(&pod, 5855, "/readyz", None).await?.0 == 200).then_some(()));
     namespace.wait("/readyz to pass", passes).await?;
 
