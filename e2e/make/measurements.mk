@@ -8,9 +8,9 @@ bench-istio: istio-images bins ## Time stops beside real Istio, and check their 
 soak: istio-images bins ## End 1,000 pods at random, on three nodes and in a mesh, under mixed traffic; SEED=number repeats the choices
 	@LULL_CLUSTER=soak LULL_NODES=3 LULL_IMAGES="istio istiod" $(CLUSTER) with e2e/scripts/deploy target/debug/soak $(or $(SEED),1)
 
-simulate: ## Play 100,000 simulated stops, and check their targets; SEED=number is the first of their seeds
+simulate: ## Play ten stops each of 10,000 simulated workloads, and check their targets; SEED=number is the first of their seeds
 	$(BUILD_STATIC) -p lull-simulator --bin lull-simulator
-	$(STATIC)/lull-simulator 100000 $(or $(SEED),1)
+	$(STATIC)/lull-simulator 10000 $(or $(SEED),1)
 
 traces: monitor-images bins ## Record what the kernel shows of real callers, into e2e/simulator/tests/traces
 	@$(CLUSTER) with e2e/scripts/deploy target/debug/traces

@@ -21,9 +21,13 @@ pub struct Caller {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
-    /// Only a client's requests can be lost.
+    /// A client that leaves once its balancer hears of the stop. Only its requests can be saved by waiting.
     Client,
-    /// A subscriber's stream never ends, so it has to connect again after any stop.
+    /// A client that stays on its connections until the app closes them, and then goes to another pod.
+    Pinned,
+    /// A client whose balancer goes by the app's health page, which fails on SIGTERM while the app serves on.
+    Announced,
+    /// A subscriber's stream or poll outlasts any drain, so it has to ask again after any stop.
     Subscriber,
     Monitor,
 }
@@ -51,6 +55,8 @@ pub enum Connections {
     Fresh,
     /// An idle connection is used again, and none is ever closed.
     Kept,
+    /// All requests share one connection at the same time, as over HTTP/2.
+    Shared,
 }
 
 #[derive(Clone, Debug)]

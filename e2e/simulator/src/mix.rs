@@ -6,8 +6,12 @@ use crate::{
 };
 use std::{net::Ipv4Addr, ops::Range};
 
-/// Monitors go on calling for longer than any stop lasts.
-const MONITORS_GO_ON: f64 = 100.0;
+pub const STOPS_OF_A_WORKLOAD: usize = 10;
+/// The place of the first stop after a workload's change.
+const CHANGES_AT: usize = 5;
+/// Monitors and callers that never leave go on for longer than any stop lasts.
+const PAST_ANY_STOP: f64 = 100.0;
+const POLL_LENGTH: f64 = 120.0;
 const BALANCER: Ipv4Addr = Ipv4Addr::new(10, 0, 1, 1);
 const SECOND_CALLER: Ipv4Addr = Ipv4Addr::new(10, 0, 1, 2);
 
@@ -27,29 +31,49 @@ pub enum Kind {
     BusyAndSparse,
     BusyAndClockwork,
     Idle,
+    PinnedPool,
+    Channel,
+    LongPolls,
+    Announced,
 }
 
 /// How many of 100 pods have each kind.
-const SHARES: [(Kind, u32); 13] = [
-    (Kind::Busy, 25),
-    (Kind::Pooled, 15),
-    (Kind::Sparse, 12),
+const SHARES: [(Kind, u32); 17] = [
+    (Kind::Busy, 19),
+    (Kind::Pooled, 11),
+    (Kind::Sparse, 9),
     (Kind::Rare, 3),
-    (Kind::Bursty, 8),
-    (Kind::Clockwork, 4),
-    (Kind::Slow, 7),
-    (Kind::Pausing, 5),
-    (Kind::Trickling, 4),
-    (Kind::Subscribed, 6),
-    (Kind::BusyAndSparse, 5),
+    (Kind::Bursty, 6),
+    (Kind::Clockwork, 3),
+    (Kind::Slow, 5),
+    (Kind::Pausing, 4),
+    (Kind::Trickling, 3),
+    (Kind::Subscribed, 4),
+    (Kind::BusyAndSparse, 4),
     (Kind::BusyAndClockwork, 3),
     (Kind::Idle, 3),
+    (Kind::PinnedPool, 10),
+    (Kind::Channel, 8),
+    (Kind::LongPolls, 3),
+    (Kind::Announced, 2),
 ];
+
+/// What the app does on SIGTERM. Either kind closes its port at once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum App {
+    /// It exits at once.
+    Blunt,
+    /// It finishes its requests, and answers its long polls at once.
+    Graceful,
+}
 
 #[derive(Clone, Debug)]
 pub struct Pod {
     pub seed: u64,
     pub kind: Kind,
+    pub app: App,
+    /// This is the first stop since the workload's balancer or app changed.
+    pub follows_a_change: bool,
     /// When the pod is deleted.
     pub age: f64,
     pub callers: Vec<Caller>,
@@ -61,14 +85,33 @@ pub struct Pod {
     pub wall_clock: f64,
 }
 
+/// What stands between a workload's clients and one of its pods.
+struct Balancers {
+    age: f64,
+    /// It draws the same usual lags for every stop, until the workload changes its balancer.
+    usual: Random,
+    /// This stop's lags as a multiple of the usual ones.
+    variation: f64,
+    have_changed: bool,
+}
+
 impl Pod {
-    pub fn draw(seed: u64) -> Self {
+    /// The pod of a workload's stop at this place, counted from 0. A workload keeps its callers from stop to stop.
+    pub fn draw(workload: u64, place: usize) -> Self {
+        let seed = workload.wrapping_mul(STOPS_OF_A_WORKLOAD as u64).wrapping_add(place as u64);
+        let lasting = &mut Random::new(workload.rotate_left(32));
         let random = &mut Random::new(seed);
-        let kind = kind(random);
+        let kind = kind(lasting);
+        let has_changed = lasting.chance(0.1) && place >= CHANGES_AT;
+        let changes_its_app = lasting.chance(0.5);
+        let is_graceful = lasting.chance(0.5) != (has_changed && changes_its_app);
         let age = if random.chance(0.01) { random.uniform(5.0..30.0) } else { random.log_uniform(30.0..1800.0) };
-        let mut callers = clients(kind, age, random);
-        callers.extend(scrapers(age, random));
-        callers.extend(health_checks(age, random));
+        let have_changed = has_changed && !changes_its_app;
+        let usual = Random::new(workload.rotate_left(if have_changed { 48 } else { 40 }));
+        let balancers = &mut Balancers { age, usual, variation: random.uniform(5.0 / 6.0..7.0 / 6.0), have_changed };
+
+        let monitors = [scrapers(age, lasting), health_checks(age, lasting)].concat();
+        let callers = [clients(kind, balancers, lasting), monitors].concat();
         let stall = random.chance(0.05).then(|| {
             let began = age + random.uniform(0.0..10.0);
             began..began + random.log_uniform(0.5..8.0)
@@ -76,6 +119,8 @@ impl Pod {
         Self {
             seed,
             kind,
+            app: if is_graceful { App::Graceful } else { App::Blunt },
+            follows_a_change: has_changed && place == CHANGES_AT,
             age,
             callers,
             stall,
@@ -86,6 +131,31 @@ impl Pod {
 
     pub fn has_only_clients(&self) -> bool {
         self.callers.iter().all(|caller| caller.role == Role::Client)
+    }
+
+    /// Whether some real caller sends less than once a second.
+    pub fn has_a_rare_caller(&self) -> bool {
+        self.callers.iter().filter(|caller| caller.role != Role::Monitor).any(|caller| {
+            let (Pace::Random { mean_gap: gap }
+            | Pace::Bursts { mean_gap: gap, .. }
+            | Pace::Clockwork { period: gap, .. }) = caller.pace;
+            gap > 1.0
+        })
+    }
+}
+
+impl Balancers {
+    /// When the next balancer sends to the pod: it hears of both its start and its stop late. Half are as quick as
+    /// kube-proxy.
+    fn routed(&mut self) -> Range<f64> {
+        let longest = self.usual.pick([1.5, 25.0]);
+        let lag = self.usual.uniform(0.0..longest) * self.variation;
+        lag..self.age + lag
+    }
+
+    /// Makes a caller stay until SIGTERM, unless its workload has moved behind a balancer that takes it away.
+    fn keep(&self, caller: Caller, role: Role) -> Caller {
+        if self.have_changed { caller } else { Caller { role, active: 0.0..self.age + PAST_ANY_STOP, ..caller } }
     }
 }
 
@@ -100,19 +170,13 @@ fn kind(random: &mut Random) -> Kind {
     Kind::Idle
 }
 
-/// When a balancer sends to the pod: it hears of both its start and its stop late. Half are as quick as kube-proxy.
-fn routed(age: f64, random: &mut Random) -> Range<f64> {
-    let lag = if random.chance(0.5) { random.uniform(0.0..1.5) } else { random.uniform(0.0..25.0) };
-    lag..age + lag
-}
-
-fn clients(kind: Kind, age: f64, random: &mut Random) -> Vec<Caller> {
+fn clients(kind: Kind, balancers: &mut Balancers, random: &mut Random) -> Vec<Caller> {
     let smallest_request = random.whole(150..900);
     let busy = Caller {
         role: Role::Client,
         address: BALANCER,
         addresses: random.pick([1, 1, 3, 200]),
-        active: routed(age, random),
+        active: balancers.routed(),
         pace: Pace::Random { mean_gap: 1.0 / random.log_uniform(15.0..50.0) },
         connections: Connections::Fresh,
         request_bytes: smallest_request..smallest_request + random.pick([1, 30, 1000]),
@@ -160,9 +224,32 @@ fn clients(kind: Kind, age: f64, random: &mut Random) -> Vec<Caller> {
             };
             if random.chance(0.5) { vec![subscribers] } else { vec![subscribers, busy] }
         }
-        Kind::BusyAndSparse => vec![beside(at_random(0.3..5.0, random), age, random), busy],
-        Kind::BusyAndClockwork => vec![beside(poller(&busy, random), age, random), busy],
+        Kind::BusyAndSparse => vec![beside(at_random(0.3..5.0, random), balancers, random), busy],
+        Kind::BusyAndClockwork => vec![beside(poller(&busy, random), balancers, random), busy],
         Kind::Idle => Vec::new(),
+        Kind::PinnedPool => {
+            let pool = Caller { connections: Connections::Kept, addresses: random.pick([1, 3]), ..busy };
+            vec![balancers.keep(pool, Role::Pinned)]
+        }
+        Kind::Channel => {
+            // Compressed headers can make a request as small as a control message.
+            let request_bytes = random.pick([20, 200]);
+            let request_bytes = request_bytes..request_bytes + 10;
+            let channel =
+                Caller { connections: Connections::Shared, addresses: random.pick([1, 3]), request_bytes, ..busy };
+            vec![balancers.keep(channel, Role::Pinned)]
+        }
+        Kind::LongPolls => {
+            let polls = Caller {
+                role: Role::Subscriber,
+                address: SECOND_CALLER,
+                pace: Pace::Random { mean_gap: random.log_uniform(0.5..5.0) },
+                answer: Answer::Whole { after: POLL_LENGTH..POLL_LENGTH + 0.1 },
+                ..busy.clone()
+            };
+            if random.chance(0.5) { vec![polls] } else { vec![polls, busy] }
+        }
+        Kind::Announced => vec![balancers.keep(busy, Role::Announced)],
     }
 }
 
@@ -180,8 +267,8 @@ fn poller(busy: &Caller, random: &mut Random) -> Caller {
 }
 
 /// Gives a second caller an address of its own. One in four comes through a balancer of its own, too.
-fn beside(caller: Caller, age: f64, random: &mut Random) -> Caller {
-    let active = if random.chance(0.25) { routed(age, random) } else { caller.active.clone() };
+fn beside(caller: Caller, balancers: &mut Balancers, random: &mut Random) -> Caller {
+    let active = if random.chance(0.25) { balancers.routed() } else { caller.active.clone() };
     Caller { address: SECOND_CALLER, active, ..caller }
 }
 
@@ -193,7 +280,7 @@ fn scrapers(age: f64, random: &mut Random) -> Vec<Caller> {
         role: Role::Monitor,
         address: Ipv4Addr::new(10, 0, 2, 1),
         addresses: 1,
-        active: random.uniform(0.0..5.0)..age + MONITORS_GO_ON,
+        active: random.uniform(0.0..5.0)..age + PAST_ANY_STOP,
         pace: Pace::Clockwork { period: random.pick([5.0, 10.0, 15.0, 30.0, 60.0]), jitter: 0.05, drifts: false },
         connections: if random.chance(0.8) { Connections::Kept } else { Connections::Fresh },
         request_bytes: 330..331,
@@ -214,7 +301,7 @@ fn health_checks(age: f64, random: &mut Random) -> Vec<Caller> {
         role: Role::Monitor,
         address: first,
         addresses: 1,
-        active: random.uniform(0.0..5.0)..age + MONITORS_GO_ON,
+        active: random.uniform(0.0..5.0)..age + PAST_ANY_STOP,
         pace: Pace::Clockwork { period, jitter: period * random.pick([0.002, 0.02, 0.1]), drifts: true },
         connections: Connections::Fresh,
         request_bytes: request_bytes..request_bytes + 1,

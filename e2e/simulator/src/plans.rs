@@ -8,17 +8,11 @@ use std::sync::Arc;
 
 pub struct Plans {
     pub default: Arc<Plan>,
-    pub inferences_off: Arc<Plan>,
 }
 
 impl Plans {
     pub fn new() -> anyhow::Result<Self> {
-        let inferences_off = json!({
-            "monitors": "Traffic",
-            "inPodCalls": "Traffic",
-            "shutdown": {"minWait": "2s", "subscriptions": "Wait", "pauses": "Ignore"},
-        });
-        Ok(Self { default: plan(&json!({}))?, inferences_off: plan(&inferences_off)? })
+        Ok(Self { default: plan(&json!({}))? })
     }
 }
 

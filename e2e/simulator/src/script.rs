@@ -24,6 +24,16 @@ pub struct Script {
     pub peers: Vec<Ipv4Addr>,
     /// When the answer to the last request of a client ends. Stopping the app before then loses a request.
     pub last_answer: f64,
+    /// The requests of all real callers, in no order.
+    pub requests: Vec<Request>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Request {
+    pub sent: f64,
+    pub answered: f64,
+    pub role: Role,
+    pub connections: Connections,
 }
 
 impl Script {
@@ -38,6 +48,9 @@ impl Script {
             let delayed = |at: f64| if at < stall.start { at } else { at + stall.end - stall.start + WAKING };
             script.packets.iter_mut().for_each(|packet| packet.at = delayed(packet.at));
             script.last_answer = delayed(script.last_answer);
+            for request in &mut script.requests {
+                (request.sent, request.answered) = (delayed(request.sent), delayed(request.answered));
+            }
         }
         script
     }
@@ -48,7 +61,8 @@ impl Script {
         for at in caller.request_times(random) {
             let address = Ipv4Addr::from(caller.address.to_bits() + (random.whole(0..caller.addresses) << 10));
             let pool = pools.entry(address).or_default();
-            let connection = match pool.iter().rposition(|&(_, free)| free < at) {
+            let is_shared = caller.connections == Connections::Shared;
+            let connection = match pool.iter().rposition(|&(_, free)| is_shared || free < at) {
                 Some(place) => pool.remove(place).0,
                 None => self.open(address, at - ROUND_TRIP),
             };
@@ -57,9 +71,13 @@ impl Script {
             if caller.role == Role::Client {
                 self.last_answer = self.last_answer.max(ended);
             }
+            if caller.role != Role::Monitor {
+                let Caller { role, connections, .. } = *caller;
+                self.requests.push(Request { sent: at, answered: ended, role, connections });
+            }
             match caller.connections {
                 Connections::Fresh => self.send(connection, ended + ROUND_TRIP, Segment::Close),
-                Connections::Kept => pool.push((connection, ended + ROUND_TRIP)),
+                Connections::Kept | Connections::Shared => pool.push((connection, ended + ROUND_TRIP)),
             }
         }
     }

@@ -1,69 +1,55 @@
-//! Plays many stops, and adds up what was lost and how long each pod was held.
+//! Plays the stops of many workloads, and adds up what was lost and how long each pod was held.
 
 use crate::{
     agent,
-    mix::{Kind, Pod},
+    callers::Role,
+    mix::{App, Kind, Pod, STOPS_OF_A_WORKLOAD},
     plans::Plans,
     script::Script,
 };
 use std::{num::NonZero, ops::Range, thread};
 
 const FLOOR: f64 = 2.0;
-/// The floor of a pod that has monitors or subscribers.
+/// The floor of a pod that has monitors, subscribers or callers that never leave.
 const THIN_FLOOR: f64 = 5.0;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Method {
     Sleep(u8),
-    InferencesOff,
     Lull,
 }
 
 /// One pod's stop under each method. Times are seconds from its deletion.
 #[derive(Clone, Copy, Debug)]
 pub struct Stop {
-    pub seed: u64,
+    pub workload: u64,
+    /// How many stops its workload had before.
+    pub place: usize,
     pub kind: Kind,
-    pub has_only_clients: bool,
-    pub age: f64,
-    /// The seconds of its life in which Lull had the close feed open.
-    pub feed_seconds: f64,
+    pub follows_a_change: bool,
+    pub has_a_rare_caller: bool,
+    has_only_clients: bool,
+    /// Of the requests that come within `maxWait`, when the last is answered.
     last_answer: f64,
+    /// SIGTERM before this time loses one of those requests.
+    safe_from: f64,
     held_by_lull: f64,
-    held_with_inferences_off: f64,
 }
 
 impl Stop {
-    pub fn play(seed: u64, plans: &Plans) -> Self {
-        let pod = Pod::draw(seed);
-        let script = Script::of(&pod);
-        let lull = agent::play(&pod, &script, &plans.default);
-        Self {
-            seed,
-            kind: pod.kind,
-            has_only_clients: pod.has_only_clients(),
-            age: pod.age,
-            feed_seconds: lull.feed_seconds,
-            last_answer: script.last_answer - pod.age,
-            held_by_lull: lull.held,
-            held_with_inferences_off: agent::play(&pod, &script, &plans.inferences_off).held,
-        }
-    }
-
     pub fn held(&self, method: Method) -> f64 {
         match method {
             Method::Sleep(seconds) => seconds.into(),
-            Method::InferencesOff => self.held_with_inferences_off,
             Method::Lull => self.held_by_lull,
         }
     }
 
-    /// The app exits at once on SIGTERM.
+    /// Whether it loses a request that waiting could have saved.
     pub fn loses(&self, method: Method) -> bool {
-        self.held(method) < self.last_answer
+        self.held(method) < self.safe_from
     }
 
-    /// How long the pod was held past both the floor and the end of the last real request.
+    /// How long the pod was held past both the floor and the end of the last request that waiting could save.
     pub fn excess(&self, method: Method) -> f64 {
         let floor = if self.has_only_clients { FLOOR } else { THIN_FLOOR };
         self.held(method) - self.last_answer.max(floor)
@@ -74,13 +60,37 @@ impl Stop {
     }
 }
 
-/// Plays the pod of each seed, on all cores.
+/// Plays one workload's stops, one after another.
+pub fn play_workload(workload: u64, plans: &Plans) -> Vec<Stop> {
+    let max_wait = plans.default.shutdown.limits.max_wait.as_secs_f64();
+    let play = |place: usize| {
+        let pod = Pod::draw(workload, place);
+        let script = Script::of(&pod);
+        let savable = script.requests.iter().filter(|it| it.role == Role::Client && it.sent < pod.age + max_wait);
+        let (last_sent, last_answer) =
+            savable.fold((0.0, 0.0), |(sent, answered), it| (it.sent.max(sent), it.answered.max(answered)));
+        Stop {
+            workload,
+            place,
+            kind: pod.kind,
+            follows_a_change: pod.follows_a_change,
+            has_a_rare_caller: pod.has_a_rare_caller(),
+            has_only_clients: pod.has_only_clients(),
+            last_answer: last_answer - pod.age,
+            safe_from: if pod.app == App::Graceful { last_sent } else { last_answer } - pod.age,
+            held_by_lull: agent::play(&pod, &script, &plans.default).held,
+        }
+    };
+    (0..STOPS_OF_A_WORKLOAD).map(play).collect()
+}
+
+/// Plays the workload of each seed, on all cores.
 pub fn play_all(seeds: Range<u64>, plans: &Plans) -> Vec<Stop> {
     let threads = thread::available_parallelism().map_or(1, NonZero::get);
     thread::scope(|scope| {
         let share = |first: usize| {
             let seeds = seeds.clone().skip(first).step_by(threads);
-            scope.spawn(move || seeds.map(|seed| Stop::play(seed, plans)).collect::<Vec<_>>())
+            scope.spawn(move || seeds.flat_map(|seed| play_workload(seed, plans)).collect::<Vec<_>>())
         };
         let shares: Vec<_> = (0..threads).map(share).collect();
         shares

@@ -9,7 +9,7 @@ use lull_plan::{Plan, Report};
 use lull_simulator::{
     agent,
     callers::{Answer, Caller, Connections, Pace, Role},
-    mix::{Kind, Pod},
+    mix::{App, Kind, Pod},
     plans::plan,
     script::Script,
 };
@@ -60,7 +60,17 @@ fn scraper(host: u8, period: f64, connections: Connections) -> Caller {
 }
 
 fn pod(age: f64, callers: &[Caller]) -> Pod {
-    Pod { seed: 0, kind: Kind::Busy, age, callers: callers.to_vec(), stall: None, jiffy: 4, wall_clock: 0.0 }
+    Pod {
+        seed: 0,
+        kind: Kind::Busy,
+        app: App::Blunt,
+        follows_a_change: false,
+        age,
+        callers: callers.to_vec(),
+        stall: None,
+        jiffy: 4,
+        wall_clock: 0.0,
+    }
 }
 
 fn policy(spec: &Value) -> Plan {
