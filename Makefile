@@ -63,7 +63,7 @@ lint: framework-tools ## Run rustfmt, clippy, shellcheck, ruff, mypy, gofmt, hel
 generate: ## Write the chart's CRDs, the JSON schemas and the policy reference from the Rust types
 	LULL_GENERATE=1 cargo test --workspace --test generated
 
-bench: framework-images monitor-images bins ## Measure Lull beside fixed sleeps and other proxies, and check its targets; ONLY=word picks by name
+bench: framework-images monitor-images go-images bins ## Measure Lull beside fixed sleeps and other proxies, and check its targets; ONLY=word picks by name
 	@LULL_CLUSTER=bench $(CLUSTER) with e2e/scripts/deploy target/debug/bench $(ONLY); measured=$$?; \
 	  $(if $(ONLY),,$(MAKE) --no-print-directory simulate &&) exit $$measured
 

@@ -1,12 +1,13 @@
-//! The `LagRecord` resource, in which the operator keeps how long a workload's pods were called after their deletion.
+//! The `LagRecord` resource, in which the operator keeps a workload's last stops.
 
 use kube::CustomResource;
+use lull_plan::{PortTraffic, Verdict};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
 /// Enough for a rollout of a small workload, and few enough that one bad day is soon forgotten.
-const STOPS_KEPT: usize = 10;
+pub const STOPS_KEPT: usize = 10;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
 #[expect(clippy::duplicated_attributes, reason = "several columns have one type")]
@@ -15,9 +16,10 @@ const STOPS_KEPT: usize = 10;
     version = "v1alpha1",
     kind = "LagRecord",
     namespaced,
+    status = "LagRecordStatus",
     printcolumn(name = "Workload", type_ = "string", json_path = ".spec.workload"),
     printcolumn(name = "Lags-Ms", type_ = "string", json_path = ".spec.lagsMs"),
-    doc = "A LagRecord says how long after their deletion a workload's pods still got requests. Lull's operator writes it."
+    doc = "A LagRecord holds a workload's last stops, which its next ones learn from. Lull's operator writes it. Delete it to make the workload forget."
 )]
 #[serde(rename_all = "camelCase")]
 pub struct LagRecordSpec {
@@ -26,6 +28,64 @@ pub struct LagRecordSpec {
     /// For each of the last 10 stops that had clients, oldest first, the milliseconds until its last request.
     #[schemars(length(max = 10))]
     pub lags_ms: Vec<u32>,
+}
+
+/// What the operator has seen of the workload's stops.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct LagRecordStatus {
+    /// The last 10 stops within 30 days, oldest first.
+    #[schemars(length(max = 10))]
+    pub stops: Vec<StopRecord>,
+}
+
+/// One pod's stop.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct StopRecord {
+    /// The pod's name.
+    pub pod: String,
+    /// The pod's UID.
+    pub uid: String,
+    /// When the operator saw the pod end.
+    #[schemars(extend("format" = "date-time"))]
+    pub time: String,
+    /// The reason of its Event, such as Drained or DrainCutShort.
+    pub outcome: String,
+    /// The text of its Event.
+    #[schemars(length(max = 1024))]
+    pub message: String,
+    /// Who held the stop and what it did not wait for, in words for people.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    #[schemars(length(max = 1024))]
+    pub detail: String,
+    /// The milliseconds for which SIGTERM was held back.
+    pub held_ms: u32,
+    /// It is absent if the agent could not watch the app's exit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<Verdict>,
+    /// The kubelet killed the app at the end of its grace period.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub killed: bool,
+    /// The milliseconds until the last request of the clients that left. With NewConnections in
+    /// waitedInVainFor it is only a lower bound.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lag_ms: Option<u32>,
+    /// No other pod of the workload was Ready at the deletion, so callers had to wait for a successor.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub last_pod: bool,
+    /// The traffic that outlasted its limit, and callers whose silence was slow to prove.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 8))]
+    pub waited_in_vain_for: Vec<PortTraffic>,
+    /// The traffic that was not waited for in full, because of earlier stops.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 8))]
+    pub shortcuts: Vec<PortTraffic>,
+    /// The app's declared ports, if nothing ever listened on any.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 8))]
+    pub unused_ports: Vec<u16>,
 }
 
 impl LagRecordSpec {

@@ -90,6 +90,10 @@ pub struct GracefulPolicySpec {
     /// proxy's drain, or Ignore them. Probes get through the mesh either way. Default: Recognise.
     pub mesh: Option<MeshTraffic>,
 
+    /// Whether a pod should Use what its workload's earlier stops have shown, or Ignore that and stop
+    /// as the first did. Stops are recorded either way. Default: Use.
+    pub history: Option<HistoryUse>,
+
     /// The readiness gates to add to the pod. Lull sets lull.dev/ready; any outside lull.dev is for
     /// its own controller to set. Write [] for none. Default: [lull.dev/ready].
     #[schemars(length(max = 16), inner(length(max = 316), regex(pattern = QUALIFIED_NAME)))]
@@ -114,6 +118,13 @@ pub struct GracefulPolicySpec {
 
     /// The sidecar that Lull adds. Default: that of each field.
     pub agent: Option<Agent>,
+}
+
+/// Whether pods go by their workload's earlier stops.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum HistoryUse {
+    Use,
+    Ignore,
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]

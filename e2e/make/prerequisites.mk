@@ -20,6 +20,13 @@ monitor-images: test-images
 	@$(CLUSTER) install peers
 	$(CLUSTER) tool e2e/scripts/app-images $(STATIC)/lull-fixture prometheus haproxy
 
+go-images: test-images
+	@$(CLUSTER) install go
+	$(CLUSTER) tool e2e/scripts/app-images $(STATIC)/lull-fixture go
+
+verdict-images: framework-tools go-images
+	$(CLUSTER) tool e2e/scripts/app-images $(STATIC)/lull-fixture java
+
 production-images: monitor-images
 	@$(CLUSTER) install servers
 	$(CLUSTER) tool e2e/scripts/app-images $(STATIC)/lull-fixture redis php

@@ -2,7 +2,7 @@
 # The top-level Makefile includes this file, so paths are from the repository's root.
 
 test-full: ## Run every test but test-cgroup2 and test-kind
-test-full: test-unit test-cluster test-never-worse test-production test-advice test-alerts test-neighbours bench-istio test-nodes test-upgrade test-faults test-frameworks test-differential test-versions test-install \
+test-full: test-unit test-cluster test-never-worse test-history test-verdicts test-production test-advice test-alerts test-neighbours bench-istio test-nodes test-upgrade test-faults test-frameworks test-differential test-versions test-install \
   test-tutorial test-release test-platforms test-kernels test-docker
 
 test-production: production-images bins ## Stop pods that are scraped, checked and subscribed to, or have helpers; ONLY=word picks by name
@@ -13,6 +13,14 @@ test-never-worse: production-images bins ## Run each pod that opting in could ma
 	$(CARGO_TEST) --no-run --test scenarios --test production
 	@$(CLUSTER) with e2e/scripts/deploy $(CARGO_TEST) --no-fail-fast --test scenarios --test production -- \
 	  --test-threads 2 --show-output never_worse::$(ONLY)
+
+test-history: go-images bins ## Stop each workload's pods one after another, and check what the later stops have learned; ONLY=word picks by name
+	$(CARGO_TEST) --no-run --test history
+	@LULL_IMAGES="go node" $(CLUSTER) with e2e/scripts/deploy $(CARGO_TEST) --test history -- --test-threads 5 --show-output $(ONLY)
+
+test-verdicts: verdict-images ## Hold the verdicts of over 200 stops of Go, Node, grpc-go and Spring against their clients' counts
+	$(CARGO_TEST) --no-run --test verdicts
+	@LULL_IMAGES="go node java" $(CLUSTER) with e2e/scripts/deploy $(CARGO_TEST) --test verdicts -- --nocapture
 
 test-advice: monitor-images bins ## Hold the forecasts of kubectl lull advise against real rollouts; ONLY=word picks by name
 	$(CARGO_TEST) --no-run --test advice

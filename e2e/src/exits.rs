@@ -133,7 +133,7 @@ impl Exit {
     /// Fails unless the stop ended by itself, with no limit reached.
     pub fn ensure_clean(&self) -> anyhow::Result<()> {
         let report = self.report()?;
-        let wait_ended_well = matches!(report.wait_ended, Some(WaitEnd::Lull | WaitEnd::NoTraffic));
+        let wait_ended_well = matches!(report.wait_ended, Some(WaitEnd::Lull | WaitEnd::NoTraffic | WaitEnd::History));
         anyhow::ensure!(report.finished && wait_ended_well && report.cut_off.is_empty(), "{report:?}");
         Ok(())
     }

@@ -81,6 +81,13 @@ impl Namespace {
         Ok(json!(api.patch(name, &PatchParams::apply("e2e").force(), &Patch::Apply(object)).await?))
     }
 
+    pub async fn set_status(&self, object: &Value, status: &Value) -> anyhow::Result<()> {
+        let [api_version, kind, name] = [&object["apiVersion"], &object["kind"], &object["metadata"]["name"]]
+            .map(|it| it.as_str().unwrap_or_default());
+        let patch = Patch::Merge(json!({"status": status}));
+        Ok(self.api(api_version, kind)?.patch_status(name, &PatchParams::default(), &patch).await.map(drop)?)
+    }
+
     /// What admission makes of an object, which is not stored.
     pub async fn admit(&self, object: &Value) -> anyhow::Result<Value> {
         let dry_run = PostParams { dry_run: true, ..PostParams::default() };

@@ -6,6 +6,7 @@ use crate::{
     load::{Load, stream, subscribers},
     monitors::{self, Monitor, Monitoring},
     namespace::Namespace,
+    protocols::{self, Manner, Protocol, Server},
 };
 use anyhow::{Context, ensure};
 use lull_fixture::{Connections, Stream, Tally};
@@ -161,6 +162,25 @@ pub fn production() -> Row {
     }
 }
 
+/// The rows whose first stop waits in vain, with a Go app that shuts down gracefully.
+pub fn never_leaving() -> [Row; 4] {
+    let graceful = |name, protocol| protocols::row(name, Server::Go, protocol, Manner::Graceful);
+    [
+        graceful("graceful-pool", Protocol::Pooled),
+        graceful("grpc", Protocol::Grpc),
+        graceful("websockets", Protocol::WebSocket),
+        graceful("long-polls", Protocol::LongPoll),
+    ]
+}
+
+pub fn only_checked() -> Row {
+    Row { name: "only-checked", streams: Vec::new(), ..health_checked() }
+}
+
+pub fn sparse_and_prompt() -> Row {
+    Row { name: "sparse-prompt", streams: vec![stream(0.5, 20)], run_up: MONITORED_RUN_UP, ..fresh() }
+}
+
 /// Fresh traffic on two replicas of one of the real servers under e2e/apps.
 pub fn real_server(name: &'static str) -> Row {
     let container = json!({"image": format!("localhost/{name}:test"), "args": null});
@@ -221,7 +241,10 @@ impl Underway<'_> {
             monitor.wait_until_app_answers(namespace).await?;
         }
         let before = load.tally().await?;
-        ensure!(before.failed == 0 && before.succeeded > 0, "the load is not healthy before the stop: {before:?}");
+        ensure!(
+            before.failed == 0 && (before.succeeded > 0 || row.streams.is_empty()),
+            "the load is not healthy before the stop: {before:?}"
+        );
 
         tell(if row.last_pod { "deleting the only pod" } else { "rolling the Deployment" });
         let mut exits = if row.last_pod { vec![namespace.end(&pod).await?] } else { namespace.roll().await? };
@@ -233,8 +256,9 @@ impl Underway<'_> {
         let lag = row.streams.iter().filter_map(|stream| stream.lag).max().unwrap_or_default();
         let deleted = exits.iter().map(|exit| exit.deleted).max().context("no pod ended")?;
         tokio::time::sleep((deleted + lag).saturating_sub(lull_fixture::wall_clock())).await;
-        let from_a_new_pod =
-            |tally: Tally| tally.last_response.keys().any(|pod| exits.iter().all(|exit| exit.name != *pod));
+        let from_a_new_pod = |tally: Tally| {
+            row.streams.is_empty() || tally.last_response.keys().any(|pod| exits.iter().all(|exit| exit.name != *pod))
+        };
         namespace.wait("a new pod to answer", async || Ok(from_a_new_pod(load.tally().await?).then_some(()))).await?;
         Ok(Outcome { tally: load.stop().await?, exits })
     }

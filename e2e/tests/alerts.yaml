@@ -5,6 +5,8 @@ tests:
     input_series:
       - {series: 'lull_workload_drains_total{namespace="shop",workload="deployment/web",outcome="DrainCutShort"}', values: "_x19 1x30 2x30"}
       - {series: 'lull_workload_drains_total{namespace="shop",workload="deployment/ok",outcome="Drained"}', values: "0+1x80"}
+      - {series: 'lull_workload_requests_lost_total{namespace="shop",workload="deployment/web"}', values: "_x19 4x60"}
+      - {series: 'lull_workload_requests_lost_total{namespace="shop",workload="deployment/ok"}', values: "_x19 0x60"}
       - {series: 'lull_workload_kills_total{namespace="shop",workload="deployment/web"}', values: "_x19 1x60"}
       - {series: 'lull_workload_unfit{namespace="shop",workload="deployment/web",effect="trimmed"}', values: "1x30"}
       - {series: 'lull_workload_unfit{namespace="shop",workload="deployment/ok",effect="unproxied"}', values: "1x30"}
@@ -16,6 +18,7 @@ tests:
         eval_time: 22m
         exp_samples:
           - {labels: '{alertname="LullDrainsCutShort",namespace="shop",workload="deployment/web"}', value: 1}
+          - {labels: '{alertname="LullRequestsLost",namespace="shop",workload="deployment/web"}', value: 1}
           - {labels: '{alertname="LullPodsKilled",namespace="shop",workload="deployment/web"}', value: 1}
           - {labels: '{alertname="LullPolicyDoesNotFit",namespace="shop",workload="deployment/web"}', value: 1}
           - {labels: '{alertname="LullPodsRefused"}', value: 1}

@@ -1,22 +1,21 @@
-//! Decides the Event of a pod that has ended. `drain_words` has the account of a finished drain.
+//! Decides the Event of a pod that has ended. `account` has the account of a finished drain.
 
-use crate::{Notice, Reason, drain_words};
+use crate::{Notice, Reason, account};
 use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus};
 use lull_plan::{Report, Sample};
 
 /// The exit code of a process that had SIGKILL.
 const SIGKILLED: i32 = 137;
 
-const HOOK_ADVICE: &str =
-    "A FailedPreStopHook Event may give the cause, such as a pod at its limit of processes or memory.";
+const HOOK_ADVICE: &str = "A FailedPreStopHook Event may give the cause, such as a limit on processes or memory.";
 
 pub fn notice(report: &Report) -> Notice {
     if !report.finished {
         let note = "The agent ended before the drain did. Unless the grace period had run out, the hook held SIGTERM back for maxWait.";
         return interrupted(note.into());
     }
-    let warning = drain_words::may_have_lost_something(report);
-    let note = drain_words::account(report);
+    let warning = account::is_a_warning(report);
+    let note = account::account(report);
     Notice { warning, reason: if warning { Reason::DrainCutShort } else { Reason::Drained }, note }
 }
 
@@ -45,24 +44,25 @@ pub fn of_ended_pod(report: Option<&Report>, stopped: &[&ContainerStatus]) -> Op
 
 /// For containers that drained, and then were killed by the kubelet or by their hook.
 pub fn killed(report: &Report, containers: &[ContainerStatus]) -> Option<Notice> {
-    // The kubelet gives the same code to a container that ran out of memory, or that it lost track of.
-    let was_killed =
-        |end: &ContainerStateTerminated| end.exit_code == SIGKILLED && end.reason.as_deref() == Some("Error");
-    let names: Sample = containers
-        .iter()
-        .filter(|container| {
-            end_of(container).is_some_and(|end| was_killed(end) || report.killed.first.contains(&container.name))
-        })
-        .map(|container| &container.name)
-        .collect();
-    (report.finished && !names.is_empty()).then(|| Notice {
-        warning: true,
-        reason: Reason::KilledAfterDrain,
-        note: format!(
-            "Container {names} was killed after the drain, as it did not exit on SIGTERM. A shell as its entrypoint is the likely cause: \
-             exec the app, or add shutdown.beforeExit: [{{signal: {{name: SIGTERM, target: Children}}}}]. If it is only slow, raise shutdown.exitTimeout."
-        ),
-    })
+    let by_its_hook =
+        |container: &ContainerStatus| end_of(container).is_some() && report.killed.first.contains(&container.name);
+    let killed = containers.iter().filter(|container| was_killed(container) || by_its_hook(container));
+    let names: Sample = killed.map(|container| &container.name).collect();
+    let cure = match report.verdict {
+        _ if !report.killed.is_empty() => "Its entrypoint is a shell, which passes no signal on: exec the app.",
+        Some(verdict) if verdict.stopped_listening() => "It had begun to shut down: raise shutdown.exitTimeout.",
+        Some(_) | None => {
+            "PID 1 ignores a signal that it has no handler for: handle SIGTERM, or set shareProcessNamespace: true."
+        }
+    };
+    let after = report.verdict.map(|verdict| format!(" {} after SIGTERM", account::seconds(verdict.exit)));
+    let note = format!("Container {names} had not exited, and was killed{}. {cure}", after.unwrap_or_default());
+    (report.finished && !names.is_empty()).then(|| Notice::warning(Reason::KilledAfterDrain, account::shorten(&note)))
+}
+
+/// Whether the kubelet killed the container. It gives the same code to one that ran out of memory, or that it lost track of.
+pub fn was_killed(container: &ContainerStatus) -> bool {
+    end_of(container).is_some_and(|end| end.exit_code == SIGKILLED && end.reason.as_deref() == Some("Error"))
 }
 
 /// How a container has ended, if it has.
@@ -73,8 +73,8 @@ pub fn end_of(container: &ContainerStatus) -> Option<&ContainerStateTerminated> 
 /// Nothing shows whether the memory ran out before SIGTERM or after it, so the drain's own account is kept.
 fn ran_out_of_memory(containers: &Sample, report: Option<&Report>) -> Notice {
     let mut sentences = vec![format!(
-        "Container {containers} ran out of memory as the pod stopped, which ended any request that it still had. \
-         Until SIGTERM, Lull's hook needs about 1 MiB within its limit."
+        "Container {containers} ran out of memory as the pod stopped, which ended any request that it had. \
+         Lull's hook needs about 1 MiB within its limit."
     )];
     if let Some(report) = report.filter(|report| report.finished) {
         sentences.push(notice(report).note);
@@ -83,54 +83,12 @@ fn ran_out_of_memory(containers: &Sample, report: Option<&Report>) -> Notice {
 }
 
 fn interrupted(note: String) -> Notice {
-    Notice { warning: true, reason: Reason::DrainInterrupted, note }
+    Notice::warning(Reason::DrainInterrupted, account::shorten(&note))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn only_a_drain_that_may_have_lost_something_is_a_warning() {
-        for (fields, reason, words) in [
-            (
-                r#""finished": true, "waitingMs": 2040, "drainingMs": 500, "waitEnded": "Lull""#,
-                Reason::Drained,
-                "Held SIGTERM for 2.5s",
-            ),
-            (r#""finished": true, "waitEnded": "NoSockDiag""#, Reason::Drained, "can't use sock_diag"),
-            (
-                r#""finished": true, "waitEnded": "MaxWait", "silence": {"seenMs": 21000, "neededMs": 40000}"#,
-                Reason::Drained,
-                "too sparse for 21.0s",
-            ),
-            (
-                r#""finished": true, "waitEnded": "MaxWait", "silence": {"caller": "10.0.0.7", "seenMs": 5, "neededMs": 1000}"#,
-                Reason::DrainCutShort,
-                "Traffic from 10.0.0.7 was still arriving",
-            ),
-            (
-                r#""finished": true, "cutOff": {"count": 3, "first": ["a"]}"#,
-                Reason::DrainCutShort,
-                "on a and 2 more: raise shutdown.timeout",
-            ),
-            (
-                r#""finished": true, "stayedBusy": {"count": 1, "first": ["a"]}"#,
-                Reason::DrainCutShort,
-                "stayed busy: a.",
-            ),
-            (
-                r#""finished": true, "shortened": true, "cutOff": {"count": 1, "first": ["a"]}"#,
-                Reason::DrainCutShort,
-                "in case it was a restart",
-            ),
-            (r#""finished": false"#, Reason::DrainInterrupted, "ended before the drain"),
-        ] {
-            let notice = notice(&Report::decode(&format!(r#"{{"version": 1, {fields}}}"#)).unwrap());
-            assert_eq!((notice.reason, notice.warning), (reason, reason != Reason::Drained));
-            assert!(notice.note.contains(words), "{}", notice.note);
-        }
-    }
 
     #[test]
     fn a_stop_that_no_hook_held_is_never_told_as_drained() {

@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+/// The Event of a stop has at most this many characters. Its record has the rest.
+pub const LONGEST_DRAIN_NOTE: usize = 300;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Notice {
     pub warning: bool,

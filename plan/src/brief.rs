@@ -1,6 +1,6 @@
 //! What changes in a pod's life, as the operator tells it to the agent.
 
-use crate::{DecodeError, Harm, Version, is_default, millis};
+use crate::{DecodeError, Harm, Lessons, Version, is_default, millis};
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, time::Duration};
 
@@ -23,6 +23,9 @@ pub struct Brief {
     /// so no two clocks are compared.
     #[serde(with = "millis::optional", rename = "graceMs", skip_serializing_if = "is_default")]
     pub grace: Option<Duration>,
+    /// What the earlier stops of the pod's workload have shown.
+    #[serde(skip_serializing_if = "is_default")]
+    pub history: Lessons,
 }
 
 /// For which of its Services a pod has no stand-in, given that its successor starts only once it has gone.
@@ -61,7 +64,7 @@ impl Brief {
 
     /// Whether an agent would act just as it does with no brief.
     pub fn says_nothing(&self) -> bool {
-        self.irreplaceable.is_none() && self.ready.is_none() && self.grace.is_none()
+        self.irreplaceable.is_none() && self.ready.is_none() && self.grace.is_none() && is_default(&self.history)
     }
 }
 

@@ -77,6 +77,9 @@ pub enum ThinEvidence {
     LittleHistory,
     /// A monitor, or a pinned client of an app that drains itself, was not waited for.
     CallerPassedOver,
+    /// Earlier stops have shown a lag that this pod has not seen the end of.
+    EarlierLag,
+    /// Only reports of 0.2.0 have this.
     ShortOfCpu,
     /// A reason that a later release added.
     #[serde(other)]

@@ -17,8 +17,10 @@ pub enum HoldReason {
     OldConnections,
     /// Work that is older than any that the app has been seen to finish, or that may not be work at all.
     LongWork,
-    /// A caller that is too sparse or too regular for its silence to prove anything.
+    /// A caller that is too sparse for its silence to prove anything.
     SparseCallers,
+    /// A caller like a health check, which may go on for ever or be the pod's one real client.
+    RegularCallers,
     /// A reason that a later release added.
     #[serde(other)]
     Other,
@@ -50,13 +52,19 @@ pub struct Dropped {
 }
 
 impl HoldReason {
-    pub const ALL: [Self; 5] =
-        [Self::NewConnections, Self::Requests, Self::OldConnections, Self::LongWork, Self::SparseCallers];
+    pub const ALL: [Self; 6] = [
+        Self::NewConnections,
+        Self::Requests,
+        Self::OldConnections,
+        Self::LongWork,
+        Self::SparseCallers,
+        Self::RegularCallers,
+    ];
 
     pub fn is_sure(self) -> bool {
         match self {
             Self::NewConnections | Self::Requests => true,
-            Self::OldConnections | Self::LongWork | Self::SparseCallers | Self::Other => false,
+            Self::OldConnections | Self::LongWork | Self::SparseCallers | Self::RegularCallers | Self::Other => false,
         }
     }
 }
@@ -118,6 +126,7 @@ impl fmt::Display for HoldReason {
             Self::OldConnections => "busy keep-alive connections",
             Self::LongWork => "long-running requests",
             Self::SparseCallers => "infrequent callers",
+            Self::RegularCallers => "health checks",
             Self::Other => "other traffic",
         })
     }

@@ -23,7 +23,7 @@ pub enum Party {
 }
 
 /// One caller's connection to the pod.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ClientConnection {
     pub peer: SocketAddr,
     /// The pod's port.

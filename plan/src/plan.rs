@@ -55,9 +55,12 @@ pub struct Ports {
     /// Outside a pod nothing is declared, so the wait is for any port at all.
     #[serde(rename = "expectsAny", skip_serializing_if = "is_default")]
     pub expects_any: bool,
-    /// The network namespace is the pod's alone, so its count of datagrams is too.
+    /// The network namespace's count of datagrams is that of the pod's traffic.
     #[serde(rename = "countsDatagrams", skip_serializing_if = "is_default")]
     pub counts_datagrams: bool,
+    /// Others use the network namespace too, so its counters say nothing of the pod.
+    #[serde(rename = "sharesNetwork", skip_serializing_if = "is_default")]
+    pub shares_network: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -183,6 +186,12 @@ pub struct Shutdown {
     /// The pod is held like any other, even if it is irreplaceable.
     #[serde(default, skip_serializing_if = "is_default")]
     pub waits_if_irreplaceable: bool,
+    /// The pod's stop goes by nothing that its workload's earlier stops have shown.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ignores_history: bool,
+    /// The pod's grace period, if that is too short for `limits` because its app is known to ignore SIGTERM.
+    #[serde(default, with = "millis::optional", skip_serializing_if = "is_default")]
+    pub short_grace: Option<Duration>,
     /// How much of `limits.min_wait` is there only for the containers' own sleeps.
     #[serde(default, with = "millis", skip_serializing_if = "is_default")]
     pub raised_by_sleep: Duration,

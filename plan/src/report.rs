@@ -1,6 +1,9 @@
 //! The account of one stop, which the agent leaves in its termination message.
 
-use crate::{Caller, DecodeError, Dropped, FailedStep, Party, Sample, ThinEvidence, Version, is_default, millis};
+use crate::{
+    Caller, DecodeError, Dropped, FailedStep, Party, PortTraffic, Sample, ThinEvidence, Verdict, Version, is_default,
+    millis,
+};
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeSet, net::IpAddr, time::Duration};
 
@@ -79,10 +82,22 @@ pub struct Report {
     /// The pod was irreplaceable, so its successor waited for all the time that it was held.
     #[serde(skip_serializing_if = "is_default")]
     pub no_successor: bool,
-    /// From the start of the stop to a client's last request. It is zero if that came just before, and `None` if no
-    /// client was calling or a pinned one never left.
+    /// From the start of the stop to the last request of a client that left, or that still opened connections at the
+    /// limit. It is zero if that came just before the stop, and `None` if there was no such client.
     #[serde(with = "millis::optional", rename = "lagMs", skip_serializing_if = "Option::is_none")]
     pub lag: Option<Duration>,
+    /// The traffic that held the stop although waiting did not end it, and callers whose silence was slow to prove.
+    #[serde(skip_serializing_if = "is_default")]
+    pub waited_in_vain_for: BTreeSet<PortTraffic>,
+    /// The traffic that was not waited for in full, because of what earlier stops had shown.
+    #[serde(skip_serializing_if = "is_default")]
+    pub shortcuts: BTreeSet<PortTraffic>,
+    /// The declared ports that the pod's start would wait for, if nothing ever listened on any.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unused_ports: BTreeSet<u16>,
+    /// `None` until the app has ended, and where the agent could not watch that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<Verdict>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -102,8 +117,12 @@ pub enum WaitEnd {
     NoSockDiag,
     /// The pod had more connections than the agent follows, so it waited `maxWait`.
     TooManyConnections,
+    /// The wrapped app serves only on a unix socket, whose traffic can't be seen, so it waited `maxWait`.
+    UnixSocket,
     /// Traffic went on, but only for reasons that were dropped.
     Dropped,
+    /// Earlier stops have shown that a longer wait would not help.
+    History,
     /// The deletion's grace period left no more time to wait.
     Deadline,
     /// The container's own hook ended the app.
@@ -141,20 +160,10 @@ impl Report {
         ]
     }
 
-    /// The addresses of the callers that the report names, each once and the most important first. Loopback addresses
-    /// are left out, since they name nobody outside the pod. A report of format 1 has only that of `held_by`.
-    pub fn caller_addresses(&self) -> Vec<IpAddr> {
-        let silent = self.silence.iter().flat_map(|silence| &silence.caller);
-        let lists = [&self.cut_off, &self.stayed_busy, &self.passed_over, &self.handed_over, &self.taken_for_idle];
-        let named = silent.chain(lists.into_iter().flat_map(|list| &list.first)).filter_map(Party::address);
-        let all = self.held_by.map(|caller| caller.address).into_iter().chain(named);
-        let mut addresses = Vec::new();
-        for address in all.map(|address| address.to_canonical()) {
-            if !address.is_loopback() && !address.is_unspecified() && !addresses.contains(&address) {
-                addresses.push(address);
-            }
-        }
-        addresses
+    /// The address of the caller that held the wait, unless that names nobody outside the pod.
+    pub fn holder_outside_the_pod(&self) -> Option<IpAddr> {
+        let address = self.held_by?.address.to_canonical();
+        (!address.is_loopback() && !address.is_unspecified()).then_some(address)
     }
 
     pub fn held(&self) -> Duration {

@@ -66,6 +66,7 @@ impl<T: fmt::Display> fmt::Display for Sample<T> {
         write!(f, "{}", self.words().join(", "))?;
         match self.count.saturating_sub(self.first.len()) {
             0 => Ok(()),
+            all if self.first.is_empty() => write!(f, "{all}"),
             more => write!(f, " and {more} more"),
         }
     }

@@ -49,14 +49,11 @@ fn a_report_gives_the_same_words_in_either_format() {
 }
 
 #[test]
-fn callers_addresses_come_once_each_by_importance_and_never_from_words_or_loopback() {
-    let addresses =
-        |json| Vec::from_iter(Report::decode(json).unwrap().caller_addresses().iter().map(|it| it.to_string()));
-    assert_eq!(
-        addresses(REPORT_2),
-        ["10.0.0.6", "10.0.0.7", "fd00::8", "10.0.0.9", "10.0.0.10", "10.0.0.12", "10.0.0.11"]
-    );
-    assert_eq!(addresses(FULL_REPORT_1), ["10.0.0.6"]);
+fn the_caller_that_held_a_wait_is_named_only_if_it_is_outside_the_pod() {
+    let mut report = Report::decode(REPORT_2).unwrap();
+    assert_eq!(report.holder_outside_the_pod(), "10.0.0.6".parse().ok());
+    report.held_by.as_mut().unwrap().address = "::ffff:127.0.0.6".parse().unwrap();
+    assert_eq!(report.holder_outside_the_pod(), None);
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod autoscaler;
 mod connection;
 mod explain;
 mod files;
+mod history;
 mod limit_defaults;
 mod objects;
 mod output;
@@ -39,6 +40,8 @@ enum Command {
     Status(status::Options),
     /// Show the timeline of a stop, the grace period's sum, the patch and any warnings.
     Explain(explain::Options),
+    /// List a workload's last stops with what each lost, and say what the next one will do and why.
+    History(history::Options),
     /// Roll a workload under load from inside the cluster, and fail if any request is lost.
     Verify(verify::Options),
 }
@@ -65,6 +68,7 @@ async fn run(Options { command, output, connection }: Options) -> anyhow::Result
         Command::Advise(options) => output::print(&options.run(&connection).await?, as_json),
         Command::Status(options) => options.run(&connection, as_json).await,
         Command::Explain(options) => output::print(&options.run(&connection).await?, as_json),
+        Command::History(options) => output::print(&options.run(&connection).await?, as_json),
         Command::Verify(options) => output::print(&options.run(&connection).await?, as_json),
     }
 }

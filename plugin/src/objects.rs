@@ -12,6 +12,7 @@ use k8s_openapi::api::{
     core::v1::{LimitRange, Namespace, PersistentVolumeClaim, ResourceQuota, Service},
     networking::v1::{NetworkPolicy, NetworkPolicySpec},
 };
+use k8s_openapi::jiff::Timestamp;
 use kube::api::{ApiResource, ListParams};
 use lull_admission::{
     admit::{Admission, PolicyState, admit},
@@ -21,6 +22,7 @@ use lull_admission::{
     workload::{WorkloadId, pods_to_come},
 };
 use lull_crds::{GracefulPolicySpec, LagRecord, LagRecordSpec, Scope};
+use lull_history::{Damage, History, Stops};
 use lull_plan::Plan;
 use lull_resolve::{Chart, Facts, Injection, Policy, Quotas, Revision, minor_version, pod::Pod};
 use serde::Deserialize;
@@ -172,8 +174,27 @@ impl Objects {
         if is_hidden { Err(HiddenPolicy(name.into())) } else { Ok(()) }
     }
 
-    /// The longest that a workload's last stops have gone on getting requests.
+    /// The stops in the record of this name. There are none if there is no such record.
+    pub fn stops_in(&self, namespace: &str, record: &str) -> Result<Stops, Damage> {
+        let status = self.get("LagRecord", namespace, record).map_or(&Value::Null, |record| &record["status"]);
+        Stops::read(status, Timestamp::now())
+    }
+
+    pub fn stops(&self, workload: &WorkloadId) -> Stops {
+        self.stops_in(&workload.namespace, &workload.record_name()).unwrap_or_default()
+    }
+
+    pub fn ignores_history(&self, policy: &Policy) -> bool {
+        policy.ignores_history(&self.chart().settings)
+    }
+
+    /// The longest that a workload's last stops have gone on getting requests. Only a record of 0.2.0 counts the wait
+    /// of a last pod for its successor.
     pub fn lag(&self, workload: &WorkloadId) -> Option<Duration> {
+        let stops = self.stops(workload);
+        if !stops.all().is_empty() {
+            return stops.longest_lag();
+        }
         let record = self.get("LagRecord", &workload.namespace, &workload.record_name())?;
         LagRecordSpec::deserialize(&record["spec"]).ok()?.longest()
     }
@@ -241,7 +262,8 @@ impl Objects {
         let quotas = self.all("ResourceQuota", namespace).map(serde_path_to_error::deserialize);
         let items = quotas.collect::<Result<_, _>>().context("a ResourceQuota")?;
         let quotas = Quotas { items, pods_to_come: pods_to_come(workload) };
-        Ok(Facts::new(self.chart(), limit_ranges, self.minor_version, pod, quotas))
+        let useful_hold = History::of(&self.stops(&WorkloadId::of_object(workload))).useful_hold();
+        Ok(Facts::new(self.chart(), limit_ranges, self.minor_version, pod, quotas, useful_hold))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Lull's agent.
 //!
-//! `lifecycle` and `traffic` decide, with no I/O and no clock. `agent` is the loop that feeds them
+//! `lifecycle`, `traffic` and `verdict` decide, with no I/O and no clock. `agent` is the loop that feeds them
 //! and carries out what they decide. The adapters (`servers`, `steps` and `registry`) connect that
 //! loop to the pod, and know it only by the messages in `inbox`.
 
@@ -19,6 +19,7 @@ mod runtime;
 mod servers;
 mod steps;
 pub mod traffic;
+pub mod verdict;
 
 pub use commands::Options;
 pub use runtime::time::Time;

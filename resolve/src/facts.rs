@@ -8,6 +8,7 @@ use crate::{
     quota::Quotas,
 };
 use k8s_openapi::api::core::v1::LimitRangeItem;
+use std::time::Duration;
 
 /// The first minor version of Kubernetes on which the proxy works. Before it, an EndpointSlice
 /// doesn't find a port's name on a sidecar.
@@ -24,6 +25,8 @@ pub struct Facts {
     pub minor_version: Option<u32>,
     pub opt_in: OptIn,
     pub quotas: Quotas,
+    /// If the workload's last stop showed that its app ignores SIGTERM, how long its callers need it to be held.
+    pub useful_hold: Option<Duration>,
 }
 
 impl Facts {
@@ -33,9 +36,10 @@ impl Facts {
         minor_version: Option<u32>,
         pod: &Pod,
         quotas: Quotas,
+        useful_hold: Option<Duration>,
     ) -> Self {
         let opt_in = if pod.metadata.annotations.contains_key(POLICY) { OptIn::Annotation } else { OptIn::Namespace };
-        Self { chart, limit_ranges, minor_version, opt_in, quotas }
+        Self { chart, limit_ranges, minor_version, opt_in, quotas, useful_hold }
     }
 
     /// The facts of a program that runs in no cluster. Its policy was chosen for it, and so must fit it whole.
@@ -43,7 +47,7 @@ impl Facts {
         let allowances = Allowances { unfit_policy: UnfitPolicy::Refuse, ..Allowances::default() };
         let mut pod = Pod::default();
         pod.metadata.annotations.insert(POLICY.into(), String::new());
-        Self::new(Chart { allowances, ..Chart::default() }, Vec::new(), None, &pod, Quotas::default())
+        Self::new(Chart { allowances, ..Chart::default() }, Vec::new(), None, &pod, Quotas::default(), None)
     }
 }
 

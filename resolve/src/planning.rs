@@ -14,7 +14,7 @@ use crate::{
     steps::Steps,
     timeline::{Needs, Timeline},
 };
-use lull_crds::{EffectivePolicy, GracefulPolicySpec, READY_GATE, Source};
+use lull_crds::{EffectivePolicy, GracefulPolicySpec, HistoryUse, READY_GATE, Source};
 use lull_plan::{Container, Entry, LogLevel, OwnHook, Plan, ProxiedPort, Registry, Secret, Startup, Version};
 use std::{collections::BTreeSet, time::Duration};
 
@@ -81,6 +81,9 @@ pub fn plan(
         helpers_outlive_app: order.helpers_outlive_app,
         steps: &stop_steps,
         has_registry: registry.is_some(),
+        sets_a_limit: effective.source(first_limit) != Source::BuiltIn,
+        ignores_history: policy.history == Some(HistoryUse::Ignore),
+        useful_hold: facts.useful_hold,
     });
     for (planned, container) in containers.iter_mut().zip(&pod.containers) {
         let probe = container.handlers.restart_probe;
@@ -106,6 +109,11 @@ pub fn plan(
         log_level: policy.agent().log_level.map(log_level),
     };
     Ok(Planned { plan, secrets: steps.secrets, grace: timeline.grace, restart_grace: timeline.restart_grace, warnings })
+}
+
+fn first_limit(spec: &GracefulPolicySpec) -> Option<&lull_crds::Duration> {
+    let lull_crds::Shutdown { max_wait, timeout, exit_timeout, deadline, .. } = spec.shutdown.as_ref()?;
+    [max_wait, timeout, exit_timeout, deadline].into_iter().flatten().next()
 }
 
 /// Only Lull sets conditions of its own domain, and it sets just one.

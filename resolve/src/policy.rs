@@ -1,7 +1,7 @@
 //! A policy as it is stored.
 
 use crate::settings::Settings;
-use lull_crds::{EffectivePolicy, GracefulPolicySpec, InvalidPolicy, Scope};
+use lull_crds::{EffectivePolicy, GracefulPolicySpec, HistoryUse, InvalidPolicy, Scope};
 
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
@@ -19,6 +19,10 @@ impl Policy {
     /// Whether every pod that names this policy is skipped.
     pub fn is_disabled(&self, settings: &Settings) -> bool {
         self.effective(settings).is_ok_and(|effective| !effective.spec.enabled())
+    }
+
+    pub fn ignores_history(&self, settings: &Settings) -> bool {
+        self.effective(settings).is_ok_and(|effective| effective.spec.history == Some(HistoryUse::Ignore))
     }
 
     /// Whether a decision under this policy depends on the cluster's version, which may cost a call.

@@ -86,6 +86,7 @@ pub fn traffic_ports(
         expected: BTreeSet::new(),
         expects_any: false,
         // The kernel counts the datagrams of all ports together.
+        shares_network: pod.host_network,
         counts_datagrams: !pod.host_network && udp_numbers(&policy.ignore_ports, pod).is_empty(),
     })
 }

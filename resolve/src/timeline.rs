@@ -10,6 +10,8 @@ const RESTART_WAIT: Duration = Duration::from_secs(10);
 const RESTART_TIMEOUT: Duration = Duration::from_secs(5);
 /// Where the evidence of a lull is thin, a pod waits as long as the sleep that most pods had before Lull.
 const THIN_WAIT: Duration = Duration::from_secs(5);
+/// What a pod whose app ignores SIGTERM gets for its drain, beside its wait.
+const BRIEF_DRAIN: Duration = Duration::from_secs(3);
 
 /// What a timeline is made from.
 pub struct Needs<'a> {
@@ -20,6 +22,11 @@ pub struct Needs<'a> {
     pub helpers_outlive_app: bool,
     pub steps: &'a StopSteps,
     pub has_registry: bool,
+    /// A policy, a preset or the chart sets how long some part of the stop may take.
+    pub sets_a_limit: bool,
+    pub ignores_history: bool,
+    /// For an app that is known to ignore SIGTERM, how long its callers need it to be held.
+    pub useful_hold: Option<Duration>,
 }
 
 pub struct Timeline {
@@ -31,7 +38,8 @@ pub struct Timeline {
 
 impl Timeline {
     pub fn new(needs: &Needs) -> Self {
-        let &Needs { policy, has_thin_floor, own_grace, containers, helpers_outlive_app, steps, has_registry } = needs;
+        let &Needs { policy, has_thin_floor, own_grace, containers, helpers_outlive_app, steps, has_registry, .. } =
+            needs;
         let own_hooks_first = policy.existing_hook == Some(ExistingHook::Before);
         let mut leave = total_timeout(&steps.on_stop);
         if has_registry {
@@ -79,8 +87,10 @@ impl Timeline {
             ..limits
         };
         let grace = |hold: Duration| (hold + exit_timeout + MARGIN).max(own_grace);
+        let full_grace = grace(limits.hold() + helper_delay);
+        let short_grace = needs.short_grace(limits).filter(|&short| short < full_grace);
         Self {
-            grace: grace(limits.hold() + helper_delay),
+            grace: short_grace.unwrap_or(full_grace),
             restart_grace: grace(restart_limits.hold()),
             shutdown: Shutdown {
                 limits,
@@ -96,12 +106,24 @@ impl Timeline {
                 ignores_pauses: policy.pauses == Some(Pauses::Ignore),
                 no_successor: false,
                 waits_if_irreplaceable: policy.without_successor == Some(WithoutSuccessor::Wait),
+                ignores_history: needs.ignores_history,
+                short_grace,
                 raised_by_sleep: limits.min_wait.saturating_sub(policy.min_wait()),
                 helpers_outlive_app,
                 helper_delay,
             },
             warnings,
         }
+    }
+}
+
+impl Needs<'_> {
+    /// An app that ignores SIGTERM sits out its whole grace period, and serves meanwhile. Limits that someone has set
+    /// keep their room.
+    fn short_grace(&self, limits: Limits) -> Option<Duration> {
+        let hold = self.useful_hold.filter(|_| !self.ignores_history && !self.sets_a_limit)?;
+        let wait = hold.max(THIN_WAIT).max(limits.min_wait);
+        Some(self.own_grace + limits.leave + wait + BRIEF_DRAIN + limits.finish)
     }
 }
 

@@ -71,6 +71,25 @@ fn hook(handler: &Value) -> Value {
 }
 
 #[test]
+fn an_app_that_is_known_to_ignore_sigterm_gets_a_grace_period_near_its_own_unless_limits_are_set() {
+    let sleeps = hook(&json!({"sleep": {"seconds": 20}}));
+    for (spec, container, useful_hold, grace) in [
+        (json!({}), json!({}), 1, 38),
+        (json!({}), json!({}), 15, 48),
+        (json!({}), json!({}), 1000, 125),
+        (json!({}), sleeps, 1, 53),
+        (json!({"history": "Ignore"}), json!({}), 1, 125),
+        (json!({"shutdown": {"timeout": "60s"}}), json!({}), 1, 125),
+    ] {
+        let facts = facts_with(|facts| facts.useful_hold = Some(Duration::from_secs(useful_hold)));
+        let admitted = admit_with(&spec, &pod(&container, &json!({})), &facts).unwrap();
+        assert_eq!(admitted["spec"]["terminationGracePeriodSeconds"], grace, "{spec} {container}");
+        assert_eq!(plan(&admitted).shutdown.short_grace, (grace < 125).then(|| Duration::from_secs(grace)));
+        assert_eq!(admit_with(&spec, &admitted, &facts).unwrap(), admitted);
+    }
+}
+
+#[test]
 fn the_grace_period_is_the_sum_of_every_limit_and_a_margin() {
     let flush = hook(&json!({"exec": {"command": ["flush"]}}));
     // The last three columns are maxWait, timeout and the grace period, in seconds.

@@ -19,7 +19,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Pods that opted in run without Lull. kubectl lull status -A names them, and says what to do.
-      # A workload's series begins at 1, in which increase() sees no rise.
+      # A workload's series begins at its first count, in which increase() sees no rise.
+      - alert: LullRequestsLost
+        expr: >-
+          sum by (namespace, workload) (increase(lull_workload_requests_lost_total[15m]) > 0
+          or lull_workload_requests_lost_total > 0 unless lull_workload_requests_lost_total offset 15m)
+        labels: {severity: warning}
+        annotations:
+          summary: Stops of {{ $labels.workload }} in {{ $labels.namespace }} lost about {{ $value | printf "%.0f" }} requests or more. kubectl lull history gives the cure.
       - alert: LullDrainsCutShort
         expr: >-
           sum by (namespace, workload) (increase(lull_workload_drains_total{outcome!="Drained"}[15m]) > 0

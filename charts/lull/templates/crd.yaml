@@ -149,6 +149,14 @@ spec:
               enabled:
                 description: "Whether Lull is injected into the pods that name this policy. Default: true."
                 type: boolean
+              history:
+                description: |-
+                  Whether a pod should Use what its workload's earlier stops have shown, or Ignore that and stop
+                  as the first did. Stops are recorded either way. Default: Use.
+                enum:
+                - Use
+                - Ignore
+                type: string
               ignoreCallers:
                 description: |-
                   Callers whose calls never prolong a wait, as IPv4 or IPv6 addresses or CIDRs. A request of

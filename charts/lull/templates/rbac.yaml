@@ -27,8 +27,8 @@ rules:
   - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [get, list, watch]}
   - {apiGroups: [batch], resources: [cronjobs], verbs: [list, watch]}
   - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [list, watch]}
-  - {apiGroups: [lull.dev], resources: [gracefulpolicies/status, clustergracefulpolicies/status], verbs: [patch]}
-  - {apiGroups: [lull.dev], resources: [lagrecords], verbs: [get, create, patch]}
+  - {apiGroups: [lull.dev], resources: [gracefulpolicies/status, clustergracefulpolicies/status, lagrecords/status], verbs: [patch]}
+  - {apiGroups: [lull.dev], resources: [lagrecords], verbs: [get, list, watch, create, patch]}
   # Which workload a pod belongs to, and which custom kinds are workloads.
   - {apiGroups: [apps], resources: [replicasets], verbs: [list, watch]}
   - {apiGroups: [batch], resources: [jobs], verbs: [list, watch]}
@@ -87,6 +87,9 @@ rules:
   - {apiGroups: [lull.dev], resources: [gracefulpolicies], verbs: [{{ $verbs }}]}
   {{- if eq $role "view" }}
   - {apiGroups: [lull.dev], resources: [lagrecords], verbs: [{{ $verbs }}]}
+  {{- else }}
+  # Deleting its record makes a workload forget.
+  - {apiGroups: [lull.dev], resources: [lagrecords], verbs: [delete]}
   {{- end }}
 {{- end }}
 ---

@@ -1,6 +1,7 @@
 //! Plays the agent's loop and its observer round the real lull rule and lifecycle.
 
 use crate::{
+    exit,
     kernel::{Kernel, PORT, Packet},
     mix::Pod,
     script::Script,
@@ -8,9 +9,9 @@ use crate::{
 use lull_agent::{
     Time,
     lifecycle::{Effect, Event, Lifecycle},
-    traffic::{Accepts, Input, Lateness, Look, Output, Traffic},
+    traffic::{Accepts, Input, Look, Output, Traffic},
 };
-use lull_plan::{Plan, Report};
+use lull_plan::{Brief, Lessons, Plan, Report};
 use std::{ops::Range, sync::Arc, time::Duration};
 
 const SERVING_TICK: f64 = 0.97;
@@ -38,7 +39,7 @@ struct Agent<'a> {
     is_released: bool,
 }
 
-pub fn play(pod: &Pod, script: &Script, plan: &Arc<Plan>) -> Outcome {
+pub fn play(pod: &Pod, script: &Script, plan: &Arc<Plan>, history: Lessons) -> Outcome {
     let mut agent = Agent {
         pod,
         kernel: Kernel::new(&script.peers, pod.jiffy),
@@ -51,11 +52,13 @@ pub fn play(pod: &Pod, script: &Script, plan: &Arc<Plan>) -> Outcome {
         report: Report::default(),
         is_released: false,
     };
+    agent.tell_lifecycle(Event::Briefed(Brief { history, ..Brief::default() }));
     agent.serve();
     let feed_seconds = agent.feed_seconds;
     agent.stop(&plan.app);
     let held = agent.time().saturating_sub(Time::from_secs_f64(pod.age)).as_secs_f64();
-    Outcome { held, report: agent.report, feed_seconds }
+    let verdict = Some(exit::verdict(&script.requests, pod.app, pod.age + held));
+    Outcome { held, report: Report { verdict, ..agent.report }, feed_seconds }
 }
 
 impl Agent<'_> {
@@ -104,8 +107,8 @@ impl Agent<'_> {
 
     fn tick(&mut self, accepts: Option<Accepts>, due: f64) {
         self.tell_traffic(Input::Tick(accepts));
-        let lateness = Some(Lateness { due: Time::from_secs_f64(due), throttled: Duration::ZERO });
-        self.tell_traffic(Input::Look(Look { lateness, ..Look::at_sockets(self.kernel.list(self.now)) }));
+        let due = Some(Time::from_secs_f64(due));
+        self.tell_traffic(Input::Look(Look { due, ..Look::at_sockets(self.kernel.list(self.now)) }));
     }
 
     fn tell_traffic(&mut self, input: Input) {

@@ -130,7 +130,7 @@ impl Pod {
     }
 
     pub fn has_only_clients(&self) -> bool {
-        self.callers.iter().all(|caller| caller.role == Role::Client)
+        !self.callers.is_empty() && self.callers.iter().all(|caller| caller.role == Role::Client)
     }
 
     /// Whether some real caller sends less than once a second.

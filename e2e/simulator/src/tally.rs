@@ -7,15 +7,20 @@ use crate::{
     plans::Plans,
     script::Script,
 };
+use lull_crds::StopRecord;
+use lull_history::{History, Stops, record_of};
+use lull_plan::Lessons;
 use std::{num::NonZero, ops::Range, thread};
 
 const FLOOR: f64 = 2.0;
-/// The floor of a pod that has monitors, subscribers or callers that never leave.
+/// The floor of a pod that has no traffic, monitors, subscribers or callers that never leave.
 const THIN_FLOOR: f64 = 5.0;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Method {
     Sleep(u8),
+    /// Every stop is as a first one.
+    WithoutHistory,
     Lull,
 }
 
@@ -34,12 +39,14 @@ pub struct Stop {
     /// SIGTERM before this time loses one of those requests.
     safe_from: f64,
     held_by_lull: f64,
+    held_without_history: f64,
 }
 
 impl Stop {
     pub fn held(&self, method: Method) -> f64 {
         match method {
             Method::Sleep(seconds) => seconds.into(),
+            Method::WithoutHistory => self.held_without_history,
             Method::Lull => self.held_by_lull,
         }
     }
@@ -63,12 +70,41 @@ impl Stop {
 /// Plays one workload's stops, one after another.
 pub fn play_workload(workload: u64, plans: &Plans) -> Vec<Stop> {
     let max_wait = plans.default.shutdown.limits.max_wait.as_secs_f64();
+    let mut record = Stops::default();
     let play = |place: usize| {
         let pod = Pod::draw(workload, place);
         let script = Script::of(&pod);
         let savable = script.requests.iter().filter(|it| it.role == Role::Client && it.sent < pod.age + max_wait);
         let (last_sent, last_answer) =
             savable.fold((0.0, 0.0), |(sent, answered), it| (it.sent.max(sent), it.answered.max(answered)));
+        let uid = format!("{:032x}", fastrand::Rng::with_seed(pod.seed).u128(..));
+        let lessons = History::of(&record).lessons_for(&uid, true);
+        let as_a_first = || agent::play(&pod, &script, &plans.default, Lessons::default()).held;
+        let held_without_history = (lessons != Lessons::default()).then(as_a_first);
+        let dbg = format!("{lessons:?}");
+        let outcome = agent::play(&pod, &script, &plans.default, lessons);
+        if std::env::var_os("DBG").is_some() {
+            let safe = if pod.app == App::Graceful { last_sent } else { last_answer } - pod.age;
+            eprintln!(
+                "{} w{workload}/{place} {:?} {:?} ch={} age={:.0} stall={:?} held={:.1}/{:.1} safe={:.1} {:?} {dbg} || {}",
+                if outcome.held < safe { "LOST" } else { "ok" },
+                pod.kind,
+                pod.app,
+                pod.follows_a_change,
+                pod.age,
+                pod.stall.clone().map(|s| ((s.start - pod.age) as i32, (s.end - pod.age) as i32)),
+                outcome.held,
+                held_without_history.unwrap_or(outcome.held),
+                safe.max(-1.0),
+                pod.callers
+                    .iter()
+                    .filter(|c| c.role != Role::Monitor)
+                    .map(|c| format!("{:.1?} {:?} lag={:.1}", c.pace, c.connections, c.active.end - pod.age))
+                    .collect::<Vec<_>>(),
+                serde_json::json!({"e":outcome.report.wait_ended,"lag":outcome.report.lag.map(|l|l.as_millis() as u64),"v":outcome.report.waited_in_vain_for,"s":outcome.report.shortcuts,"vd":outcome.report.verdict})
+            );
+        }
+        record.add(StopRecord { uid, ..record_of(&outcome.report) });
         Stop {
             workload,
             place,
@@ -78,7 +114,8 @@ pub fn play_workload(workload: u64, plans: &Plans) -> Vec<Stop> {
             has_only_clients: pod.has_only_clients(),
             last_answer: last_answer - pod.age,
             safe_from: if pod.app == App::Graceful { last_sent } else { last_answer } - pod.age,
-            held_by_lull: agent::play(&pod, &script, &plans.default).held,
+            held_by_lull: outcome.held,
+            held_without_history: held_without_history.unwrap_or(outcome.held),
         }
     };
     (0..STOPS_OF_A_WORKLOAD).map(play).collect()

@@ -59,7 +59,7 @@ async fn a_regular_caller_that_is_the_pods_only_one_loses_nothing() -> Result<()
 }
 
 #[tokio::test]
-async fn a_pinned_client_is_named_with_the_setting_that_ends_its_hold() -> Result<()> {
+async fn a_pinned_client_holds_a_first_stop_unless_the_app_is_said_to_drain() -> Result<()> {
     let row = Row {
         name: "pinned",
         app: App::plain(&["--drains"]),
@@ -73,16 +73,16 @@ async fn a_pinned_client_is_named_with_the_setting_that_ends_its_hold() -> Resul
         let holder = stop.report.held_by.map(|caller| (caller.class, caller.port));
         ensure!(stop.report.wait_ended == Some(WaitEnd::MaxWait), "{stop:?}");
         ensure!(holder == Some((CallerClass::Pinned, 8080)), "{stop:?}");
-        ensure!(["pinned client", "appDrains", "minWait"].iter().all(|word| stop.event.contains(word)), "{stop:?}");
+        ensure!(stop.tally.failed == 0 && stop.event.contains("No request was lost"), "{stop:?}");
         ensure!(!stop.event.to_lowercase().contains("raise shutdown.maxwait"), "{stop:?}");
         Ok(())
     };
-    let as_advised = async {
+    let app_drains = async {
         let (stop, _) = Stop::of(&with_policy(&row, json!({"shutdown": {"appDrains": true}}))).await?;
         ensure!(stop.tally.failed == 0 && stop.report.wait_ended != Some(WaitEnd::MaxWait), "{stop:?}");
         ensure!(stop.report.passed_over.to_string().contains("pinned client"), "{stop:?}");
         ensure!(!stop.event.contains("had no traffic"), "{stop:?}");
         Ok(())
     };
-    beside(as_advised, by_default).await
+    beside(app_drains, by_default).await
 }

@@ -10,6 +10,7 @@ mod custom_workloads;
 mod failed_hooks;
 mod fitting;
 mod fleet;
+mod history;
 mod meshes;
 mod never_worse;
 mod no_loss;

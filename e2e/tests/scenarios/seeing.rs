@@ -75,7 +75,7 @@ async fn a_stop_shows_as_it_happens_and_leaves_its_lag_and_its_callers_name() ->
     assert!(steps.iter().all(|step| timeline.contains(step)), "{timeline}");
 
     let event = namespace.event("Drained").await?;
-    assert!(event.contains(&format!("is pod {}/load.", namespace.name)), "{event}");
+    assert!(event.contains(&format!("was pod {}/load.", namespace.name)), "{event}");
     let lag = async || {
         let status = plugin(&["status", "-n", &namespace.name, "-o=json"], "").await?.1;
         Ok(serde_json::from_str::<Value>(&status)?["items"][0]["lagSeconds"].as_f64())

@@ -2,7 +2,7 @@
 
 use crate::assert_nothing_lost;
 use anyhow::Result;
-use lull_e2e::{App, Load, Namespace, cluster, container, has_condition, rows, stream};
+use lull_e2e::{App, Load, Namespace, cluster, container, has_condition, history::record_of, rows, stream};
 use lull_fixture::{Connections, Stream};
 use lull_plan::WaitEnd;
 use serde_json::{Value, json};
@@ -302,8 +302,9 @@ async fn connections_that_stay_busy_end_the_wait_at_its_limit_and_are_named() ->
     let load = Load::start(&namespace, &[Stream { connections: Connections::Pooled, ..stream(50.0, 20) }]).await?;
     load.answered(100).await?;
 
-    let report = namespace.roll().await?[0].report()?;
+    let exit = namespace.roll().await?.remove(0);
+    let report = exit.report()?;
     assert!(report.wait_ended == Some(WaitEnd::MaxWait) && !report.stayed_busy.is_empty(), "{report:?}");
-    assert!(namespace.event("DrainCutShort").await?.contains(&report.stayed_busy.words()[0]));
+    assert!(record_of(&namespace, &exit).await?.detail.contains(&report.stayed_busy.words()[0]));
     Ok(())
 }

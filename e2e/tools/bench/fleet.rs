@@ -4,17 +4,17 @@ use crate::target::Target;
 use anyhow::{Context, Result};
 use futures::{StreamExt, TryStreamExt, stream};
 use lull_e2e::{
-    App, Namespace, cluster,
+    App, Namespace, cluster, history,
     operator::{self, sum},
     process::OnNode,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 use std::time::Duration;
 
 const SIZES: [usize; 2] = [500, 5_000];
 /// Each is labelled with one of the cluster's policies, and has a policy of its own that one pod in five names.
 const NAMESPACES: usize = 300;
-/// Each namespace has this many Deployments, which the operator judges. They have no replicas.
+/// Each namespace has this many Deployments, which the operator judges. They have no replicas, and full records.
 const WORKLOADS_EACH: usize = 4;
 /// The ReplicaSet controller makes 20 a second by default.
 const PODS_PER_SECOND: u32 = 50;
@@ -101,10 +101,25 @@ async fn prepare() -> Result<Vec<Namespace>> {
         for workload in 0..WORKLOADS_EACH {
             let name = json!({"metadata": {"name": format!("app-{workload}")}});
             namespace.apply(&App::plain(&[]).with_replicas(0).with(&name).deployment).await?;
+            history::set_stops(&namespace, &format!("deployment.app-{workload}"), &full_record()).await?;
         }
         anyhow::Ok(namespace)
     };
     stream::iter(0..NAMESPACES).map(prepare_one).buffered(8).try_collect().await
+}
+
+/// Ten stops with the longest texts that the operator writes, and with lessons of each kind that it must keep.
+fn full_record() -> Value {
+    let traffic = ["OldConnections", "LongWork", "SparseCallers"].map(|reason| json!({"port": 8080, "reason": reason}));
+    let stop = |index: usize| {
+        json!({
+            "pod": format!("app-6d9f7bbcc-{index:05}"), "uid": format!("{index:036}"),
+            "time": k8s_openapi::jiff::Timestamp::now().to_string(),
+            "outcome": "Drained", "message": "m".repeat(300), "detail": "d".repeat(1024),
+            "heldMs": 90_000, "lagMs": 8000, "verdict": {"exitMs": 100}, "waitedInVainFor": traffic,
+        })
+    };
+    (0..10).map(stop).collect()
 }
 
 /// The cluster's own controllers take minutes over so many Deployments, on the cores that the operator needs.

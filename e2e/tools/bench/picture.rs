@@ -1,19 +1,22 @@
-//! The README's picture: requests lost and exit time, for each way of stopping.
+//! The README's picture: requests lost and exit time, for each way of stopping. Lull's is a workload's third stop.
 
 const METHODS: [(&str, &str); 4] =
     [("no hook", "#b8bec6"), ("sleep 5", "#8c959f"), ("sleep 30", "#57606a"), ("Lull", "#1a7f37")];
 /// Each row's name, its title, and the line under that.
-const PICTURED_ROWS: [(&str, &str, &str); 8] = [
+const PICTURED_ROWS: [(&str, &str, &str); 10] = [
     ("fresh", "Fast requests", "50 a second"),
     ("slow", "Slow requests", "8 s each"),
     ("lagging", "Lagging balancer", "8 s late"),
     ("pooled", "Busy keep-alives", "with Lull's proxy"),
+    ("graceful-pool", "Busy keep-alives", "a graceful app, no proxy"),
+    ("grpc", "A gRPC channel", "grpc-go's GracefulStop"),
     ("scraped", "Scraped", "by Prometheus"),
     ("health-checked", "Health-checked", "by three HAProxies"),
     ("subscribed", "Subscribed", "endless event streams"),
     ("production", "Those three at once", "on a lagging balancer"),
 ];
-const PANELS: [(&str, usize); 2] = [("Requests lost", 210), ("Seconds until the pod is gone", 490)];
+const PANELS: [(&str, usize); 2] =
+    [("Requests lost (Lull: a third stop)", 210), ("Seconds until the pod is gone", 490)];
 const BAR: f64 = 220.0;
 const LINE: usize = 13;
 /// A row has a line for each method, and a gap.

@@ -9,6 +9,7 @@ use lull_e2e::{
     stream,
 };
 use lull_fixture::{Connections, Stream, Tally};
+use lull_plan::Verdict;
 use serde_json::json;
 use std::{cell::Cell, time::Duration};
 
@@ -17,6 +18,8 @@ pub struct Churned {
     pub moves: [u32; 3],
     pub ended: usize,
     pub tally: Tally,
+    /// The verdict of each pod that had one.
+    pub verdicts: Vec<Verdict>,
 }
 
 /// How a row's requests reach its pods.
@@ -85,6 +88,7 @@ pub async fn run(row: &Row, route: Route, left: &Cell<usize>, mut rng: fastrand:
 
     let mut moves = [0; 3];
     let mut ended = 0;
+    let mut verdicts = Vec::new();
     while left.get() > 0 {
         let choice = rng.usize(..3);
         let pause = lag + Duration::from_millis(rng.u64(..3000));
@@ -108,6 +112,11 @@ pub async fn run(row: &Row, route: Route, left: &Cell<usize>, mut rng: fastrand:
         });
         for pod in going.await? {
             let exit = namespace.exit_of(pod).await?;
+            let verdict = exit.report().ok().and_then(|report| report.verdict);
+            verdicts.extend(verdict);
+            if verdict.is_some_and(|verdict| !verdict.is_clean()) {
+                eprintln!("{}: the verdict of {} is not clean: {:?}", row.name, exit.name, exit.report());
+            }
             if load.tally().await?.failed > 0 {
                 eprintln!("{}: requests have failed by the end of {}: {:?}", row.name, exit.name, exit.report());
             }
@@ -118,7 +127,7 @@ pub async fn run(row: &Row, route: Route, left: &Cell<usize>, mut rng: fastrand:
         eprintln!("{} pods to go in this shift", left.get());
     }
     tokio::time::sleep(lag).await;
-    Ok(Churned { moves, ended, tally: load.stop().await? })
+    Ok(Churned { moves, ended, verdicts, tally: load.stop().await? })
 }
 
 /// A change to a Deployment is refused if it meets a replica of the operator that has just been killed.

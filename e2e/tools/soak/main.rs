@@ -6,7 +6,7 @@ mod mishaps;
 
 use anyhow::{Result, ensure};
 use lull_e2e::{App, Load, Namespace, cluster, operator, process::OnNode, rows, stream};
-use lull_plan::names::AGENT_CONTAINER;
+use lull_plan::{Verdict, names::AGENT_CONTAINER};
 use std::{cell::Cell, time::Duration};
 use tokio::time::{sleep, timeout};
 
@@ -52,16 +52,19 @@ async fn main() -> Result<()> {
     let late = agent.mebibytes("VmRSS").await?;
 
     println!(
-        "\n| Traffic | Rollouts | Evictions | Scale-downs | Pods ended | Requests | Failed |\n|---|---|---|---|---|---|---|"
+        "\n| Traffic | Rollouts | Evictions | Scale-downs | Pods ended | Requests | Failed | Verdicts | Not clean | Counted as lost |\n|---|---|---|---|---|---|---|---|---|---|"
     );
-    for ((row, _), churn::Churned { moves: [rollouts, evictions, scale_downs], ended, tally }) in
+    for ((row, _), churn::Churned { moves: [rollouts, evictions, scale_downs], ended, tally, verdicts }) in
         shifts.iter().flatten().zip(&results)
     {
         println!(
-            "| {} | {rollouts} | {evictions} | {scale_downs} | {ended} | {} | {} |",
+            "| {} | {rollouts} | {evictions} | {scale_downs} | {ended} | {} | {} | {} | {} | {} |",
             row.name,
             tally.succeeded + tally.failed,
-            tally.failed
+            tally.failed,
+            verdicts.len(),
+            verdicts.iter().filter(|verdict| !verdict.is_clean()).count(),
+            verdicts.iter().map(Verdict::lost).sum::<u32>()
         );
     }
     println!(
@@ -72,6 +75,9 @@ async fn main() -> Result<()> {
     mishaps::measure().await?;
     let failures: Vec<_> = results.iter().flat_map(|result| &result.tally.failures).collect();
     ensure!(failures.is_empty(), "requests were lost: {failures:?}");
+    let verdicts: Vec<&Verdict> = results.iter().flat_map(|result| &result.verdicts).collect();
+    let false_alarms = verdicts.iter().filter(|verdict| !verdict.is_clean()).count();
+    ensure!(20 * false_alarms < verdicts.len(), "{false_alarms} of {} verdicts told of a loss", verdicts.len());
     ensure!(late - early <= MAX_GROWTH_MIB, "the agent's memory grew");
     Ok(())
 }

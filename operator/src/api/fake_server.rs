@@ -177,6 +177,9 @@ impl Store {
         Some(match below_namespace(path)[..] {
             ["events"] => self.create_event(body),
             ["leases"] if self.objects.contains_key(&("leases".into(), name.clone())) => failure(StatusCode::CONFLICT),
+            ["lagrecords", name] if self.objects.contains_key(&("lagrecords".into(), name.into())) => {
+                self.patch("lagrecords", name, &body)
+            }
             [resource @ "leases"] | [resource @ "lagrecords", _] => {
                 self.apply(resource, body);
                 Json(&self.objects[&(resource.into(), name)]).into_response()

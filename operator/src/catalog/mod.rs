@@ -1,7 +1,8 @@
-//! The policies, LimitRanges, quotas, namespace labels and workloads of the cluster. Every replica keeps them, so that
+//! The policies, LimitRanges, quotas, namespace labels, workloads and histories of the cluster. Every replica keeps them, so that
 //! admission makes no call and goes on while the API server throttles the operator.
 
 mod custom_kinds;
+mod histories;
 mod intermediates;
 mod policies;
 mod workloads;
@@ -15,6 +16,7 @@ use crate::{
     brief_key::BriefKey,
 };
 use custom_kinds::CustomKinds;
+use histories::Histories;
 use intermediates::Intermediates;
 use k8s_openapi::{
     api::core::v1::{LimitRange, LimitRangeItem, Namespace, ResourceQuota},
@@ -46,6 +48,7 @@ pub struct Catalog {
     /// all of them are listed under "".
     pub namespaces: Mirror<String>,
     pub workloads: Workloads,
+    pub histories: Histories,
     intermediates: Intermediates,
     custom_kinds: CustomKinds,
     /// The cluster's minor version, once that is new enough for the proxy.
@@ -76,10 +79,14 @@ impl Catalog {
         );
     }
 
-    /// Keeps the workloads up to date, and never returns. They are many, so give this a thread where listing them can't
+    /// Keeps the workloads and their histories up to date, and never returns. They are many, so give this a thread where listing them can't
     /// delay an admission.
     pub async fn follow_workloads(&self, client: &Client) {
-        tokio::join!(self.workloads.follow(client, &self.custom_kinds), self.intermediates.follow(client));
+        tokio::join!(
+            self.workloads.follow(client, &self.custom_kinds),
+            self.intermediates.follow(client),
+            self.histories.follow(client)
+        );
     }
 
     pub fn has_listed_workloads(&self) -> bool {
@@ -125,7 +132,8 @@ impl Catalog {
         let namespace = &workload.id.namespace;
         let pod = workload.template();
         // A quota that is full just now must not hide a fault of the policy.
-        let facts = Facts::new(chart.clone(), self.limit_ranges(namespace), minor_version, &pod, Quotas::default());
+        let facts =
+            Facts::new(chart.clone(), self.limit_ranges(namespace), minor_version, &pod, Quotas::default(), None);
         admit(policies.usable(namespace, name), &pod, &facts)
     }
 

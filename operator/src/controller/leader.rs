@@ -122,7 +122,7 @@ impl<'a> Leader<'a> {
         self.briefs.observe_pod(change, &mut self.outbox);
         self.survey.observe_injected(change);
         self.proxy_warnings.observe_pod(change);
-        let news = self.ledger.observe(change, now);
+        let news = self.ledger.observe(change, |pod| self.briefs.has_ready_sibling(pod), now);
         if matches!(change, Event::InitDone) {
             // A pod that went while the watch was broken has had no change of its own.
             self.outbox.retain_gates(|namespace, name| self.survey.has_injected(namespace, name));
@@ -165,10 +165,9 @@ impl<'a> Leader<'a> {
         if std::mem::replace(&mut stop.is_recorded, true) {
             return;
         }
-        let Subject::Drain(report) = &stop.news.subject else { return };
-        self.survey.note_drain(stop);
-        if let Some(lag) = report.lag {
-            self.outbox.record_lag(&stop.workload, lag);
+        if let Some(record) = stop.record(Timestamp::now()) {
+            self.survey.note_drain(stop);
+            self.outbox.record_stop(&stop.workload, record);
         }
     }
 
@@ -210,7 +209,7 @@ impl<'a> Leader<'a> {
     fn count_stop(&self, stop: &Stop) {
         let reason = stop.news.notice.reason;
         match &stop.news.subject {
-            Subject::Drain(report) => {
+            Subject::Drain { report, .. } => {
                 METRICS.count_drain(reason, report);
                 METRICS.workloads.count_drain(&stop.workload, reason, report);
             }

@@ -11,6 +11,7 @@ use crate::{
 use k8s_openapi::api::core::v1::{ObjectReference, PodCondition};
 use kube::ResourceExt;
 use lull_admission::workload::WorkloadId;
+use lull_crds::StopRecord;
 use lull_events::{Notice, Reason};
 use std::{
     collections::{HashMap, HashSet},
@@ -102,9 +103,9 @@ impl Outbox {
         self.submit(key, Job::LastBrief(post));
     }
 
-    pub fn record_lag(&mut self, workload: &WorkloadId, lag: Duration) {
+    pub fn record_stop(&mut self, workload: &WorkloadId, stop: StopRecord) {
         let key = Key { kind: Kind::Record, namespace: workload.namespace.clone(), name: workload.record_name() };
-        self.submit(key, Job::Record(RecordWrite::new(workload.clone(), lag)));
+        self.submit(key, Job::Record(RecordWrite::new(workload.clone(), stop)));
     }
 
     pub fn read_warmup(&mut self, pod: ObjectReference, agent: SocketAddr) {

@@ -151,7 +151,8 @@ impl Metrics {
             return;
         }
         self.seconds_in_vain.inc_by(report.in_vain.as_secs_f64());
-        for (phase, took) in report.phases() {
+        let exit = report.verdict.map(|verdict| ("Exiting", verdict.exit));
+        for (phase, took) in report.phases().into_iter().chain(exit) {
             self.phase_seconds.get_or_create(&[("phase", phase)]).observe(took.as_secs_f64());
         }
     }

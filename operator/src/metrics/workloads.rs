@@ -25,6 +25,8 @@ pub struct WorkloadMetrics {
     drains: Family<Labels, Counter>,
     kills: Family<Labels, Counter>,
     held_seconds: Family<Labels, Counter<f64, AtomicU64>>,
+    exit_seconds: Family<Labels, Counter<f64, AtomicU64>>,
+    requests_lost: Family<Labels, Counter>,
     lag_seconds: Family<Labels, Gauge<f64, AtomicU64>>,
     unfit: Family<Labels, Gauge>,
     last_stops: Mutex<HashMap<Labels, Instant>>,
@@ -37,6 +39,18 @@ impl WorkloadMetrics {
             drains: register(registry, "drains", "Stops of pods, by the reason of their Event", Family::default()),
             kills: register(registry, "kills", "Pods that were killed after they ignored SIGTERM", Family::default()),
             held_seconds: register(registry, "held_seconds", "Time that SIGTERM was held back", Family::default()),
+            exit_seconds: register(
+                registry,
+                "exit_seconds",
+                "Time from SIGTERM until the app had ended",
+                Family::default(),
+            ),
+            requests_lost: register(
+                registry,
+                "requests_lost",
+                "Requests that stops were seen to lose",
+                Family::default(),
+            ),
             lag_seconds: register(
                 registry,
                 "lag_seconds",
@@ -52,6 +66,10 @@ impl WorkloadMetrics {
         let labels = self.note_stop(workload);
         self.drains.get_or_create(&with(&labels, "outcome", outcome.name())).inc();
         self.held_seconds.get_or_create(&labels).inc_by(report.held().as_secs_f64());
+        if let Some(verdict) = report.verdict {
+            self.exit_seconds.get_or_create(&labels).inc_by(verdict.exit.as_secs_f64());
+            self.requests_lost.get_or_create(&labels).inc_by(verdict.lost().into());
+        }
         if let Some(lag) = report.lag {
             self.lag_seconds.get_or_create(&labels).set(lag.as_secs_f64());
         }
@@ -102,6 +120,8 @@ impl WorkloadMetrics {
         }
         self.kills.remove(labels);
         self.held_seconds.remove(labels);
+        self.exit_seconds.remove(labels);
+        self.requests_lost.remove(labels);
         self.lag_seconds.remove(labels);
     }
 

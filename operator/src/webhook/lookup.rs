@@ -10,6 +10,7 @@ use kube::{Api, ResourceExt};
 use lull_admission::{
     names::{DEFAULT_POLICY, NO_POLICY, POLICY},
     opt_in::{StoredSpec, Unusable, check_name, namespace_can_opt_in, usable},
+    workload::WorkloadId,
 };
 use lull_crds::Scope;
 use lull_resolve::{Chart, Policy};
@@ -80,8 +81,7 @@ impl Webhook {
         self.catalog.minor_version(&self.client).await
     }
 
-    /// How many more pods this pod's workload needs room for, or 0 if that is not known.
-    pub(super) fn pods_to_come(&self, namespace: &str, pod: &Value) -> u32 {
+    pub(super) fn workload_of(&self, namespace: &str, pod: &Value) -> WorkloadId {
         // Only these fields lead to the workload, and a new pod may not have its namespace yet.
         let metadata = ObjectMeta {
             namespace: Some(namespace.into()),
@@ -89,7 +89,6 @@ impl Webhook {
             owner_references: Deserialize::deserialize(&pod["metadata"]["ownerReferences"]).unwrap_or_default(),
             ..ObjectMeta::default()
         };
-        let workload = self.catalog.workloads.find(&self.catalog.workload_of(&metadata));
-        workload.map_or(0, |workload| workload.pods_to_come)
+        self.catalog.workload_of(&metadata)
     }
 }

@@ -73,10 +73,12 @@ async fn decide(
     let policy = webhook.policy(namespace, name).await?;
     let needs_version = policy.as_ref().is_ok_and(|policy| policy.needs_minor_version(&webhook.chart.settings));
     let minor_version = if needs_version { webhook.minor_version().await? } else { None };
-    let missing = workload.map_or_else(|| webhook.pods_to_come(namespace, raw), pods_to_come);
     let catalog = &webhook.catalog;
+    let owner = webhook.workload_of(namespace, raw);
+    let missing = workload.map_or_else(|| catalog.workloads.find(&owner).map_or(0, |it| it.pods_to_come), pods_to_come);
+    let quotas = catalog.quotas(namespace, missing);
+    let useful_hold = catalog.histories.of(&owner).and_then(|history| history.useful_hold());
     let chart = Chart { brief_key: catalog.brief_key.public(), ..webhook.chart.clone() };
-    let facts =
-        Facts::new(chart, catalog.limit_ranges(namespace), minor_version, &pod, catalog.quotas(namespace, missing));
+    let facts = Facts::new(chart, catalog.limit_ranges(namespace), minor_version, &pod, quotas, useful_hold);
     Ok(Some((admit::admit(policy, &pod, &facts), facts)))
 }

@@ -16,6 +16,7 @@ use lull_admission::{
     workload::{Succession, WorkloadId},
 };
 use lull_crds::{GracefulPolicySpec, Scope, manifest::drop_nulls};
+use lull_history::History;
 use lull_plan::{CallerClass, Observation, Plan};
 use lull_resolve::{Facts, Policy, UnfitPolicy, pod::Pod};
 use serde::{Deserialize, Serialize};
@@ -139,7 +140,9 @@ impl Diagnosis {
         // A mesh's pool is kept too, but the mesh moves its callers one request at a time.
         let pinned = if pods_plan.callers.allows_for_mesh() { BTreeSet::new() } else { seen.kept_alive.clone() };
         let lag = objects.lag(&WorkloadId::of_object(workload));
-        let scene = Scene { seen: &seen, lag, is_lone: is_lone(workload), pinned };
+        let stops = objects.stops(&WorkloadId::of_object(workload));
+        let lessons = History::of(&stops).lessons;
+        let scene = Scene { seen: &seen, lag, stops: &stops, lessons: &lessons, is_lone: is_lone(workload), pinned };
         let today = if running_plan.is_some() { scene.with_lull(&pods_plan) } else { scene.without_lull(&pods_plan) };
 
         let services: Vec<&Value> = objects.all("Service", namespace).filter(|service| selects(service, pod)).collect();

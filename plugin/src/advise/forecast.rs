@@ -1,7 +1,8 @@
 //! What a stop would do, from what has been seen of a pod's traffic. It has no I/O.
 
 use crate::output::as_seconds;
-use lull_plan::{CallerClass, Observation, ObservedCaller, Plan};
+use lull_history::Stops;
+use lull_plan::{CallerClass, HoldReason, Lessons, Observation, ObservedCaller, Plan};
 use serde::Serialize;
 use std::{collections::BTreeSet, time::Duration};
 
@@ -17,6 +18,9 @@ pub struct Scene<'a> {
     pub seen: &'a Observation,
     /// The longest that the workload's recent stops have shown.
     pub lag: Option<Duration>,
+    pub stops: &'a Stops,
+    /// What its next stop will go by, unless its policy ignores that.
+    pub lessons: &'a Lessons,
     /// The workload's only pod is replaced only once it has gone.
     pub is_lone: bool,
     /// The ports on which clients would go on using their connections straight to the app.
@@ -96,7 +100,16 @@ impl Scene<'_> {
         let limits = shutdown.limits;
         let floor = if self.seen.thin_evidence { limits.min_wait.max(shutdown.thin_wait) } else { limits.min_wait };
         let is_pinned = !self.pinned.is_empty() && !shutdown.app_drains;
-        let last_arrival = if is_pinned { limits.max_wait } else { self.last_arrival().min(limits.max_wait) };
+        let is_settled =
+            |port: &u16| !shutdown.ignores_history && self.lessons.never_ends(*port, HoldReason::OldConnections);
+        let last_arrival = if !is_pinned {
+            self.last_arrival()
+        } else if self.pinned.iter().all(is_settled) {
+            floor.max(self.lessons.lag_with_margin())
+        } else {
+            limits.max_wait
+        };
+        let last_arrival = last_arrival.min(limits.max_wait);
         let wait = floor.max(last_arrival + self.seen.silence_needed).min(limits.max_wait);
         let work_ends = last_arrival + self.longest();
         let latest_sigterm = if shutdown.app_drains { wait } else { wait + limits.timeout };
@@ -109,6 +122,11 @@ impl Scene<'_> {
             ),
             graceful: Forecast::new([self.no_successor(), self.in_flight(kill), late()], work_ends.clamp(wait, kill)),
         }
+    }
+
+    /// The ports whose kept connections the app may cut, for all that its stops have shown.
+    pub fn cut_ports(&self) -> impl Iterator<Item = u16> {
+        self.pinned.iter().copied().filter(|&port| !self.stops.closes_cleanly(port))
     }
 
     pub fn longest(&self) -> Duration {
@@ -134,7 +152,7 @@ impl Scene<'_> {
 
     /// A Service never moves a connection, so however long the app is held, it exits with requests on them.
     fn kept(&self) -> Option<Risk> {
-        let port = self.pinned.first()?;
+        let port = self.cut_ports().next()?;
         Some(Risk {
             loss: loss_of(self.seen.mean_in_flight),
             cause: Cause::KeptConnections,

@@ -46,7 +46,7 @@ impl Remedy {
     /// `spec` is the policy as it is.
     pub fn new(spec: GracefulPolicySpec, template: Value, scene: &Scene, around: &Surroundings) -> Self {
         let mut remedy = Self { spec, template, proxied: BTreeSet::new(), changes: Vec::new() };
-        for &port in &scene.pinned {
+        for port in scene.cut_ports() {
             if let Err(obstacle) = remedy.proxy(port, around) {
                 remedy.advise(format!(
                     "Clients keep their connections to port {port}, but {obstacle}. Have the app close each after its \

@@ -89,6 +89,25 @@ fn long_requests_and_a_long_lag_raise_only_their_own_limits() {
 }
 
 #[test]
+fn a_pool_whose_stops_have_lost_nothing_needs_no_proxy_and_no_full_wait() {
+    let advice_after = |verdicts: [Value; 3]| {
+        let stop = |(uid, verdict): (usize, Value)| {
+            let pool = json!([{"port": 8080, "reason": "OldConnections"}]);
+            let time = k8s_openapi::jiff::Timestamp::now().to_string();
+            json!({"pod": "", "uid": uid.to_string(), "time": time, "outcome": "", "message": "", "heldMs": 31_000, "verdict": verdict, "waitedInVainFor": pool})
+        };
+        let mut record = policy("LagRecord", "deployment.web", &json!({"workload": "deployment/web", "lagsMs": []}));
+        record["status"] = json!({"stops": Vec::from_iter(verdicts.into_iter().enumerate().map(stop))});
+        Case { others: vec![record], ..case().kept_alive() }.diagnosis()
+    };
+    let graceful = advice_after([json!({}), json!({}), json!({})]);
+    assert!(!graceful.needs_policy);
+    assert_eq!(gist(&graceful.with_lull.blunt), (Loss::None, None, 5));
+    let blunt = advice_after([json!({}), json!({"cut": 1}), json!({})]);
+    assert_eq!(blunt.policy["spec"], json!({"proxy": [{"port": "http"}]}));
+}
+
+#[test]
 fn kept_connections_get_the_proxy_with_a_name_for_its_port_before_the_service_uses_that() {
     let diagnosis = case().kept_alive().diagnosis();
     assert_eq!(gist(&diagnosis.today.blunt).1, Some(Cause::KeptConnections));

@@ -7,6 +7,7 @@ mod watch;
 use crate::{
     agent::AGENTS_AT_ONCE,
     connection::{Cluster, Flags},
+    history::verdict_of,
     objects::{NextPod, Objects},
     output::{self, Finding, table},
     terminal::printable,
@@ -21,7 +22,7 @@ use lull_admission::{
     trouble::{Trouble, TroubleKind},
     workload::WorkloadId,
 };
-use lull_crds::Pods;
+use lull_crds::{Pods, StopRecord};
 use lull_resolve::{Revision, pod::Pod};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -71,6 +72,7 @@ struct Row {
     terminating: BTreeMap<String, Terminating>,
     /// The longest that its last stops went on getting requests.
     lag_seconds: Option<f64>,
+    last_stop: Option<StopRecord>,
     #[serde(skip)]
     trouble: Option<TroubleKind>,
     #[serde(skip)]
@@ -131,6 +133,7 @@ fn add_workload(rows: &mut Rows, workload: &Value, objects: &Objects) {
     row.desired = workload["spec"]["replicas"].as_u64().or(workload["status"]["desiredNumberScheduled"].as_u64());
 
     row.lag_seconds = objects.lag(&id).map(|lag| lag.as_secs_f64());
+    row.last_stop = objects.stops(&id).all().last().cloned();
 
     let template = template(workload).unwrap_or_default();
     let Some(policy) = objects.policy_name(&row.namespace, &template) else { return };
@@ -190,7 +193,7 @@ fn add_pod(rows: &mut Rows, pod: &Value, not_ready: Option<String>, objects: &Ob
 }
 
 impl Row {
-    fn cells(&self) -> [String; 8] {
+    fn cells(&self) -> [String; 9] {
         [
             self.namespace.clone(),
             self.workload.clone(),
@@ -200,6 +203,7 @@ impl Row {
             self.counts.stale.to_string(),
             self.counts.missed.to_string(),
             self.lag_seconds.map(|lag| format!("{lag:.1}s")).unwrap_or_default(),
+            self.last_stop.as_ref().map(verdict_of).unwrap_or_default(),
         ]
     }
 
@@ -227,8 +231,8 @@ impl fmt::Display for Status {
         if self.items.is_empty() {
             return writeln!(f, "No workloads found.");
         }
-        let head =
-            ["NAMESPACE", "WORKLOAD", "POLICY", "READY", "PROTECTED", "STALE", "MISSED", "LAG"].map(String::from);
+        let head = ["NAMESPACE", "WORKLOAD", "POLICY", "READY", "PROTECTED", "STALE", "MISSED", "LAG", "LAST-STOP"]
+            .map(String::from);
         writeln!(f, "{}", table([head].into_iter().chain(self.items.iter().map(Row::cells))))?;
         for row in &self.items {
             let notes = row.notes();

@@ -32,6 +32,8 @@ use tokio_util::task::TaskTracker;
 const SERVING_TICK: Duration = Duration::from_millis(970);
 const CHECKING_TICK: Duration = Duration::from_millis(250);
 const STOPPING_TICK: Duration = Duration::from_millis(100);
+/// Round the app's SIGTERM, the verdict needs to tell a farewell from the requests just before it.
+const EXIT_TICK: Duration = Duration::from_millis(10);
 /// How long an agent that is ending waits for the requests of held sidecars' `httpGet` hooks.
 const LAST_HOOKS_LIMIT: Duration = Duration::from_secs(5);
 /// Where a restart must run the start's steps again, the listeners are looked at often enough to see the app's port closed.
@@ -88,7 +90,7 @@ impl Agent {
         let saved = files.as_ref().and_then(Files::load);
         let has_served = saved.as_ref().is_some_and(|saved| saved.served);
         let own_sockets = pod.dialer.own.clone();
-        let observer = Observer::new(plan.clone(), has_served, own_sockets.clone(), proxy.clone(), ownership, origin);
+        let observer = Observer::new(plan.clone(), has_served, pod.dialer.clone(), proxy.clone(), ownership, origin);
         let (lifecycle, first_effects) = Lifecycle::start(plan.clone(), saved);
         let (handle, inbox) = inbox::channel(origin);
 
@@ -166,6 +168,9 @@ impl Agent {
         while let Ok(message) = self.inbox.try_recv() {
             self.receive(message);
         }
+        if let Some(verdict) = self.observer.take_verdict() {
+            self.step(verdict);
+        }
         self.step(Event::Terminated);
         // A hook that comes from now on must find no loop, and not wait for one.
         self.inbox.close();
@@ -218,7 +223,8 @@ impl Agent {
 
         // The next tick is set first, so that it is late after a stall at any point of this one. The step's effects
         // may bring it forward.
-        let next_tick = Instant::now() + tick_period(self.lifecycle.phase());
+        let period = if self.observer.wants_quick_looks() { EXIT_TICK } else { tick_period(self.lifecycle.phase()) };
+        let next_tick = Instant::now() + period;
         let was_due = std::mem::replace(&mut self.next_tick, next_tick);
         match self.observer.look(was_due) {
             Some(reading) => Event::from_reading(reading).into_iter().for_each(|event| self.step(event)),
@@ -329,6 +335,10 @@ impl Agent {
                 self.observer.set_watch(watch);
                 self.next_tick = Instant::now();
             }
+            Effect::WatchExit(is_wanted) => {
+                self.observer.watch_exit(is_wanted);
+                self.next_tick = Instant::now();
+            }
             Effect::DismissStepRunner => self.waiters.release(&Waiter::StepRunner),
             Effect::RunOwnHook(container) => self.waiters.release(&Waiter::OwnHook(container)),
             Effect::Release(container) => self.waiters.release(&Waiter::Hook(container)),
@@ -346,8 +356,11 @@ impl Agent {
     }
 
     fn report(&mut self, report: Report) {
-        if report.finished {
-            tracing::info!(report = %serde_json::json!(report), "stopped");
+        match report.verdict {
+            Some(verdict) if verdict.is_clean() => tracing::info!(report = %serde_json::json!(report), "{verdict}"),
+            Some(verdict) => tracing::warn!(report = %serde_json::json!(report), "{verdict}"),
+            None if report.finished => tracing::info!(report = %serde_json::json!(report), "stopped"),
+            None => {}
         }
         if let Some(files) = &self.files {
             // The termination message is read when the agent ends, and must not tell of an old restart.

@@ -3,7 +3,7 @@
 
 use crate::{
     kernel::proc,
-    net::OwnSockets,
+    net::{Dialer, OwnSockets},
     observer::Observer,
     traffic::{Input, Watch},
 };
@@ -44,7 +44,14 @@ impl Look {
         let plan = Arc::new(Plan::decode(&self.plan).context("the plan can't be read")?);
         let origin = Instant::now();
         let length = Duration::from_secs(self.seconds);
-        let mut observer = Observer::new(plan, false, OwnSockets::default(), None, None, origin);
+        let mut observer = Observer::new(
+            plan,
+            false,
+            Dialer { pod_ip: Ipv4Addr::LOCALHOST.into(), own: OwnSockets::default() },
+            None,
+            None,
+            origin,
+        );
         // The kubelet never probes this container, so its address has to be guessed.
         let kubelet = [self.host_ip, proc::default_gateway(), Some(AMBIENT_KUBELET)].into_iter().flatten().collect();
         observer.tell(Input::KubeletAtOneOf(kubelet));

@@ -79,6 +79,15 @@ impl Lister {
         self.list(StateFlags::CLOSE_WAIT, ExtensionFlags::INFO, None, |record| record.socket().map(&mut each))
     }
 
+    /// Calls `each` with every connection on the filter's ports that the pod has closed before its peer did.
+    pub fn closed_first(&mut self, filter: &PortFilter, mut each: impl FnMut(Socket)) -> io::Result<()> {
+        let states = StateFlags::FIN_WAIT2 | StateFlags::TIME_WAIT;
+        self.list(states, ExtensionFlags::empty(), filter.for_listings(), |record| {
+            record.ends().into_iter().for_each(&mut each);
+            Ok(())
+        })
+    }
+
     fn list<E: From<io::Error>>(
         &mut self,
         states: StateFlags,

@@ -1,11 +1,11 @@
-//! What Linux tells an unprivileged process of the sockets in its network namespace, and of its CPU.
+//! What Linux tells an unprivileged process of the sockets in its network namespace.
 
-pub mod cgroup;
 pub mod diag;
 pub mod ownership;
 pub mod port_filter;
 pub mod proc;
 mod record;
 pub mod udp;
+pub mod unix;
 
 pub use record::{Connection, ListeningSocket};

@@ -33,7 +33,7 @@ impl Ownership {
 }
 
 /// Returns `None` if a process hides its files, as one of another user does. Then any listener may be the app's.
-fn sockets_of_the_app() -> Option<HashSet<u32>> {
+pub fn sockets_of_the_app() -> Option<HashSet<u32>> {
     let mut inodes = HashSet::new();
     for process in descendants(std::process::id().cast_signed()) {
         for file in open_files(process.pid) {

@@ -17,6 +17,11 @@ impl PortFilter {
         Self { bytecode: (ports.len() <= MOST_PORTS).then(|| bytecode(&ports)), ports }
     }
 
+    /// Leaves nothing out.
+    pub fn all() -> Self {
+        Self { ports: Vec::new(), bytecode: None }
+    }
+
     pub fn ports(&self) -> &[u16] {
         &self.ports
     }
@@ -36,7 +41,7 @@ impl PortFilter {
         const KEEP: SockFilter = SockFilter::new(KEEP_BYTES, 0, 0, u32::MAX);
         const LEAVE_OUT: SockFilter = SockFilter::new(KEEP_BYTES, 0, 0, 0);
 
-        if self.ports.len() > MOST_PORTS {
+        if self.bytecode.is_none() {
             return vec![KEEP];
         }
         let mut program = vec![SockFilter::new(LOAD_U16, 0, 0, LOCAL_PORT_OFFSET)];

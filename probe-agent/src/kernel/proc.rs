@@ -1,5 +1,6 @@
 //! The facts that only /proc has.
 
+use crate::verdict::Resets;
 use std::{
     collections::{HashMap, HashSet},
     fs::{self, File},
@@ -33,32 +34,12 @@ pub fn default_gateway() -> Option<IpAddr> {
     })
 }
 
-/// The share of about the last 10 s in which some task on the node waited for a CPU. Not every kernel keeps it.
-pub fn cpu_pressure() -> Option<f64> {
-    share_waiting(&fs::read_to_string("/proc/pressure/cpu").ok()?)
-}
-
-fn share_waiting(pressure: &str) -> Option<f64> {
-    let percent: u8 = pressure.strip_prefix("some avg10=")?.split('.').next()?.parse().ok()?;
-    Some(f64::from(percent) / 100.0)
-}
-
-/// How the node's cores have spent their time, all together.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct CpuTicks {
-    /// Includes the time that a hypervisor took from the cores.
-    pub busy: u64,
-    pub idle: u64,
-}
-
-pub fn cpu_ticks() -> Option<CpuTicks> {
-    ticks_in(&BufReader::new(File::open("/proc/stat").ok()?).lines().next()?.ok()?)
-}
-
-fn ticks_in(row: &str) -> Option<CpuTicks> {
-    let ticks: Vec<u64> = row.split_whitespace().skip(1).map_while(|ticks| ticks.parse().ok()).collect();
-    let [user, nice, system, idle, iowait, irq, softirq, steal, ..] = ticks[..] else { return None };
-    Some(CpuTicks { busy: user + nice + system + irq + softirq + steal, idle: idle + iowait })
+/// How many resets this network namespace has sent.
+pub fn resets() -> Option<Resets> {
+    let sent = counter(&fs::read_to_string("/proc/net/snmp").ok()?, "Tcp:", "OutRsts")?;
+    let extended = fs::read_to_string("/proc/net/netstat").ok()?;
+    let aborts = counter(&extended, "TcpExt:", "TCPAbortOnData")? + counter(&extended, "TcpExt:", "TCPAbortOnClose")?;
+    Some(Resets { sent, aborts })
 }
 
 /// For each of these inodes, whether its socket's pingpong bit is clear. A socket that can't be read is left out.
@@ -86,22 +67,4 @@ fn inode_and_overdue(row: &str) -> Option<(u32, bool)> {
     const PINGPONG_BIT: u32 = 1;
     let column = |index: usize| row.split_whitespace().nth(index)?.parse::<u32>().ok();
     Some((column(INODE_COLUMN)?, column(ACK_MODE_COLUMN)? & PINGPONG_BIT == 0))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_core_that_waits_for_a_disk_is_idle_and_one_that_was_stolen_is_busy() {
-        assert_eq!(ticks_in("cpu  1 2 4 8 16 32 64 128 256 512"), Some(CpuTicks { busy: 231, idle: 24 }));
-        assert_eq!(ticks_in("cpu  1 2"), None);
-    }
-
-    #[test]
-    fn pressure_is_the_share_of_the_last_ten_seconds_in_whole_percents() {
-        let pressure = "some avg10=80.84 avg60=46.59 avg300=18.09 total=590334827\nfull avg10=0.00 avg60=0.00\n";
-        assert_eq!(share_waiting(pressure), Some(0.8));
-        assert_eq!(share_waiting(""), None);
-    }
 }

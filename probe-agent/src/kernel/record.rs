@@ -8,7 +8,11 @@ use netlink_packet_sock_diag::{
     },
     inet::InetResponseHeader,
 };
-use std::{io, net::SocketAddr, time::Duration};
+use std::{
+    io,
+    net::{IpAddr, SocketAddr},
+    time::Duration,
+};
 
 /// The size of `struct inet_diag_msg`.
 const HEADER: usize = 72;
@@ -20,6 +24,7 @@ const TCP_INFO: usize = 160;
 #[derive(Clone, Copy, Debug)]
 pub struct ListeningSocket {
     pub listener: Listener,
+    pub address: IpAddr,
     pub inode: u32,
     /// The kernel drops new handshakes until the app accepts a connection.
     pub is_full: bool,
@@ -51,6 +56,7 @@ impl<'a> Record<'a> {
         let id = &header.socket_id;
         ListeningSocket {
             listener: Listener { id: u64::from_ne_bytes(id.cookie), port: id.source_port },
+            address: id.source_address.to_canonical(),
             inode: header.inode,
             // A listener's two queues are the connections that wait to be accepted, and its backlog.
             is_full: header.recv_queue > header.send_queue,
@@ -60,11 +66,16 @@ impl<'a> Record<'a> {
 
     pub fn connection(&self) -> io::Result<Connection> {
         if self.header.state == TCP_SYN_RECV
-            && let Some(socket) = self.decode(&[0; TCP_INFO])
+            && let Some(socket) = self.ends()
         {
             return Ok(Connection::HalfOpen(socket));
         }
         Ok(Connection::Open { socket: self.socket()?, inode: self.header.inode })
+    }
+
+    /// Only its addresses, which is all that is left of a connection in `TIME_WAIT`.
+    pub fn ends(&self) -> Option<Socket> {
+        self.decode(&[0; TCP_INFO])
     }
 
     pub fn socket(&self) -> io::Result<Socket> {

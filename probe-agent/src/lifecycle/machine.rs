@@ -46,6 +46,7 @@ struct StopOfUnknownCause {
 #[derive(Clone, Debug, Default)]
 struct LastSent {
     watch: Watch,
+    watches_exit: bool,
     weight_percent: Option<u8>,
     saved: Option<Saved>,
     /// The last report, with the phase that it was written in.
@@ -289,6 +290,12 @@ impl Lifecycle {
             self.effects.push(Effect::Watch(watch));
         }
 
+        let watches_exit = self.state.watches_exit();
+        if self.last_sent.watches_exit != watches_exit {
+            self.last_sent.watches_exit = watches_exit;
+            self.effects.push(Effect::WatchExit(watches_exit));
+        }
+
         if let Some(start) = self.state.to_save(&self.pod) {
             let unready = if start.serving { self.pod.readiness.unready(now) } else { BTreeSet::new() };
             let app_listeners = self.pod.readiness.app_listeners();
@@ -311,7 +318,17 @@ impl Lifecycle {
             Event::PodEnding => self.on_pod_ending(now),
             Event::Terminated => self.on_terminated(),
             Event::AppWatched => self.pod.app_process = AppProcess::Watched,
-            Event::AppExited => self.pod.app_process = AppProcess::Unwatched,
+            Event::AppExited => {
+                self.pod.app_process = AppProcess::Unwatched;
+                if let State::Stopping(stop) = &mut self.state {
+                    stop.note_exit(now);
+                }
+            }
+            Event::Judged { verdict, port_closed } => {
+                if let State::Stopping(stop) = &mut self.state {
+                    stop.note_verdict(verdict, port_closed, now);
+                }
+            }
             Event::AppListensOnNothing => {
                 if let State::Stopping(stop) = &mut self.state {
                     stop.app_listens_on_nothing = true;
@@ -489,11 +506,12 @@ impl Lifecycle {
 }
 
 impl LastSent {
-    /// A report is written once in each phase, and again if the stop turns out to be of another kind.
+    /// A report is written once in each phase, with its verdict, and again if the stop turns out to be of another kind.
     fn report(&mut self, phase: Phase, report: Report, effects: &mut Vec<Effect>) {
         let is_sent = self.report.as_ref().is_some_and(|(sent_phase, sent)| {
             *sent_phase == phase
                 && (sent.restart, &sent.unheld, &sent.killed) == (report.restart, &report.unheld, &report.killed)
+                && sent.verdict == report.verdict
         });
         if !is_sent {
             self.report = Some((phase, report.clone()));

@@ -8,7 +8,7 @@ use crate::{
     Time,
     traffic::{Listener, Reading, Snapshot, TrafficDetails, Watch},
 };
-use lull_plan::{Brief, Plan, Report, StopStep, WarmupResult};
+use lull_plan::{Brief, Plan, Report, StopStep, Verdict, WarmupResult};
 
 #[derive(Clone, Debug)]
 pub enum Event {
@@ -83,6 +83,11 @@ pub enum Event {
     },
     /// The agent's own preStop hook has run, which it does only when the whole pod ends.
     PodEnding,
+    /// What the app's exit did, as `Effect::WatchExit` asked. The lifecycle adds its times.
+    Judged {
+        verdict: Verdict,
+        port_closed: Option<Time>,
+    },
     /// The agent has had SIGTERM, and exits once this step's effects are carried out.
     Terminated,
     /// Someone wants the stop's waits cut short. Its steps still run.
@@ -111,6 +116,8 @@ pub enum Effect {
     /// Give the pod's entry this many hundredths of its full weight.
     SetWeight(u8),
     Watch(Watch),
+    /// Begin or cease to watch what the app's exit does to its clients.
+    WatchExit(bool),
     /// Let the step runner exit.
     DismissStepRunner,
     /// Have this container's preStop hook start the container's own.

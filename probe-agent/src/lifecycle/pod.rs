@@ -5,7 +5,7 @@ use super::{
     registration::Registration,
 };
 use crate::Time;
-use lull_plan::{Brief, Irreplaceable, Plan, WarmupResult};
+use lull_plan::{Brief, Irreplaceable, Lessons, Plan, WarmupResult};
 use std::{sync::Arc, time::Duration};
 
 #[derive(Clone, Debug)]
@@ -31,6 +31,8 @@ pub struct Pod {
     pub briefed_irreplaceable: Option<Irreplaceable>,
     /// The deletion's grace period, if that is shorter than the pod's.
     pub short_grace: Option<Duration>,
+    /// What the last brief says of the workload's earlier stops, unless the policy ignores that.
+    pub lessons: Lessons,
 }
 
 impl Pod {
@@ -49,6 +51,7 @@ impl Pod {
             ramp: Ramp::BEGINNING,
             briefed_irreplaceable: None,
             short_grace: None,
+            lessons: Lessons::default(),
             plan,
         }
     }
@@ -57,9 +60,18 @@ impl Pod {
     pub fn note_brief(&mut self, brief: &Brief, now: Time) {
         self.briefed_irreplaceable = brief.irreplaceable;
         self.short_grace = self.short_grace.into_iter().chain(brief.grace).min();
+        if !self.plan.shutdown.ignores_history {
+            self.lessons.clone_from(&brief.history);
+            self.readiness.unused_ports.clone_from(&brief.history.unused_ports);
+        }
         if let Some(ready) = &brief.ready {
             self.readiness.note_verdicts(ready, now);
         }
+    }
+
+    /// The grace period, if that is too short for the plan's limits.
+    pub fn deadline(&self) -> Option<Duration> {
+        self.short_grace.into_iter().chain(self.plan.shutdown.short_grace).min()
     }
 
     /// `None` too if the policy says to hold the pod like any other.

@@ -30,6 +30,10 @@ pub struct Readiness {
     has_listened: bool,
     /// Since when a port has listened that carries traffic and that no container declares.
     other_port_since: Option<Time>,
+    /// One of the ports that the start waits for has listened at some time.
+    has_listened_as_expected: bool,
+    /// The declared ports that nothing listened on in the workload's last pod.
+    pub unused_ports: BTreeSet<u16>,
     /// When the listeners were last seen.
     looked_at: Option<Time>,
 }
@@ -60,6 +64,8 @@ impl Readiness {
             open_ports: Some(BTreeSet::new()),
             has_listened: false,
             other_port_since: None,
+            has_listened_as_expected: false,
+            unused_ports: BTreeSet::new(),
             looked_at: None,
         }
     }
@@ -77,6 +83,8 @@ impl Readiness {
     pub fn note_listeners(&mut self, plan: &Plan, listeners: Option<&[Listener]>, now: Time) -> Vec<Gone> {
         self.open_ports = listeners.map(|listeners| listeners.iter().map(|listener| listener.port).collect());
         self.has_listened |= self.open_ports.iter().flatten().any(|&port| plan.ports.carries_traffic(port));
+        self.has_listened_as_expected |=
+            self.open_ports.as_ref().is_none_or(|open| !open.is_disjoint(&plan.ports.expected));
         let is_other_port = |&port: &u16| plan.ports.carries_traffic(port) && !plan.is_declared(port);
         let other_port_listens = self.open_ports.iter().flatten().any(is_other_port);
         self.other_port_since = other_port_listens.then(|| self.other_port_since.unwrap_or(now));
@@ -169,6 +177,14 @@ impl Readiness {
         self.app().is_some_and(Health::fails_its_probe)
     }
 
+    /// The declared ports that a start waits for, if this pod has had time to show that it opens none of them.
+    pub fn ports_never_opened(&self, plan: &Plan, now: Time) -> BTreeSet<u16> {
+        let has_had_time = self.app().is_some_and(|app| now >= app.since + EXPECTED_PORT_LIMIT);
+        let was_known = plan.ports.expected.is_subset(&self.unused_ports);
+        let is_shown = !self.has_listened_as_expected && (has_had_time || was_known);
+        if is_shown { plan.ports.expected.clone() } else { BTreeSet::new() }
+    }
+
     pub fn has_listened(&self) -> bool {
         self.has_listened
     }
@@ -222,11 +238,16 @@ impl Readiness {
         let mut awaited: Vec<&u16> = ports.required.difference(open).collect();
         // Any one of the expected ports will do.
         let serves_elsewhere = self.other_port_since.is_some_and(|since| now >= since + OTHER_PORT_LIMIT);
-        if app_is_young && !serves_elsewhere && ports.expected.is_disjoint(open) {
+        let never_listens = ports.expected.is_subset(&self.unused_ports);
+        if app_is_young && !serves_elsewhere && !never_listens && ports.expected.is_disjoint(open) {
             awaited.extend(ports.expected.difference(&ports.required));
         }
-        let mut problems: Vec<String> =
-            awaited.into_iter().map(|port| format!("port {port}: nothing listens on it")).collect();
+        let describe = |&port: &u16| {
+            let is_proxied = plan.proxy.iter().any(|proxied| proxied.app_port == port);
+            let place = if is_proxied { " at the address that the proxy calls" } else { "" };
+            format!("port {port}: nothing listens on it{place}")
+        };
+        let mut problems: Vec<String> = awaited.into_iter().map(describe).collect();
 
         let should_listen = ports.expects_any && (app_is_young || self.has_listened);
         if should_listen && !open.iter().any(|&port| ports.carries_traffic(port)) {

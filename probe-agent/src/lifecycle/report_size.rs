@@ -5,16 +5,33 @@ use serde::Serialize;
 
 const LARGEST_REPORT: usize = 2047;
 
-/// Takes from the longest list until the report fits. Each list keeps its count and its first member.
+/// The kinds of traffic, and the ports, that a report has room for in each of its sets.
+const LARGEST_SET: usize = 4;
+/// Shorter words than these would not tell what failed.
+const SHORTEST_TEXT: usize = 60;
+
+/// Takes from the longest list until the report fits. Each list keeps its count, and its first member if there is room.
 pub fn fit(mut report: Report) -> Report {
+    report.waited_in_vain_for = report.waited_in_vain_for.into_iter().take(LARGEST_SET).collect();
+    report.shortcuts = report.shortcuts.into_iter().take(LARGEST_SET).collect();
+    report.unused_ports = report.unused_ports.into_iter().take(LARGEST_SET).collect();
     while encoded_size(&report) > LARGEST_REPORT {
         let mut lists = lists(&mut report);
         lists.sort_by_key(|list| list.size());
-        if !lists.into_iter().rev().any(|list| list.shrink()) {
+        if !lists.into_iter().rev().any(|list| list.shrink()) && !drop_a_detail(&mut report) {
             break;
         }
     }
     report
+}
+
+/// Takes the last member of the least important list that has one. Returns false if none has.
+fn drop_a_detail(report: &mut Report) -> bool {
+    let Report { taken_for_idle, handed_over, passed_over, stayed_busy, cut_off, dropped, waited_in_vain_for, .. } =
+        report;
+    [taken_for_idle, handed_over, passed_over, stayed_busy, cut_off].into_iter().any(|list| list.first.pop().is_some())
+        || waited_in_vain_for.pop_last().is_some()
+        || dropped.pop_last().is_some()
 }
 
 fn lists(report: &mut Report) -> [&mut dyn List; 8] {
@@ -53,7 +70,7 @@ impl<T: Member> List for Sample<T> {
             return true;
         }
         match self.first.first_mut().and_then(T::free_text) {
-            Some(text) if !text.is_empty() => {
+            Some(text) if text.len() > SHORTEST_TEXT => {
                 text.truncate(text.floor_char_boundary(text.len() * 3 / 4));
                 true
             }
@@ -94,7 +111,8 @@ fn encoded_size(value: &impl Serialize) -> usize {
 mod tests {
     use super::*;
     use lull_plan::{
-        Caller, CallerClass, ClientConnection, Harm, ReportVersion, Silence, StopStep, ThinEvidence, WaitEnd,
+        Caller, CallerClass, ClientConnection, Harm, HoldReason, PortTraffic, ReportVersion, Silence, StopStep,
+        ThinEvidence, Verdict, WaitEnd,
     };
     use std::{net::IpAddr, time::Duration};
 
@@ -110,6 +128,8 @@ mod tests {
         let peer: IpAddr = peer.parse().unwrap();
         let connections = || sample(ClientConnection { peer: (peer, u16::MAX).into(), port: u16::MAX }.into());
         let day = Duration::from_secs(86_400);
+        let traffic =
+            || (60_000..60_064).map(|port| PortTraffic { port, reason: HoldReason::RegularCallers }).collect();
         Report {
             lag: Some(day),
             version: ReportVersion::default(),
@@ -138,11 +158,22 @@ mod tests {
             dropped: Harm::OnlyPod.dropped().collect(),
             no_successor: true,
             short_grace: true,
+            waited_in_vain_for: traffic(),
+            shortcuts: traffic(),
+            unused_ports: (60_000..60_064).collect(),
+            verdict: Some(Verdict {
+                cut: u32::MAX,
+                refused: u32::MAX,
+                unclear: u32::MAX,
+                still_connecting: true,
+                listened: day,
+                exit: day,
+            }),
         }
     }
 
     #[test]
-    fn the_fullest_report_is_cut_to_under_2_kib_and_keeps_its_counts_and_a_member_in_each_list() {
+    fn the_fullest_report_is_cut_to_under_2_kib_and_keeps_its_verdict_its_counts_and_its_errors() {
         for letter in ["x", "é", "\u{1}"] {
             let full = fullest(&letter.repeat(500), LONGEST_ADDRESS);
             assert!(encoded_size(&full) > 2048);
@@ -150,10 +181,9 @@ mod tests {
             assert!(encoded_size(&fitted) < 2048);
             let parties = |report: &Report| {
                 let Report { cut_off, stayed_busy, passed_over, taken_for_idle, handed_over, .. } = report;
-                [cut_off, stayed_busy, passed_over, taken_for_idle, handed_over]
-                    .map(|list| (list.count, list.first[0].clone()))
+                [cut_off, stayed_busy, passed_over, taken_for_idle, handed_over].map(|list| list.count)
             };
-            assert_eq!(parties(&fitted), parties(&full));
+            assert_eq!((parties(&fitted), fitted.verdict), (parties(&full), full.verdict));
             let Report { failed_hooks, failed_steps, .. } = fitted;
             assert_eq!([failed_hooks.count, failed_steps.count], [usize::MAX; 2]);
             assert!(failed_hooks.first[0].starts_with(&letter.repeat(10)), "{failed_hooks:?}");
@@ -166,7 +196,13 @@ mod tests {
 
     #[test]
     fn a_report_that_fits_is_left_whole() {
-        let report = Report { killed: Sample::default(), dropped: [].into(), ..fullest("exit status: 1", "10.0.0.7") };
+        let full = fullest("exit status: 1", "10.0.0.7");
+        let report = Report {
+            cut_off: full.cut_off,
+            failed_steps: full.failed_steps,
+            verdict: full.verdict,
+            ..Report::default()
+        };
         assert_eq!(fit(report.clone()), report);
     }
 }

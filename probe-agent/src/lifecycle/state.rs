@@ -122,10 +122,16 @@ impl State {
             Self::Serving => Watch::Learn,
             Self::Starting(_) if pod.readiness.has_listened() && self.may_take_traffic(pod, now) => Watch::Learn,
             Self::Starting(_) | Self::Ended(_) => Watch::Off,
-            Self::Stopping(stop) if stop.is_done_with_traffic() => Watch::Off,
+            Self::Stopping(stop) if stop.is_over() && stop.cause() != Cause::Deletion => Watch::Off,
             Self::Stopping(stop) if stop.phase() >= Phase::Draining => Watch::Work,
             Self::Stopping(_) => Watch::Arrivals,
         }
+    }
+
+    /// Whether the app may begin its exit at any moment, or has.
+    pub fn watches_exit(&self) -> bool {
+        let Self::Stopping(stop) = self else { return false };
+        stop.phase() >= if stop.own_hooks_are_due { Phase::Draining } else { Phase::Finishing }
     }
 
     pub fn blockers(&self, pod: &Pod, now: Time) -> Vec<String> {

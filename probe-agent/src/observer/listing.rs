@@ -5,7 +5,8 @@ use crate::{
     kernel::{Connection, ListeningSocket, diag::Lister, ownership::Ownership, port_filter::PortFilter, proc},
     traffic::Socket,
 };
-use std::io;
+use lull_plan::ClientConnection;
+use std::{collections::BTreeSet, io};
 
 /// This many connections fit in the agent's default memory limit.
 const MOST_CONNECTIONS: usize = 50_000;
@@ -82,6 +83,15 @@ impl PodSockets {
         lister.abandoned(each)?;
         self.lister = Some(lister);
         Ok(())
+    }
+
+    /// The connections on the filter's ports that the pod has closed before its peer did.
+    pub fn closed_first(&mut self, filter: &PortFilter) -> io::Result<BTreeSet<ClientConnection>> {
+        let mut lister = self.take_lister()?;
+        let mut closed = BTreeSet::new();
+        lister.closed_first(filter, |socket| _ = closed.insert(socket.into()))?;
+        self.lister = Some(lister);
+        Ok(closed)
     }
 
     fn try_listeners(&mut self) -> io::Result<Vec<ListeningSocket>> {

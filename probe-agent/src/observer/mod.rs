@@ -2,42 +2,44 @@
 
 mod close_feed;
 mod datagrams;
+mod exit;
 mod listing;
 mod opens;
 mod overflows;
 mod pace;
-mod pressure;
 mod streams;
-mod throttling;
 mod ties;
 mod udp_roles;
+mod unix;
 
 use crate::{
     Time,
-    kernel::{Connection, cgroup::CpuStat, diag::Close, ownership::Ownership, port_filter::PortFilter, proc},
-    net::OwnSockets,
+    kernel::{Connection, ListeningSocket, diag::Close, ownership::Ownership, port_filter::PortFilter, proc},
+    net::{Dialer, OwnSockets},
     proxy::Proxy,
     traffic::{
-        Accepts, Ambient, Input, Lateness, Listener, Listing, Look, Output, ProxiedArrivals, ProxiedStream, Reading,
-        Socket, Traffic, Watch, classify::Class,
+        Accepts, Ambient, Input, Listener, Listing, Look, Output, ProxiedArrivals, ProxiedStream, Reading, Socket,
+        Traffic, Watch, classify::Class,
     },
 };
 use close_feed::CloseFeed;
 use datagrams::DatagramCounter;
+use exit::ExitWatch;
 use listing::{ListingError, PodSockets};
 use lull_plan::{Observation, Plan, Sample, WaitEnd};
 use opens::Opens;
 use overflows::Overflows;
 use pace::Pace;
-use pressure::Pressure;
 use rustix::time::{ClockId, clock_gettime};
 use std::{
+    collections::BTreeSet,
+    net::IpAddr,
     sync::Arc,
     time::{Duration, SystemTime},
 };
 use streams::Streams;
-use throttling::Throttling;
 use tokio::time::Instant;
+use unix::UnixApp;
 
 /// At most this many closes are read before a look, so that a flood of them can't starve the probes.
 const CLOSES_AT_ONCE: usize = 4096;
@@ -49,6 +51,8 @@ pub struct Observer {
     traffic: Traffic,
     origin: Instant,
     own: OwnSockets,
+    /// Where callers reach the pod.
+    address: IpAddr,
     proxy: Option<Proxy>,
     /// The ports on which the kernel is asked for connections and closes.
     filter: PortFilter,
@@ -62,9 +66,12 @@ pub struct Observer {
     overflows: Overflows,
     streams: Streams,
     pace: Pace,
-    pressure: Pressure,
-    cpu_stat: Option<CpuStat>,
-    throttling: Throttling,
+    /// The ports that carry traffic and listened at the last listing.
+    listening: BTreeSet<u16>,
+    /// Only for a wrapped app, until that listens on TCP.
+    unix_app: Option<UnixApp>,
+    /// `None` until just before SIGTERM.
+    exit: Option<ExitWatch>,
     /// The connections to clients, the proxy's or Istio's, on which the kernel still has bytes queued.
     undelivered: Vec<Socket>,
     /// Why the last listing failed, which keeps a lasting failure from flooding the log.
@@ -76,7 +83,7 @@ impl Observer {
     pub fn new(
         plan: Arc<Plan>,
         restarted: bool,
-        own: OwnSockets,
+        Dialer { pod_ip, own }: Dialer,
         proxy: Option<Proxy>,
         ownership: Option<Ownership>,
         origin: Instant,
@@ -90,15 +97,15 @@ impl Observer {
         if plan.callers.allows_for_mesh() && plan.ports.ignored.contains(&ISTIO_INBOUND) {
             traffic.step(Input::ProxyListensOn(ISTIO_INBOUND), Time::ZERO);
         }
-        let cpu_stat = CpuStat::open();
-        let throttling = Throttling::new(cpu_stat.as_ref().and_then(CpuStat::throttled_periods).unwrap_or_default());
         Self {
             ambient: Ambient::new(&plan),
             filter: PortFilter::new(traffic.classifier().watched_ports()),
             traffic,
             origin,
             own,
+            address: pod_ip,
             proxy,
+            unix_app: ownership.is_some().then(UnixApp::default),
             sockets: PodSockets::new(ownership),
             close_feed: CloseFeed::default(),
             datagrams: DatagramCounter::default(),
@@ -107,9 +114,8 @@ impl Observer {
             overflows: Overflows::default(),
             streams: Streams::new(&plan),
             pace: Pace::default(),
-            pressure: Pressure::default(),
-            cpu_stat,
-            throttling,
+            listening: BTreeSet::new(),
+            exit: None,
             undelivered: Vec::new(),
             logged_failure: None,
             plan,
@@ -119,8 +125,6 @@ impl Observer {
     pub fn set_watch(&mut self, watch: Watch) {
         if !watch.is_stopping() {
             self.streams.handed_over = Sample::default();
-        } else if !self.is_stopping() {
-            self.pressure = Pressure::starting(proc::cpu_ticks(), self.now());
         }
         if self.traffic.watch() == Watch::Off {
             // What was accepted while nothing was watched is no traffic of the time to come.
@@ -158,13 +162,20 @@ impl Observer {
         for socket in &listeners {
             self.traffic.step(Input::PodListensOn(socket.listener.port), now);
         }
+        let ports = listeners.iter().map(|socket| socket.listener.port);
+        self.listening = ports.filter(|&port| self.plan.ports.carries_traffic(port)).collect();
         self.filter_watched_ports();
         for port in self.overflows.since_last_call(&listeners, proc::listen_drops) {
             if self.filter.ports().contains(&port) {
                 self.tell(Input::ListenerOverflowed(port));
             }
         }
-        Some(listeners.into_iter().map(|socket| socket.listener).collect())
+        if !listeners.is_empty() {
+            self.unix_app = None;
+        }
+        let on_tcp = listeners.into_iter().filter(|socket| self.can_be_reached(socket)).map(|socket| socket.listener);
+        let on_tcp: Vec<Listener> = on_tcp.collect();
+        Some(self.unix_app.as_mut().map_or(on_tcp, UnixApp::look))
     }
 
     /// Makes one tick's look, which gives a reading only in a stop and only if a listing is due. `tick_was_due` tells
@@ -191,11 +202,10 @@ impl Observer {
 
         let now = self.now();
         let look = Look {
-            lateness: Some(self.measure_lateness(due, now)),
+            due: Some(due),
             listing,
             proxied: self.collect_from_proxy(),
             streams: if is_due || watch == Watch::Off { self.collect_streams() } else { None },
-            cpu_pressure: self.read_cpu_pressure(began),
         };
         let Output { hand_over, reading, .. } = self.traffic.step(Input::Look(look), now);
         if let Some(subscriptions) = hand_over {
@@ -206,10 +216,14 @@ impl Observer {
         }
         if must_list {
             // The rule's work on a long listing may have been descheduled too.
-            let lateness = self.measure_lateness(due, self.now());
-            self.tell(Input::Late(lateness));
+            self.tell(Input::Late(due));
         }
-        reading.map(|reading| self.add_proxied_work(reading))
+        self.look_at_exit(reading.as_ref());
+        let mut reading = self.add_proxied_work(reading?);
+        if let Some(unix_app) = &mut self.unix_app {
+            unix_app.add_to(&mut reading.snapshot);
+        }
+        Some(reading)
     }
 
     /// When the app was sent the latest liveness probe that the kubelet gave up on and that it has yet to answer.
@@ -261,6 +275,12 @@ impl Observer {
         self.origin.elapsed()
     }
 
+    /// The proxy calls the app at the address that callers know, and so never reaches a listener on loopback.
+    fn can_be_reached(&self, socket: &ListeningSocket) -> bool {
+        let is_proxied = self.plan.proxy.iter().any(|proxied| proxied.app_port == socket.listener.port);
+        !is_proxied || socket.address.is_unspecified() || socket.address == self.address
+    }
+
     fn is_stopping(&self) -> bool {
         self.traffic.watch().is_stopping()
     }
@@ -269,7 +289,7 @@ impl Observer {
     fn add_proxied_work(&self, mut reading: Reading) -> Reading {
         if let Some(work) = &mut reading.snapshot.work {
             if let Some(proxy) = &self.proxy {
-                proxy.ledger.add_work_to(work, |asked_at| self.traffic.is_ordinary_request(asked_at));
+                proxy.ledger.add_work_to(work, |asked_at| self.traffic.kind_of_request(asked_at));
             }
             if work.in_flight.is_empty() {
                 // A subscription always has more on its way.
@@ -280,18 +300,6 @@ impl Observer {
         }
         reading.details.handed_over.append(&self.streams.handed_over);
         reading
-    }
-
-    fn measure_lateness(&mut self, due: Time, now: Time) -> Lateness {
-        let periods = self.cpu_stat.as_ref().and_then(CpuStat::throttled_periods);
-        Lateness { due, throttled: periods.map_or(Duration::ZERO, |periods| self.throttling.since(due, now, periods)) }
-    }
-
-    fn read_cpu_pressure(&mut self, now: Time) -> Option<f64> {
-        if !self.is_stopping() || !self.pressure.is_due(now) {
-            return None;
-        }
-        Some(self.pressure.discount_idle_cores(proc::cpu_pressure()?, proc::cpu_ticks(), now))
     }
 
     /// The caller must read the clock first, so that no arrival before that time is left behind.
@@ -315,7 +323,7 @@ impl Observer {
             return;
         }
         self.filter = PortFilter::new(self.traffic.classifier().watched_ports());
-        self.close_feed.set_filter(&self.filter);
+        self.filter_closes();
         self.pace.may_have_connections();
         // The old filter has left out whatever closed on a new port until now, which a stop must not take for silence.
         if self.is_stopping() {
@@ -335,7 +343,9 @@ impl Observer {
     fn note_close(&mut self, close: Close) {
         match close {
             Close::Socket(socket) => {
-                if self.traffic.classifier().socket(&socket, |socket| self.own.made(socket)).is_followed() {
+                let class = self.traffic.classifier().socket(&socket, |socket| self.own.made(socket));
+                self.note_close_at_exit(socket, class);
+                if class.is_followed() {
                     self.tell(Input::Closed(socket));
                 }
             }

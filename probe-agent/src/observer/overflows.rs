@@ -54,7 +54,13 @@ mod tests {
             ("a drop of an unknown kind", false, 12, None, true),
         ];
         for (what, is_full, drops, handshakes, is_overflow) in listings {
-            let socket = ListeningSocket { listener: Listener { id: 1, port: 80 }, inode: 1, is_full, drops };
+            let socket = ListeningSocket {
+                address: [0; 4].into(),
+                listener: Listener { id: 1, port: 80 },
+                inode: 1,
+                is_full,
+                drops,
+            };
             assert_eq!(overflows.since_last_call(&[socket], || handshakes) == [80], is_overflow, "{what}");
         }
     }

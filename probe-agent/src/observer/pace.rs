@@ -1,4 +1,4 @@
-//! When to look next. The pause follows what a look costs, so a pod with many connections is record_look at less often.
+//! When to look next. The pause follows what a look costs, so a pod with many connections is looked at less often.
 
 use crate::{Time, traffic::Watch};
 use std::time::Duration;

@@ -44,6 +44,11 @@ impl Counts {
 }
 
 impl ErrorCounts {
+    /// The requests and streams that the app took and did not finish.
+    pub fn failed_by_the_app(self) -> u64 {
+        self.0[Fault::App as usize] + self.0[Fault::Stream as usize]
+    }
+
     fn labelled(self) -> impl Iterator<Item = (&'static str, u64)> {
         Fault::ALL.into_iter().map(move |fault| (fault.label(), self.0[fault as usize]))
     }

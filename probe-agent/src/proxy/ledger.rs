@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     Time,
-    traffic::{ProxiedArrivals, Shape, Work, classify::Class},
+    traffic::{ProxiedArrivals, RequestKind, Shape, Work, classify::Class},
 };
 use lull_plan::ClientConnection;
 use std::{
@@ -127,15 +127,15 @@ impl Ledger {
         self.shared.batch_is_ready.notified().await;
     }
 
-    /// Adds the connections that have something in flight. `is_sure` takes the time of a connection's last request.
-    pub fn add_work_to(&self, work: &mut Work, is_sure: impl Fn(Time) -> bool) {
+    /// Adds the connections that have something in flight. `kind_of` takes the time of a connection's last request.
+    pub fn add_work_to(&self, work: &mut Work, kind_of: impl Fn(Time) -> RequestKind) {
         if self.shared.totals.in_flight.load(Relaxed) == 0 {
             return;
         }
         for client in lock(&self.shared.open).values() {
             if client.in_flight.load(Relaxed) > 0 {
                 let asked_at = Time::from_millis(client.asked_at.load(Relaxed));
-                work.add(ClientConnection { peer: client.peer, port: client.app_port }, is_sure(asked_at));
+                work.add(ClientConnection { peer: client.peer, port: client.app_port }, kind_of(asked_at));
             }
         }
     }

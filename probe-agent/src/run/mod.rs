@@ -28,6 +28,7 @@ use std::{
     time::Duration,
 };
 use supervisor::{AgentLink, Supervisor};
+use tokio::sync::oneshot;
 
 /// After this long `docker stop` kills.
 const DOCKER_LIMIT: Duration = Duration::from_secs(10);
@@ -37,7 +38,7 @@ const NOT_FOUND: u8 = 127;
 
 #[derive(clap::Args)]
 pub struct Run {
-    /// A file with a GracefulPolicy. Without one, the whole stop fits in Docker's 10 s.
+    /// A file with a GracefulPolicy. Without one, a container's whole stop fits in Docker's 10 s.
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
     /// Which policy, if the file has several.
@@ -129,8 +130,9 @@ impl Run {
         let proxy = agent.proxy();
         // The wrapper is its own step runner, so that is there from the start.
         handle.tell(Event::StepRunner { new_start: false }).await;
-        tokio::spawn(agent.run_until(std::future::pending::<()>()));
-        Ok((AgentLink { plan, handle, orders }, proxy))
+        let (app_has_ended, ended) = oneshot::channel();
+        let task = tokio::spawn(agent.run_until(ended));
+        Ok((AgentLink { plan, handle, orders, app_has_ended, task }, proxy))
     }
 
     fn pod_access(&self, plan: &Plan) -> anyhow::Result<PodAccess> {

@@ -20,10 +20,17 @@ pub struct Planned {
     pub warnings: Vec<String>,
 }
 
-/// The policy for when there is no file. Its whole stop fits in the 10 s after which Docker kills.
+/// The policy for when there is no file. In a container, its whole stop fits in the 10 s after which Docker kills.
 pub fn built_in() -> anyhow::Result<Policy> {
-    let spec = json!({"shutdown": {"maxWait": "4s", "timeout": "4s", "exitTimeout": "1500ms"}});
+    let for_docker = json!({"shutdown": {"maxWait": "4s", "timeout": "4s", "exitTimeout": "1500ms"}});
+    let spec = if is_a_containers_entrypoint() { for_docker } else { json!({}) };
     Ok(Policy { name: "built-in".into(), spec: GracefulPolicySpec::parse(&spec)?, ..Policy::default() })
+}
+
+/// `docker run --init` puts a PID 1 of its own before the entrypoint. Under systemd the parent is PID 1 too.
+fn is_a_containers_entrypoint() -> bool {
+    let is_in_a_container = ["/.dockerenv", "/run/.containerenv"].iter().any(|marker| Path::new(marker).exists());
+    std::process::id() == 1 || (is_in_a_container && std::os::unix::process::parent_id() == 1)
 }
 
 /// Reads the policy named `wanted`, or else the file's only one.
@@ -59,9 +66,12 @@ pub fn plan(mut policy: Policy, ports: &[AppPort], agent_port: Option<u16>) -> a
     if let Some(port) = agent_port {
         plan.agent_port = port;
     }
+    // The proxy takes connections whether or not it can pass them on.
+    plan.ports.required.extend(plan.proxy.iter().map(|proxied| proxied.app_port));
     plan.ports.expects_any = plan.ports.expected.is_empty() && plan.ports.required.is_empty();
     // Other programs may share the network.
     plan.ports.counts_datagrams = false;
+    plan.ports.shares_network = true;
     Ok(Some(Planned { plan, warnings: injection.warnings }))
 }
 

@@ -14,6 +14,7 @@ use lull_plan::Plan;
 use std::{sync::Arc, time::Duration};
 use tokio::{
     sync::{mpsc, oneshot},
+    task::JoinHandle,
     time::{Instant, sleep, sleep_until},
 };
 
@@ -26,6 +27,9 @@ pub struct AgentLink {
     pub plan: Arc<Plan>,
     pub handle: Handle,
     pub orders: mpsc::Receiver<PendingOrder>,
+    /// Dropping it has the agent give its verdict and end its task.
+    pub app_has_ended: oneshot::Sender<()>,
+    pub task: JoinHandle<()>,
 }
 
 pub struct Supervisor {
@@ -67,6 +71,10 @@ impl Supervisor {
             }
         };
         self.finish().await;
+        if let Some(AgentLink { app_has_ended, task, .. }) = self.agent {
+            drop(app_has_ended);
+            drop(task.await);
+        }
         code
     }
 

@@ -19,6 +19,7 @@ mod rule;
 mod visibility;
 mod work;
 
+pub use arrivals::rhythm::SILENCE_IN_MEAN_GAPS;
 pub use classes::{ambient::Ambient, classify};
 pub use input::{
     proxied::ProxiedArrivals,
@@ -27,10 +28,10 @@ pub use input::{
     watch::Watch,
 };
 pub use output::{
-    details::{Holder, TrafficDetails},
-    snapshot::{Arrivals, Snapshot, Work},
+    details::{Awaited, Holder, TrafficDetails},
+    snapshot::{Arrivals, RequestKind, Snapshot, Work},
 };
 pub use rule::{
-    Accepts, Datagrams, Input, Lateness, Listing, Look, Output, ProxiedStream, Reading, Traffic, TrafficCounts,
+    Accepts, Datagrams, Ending, Input, Listing, Look, Output, ProxiedStream, Reading, Traffic, TrafficCounts,
 };
 pub use work::subscriptions::{EndedBy, Stream};

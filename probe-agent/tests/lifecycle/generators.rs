@@ -3,12 +3,12 @@
 use crate::inputs::{connection, seconds, warm, with_steps};
 use lull_agent::{
     lifecycle::{Event, ProbeError, RegistryError},
-    traffic::{Arrivals, Holder, Listener, Snapshot, TrafficDetails, Work},
+    traffic::{Arrivals, Awaited, Holder, Listener, RequestKind, Snapshot, TrafficDetails, Work},
 };
 use lull_plan::{
-    Action, Brief, Caller, CallerRules, ClientConnection, Container, ExecReadiness, HoldReason, Irreplaceable, Limits,
-    Liveness, LogLevel, OwnHook, Party, Plan, Ports, Probe, ProxiedPort, Sample, Shutdown, Silence, ThinEvidence,
-    Version, WaitEnd,
+    Action, Brief, Caller, CallerRules, ClientConnection, Container, ExecReadiness, HoldReason, Irreplaceable, Lessons,
+    Limits, Liveness, LogLevel, OwnHook, Party, Plan, PortTraffic, Ports, Probe, ProxiedPort, Sample, Shutdown,
+    Silence, ThinEvidence, Verdict, Version, WaitEnd,
 };
 use proptest::{
     collection::{btree_map, btree_set, vec},
@@ -52,10 +52,11 @@ fn any_snapshot() -> impl Strategy<Value = Snapshot> {
     let arrivals =
         prop_oneof![Just(Arrivals::None), silence.prop_map(Arrivals::Silent), blindness.prop_map(Arrivals::Unseen)];
     let sockets = || vec(Just(connection(8080)), 0..3).prop_map(Sample::from_iter);
-    let work = (sockets(), 0..3_usize, sockets()).prop_map(|(in_flight, in_doubt, stayed_busy)| Work {
-        in_doubt: in_doubt.min(in_flight.count),
-        in_flight,
-        stayed_busy,
+    let kinds = vec(select(vec![RequestKind::Short, RequestKind::Ordinary, RequestKind::Doubtful]), 0..3);
+    let work = (kinds, sockets()).prop_map(|(kinds, stayed_busy)| {
+        let mut work = Work { stayed_busy, ..Work::default() };
+        kinds.into_iter().for_each(|kind| work.add(connection(8080), kind));
+        work
     });
     (arrivals, option::of(work)).prop_map(|(arrivals, work)| Snapshot { arrivals, work })
 }
@@ -66,17 +67,64 @@ fn any_traffic_details() -> impl Strategy<Value = TrafficDetails> {
     let holder = select(vec![Holder::Caller(crate::inputs::client(PORTS[1])), Holder::Backlog(PORTS[0])]);
     let thin_evidence = option::of(Just(ThinEvidence::NoTraffic));
     let doubt = option::of(select(vec![HoldReason::OldConnections, HoldReason::SparseCallers]));
-    (thin_evidence, doubt, option::of(holder), option::of(any_seconds(200)), (callers, connections(), connections()))
-        .prop_map(|(thin_evidence, doubt, holder, last_request, (passed_over, taken_for_idle, handed_over))| {
-            TrafficDetails { thin_evidence, doubt, holder, last_request, passed_over, taken_for_idle, handed_over }
-        })
+    let awaited = (any_port_traffic(), any_seconds(200), any_seconds(20), option::of(any::<bool>())).prop_map(
+        |(traffic, last_call, gap, goes_on)| Awaited {
+            traffic,
+            last_call,
+            seen: gap,
+            needed: 14 * gap,
+            mean_gap: gap,
+            pause: gap,
+            goes_on,
+        },
+    );
+    let times = (option::of(any_seconds(200)), option::of(any_seconds(200)));
+    (thin_evidence, doubt, vec(awaited, 0..3), option::of(holder), times, (callers, connections(), connections()))
+        .prop_map(
+            |(
+                thin_evidence,
+                doubt,
+                awaited,
+                holder,
+                (last_request, last_departure),
+                (passed_over, taken_for_idle, handed_over),
+            )| {
+                TrafficDetails {
+                    thin_evidence,
+                    doubt,
+                    awaited,
+                    last_departure,
+                    holder,
+                    last_request,
+                    passed_over,
+                    taken_for_idle,
+                    handed_over,
+                }
+            },
+        )
+}
+
+fn any_port_traffic() -> impl Strategy<Value = PortTraffic> {
+    select(HoldReason::ALL.to_vec()).prop_map(|reason| PortTraffic { port: 8080, reason })
+}
+
+/// Some are absurd, and must still lift no limit.
+fn any_lessons() -> impl Strategy<Value = Lessons> {
+    let lag = prop_oneof![any_seconds(40), Just(Duration::MAX)];
+    (lag, vec(any_port_traffic(), 0..3), option::of(any::<u8>())).prop_map(|(lag, never_ends, silent_stops)| Lessons {
+        lag,
+        never_ends: never_ends.into_iter().collect(),
+        silent_stops: silent_stops.map(|stops| (8080, stops)).into_iter().collect(),
+        ..Lessons::default()
+    })
 }
 
 fn any_brief() -> impl Strategy<Value = Brief> {
     let irreplaceable = select(vec![Irreplaceable::ForSomeServices, Irreplaceable::ForAllServices]);
     let ready = btree_map(any_container_name(), 0..2_u32, 0..3);
-    (option::of(irreplaceable), option::of(ready), option::of(any_seconds(40))).prop_map(
-        |(irreplaceable, ready, grace)| Brief {
+    (option::of(irreplaceable), option::of(ready), option::of(any_seconds(40)), option::of(any_lessons())).prop_map(
+        |(irreplaceable, ready, grace, history)| Brief {
+            history: history.unwrap_or_default(),
             version: Version::default(),
             pod: String::new(),
             irreplaceable,
@@ -93,6 +141,7 @@ pub fn any_event() -> impl Strategy<Value = Event> {
         1 => any_container_name().prop_map(Event::HookLost),
         1 => Just(Event::PodEnding),
         1 => Just(Event::Terminated),
+        1 => Just(Event::Judged { verdict: Verdict::default(), port_closed: None }),
         1 => Just(Event::Hurry),
         1 => any_container_name().prop_map(Event::Killing),
         2 => Just(Event::AppWatched),
@@ -168,6 +217,7 @@ fn any_ports() -> impl Strategy<Value = Ports> {
         expected,
         expects_any,
         counts_datagrams: true,
+        shares_network: false,
     })
 }
 
@@ -214,6 +264,8 @@ fn any_shutdown() -> impl Strategy<Value = Shutdown> {
             thin_wait,
             waits_for_subscriptions: false,
             ignores_pauses: false,
+            ignores_history: false,
+            short_grace: None,
             no_successor,
             raised_by_sleep: limits.min_wait / 2,
             helpers_outlive_app,
@@ -283,6 +335,7 @@ fn every_kind_of_event_is_generated() {
         UnansweredProbe(_),
         OwnHookEnded { .. },
         PodEnding,
+        Judged { .. },
         Terminated,
         Hurry,
         Killing(_),

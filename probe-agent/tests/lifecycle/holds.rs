@@ -3,7 +3,7 @@
 use crate::{inputs::*, pod::Pod};
 use lull_agent::{
     lifecycle::Event,
-    traffic::{Arrivals, TrafficDetails, Work},
+    traffic::{Arrivals, RequestKind, TrafficDetails, Work},
 };
 use lull_plan::{Brief, Dropped, Harm, HoldReason, Irreplaceable, OwnHook, Plan, WaitEnd};
 
@@ -22,7 +22,7 @@ fn only_pools() -> Event {
 
 fn work(is_sure: bool) -> Work {
     let mut work = Work::default();
-    work.add(connection(8080), is_sure);
+    work.add(connection(8080), if is_sure { RequestKind::Ordinary } else { RequestKind::Doubtful });
     work
 }
 

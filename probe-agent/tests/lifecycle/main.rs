@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod generators;
+mod history;
 mod holds;
 mod inputs;
 mod order;

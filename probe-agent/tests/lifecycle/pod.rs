@@ -19,6 +19,7 @@ pub struct Pod {
     pub lifecycle: Lifecycle,
     pub now: Duration,
     pub watch: Watch,
+    pub watches_exit: bool,
     /// When each container was last released.
     pub released: BTreeMap<String, Duration>,
     /// When each container's own hook had its cue.
@@ -40,6 +41,7 @@ impl Pod {
             lifecycle,
             now: Duration::ZERO,
             watch: Watch::Off,
+            watches_exit: false,
             released: BTreeMap::new(),
             cued: BTreeMap::new(),
             saved: None,
@@ -84,6 +86,7 @@ impl Pod {
                 Effect::SetWeight(percent) => self.weight = Some(percent),
                 Effect::DismissStepRunner => self.asked.push("Dismiss".into()),
                 Effect::Probe { container, .. } => _ = self.probing.insert(container),
+                Effect::WatchExit(is_wanted) => self.watches_exit = is_wanted,
                 Effect::StopProbing => self.probing.clear(),
             }
         }

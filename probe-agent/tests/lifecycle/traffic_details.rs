@@ -6,9 +6,9 @@ use crate::{
 };
 use lull_agent::{
     lifecycle::Event,
-    traffic::{Arrivals, Holder, TrafficDetails},
+    traffic::{Arrivals, Awaited, Holder, TrafficDetails},
 };
-use lull_plan::{Plan, Sample, ThinEvidence, WaitEnd};
+use lull_plan::{HoldReason, Plan, PortTraffic, Sample, ThinEvidence, WaitEnd};
 use std::time::Duration;
 
 fn with_thin_wait() -> Plan {
@@ -152,15 +152,27 @@ fn a_wait_names_its_floor_and_then_its_holder() {
 
 #[test]
 fn the_lag_is_that_of_the_last_request_unless_a_pinned_client_never_left() {
-    use lull_plan::{Caller, CallerClass};
-    for (class, arrivals, lag) in [
-        (CallerClass::Client, arriving(), Some(seconds(1))),
-        (CallerClass::Pinned, silent(), Some(seconds(1))),
-        (CallerClass::Pinned, arriving(), None),
+    for (reason, arrivals, last_departure, lag) in [
+        (HoldReason::NewConnections, arriving(), None, Some(seconds(20))),
+        (HoldReason::OldConnections, silent(), None, Some(seconds(20))),
+        (HoldReason::OldConnections, arriving(), None, None),
+        (HoldReason::OldConnections, arriving(), Some(seconds(7)), Some(seconds(7))),
     ] {
-        let caller = Caller { class, address: [10, 0, 0, 1].into(), port: 80 };
+        let traffic = PortTraffic { port: 80, reason };
+        let last_call = seconds(20);
+        let awaited = vec![Awaited {
+            traffic,
+            last_call,
+            seen: TICK,
+            needed: seconds(1),
+            mean_gap: TICK,
+            pause: TICK,
+            goes_on: Some(true),
+        }];
+        let details =
+            TrafficDetails { awaited, last_departure, last_request: Some(last_call), ..TrafficDetails::default() };
         let mut pod = Pod::serving(plan());
-        pod.delete().send(held_by(Holder::Caller(caller), 1)).pass(seconds(31), &arrivals, false);
-        assert_eq!(pod.report().lag, lag, "{class:?} {arrivals:?}");
+        pod.delete().send(Event::TrafficDetails(details)).pass(seconds(31), &arrivals, false);
+        assert_eq!(pod.report().lag, lag, "{reason:?} {arrivals:?}");
     }
 }

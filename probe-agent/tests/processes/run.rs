@@ -6,7 +6,10 @@ use std::{
     fs,
     io::{BufRead, BufReader, Read, Write},
     net::{TcpListener, TcpStream},
-    os::unix::process::CommandExt,
+    os::unix::{
+        net::{UnixListener, UnixStream},
+        process::CommandExt,
+    },
     process::{Command, Stdio},
     sync::mpsc,
 };
@@ -21,10 +24,22 @@ const PATIENT: &str = "shutdown: {minWait: 0s, maxWait: 1s, timeout: 10m}";
 #[ignore = "it is no test: the tests run it as their app"]
 fn app() {
     std::env::var("APP").unwrap();
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let listener =
+        TcpListener::bind(("127.0.0.1", std::env::var("PORT").map_or(0, |port| port.parse().unwrap()))).unwrap();
     fs::write("port", listener.local_addr().unwrap().port().to_string()).unwrap();
     for mut stream in listener.incoming().map(Result::unwrap) {
         stream.read_exact(&mut [0; 3]).unwrap();
+        until(|| fs::metadata("answer").ok());
+        stream.write_all(b"done").unwrap();
+    }
+}
+
+/// The same on the unix socket `socket`.
+#[test]
+#[ignore = "it is no test: the tests run it as their app"]
+fn unix_app() {
+    std::env::var("APP").unwrap();
+    for mut stream in UnixListener::bind("socket").unwrap().incoming().map(Result::unwrap) {
         until(|| fs::metadata("answer").ok());
         stream.write_all(b"done").unwrap();
     }
@@ -104,7 +119,7 @@ impl Wrapped {
     }
 }
 
-fn answer(mut stream: TcpStream) -> String {
+fn answer(mut stream: impl Read) -> String {
     let mut text = String::new();
     drop(stream.read_to_string(&mut text));
     text
@@ -265,4 +280,51 @@ fn the_exit_code_is_the_apps_and_a_bad_policy_is_named_with_its_file_and_field_b
     }
     let absent = Command::new(AGENT).args(["run", "--agent-port=0", "--", "/absent"]).output().unwrap();
     assert_eq!(absent.status.code(), Some(127));
+}
+
+#[test]
+fn a_request_that_is_cut_is_a_warning_and_one_that_is_answered_is_none() {
+    let mut cut = Wrapped::start("shutdown: {minWait: 0s, maxWait: 1s, timeout: 1s}", &[], SERVER);
+    let stream = cut.ask();
+    cut.signal(Signal::TERM);
+    assert_eq!((cut.code(), answer(stream).as_str()), (Some(143), ""));
+    assert!(cut.logged("Lost at least 1 request").contains("WARN"));
+
+    let drained = Wrapped::start(PATIENT, &[], SERVER);
+    let _stream = drained.ask();
+    drained.signal(Signal::TERM);
+    fs::write(drained.dir.path().join("answer"), "").unwrap();
+    assert!(drained.logged("No request was lost").contains("INFO"));
+}
+
+#[test]
+fn outside_a_container_the_limits_are_a_clusters() {
+    let ran = Command::new(AGENT).args(["run", "--agent-port=0", "--", "true"]).env_remove("LULL_LOG_LEVEL").output();
+    let log = String::from_utf8(ran.unwrap().stderr).unwrap();
+    assert!(log.contains("TimeoutStopSec=125"), "{log}");
+}
+
+#[test]
+fn an_app_on_a_unix_socket_turns_ready_and_is_drained() {
+    let mut wrapped = Wrapped::start(PATIENT, &[], &SERVER.replace("run::app", "run::unix_app"));
+    until(|| wrapped.page("/readyz").contains("UP").then_some(()));
+    let stream = UnixStream::connect(wrapped.dir.path().join("socket")).unwrap();
+    wrapped.signal(Signal::TERM);
+    until(|| wrapped.page("/status").contains("work in flight").then_some(()));
+    fs::write(wrapped.dir.path().join("answer"), "").unwrap();
+    assert_eq!((answer(stream).as_str(), wrapped.code()), ("done", Some(143)));
+}
+
+#[test]
+fn an_app_that_its_proxy_cannot_reach_is_not_ready() {
+    for (address, words) in [("127.0.0.2", "at the address that the proxy calls"), ("127.0.0.1", "\"ready\":true")] {
+        let [port, listen_port] =
+            [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap()).map(|it| it.local_addr().unwrap().port());
+        let spec = format!("proxy: [{{port: {port}, listenPort: {listen_port}}}]");
+        let wrapped = Wrapped::start(&spec, &["--address", address], &format!("PORT={port} {SERVER}"));
+        wrapped.file("port");
+        // By its second look from now, the agent has seen the listener.
+        std::thread::sleep(std::time::Duration::from_millis(600));
+        until(|| wrapped.page("/status").contains(words).then_some(()));
+    }
 }

@@ -17,12 +17,10 @@ fn a_balancer_whose_first_request_comes_four_seconds_late_is_kept_unless_a_short
 
 #[test]
 fn the_report_says_why_the_floor_was_longer() {
-    let stalled = Pod { stall: Some(20.2..20.8), ..pod(20.0, &[busy(20.0, 0.0)]) };
     for (pod, reason) in [
         (pod(20.0, &[]), ThinEvidence::NoTraffic),
         (pod(28.0, &[Caller { active: 0.0..10.0, ..busy(0.0, 0.0) }]), ThinEvidence::NoTraffic),
         (pod(20.0, &[Caller { active: 16.5..20.0, ..busy(0.0, 0.0) }]), ThinEvidence::LittleHistory),
-        (stalled, ThinEvidence::ShortOfCpu),
     ] {
         for Stop { held, report, .. } in stops(&default_policy(), &pod) {
             assert!((5.0..=AS_SLEEP_5).contains(&held) && report.thin_evidence == Some(reason), "{report:?}");

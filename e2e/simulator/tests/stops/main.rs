@@ -3,9 +3,10 @@
 
 mod callers;
 mod floors;
+mod later_stops;
 mod work;
 
-use lull_plan::{Plan, Report};
+use lull_plan::{Lessons, Plan, Report};
 use lull_simulator::{
     agent,
     callers::{Answer, Caller, Connections, Pace, Role},
@@ -86,7 +87,7 @@ fn stops(plan: &Plan, pod: &Pod) -> Vec<Stop> {
     let play = |seed: u64| {
         let pod = Pod { seed, ..pod.clone() };
         let script = Script::of(&pod);
-        let agent::Outcome { held, report, feed_seconds } = agent::play(&pod, &script, &plan);
+        let agent::Outcome { held, report, feed_seconds } = agent::play(&pod, &script, &plan, Lessons::default());
         Stop { held, is_lossless: pod.age + held >= script.last_answer, feed_seconds, report }
     };
     (0..SEEDS).map(play).collect()

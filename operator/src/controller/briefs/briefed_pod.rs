@@ -4,10 +4,7 @@ use crate::controller::pods::InjectedPod;
 use k8s_openapi::api::core::v1::ContainerStatus;
 use kube::ResourceExt;
 use lull_admission::{irreplaceable::Exclusives, names::BRIEF, workload::WorkloadId};
-use lull_plan::{
-    Brief, Plan,
-    names::{PLAN_VARIABLE, POD_UID_VARIABLE},
-};
+use lull_plan::{Brief, Plan, names::POD_UID_VARIABLE};
 use std::{collections::BTreeMap, net::SocketAddr, time::Duration};
 
 #[derive(PartialEq)]
@@ -15,6 +12,8 @@ pub struct BriefedPod {
     pub uid: String,
     pub workload: WorkloadId,
     pub exclusives: Exclusives,
+    pub is_ready: bool,
+    pub uses_history: bool,
     /// The brief in its annotation. `None` if there is one that its agent would not take.
     pub written: Option<Box<Brief>>,
     /// `None` if its agent can't need them.
@@ -50,7 +49,7 @@ impl BriefedPod {
     /// `None` for a pod that takes no brief: one that has stopped, or whose agent is of a release before 0.3.0.
     pub fn of(pod: &InjectedPod, workload: WorkloadId) -> Option<Self> {
         pod.agent_variable(POD_UID_VARIABLE)?;
-        let plan = Plan::decode(pod.agent_variable(PLAN_VARIABLE)?).ok()?;
+        let plan = pod.plan()?;
         let deletion = if pod.is_live() { None } else { Some(Deletion::of(pod, &plan)?) };
         let uid = pod.uid()?;
         let written = match pod.annotations().get(BRIEF) {
@@ -62,6 +61,8 @@ impl BriefedPod {
             uid,
             workload,
             exclusives: Exclusives::of(&pod.spec.exclusives),
+            is_ready: pod.is_ready(),
+            uses_history: !plan.shutdown.ignores_history,
             written: written.map(Box::new),
             verdicts: Verdicts::of(pod, &plan, has_heard),
             deletion,

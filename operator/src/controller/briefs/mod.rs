@@ -1,4 +1,4 @@
-//! Keeps each pod's brief in step with its Services, its workload and its kubelet. Most pods never need one.
+//! Keeps each pod's brief in step with its Services, its workload's history and its kubelet. Many pods never need one.
 
 mod briefed_pod;
 mod endpoints;
@@ -22,7 +22,7 @@ use lull_admission::{
     irreplaceable::{Selection, Situation, is_for_one_node},
     workload::Succession,
 };
-use lull_plan::{Brief, Irreplaceable};
+use lull_plan::{Brief, Irreplaceable, Lessons};
 use std::{
     cell::LazyCell,
     collections::{BTreeMap, HashMap},
@@ -41,7 +41,7 @@ pub struct Briefs<'a> {
     /// The claims that only one node can mount.
     exclusive_claims: Mirror<()>,
     /// The revisions that the last round saw.
-    judged: [u64; 5],
+    judged: [u64; 6],
     notes: Notes,
 }
 
@@ -62,7 +62,7 @@ impl<'a> Briefs<'a> {
             services: Mirror::default(),
             slices: Mirror::default(),
             exclusive_claims: Mirror::default(),
-            judged: [0; 5],
+            judged: [0; 6],
             notes: Notes::default(),
         }
     }
@@ -71,11 +71,19 @@ impl<'a> Briefs<'a> {
     pub fn observe_pod(&mut self, change: &Event<InjectedPod>, outbox: &mut Outbox) {
         let briefed = object_in(change).and_then(|pod| BriefedPod::of(pod, self.catalog.workload_of(&pod.metadata)));
         if let Some(pod) = &briefed
-            && let Some(post) = self.notes.post_for(pod, None)
+            && let Some(post) = self.notes.post_for(pod, None, None)
         {
             outbox.send_brief(&pod.workload.namespace, post);
         }
         self.pods.apply(change, |_| briefed);
+    }
+
+    /// Whether another pod of its workload could take its callers now.
+    pub fn has_ready_sibling(&self, pod: &InjectedPod) -> bool {
+        let workload = self.catalog.workload_of(&pod.metadata);
+        let pods = self.pods.read();
+        let mut all = pods.items.get(&workload.namespace).into_iter().flat_map(BTreeMap::values);
+        all.any(|other| other.is_ready && other.deletion.is_none() && other.workload == workload)
     }
 
     pub fn observe_service(&mut self, change: &Event<Service>) {
@@ -97,6 +105,7 @@ impl<'a> Briefs<'a> {
             self.slices.revision(),
             self.exclusive_claims.revision(),
             self.catalog.workloads.revision(),
+            self.catalog.histories.revision(),
         ];
         // A mirror's revision is 0 until its first listing is complete.
         let all_listed = !revisions.contains(&0) && self.catalog.has_listed_workloads();
@@ -114,9 +123,10 @@ impl<'a> Briefs<'a> {
             for (name, pod, irreplaceable) in self.judge(namespace, pods) {
                 notes.agent_unready_since.extend(before.agent_unready_since.remove_entry(&pod.uid));
                 notes.sent.extend(before.sent.remove_entry(&pod.uid));
-                let brief =
-                    Brief { pod: pod.uid.clone(), irreplaceable, ready: notes.verdicts_for(pod), ..Brief::default() };
-                if let Some(post) = notes.post_for(pod, irreplaceable) {
+                let history = self.lessons_for(pod, irreplaceable);
+                let ready = notes.verdicts_for(pod);
+                let brief = Brief { pod: pod.uid.clone(), irreplaceable, ready, history, ..Brief::default() };
+                if let Some(post) = notes.post_for(pod, irreplaceable, Some(&brief.history)) {
                     outbox.send_brief(namespace, post);
                 } else if pod.deletion.is_none() && pod.written.as_deref() != Some(&brief) {
                     writes.push(BriefWrite { namespace: namespace.clone(), name: name.into(), brief });
@@ -125,6 +135,11 @@ impl<'a> Briefs<'a> {
         }
         self.notes = notes;
         outbox.set_briefs(writes);
+    }
+
+    fn lessons_for(&self, pod: &BriefedPod, irreplaceable: Option<Irreplaceable>) -> Lessons {
+        let history = self.catalog.histories.of(&pod.workload).filter(|_| pod.uses_history);
+        history.map(|history| history.lessons_for(&pod.uid, irreplaceable.is_none())).unwrap_or_default()
     }
 
     /// Each of a namespace's pods, with its name and whether it is irreplaceable.
@@ -169,16 +184,25 @@ impl Notes {
     }
 
     /// What the agent of a deleted pod has yet to hear. A pod that was irreplaceable stays so: a failover gives its
-    /// Service another pod, but its successor still waits.
-    fn post_for(&mut self, pod: &BriefedPod, irreplaceable: Option<Irreplaceable>) -> Option<BriefPost> {
+    /// Service another pod, but its successor still waits. With no `history`, it keeps the one that it has.
+    fn post_for(
+        &mut self,
+        pod: &BriefedPod,
+        irreplaceable: Option<Irreplaceable>,
+        history: Option<&Lessons>,
+    ) -> Option<BriefPost> {
         let deletion = pod.deletion?;
-        let known = self.sent.get(&pod.uid).or(pod.written.as_deref());
-        let known = known.map_or((None, None), |brief| (brief.irreplaceable, brief.grace));
-        let irreplaceable = known.0.max(irreplaceable);
-        if (irreplaceable, deletion.grace) == known {
+        let known = self.sent.get(&pod.uid).or(pod.written.as_deref()).cloned().unwrap_or_default();
+        let known = Brief { pod: pod.uid.clone(), ready: None, ..known };
+        let brief = Brief {
+            irreplaceable: known.irreplaceable.max(irreplaceable),
+            grace: deletion.grace,
+            history: history.unwrap_or(&known.history).clone(),
+            ..known.clone()
+        };
+        if brief == known {
             return None;
         }
-        let brief = Brief { pod: pod.uid.clone(), irreplaceable, grace: deletion.grace, ..Brief::default() };
         self.sent.insert(pod.uid.clone(), brief.clone());
         Some(BriefPost { agent: deletion.agent, brief })
     }

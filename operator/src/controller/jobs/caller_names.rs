@@ -1,14 +1,12 @@
 //! Names the pods or nodes that have callers' addresses.
 
 use crate::catalog::Catalog;
-use futures::future::join_all;
 use k8s_openapi::api::core::v1::Pod;
 use kube::{Api, Client};
 use lull_admission::workload::{describe_pod, running_pods_at};
 use std::{cell::RefCell, collections::HashMap, net::IpAddr, time::Duration};
 use tokio::time::{Instant, timeout};
 
-const MOST_NAMED: usize = 4;
 /// An Event without names is better than a late one.
 const LOOKUP_LIMIT: Duration = Duration::from_secs(1);
 /// The pods of a rollout have the same callers. An address can pass to another pod, so a name is not kept for long.
@@ -25,13 +23,7 @@ impl<'a> CallerNames<'a> {
         Self { pods: Api::all(client.clone()), catalog, recent: RefCell::default() }
     }
 
-    /// A sentence for each of the first few addresses that has a name. Each begins with a space.
-    pub async fn sentences(&self, addresses: &[IpAddr]) -> String {
-        let sentence = async |&address| Some(format!(" {address} is {}.", self.name_of(address).await?));
-        join_all(addresses.iter().take(MOST_NAMED).map(sentence)).await.into_iter().flatten().collect()
-    }
-
-    async fn name_of(&self, address: IpAddr) -> Option<String> {
+    pub async fn name_of(&self, address: IpAddr) -> Option<String> {
         self.recent.borrow_mut().retain(|_, (found, _)| found.elapsed() < MEMORY);
         if let Some((_, name)) = self.recent.borrow().get(&address) {
             return name.clone();

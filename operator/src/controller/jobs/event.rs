@@ -12,7 +12,7 @@ use k8s_openapi::{
     jiff::Timestamp,
 };
 use kube::{Api, Client, api::PostParams};
-use lull_events::{Notice, Reason};
+use lull_events::{LONGEST_DRAIN_NOTE, Notice, Reason};
 use std::net::IpAddr;
 
 /// The API server's limit, in bytes.
@@ -23,8 +23,8 @@ pub struct EventWrite {
     regarding: ObjectReference,
     notice: Notice,
     time: Timestamp,
-    /// The callers to name in the note. They are looked up at the first try, while their addresses are still theirs.
-    callers: Vec<IpAddr>,
+    /// The caller to name in the note. It is looked up at the first try, while its address is still its own.
+    caller: Option<IpAddr>,
     /// The stop that it tells of, until that has been counted.
     pub stop: Option<Stop>,
 }
@@ -36,18 +36,18 @@ impl EventWrite {
             regarding: ObjectReference { resource_version: None, ..regarding },
             notice,
             time: Timestamp::now(),
-            callers: Vec::new(),
+            caller: None,
             stop: None,
         }
     }
 
     pub fn of_stop(pod: ObjectReference, stop: Stop) -> Self {
-        let callers = match &stop.news.subject {
-            Subject::Drain(report) => report.caller_addresses(),
-            Subject::Kill => Vec::new(),
+        let caller = match &stop.news.subject {
+            Subject::Drain { report, .. } => report.holder_outside_the_pod(),
+            Subject::Kill => None,
         };
         let event = Self::new(pod, stop.news.notice.clone());
-        Self { callers, stop: Some(stop), ..event }
+        Self { caller, stop: Some(stop), ..event }
     }
 
     pub fn namespace(&self) -> &str {
@@ -55,7 +55,14 @@ impl EventWrite {
     }
 
     pub(super) async fn attempt(&mut self, client: &Client, caller_names: &CallerNames<'_>) -> Outcome {
-        self.notice.note += &caller_names.sentences(&std::mem::take(&mut self.callers)).await;
+        if let Some(address) = self.caller.take()
+            && let Some(name) = caller_names.name_of(address).await
+        {
+            let named = format!("{} The last caller was {name}.", self.notice.note);
+            if named.len() <= LONGEST_DRAIN_NOTE {
+                self.notice.note = named;
+            }
+        }
         let Notice { warning, reason, note } = &self.notice;
         let event = Event {
             metadata: ObjectMeta { name: Some(self.name.clone()), ..ObjectMeta::default() },

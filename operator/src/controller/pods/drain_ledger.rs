@@ -19,6 +19,7 @@ const OLDEST_NEWS: SignedDuration = SignedDuration::from_mins(30);
 #[derive(Default)]
 struct Record {
     deletion: Option<DeletedAt>,
+    had_ready_sibling: bool,
     /// The reasons that have been dealt with.
     handled: Vec<Reason>,
 }
@@ -34,7 +35,13 @@ pub struct DrainLedger {
 }
 
 impl DrainLedger {
-    pub fn observe(&mut self, event: &Event<InjectedPod>, now: Timestamp) -> Vec<News> {
+    /// `has_ready_sibling` is asked once for a pod, when its stop first shows.
+    pub fn observe(
+        &mut self,
+        event: &Event<InjectedPod>,
+        has_ready_sibling: impl Fn(&InjectedPod) -> bool,
+        now: Timestamp,
+    ) -> Vec<News> {
         match event {
             Event::Init => {
                 self.unlisted.extend(self.records.drain());
@@ -44,7 +51,7 @@ impl DrainLedger {
                 if let Some((uid, record)) = self.unlisted.remove_entry(&uid(pod)) {
                     self.records.insert(uid, record);
                 }
-                let news = self.take_news(pod, Source::Listing);
+                let news = self.take_news(pod, Source::Listing, |_| false);
                 let is_old = pod.end_time().is_some_and(|end| now.duration_since(end) > OLDEST_NEWS);
                 if is_old { Vec::new() } else { news }
             }
@@ -52,9 +59,9 @@ impl DrainLedger {
                 self.unlisted.clear();
                 Vec::new()
             }
-            Event::Apply(pod) => self.take_news(pod, Source::Watch),
+            Event::Apply(pod) => self.take_news(pod, Source::Watch, has_ready_sibling),
             Event::Delete(pod) => {
-                let news = self.take_news(pod, Source::Watch);
+                let news = self.take_news(pod, Source::Watch, has_ready_sibling);
                 self.records.remove(&uid(pod));
                 news
             }
@@ -62,13 +69,21 @@ impl DrainLedger {
     }
 
     /// Returns what has not been dealt with for this pod, and marks it as dealt with.
-    fn take_news(&mut self, pod: &InjectedPod, source: Source) -> Vec<News> {
+    fn take_news(
+        &mut self,
+        pod: &InjectedPod,
+        source: Source,
+        has_ready_sibling: impl Fn(&InjectedPod) -> bool,
+    ) -> Vec<News> {
         let report = pod.report();
         let deletion = DeletedAt::of(&pod.metadata);
         if report.is_none() && deletion.is_none() {
             return Vec::new();
         }
-        let record = self.records.entry(uid(pod)).or_default();
+        let record = self
+            .records
+            .entry(uid(pod))
+            .or_insert_with(|| Record { had_ready_sibling: has_ready_sibling(pod), ..Record::default() });
         record.deletion = record.deletion.or(deletion);
 
         let stopped = record.deletion.map(|deletion| pod.stopped_containers(deletion)).unwrap_or_default();
@@ -76,7 +91,10 @@ impl DrainLedger {
         // A stop that left no report counts as one that never finished.
         let report = report.unwrap_or_default();
         let kill = drain::killed(&report, &pod.status.container_statuses);
-        let mut news = vec![News { subject: Subject::Drain(Box::new(report)), notice, source }];
+        let app_was_killed = pod.app().is_some_and(drain::was_killed);
+        let subject =
+            Subject::Drain { report: Box::new(report), app_was_killed, was_last_pod: !record.had_ready_sibling };
+        let mut news = vec![News { subject, notice, source }];
         if let Some(notice) = kill {
             news.push(News { subject: Subject::Kill, notice, source });
         }
@@ -121,7 +139,7 @@ mod tests {
                 },
             });
             let change = Event::Apply(serde_json::from_value(pod).unwrap());
-            let news = DrainLedger::default().observe(&change, Timestamp::UNIX_EPOCH);
+            let news = DrainLedger::default().observe(&change, |_| true, Timestamp::UNIX_EPOCH);
             assert_eq!(news.first().map(|news| news.notice.reason), expected, "{restart_policy} {agent}");
         }
     }
@@ -143,7 +161,7 @@ mod tests {
             Event::Apply(pod("2030-01-01T00:00:14Z", 0)),
             Event::Delete(pod("2030-01-01T00:00:14Z", 0)),
         ];
-        let news = changes.iter().flat_map(|change| ledger.observe(change, Timestamp::UNIX_EPOCH));
+        let news = changes.iter().flat_map(|change| ledger.observe(change, |_| true, Timestamp::UNIX_EPOCH));
         assert_eq!(news.map(|news| news.notice.reason).collect::<Vec<_>>(), [Reason::DrainInterrupted]);
     }
 
@@ -156,7 +174,7 @@ mod tests {
                 "status": {"containerStatuses": [{"name": "app", "state": end, "lastState": end}]},
             });
             let change = Event::Apply(serde_json::from_value(pod).unwrap());
-            assert_eq!(DrainLedger::default().observe(&change, Timestamp::UNIX_EPOCH).len(), expected_news);
+            assert_eq!(DrainLedger::default().observe(&change, |_| true, Timestamp::UNIX_EPOCH).len(), expected_news);
         }
     }
 
@@ -179,7 +197,7 @@ mod tests {
         .into_iter()
         .enumerate()
         {
-            assert_eq!(ledger.observe(&event, Timestamp::UNIX_EPOCH).len(), expected_news, "step {step}");
+            assert_eq!(ledger.observe(&event, |_| true, Timestamp::UNIX_EPOCH).len(), expected_news, "step {step}");
         }
         assert_eq!(ledger.records.keys().chain(ledger.unlisted.keys()).collect::<Vec<_>>(), ["stays"]);
     }

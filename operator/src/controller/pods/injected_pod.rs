@@ -8,7 +8,10 @@ use k8s_openapi::{
 };
 use kube::Resource;
 use lull_admission::irreplaceable::ExclusiveFields;
-use lull_plan::{Report, names::AGENT_CONTAINER};
+use lull_plan::{
+    Plan, Report,
+    names::{AGENT_CONTAINER, PLAN_VARIABLE},
+};
 use serde::Deserialize;
 
 #[derive(Clone, Debug, Default, Deserialize, Resource)]
@@ -65,6 +68,19 @@ impl InjectedPod {
 
     pub fn agent(&self) -> Option<&ContainerStatus> {
         self.status.init_container_statuses.iter().find(|status| status.name == AGENT_CONTAINER)
+    }
+
+    pub fn plan(&self) -> Option<Plan> {
+        Plan::decode(self.agent_variable(PLAN_VARIABLE)?).ok()
+    }
+
+    pub fn app(&self) -> Option<&ContainerStatus> {
+        let app = self.plan()?.app;
+        self.status.container_statuses.iter().find(|status| status.name == app)
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.status.conditions.iter().any(|condition| condition.type_ == "Ready" && condition.status == "True")
     }
 
     /// A variable of the agent's container. It is "" if its value comes from elsewhere.

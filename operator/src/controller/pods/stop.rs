@@ -1,10 +1,14 @@
 //! A pod's stop, as the leader tells, records and counts it.
 
 use crate::api::Outcome;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::ObjectMeta, jiff::Timestamp};
 use lull_admission::{standing::Marks, workload::WorkloadId};
-use lull_events::Notice;
+use lull_crds::StopRecord;
+use lull_events::{Notice, Reason};
 use lull_plan::Report;
+
+/// The schema's limit, in characters.
+const LONGEST_DETAIL: usize = 1024;
 
 /// Something to tell of a pod, unless another leader has.
 pub struct News {
@@ -14,7 +18,13 @@ pub struct News {
 }
 
 pub enum Subject {
-    Drain(Box<Report>),
+    Drain {
+        report: Box<Report>,
+        /// The kubelet killed the app's container.
+        app_was_killed: bool,
+        /// No other pod of its workload was Ready when it was deleted.
+        was_last_pod: bool,
+    },
     /// A container was killed after the drain.
     Kill,
 }
@@ -31,6 +41,7 @@ pub enum Source {
 pub struct Stop {
     pub news: News,
     pub pod: String,
+    uid: String,
     pub workload: WorkloadId,
     /// The name of the policy that the pod was injected from.
     pub policy: Option<String>,
@@ -54,6 +65,28 @@ impl News {
 impl Stop {
     pub fn new(pod: &ObjectMeta, workload: WorkloadId, news: News) -> Self {
         let policy = Marks::of(pod).injected_from().map(str::to_owned);
-        Self { news, pod: pod.name.clone().unwrap_or_default(), workload, policy, is_recorded: false }
+        let [name, uid] = [&pod.name, &pod.uid].map(|field| field.clone().unwrap_or_default());
+        Self { news, pod: name, uid, workload, policy, is_recorded: false }
+    }
+
+    /// `None` for news that only adds to a stop's own.
+    pub fn record(&self, now: Timestamp) -> Option<StopRecord> {
+        let Subject::Drain { report, app_was_killed, was_last_pod } = &self.news.subject else { return None };
+        let notice = &self.news.notice;
+        let record = StopRecord {
+            pod: self.pod.clone(),
+            uid: self.uid.clone(),
+            time: now.strftime("%FT%TZ").to_string(),
+            outcome: notice.reason.name().into(),
+            message: notice.note.clone(),
+            detail: lull_events::detail(report).chars().take(LONGEST_DETAIL).collect(),
+            // A grace period that someone cut short shows nothing of the app.
+            killed: *app_was_killed && !report.short_grace,
+            last_pod: *was_last_pod,
+            ..lull_history::record_of(report)
+        };
+        // The agent saw the end of an app that ran out of memory or was never held, but no stop's.
+        let is_interrupted = notice.reason == Reason::DrainInterrupted;
+        Some(if is_interrupted { StopRecord { verdict: None, ..record } } else { record })
     }
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use std::time::Duration;
 use tokio::time::sleep;
 
-const A_MOMENT: Duration = Duration::from_secs(2);
+pub const A_MOMENT: Duration = Duration::from_secs(2);
 
 fn set_workload(server: &ApiServer, resource: &str, replicas: usize) {
     let spec = json!({"replicas": replicas, "template": {"metadata": {"labels": {"app": "store"}}}});
@@ -17,7 +17,7 @@ fn set_workload(server: &ApiServer, resource: &str, replicas: usize) {
         .apply(resource, json!({"metadata": {"name": "store"}, "spec": spec, "status": {"updatedReplicas": replicas}}));
 }
 
-fn pod(name: &str, kind: &str, plan: &Plan) -> Value {
+pub fn pod(name: &str, kind: &str, plan: &Plan) -> Value {
     let env = json!([{"name": "LULL_PLAN", "value": plan.encode().unwrap()}, {"name": "LULL_POD_UID"}]);
     let pod = json!({
         "metadata": {"name": name, "labels": {INJECTED: "true"}},
@@ -35,7 +35,7 @@ fn set_service(server: &ApiServer, name: &str, selector: Value, ready_pods: &[St
 }
 
 /// Sets the workload, its pods and the Service of all of them.
-fn scale(server: &ApiServer, kind: &str, replicas: usize) -> Vec<String> {
+pub fn scale(server: &ApiServer, kind: &str, replicas: usize) -> Vec<String> {
     set_workload(server, &format!("{}s", kind.to_lowercase()), replicas);
     let names = Vec::from_iter((0..replicas).map(|index| format!("store-{index}")));
     for name in names.iter().filter(|name| server.find("pods", name).is_none()) {
@@ -45,7 +45,7 @@ fn scale(server: &ApiServer, kind: &str, replicas: usize) -> Vec<String> {
     names
 }
 
-fn brief(server: &ApiServer, pod: &str) -> Option<Brief> {
+pub fn brief(server: &ApiServer, pod: &str) -> Option<Brief> {
     let pod = server.get("pods", pod);
     Some(Brief::decode(pod["metadata"]["annotations"][BRIEF].as_str()?, pod["metadata"]["uid"].as_str()?).unwrap())
 }

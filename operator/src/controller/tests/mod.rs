@@ -3,6 +3,7 @@
 mod briefs;
 mod drains;
 mod failures;
+mod history;
 mod leader;
 mod reasons;
 mod refusals;

@@ -15,7 +15,7 @@ use crate::{
     },
     traffic::{Arrivals, Holder, Snapshot},
 };
-use lull_plan::{CallerClass, FailedStep, Report, StepFailure, ThinEvidence, WaitEnd};
+use lull_plan::{FailedStep, HoldReason, Report, StepFailure, ThinEvidence, Verdict, WaitEnd};
 use std::time::Duration;
 
 /// A client that was last heard longer than this before a stop says nothing of its balancer's lag.
@@ -31,14 +31,7 @@ impl Stop {
         };
         let restart = self.cause() == Cause::Restart;
         let finished = self.phase() == Phase::Released;
-        Some(Report {
-            restart,
-            finished,
-            unheld,
-            no_successor: self.delays_successor(),
-            short_grace: self.short_grace.is_some(),
-            ..self.report.clone()
-        })
+        Some(Report { restart, finished, unheld, no_successor: self.delays_successor(), ..self.report.clone() })
     }
 
     pub(super) fn note_hooks(&mut self, pod: &Pod) {
@@ -55,7 +48,9 @@ impl Stop {
     pub(super) fn note_traffic(&mut self, traffic: &Snapshot) {
         if matches!(self.phase(), Phase::Waiting | Phase::Draining) {
             let drops_a_doubt = self.traffic_details.doubt.is_some_and(|doubt| self.drops(doubt));
-            let passed_over = drops_a_doubt.then_some(ThinEvidence::CallerPassedOver);
+            self.has_settled_callers |= self.traffic_details.awaited.iter().any(|it| self.is_settled(it));
+            let passed_over = (drops_a_doubt || self.has_settled_callers || self.knows_sparse_callers())
+                .then_some(ThinEvidence::CallerPassedOver);
             self.thin_evidence = self.thin_evidence.or(self.traffic_details.thin_evidence).or(passed_over);
         }
         match (&mut self.stage, &traffic.work) {
@@ -95,7 +90,7 @@ impl Stop {
         self.report.wait_ended = Some(reason);
         self.report.thin_evidence = if is_quiet && !self.outlasted_floor { floor.thin_evidence } else { None };
         self.report.passed_over = self.traffic_details.passed_over.widen();
-        let was_cut_off = matches!(reason, WaitEnd::MaxWait | WaitEnd::Dropped | WaitEnd::Deadline);
+        let was_cut_off = matches!(reason, WaitEnd::MaxWait | WaitEnd::Dropped | WaitEnd::Deadline | WaitEnd::History);
         if was_cut_off {
             self.note_holder();
         }
@@ -109,11 +104,30 @@ impl Stop {
             now
         };
         self.report.in_vain = now.saturating_sub(needed_until);
-        // A pinned client calls for as long as any wait lasts, which is no balancer's lag.
-        let is_pinned = self.report.held_by.is_some_and(|caller| caller.class == CallerClass::Pinned);
-        let never_left = (was_cut_off && is_pinned) || reason == WaitEnd::Dropped;
-        let last_request =
-            self.traffic_details.last_request.filter(|&at| !never_left && at + MAX_SILENCE_BEFORE_STOP >= self.began);
+        self.note_what_the_wait_showed(reason, now);
+    }
+
+    fn note_what_the_wait_showed(&mut self, reason: WaitEnd, now: Time) {
+        self.report.shortcuts = self.shortcuts_for_wait(now).filter(|_| reason == WaitEnd::History).unwrap_or_default();
+        // A wait that traffic has made begin again may have noted others.
+        self.report.waited_in_vain_for.retain(|traffic| traffic.reason == HoldReason::SparseCallers);
+        let had_full_limits = self.budget() == Budget::of(Cause::Deletion, &self.plan);
+        match reason {
+            WaitEnd::MaxWait if had_full_limits => self.note_outlasting_callers(),
+            WaitEnd::Lull | WaitEnd::NoTraffic | WaitEnd::History => {}
+            _ => self.report.waited_in_vain_for.clear(),
+        }
+
+        // A caller that never leaves calls for as long as any wait lasts, which is no balancer's lag.
+        let details = &self.traffic_details;
+        let connecting = details.awaited.iter().filter(|it| it.traffic.reason == HoldReason::NewConnections);
+        let last_request = match reason {
+            WaitEnd::Dropped => None,
+            WaitEnd::History => details.last_departure,
+            WaitEnd::MaxWait | WaitEnd::Deadline => connecting.map(|it| it.last_call).max().max(details.last_departure),
+            _ => details.last_request.max(details.last_departure),
+        };
+        let last_request = last_request.filter(|&at| at + MAX_SILENCE_BEFORE_STOP >= self.began);
         self.report.lag = last_request.map(|at| at.saturating_sub(self.began));
     }
 
@@ -136,6 +150,8 @@ impl Stop {
             Stage::Released | Stage::Exiting { .. } | Stage::Over => {}
         }
         if let (Stage::Draining { work, .. }, Stage::Finishing { .. }) = (&self.stage, next) {
+            let work = work.clone();
+            self.report.unused_ports = pod.readiness.ports_never_opened(&self.plan, now);
             self.report.shortened = Budget::of(self.cause(), &self.plan) != Budget::of(Cause::Deletion, &self.plan);
             self.report.handed_over = self.traffic_details.handed_over.widen();
             // The work of an app that drains itself is its own affair, and so is what it did with its own hook.
@@ -143,12 +159,24 @@ impl Stop {
                 self.report.cut_off = work.in_flight.widen();
                 self.report.stayed_busy = work.stayed_busy.widen();
                 self.report.taken_for_idle = self.traffic_details.taken_for_idle.widen();
+                self.note_work_left(&work, spent >= self.plan.shutdown.limits.timeout);
             }
         }
         if next.phase() == Phase::Draining {
             self.drain_began = now;
         }
         self.phase_began = now;
+    }
+
+    pub fn note_exit(&mut self, now: Time) {
+        self.exited_at.get_or_insert(now);
+    }
+
+    pub fn note_verdict(&mut self, verdict: Verdict, port_closed: Option<Time>, now: Time) {
+        let since_sigterm = |time: Time| time.saturating_sub(self.released_at.unwrap_or(now));
+        let exit = since_sigterm(self.exited_at.unwrap_or(now));
+        let listened = port_closed.map_or(exit, since_sigterm).min(exit);
+        self.report.verdict = Some(Verdict { listened, exit, ..verdict });
     }
 
     pub fn note_kill(&mut self, container: String) {

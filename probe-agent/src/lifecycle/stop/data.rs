@@ -15,7 +15,7 @@ use crate::{
     },
     traffic::TrafficDetails,
 };
-use lull_plan::{Harm, Plan, Report, ThinEvidence, WaitEnd};
+use lull_plan::{Harm, Lessons, Plan, Report, ThinEvidence, WaitEnd};
 use std::{sync::Arc, time::Duration};
 
 /// A deleted pod has left its endpoints already, but one whose app restarts must turn unready to
@@ -39,8 +39,12 @@ pub struct Stop {
     pub hurried: bool,
     /// Why holding the pod is not harmless just now.
     pub harm: Option<Harm>,
-    /// The deletion's grace period, if that is shorter than the pod's.
+    /// The grace period, if that is too short for the plan's limits.
     pub(super) short_grace: Option<Duration>,
+    pub(super) lessons: Lessons,
+    /// When the app had SIGTERM, and when it was seen to have ended.
+    pub(super) released_at: Option<Time>,
+    pub(super) exited_at: Option<Time>,
     /// The containers' own hooks may run, and nothing need make way for them any more.
     pub own_hooks_are_due: bool,
     /// The process that the stop is for has closed its ports, or has been replaced.
@@ -53,6 +57,8 @@ pub struct Stop {
     pub traffic_details: TrafficDetails,
     /// The first reason that the wait had to doubt a silence. It stands for the rest of the stop.
     pub(super) thin_evidence: Option<ThinEvidence>,
+    /// The stop has seen callers that earlier ones have shown never to leave.
+    pub(super) has_settled_callers: bool,
     /// The traffic has kept the wait going after its floor.
     pub(super) outlasted_floor: bool,
     pub(super) hooks_seen: HooksSeen,
@@ -83,12 +89,16 @@ impl Stop {
             hurried: false,
             harm: None,
             short_grace: None,
+            lessons: Lessons::default(),
+            released_at: None,
+            exited_at: None,
             own_hooks_are_due: false,
             app_has_gone: false,
             app_listens_on_nothing: false,
             helpers_held_until: now,
             traffic_details: TrafficDetails::default(),
             thin_evidence: None,
+            has_settled_callers: false,
             outlasted_floor: false,
             hooks_seen: HooksSeen::None,
             stage: Stage::Leaving(first),
@@ -120,10 +130,6 @@ impl Stop {
         matches!(self.stage, Stage::Over)
     }
 
-    pub fn is_done_with_traffic(&self) -> bool {
-        matches!(self.stage, Stage::Exiting { .. } | Stage::Over)
-    }
-
     /// The stopping containers whose own hook comes before the wait.
     pub(super) fn leading_hooks<'a>(&self, pod: &'a Pod) -> impl Iterator<Item = &'a str> + use<'a> {
         let plan = &pod.plan;
@@ -149,8 +155,10 @@ impl Stop {
     /// endpoints already, and kube-proxy falls back to it only while this holds.
     pub fn keeps_serving(&self, now: Time) -> bool {
         // After a lull traffic may yet come back, and a last replica must not have turned it away meanwhile.
-        let wait_may_resume =
-            matches!(self.report.wait_ended, Some(WaitEnd::Lull | WaitEnd::NoTraffic | WaitEnd::Dropped));
+        let wait_may_resume = matches!(
+            self.report.wait_ended,
+            Some(WaitEnd::Lull | WaitEnd::NoTraffic | WaitEnd::Dropped | WaitEnd::History)
+        );
         let takes_traffic = self.phase() <= Phase::Waiting || (self.phase() == Phase::Draining && wait_may_resume);
         let may_be_deletion = self.cause() == Cause::Deletion || self.is_ready_in_doubt(now);
         let is_about_to_go = self.cause() == Cause::Deletion

@@ -5,6 +5,9 @@ use crate::Time;
 use lull_plan::{Container, Harm, Limits, ThinEvidence};
 use std::time::Duration;
 
+/// Earlier stops are evidence too, and the drain that follows a shortcut needs a moment of its own.
+const THIN_WAIT_WITH_HISTORY: Duration = Duration::from_secs(4);
+
 #[derive(Clone, Copy)]
 pub(super) struct Floor {
     /// The floor's length, counted from the start of the wait.
@@ -30,11 +33,15 @@ impl Stop {
     /// The floor for any container that a late request could need. Every helper is held for it.
     pub(super) fn pod_floor(&self, wait_began: Time) -> Floor {
         let floor = self.floor_with_sleep(self.longest_sleep(), wait_began);
-        let thin_wait = self.thin_wait();
-        if self.thin_evidence.is_some() && thin_wait > floor.length && self.state_at_stop != StateAtStop::NeverServed {
-            return Floor { length: thin_wait, thin_evidence: self.thin_evidence };
+        if self.state_at_stop == StateAtStop::NeverServed {
+            return floor;
         }
-        floor
+        let thin = self.thin_evidence.map(|reason| (self.thin_wait(), reason));
+        let lag = self.began.saturating_add(self.earlier_lag()).saturating_sub(wait_began);
+        let lag = (lag.min(self.budget().limits.max_wait), ThinEvidence::EarlierLag);
+        let longest = thin.into_iter().chain([lag]).max_by_key(|&(length, _)| length);
+        let longer = longest.filter(|&(length, _)| length > floor.length);
+        longer.map_or(floor, |(length, reason)| Floor { length, thin_evidence: Some(reason) })
     }
 
     /// The wait that someone has asked for, with a sleep or with `minWait`. No harm shortens it.
@@ -50,6 +57,7 @@ impl Stop {
 
     fn thin_wait(&self) -> Duration {
         let most = self.harm.map_or(Duration::MAX, Harm::longest_thin_wait);
+        let most = if self.has_settled_callers { most.min(THIN_WAIT_WITH_HISTORY) } else { most };
         let share_of_deadline = self.short_grace.map_or(Duration::MAX, |grace| grace / 4);
         self.plan.shutdown.thin_wait.min(self.budget().limits.max_wait).min(most).min(share_of_deadline)
     }

@@ -12,7 +12,7 @@ impl Stop {
     pub fn find_harm(&self, pod: &Pod) -> Option<Harm> {
         let is_unready = self.state_at_stop != StateAtStop::Ready || self.cause() == Cause::Restart;
         let to_successor = pod.irreplaceable().map(|extent| if is_unready { Harm::Unready } else { extent.harm() });
-        let deadline = pod.short_grace.map(|_| Harm::Deadline);
+        let deadline = pod.deadline().map(|_| Harm::Deadline);
         let own_hook = (self.plan.has_urgent_own_hook() && !self.own_hooks_are_due).then_some(Harm::OwnHook);
         [to_successor, deadline, own_hook].into_iter().flatten().min()
     }
@@ -26,9 +26,16 @@ impl Stop {
         self.traffic_details.doubt.unwrap_or(HoldReason::NewConnections)
     }
 
+    /// The reasons that this work gives to hold the pod, but for those that earlier stops have settled.
+    pub(super) fn reasons_of(&self, work: &Work) -> Vec<HoldReason> {
+        let longer = work.longer.keys().filter(|&&(port, kind)| self.shortcut_for_work(port, kind).is_none());
+        let short = work.has_short_requests().then_some(HoldReason::Requests);
+        longer.map(|(_, kind)| kind.reason()).chain(short).collect()
+    }
+
     /// Whether any of this work may hold the pod.
     pub(super) fn is_held_by(&self, work: &Work) -> bool {
-        work.reasons().any(|reason| !self.drops(reason))
+        self.reasons_of(work).into_iter().any(|reason| !self.drops(reason))
     }
 
     /// Enters in the report that the stop has gone on in spite of this reason, if it is one that is dropped.

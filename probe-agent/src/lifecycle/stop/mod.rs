@@ -5,6 +5,7 @@ mod data;
 mod explain;
 mod floor;
 mod harm;
+mod history;
 mod order;
 mod stage;
 mod state_at_stop;

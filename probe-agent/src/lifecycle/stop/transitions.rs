@@ -26,7 +26,9 @@ impl Stop {
     /// Goes through every stage that is over.
     pub fn advance(&mut self, pod: &mut Pod, traffic: Option<&Snapshot>, now: Time) {
         self.note_hooks(pod);
-        self.short_grace = pod.short_grace;
+        self.short_grace = pod.deadline();
+        self.report.short_grace = pod.short_grace.is_some();
+        self.lessons.clone_from(&pod.lessons);
         self.harm = self.find_harm(pod);
         if let Some(traffic) = traffic {
             self.note_traffic(traffic);
@@ -35,6 +37,7 @@ impl Stop {
         loop {
             if self.phase() == Phase::Released {
                 self.own_hooks_are_due = true;
+                self.released_at.get_or_insert(now);
                 pod.app_process.note_release(now + self.plan.shutdown.exit_timeout);
             }
             let Some(next) = self.next_stage(Moment { pod, traffic, now }) else { return };
@@ -97,6 +100,7 @@ impl Stop {
             self.outlasted_floor = true;
             if matches!(traffic.arrivals, Arrivals::Silent(_)) {
                 self.note_holder();
+                self.note_sparse_callers();
             }
         }
         // If this is a restart, the pod is still in its endpoints and silence means nothing.
@@ -121,7 +125,8 @@ impl Stop {
         let is_drained =
             !checking && (self.plan.shutdown.app_drains || work.is_some_and(|work| !self.is_held_by(work)));
         if is_drained {
-            work.into_iter().flat_map(Work::reasons).for_each(|reason| self.note_dropped(reason));
+            let reasons = work.map(|work| self.reasons_of(work)).unwrap_or_default();
+            reasons.into_iter().for_each(|reason| self.note_dropped(reason));
         }
         let steps = self.plan.stop_steps.before_exit.len();
         // The sure reasons are over. Doubts may hold SIGTERM once the own hooks run, unless steps must come before those.
@@ -179,6 +184,7 @@ impl Stop {
             (Some(Arrivals::None), _) => Some(WaitEnd::NoTraffic),
             (Some(Arrivals::Silent(silence)), _) if silence.seen >= silence.needed => Some(WaitEnd::Lull),
             (Some(_), _) if self.drops(self.reason_to_wait()) => Some(WaitEnd::Dropped),
+            (Some(Arrivals::Silent(_)), _) if self.shortcuts_for_wait(moment.now).is_some() => Some(WaitEnd::History),
             _ if is_at_deadline => Some(WaitEnd::Deadline),
             _ if waited < max_wait => None,
             (_, Stage::Waiting { at_limit, .. }) => Some(*at_limit),

@@ -10,14 +10,14 @@ use crate::{
     traffic::{
         classes::{
             classify::{Class, Classifier},
-            series::Kind,
+            series::{Kind, Series},
         },
         input::arrival::{CallerId, Route},
-        output::details::Holder,
+        output::details::{Awaited, Holder},
         visibility::{coverage::Coverage, hindrances::Hindrances, recent::MEMORY},
     },
 };
-use lull_plan::{Caller, CallerClass, HoldReason, Party, Silence, ThinEvidence};
+use lull_plan::{Caller, CallerClass, HoldReason, Party, PortTraffic, Silence, ThinEvidence};
 use std::time::Duration;
 
 /// Clients that began to call less than this before the stop have shown too little.
@@ -32,6 +32,10 @@ const MIN_OCCASIONS_TO_EXPECT_A_NEW_CONNECTION: u32 = 8;
 const LONGEST_SURE_SILENCE: Duration = Duration::from_secs(30);
 /// Clients with no such rhythm are taken to be still connecting for this long after a new connection.
 const STILL_CONNECTING: Duration = Duration::from_secs(3);
+/// A monitor has missed a call once it has been silent for this many of its periods.
+const PERIODS_TO_MISS_A_CALL: f64 = 1.3;
+/// A lone monitor that has missed no call is known to go on only for this long after one.
+const STILL_MONITORING: Duration = Duration::from_secs(3);
 
 /// All that a judgement is made from.
 pub struct JudgementInput<'a> {
@@ -51,6 +55,9 @@ pub struct JudgementInput<'a> {
 pub struct Judgement {
     /// The silence that has the longest still to run.
     pub slowest: Option<Wait>,
+    pub silences: Vec<Awaited>,
+    /// The last request of the callers that no longer call.
+    pub last_departure: Option<Time>,
     /// The callers that a stop waits for, and those that it doesn't.
     pub awaited: Vec<Caller>,
     pub passed_over: Vec<Caller>,
@@ -80,9 +87,19 @@ impl Judgement {
                 || audience.clients.get(CallerId { address, port }).is_some_and(Client::keeps_alive)
         };
         Some(match self.holder(now) {
+            Some(Holder::Caller(Caller { class: CallerClass::Monitor, .. })) => HoldReason::RegularCallers,
             Some(Holder::Caller(caller)) if keeps_alive(caller) => HoldReason::OldConnections,
             Some(Holder::Caller(_) | Holder::Backlog(_)) | None => HoldReason::SparseCallers,
         })
+    }
+
+    fn note_silence(&mut self, silence: Awaited) {
+        if silence.seen < silence.needed {
+            self.silences.push(silence);
+        }
+        if silence.goes_on == Some(false) {
+            self.last_departure = self.last_departure.max(Some(silence.last_call));
+        }
     }
 
     /// What holds a wait at `now`. A client that is still sending matters more than one that may yet send.
@@ -119,6 +136,7 @@ impl JudgementInput<'_> {
                 Wait { holder: Some(Holder::Backlog(backlog.port)), is_of_one: false, seen, needed: backlog.lingers };
             if self.hindrances.subtract_stalls(seen, self.kernel.until) < wait.needed {
                 self.add(wait, Route::Direct, &mut judgement);
+                judgement.note_silence(unknown_callers(backlog.port, backlog.last));
                 judgement.are_connecting = true;
             }
         }
@@ -132,8 +150,7 @@ impl JudgementInput<'_> {
         }
         match judgement.lively_since {
             None => Some(ThinEvidence::NoTraffic),
-            Some(since) if self.stop_began < since + LEAST_HISTORY => Some(ThinEvidence::LittleHistory),
-            Some(_) => self.hindrances.is_short_of_cpu(self.kernel.until).then_some(ThinEvidence::ShortOfCpu),
+            Some(since) => (self.stop_began < since + LEAST_HISTORY).then_some(ThinEvidence::LittleHistory),
         }
     }
 
@@ -149,6 +166,9 @@ impl JudgementInput<'_> {
                 Route::Direct,
                 judgement,
             );
+            if seen < SILENCE_AFTER_ONE_OCCASION {
+                judgement.note_silence(unknown_callers(0, self.stop_began));
+            }
         }
     }
 
@@ -163,6 +183,7 @@ impl JudgementInput<'_> {
 
         let passed_over_before = judgement.passed_over.len();
         let mut latest: Option<(Time, Caller)> = None;
+        let mut latest_reason = HoldReason::NewConnections;
         for (id, client, rhythm) in clients.on(route) {
             let caller = id.with_class(self.class_of(id, client, route));
             if self.passes_over(caller.class, rhythm, coverage) {
@@ -170,31 +191,47 @@ impl JudgementInput<'_> {
                 continue;
             }
             judgement.awaited.push(caller);
+            let stays = caller.class == CallerClass::Pinned || client.keeps_alive();
+            let reason = if stays { HoldReason::OldConnections } else { HoldReason::NewConnections };
             if latest.is_none_or(|(last, _)| rhythm.last > last) {
                 latest = Some((rhythm.last, caller));
+                latest_reason = reason;
             }
             if client.is_regular(rhythm) {
                 self.add(wait(caller, true, rhythm), route, judgement);
+                judgement.note_silence(self.silence_of(rhythm, PortTraffic { port: id.port, reason }, route));
             }
         }
         let Some((last, caller)) = latest else { return };
         if judgement.last_request.is_none_or(|(before, _)| last > before) {
             judgement.last_request = latest;
         }
-        judgement.are_connecting |= self.are_connecting(route);
+        self.judge_new_connections(route, caller.port, judgement);
         // The joint rhythm has the arrivals of those who are passed over too, so it counts only while others call.
         let is_mixed = judgement.passed_over.len() > passed_over_before;
         if is_mixed && coverage.until > last + SILENCE_AFTER_ONE_OCCASION {
             return;
         }
         self.add(wait(caller, false, together), route, judgement);
+        let traffic = PortTraffic { port: caller.port, reason: latest_reason };
+        judgement.note_silence(self.silence_of(together, traffic, route));
         if clients.is_lively(route) {
             judgement.lively_since =
                 Some(judgement.lively_since.map_or(together.first, |since| since.min(together.first)));
         }
     }
 
-    fn are_connecting(&self, route: Route) -> bool {
+    fn silence_of(&self, rhythm: &Rhythm, traffic: PortTraffic, route: Route) -> Awaited {
+        let coverage = self.coverage(route);
+        let seen = self.hindrances.subtract_stalls(rhythm.silence_seen(coverage), coverage.until);
+        let (needed, mean_gap) = (rhythm.silence_needed(), rhythm.mean_gap());
+        let pause = rhythm.recurring_pause();
+        let silence = Awaited { traffic, last_call: rhythm.last, seen, needed, mean_gap, pause, goes_on: None };
+        let was_just_heard = seen < needed.min(STILL_CONNECTING).min(STILL_SENDING + 2 * mean_gap);
+        Awaited { goes_on: Some(was_just_heard && silence.is_busy()), ..silence }
+    }
+
+    fn judge_new_connections(&self, route: Route, port: u16, judgement: &mut Judgement) {
         let clients = &self.audience.clients;
         // A mesh's proxy puts new callers' requests on its old connections.
         let rhythm = if route == Route::Direct && self.classifier.is_behind_a_mesh() {
@@ -202,14 +239,22 @@ impl JudgementInput<'_> {
         } else {
             clients.opening_rhythm(route)
         };
-        let Some((rhythm, is_lively)) = rhythm else { return false };
+        let Some((rhythm, is_lively)) = rhythm else { return };
         let coverage = self.coverage(route);
         let (seen, needed) = if is_lively && rhythm.silence_needed() <= LONGEST_SURE_SILENCE {
             (rhythm.silence_seen(coverage), rhythm.silence_needed())
         } else {
             (coverage.until.saturating_sub(rhythm.last), STILL_CONNECTING)
         };
-        self.hindrances.subtract_stalls(seen, coverage.until) < needed
+        let seen = self.hindrances.subtract_stalls(seen, coverage.until);
+        judgement.are_connecting |= seen < needed;
+        let silence = self.silence_of(rhythm, PortTraffic { port, reason: HoldReason::NewConnections }, route);
+        judgement.note_silence(Awaited {
+            seen,
+            needed,
+            goes_on: silence.goes_on.map(|it| it && seen < needed),
+            ..silence
+        });
     }
 
     fn class_of(&self, id: CallerId, client: &Client, route: Route) -> CallerClass {
@@ -257,8 +302,27 @@ impl JudgementInput<'_> {
                     route,
                     judgement,
                 );
+                judgement.note_silence(Awaited {
+                    traffic: PortTraffic { port: id.port, reason: HoldReason::RegularCallers },
+                    last_call: series.last(),
+                    seen: self.hindrances.subtract_stalls(seen, self.coverage(route).until),
+                    needed,
+                    mean_gap: gap,
+                    pause: gap,
+                    goes_on: self.monitor_goes_on(id, series, gap, seen),
+                });
             }
         }
+    }
+
+    /// Between two calls, a poller that has just left looks like a health check. Only checks come in sets, though.
+    fn monitor_goes_on(&self, id: CallerId, series: &Series, gap: Duration, silent_for: Duration) -> Option<bool> {
+        if silent_for > gap.mul_f64(PERIODS_TO_MISS_A_CALL) {
+            return Some(false);
+        }
+        let mut others = self.audience.monitors.recognised().filter(|(other, ..)| *other != id);
+        let has_a_twin = others.any(|(other, _, its)| other.port == id.port && its.shape.is_twin_of(series.shape));
+        (has_a_twin || silent_for < STILL_MONITORING).then_some(true)
     }
 
     /// Keeps the wait that has the longer still to run, and of two such the longer in all.
@@ -276,4 +340,10 @@ impl JudgementInput<'_> {
             Route::Proxied => self.proxy,
         }
     }
+}
+
+/// Callers that have shown no rhythm, so that no earlier stop can speak for them.
+fn unknown_callers(port: u16, last_call: Time) -> Awaited {
+    let traffic = PortTraffic { port, reason: HoldReason::Other };
+    Awaited { traffic, last_call, seen: Duration::ZERO, needed: MEMORY, mean_gap: MEMORY, pause: MEMORY, goes_on: None }
 }

@@ -143,6 +143,18 @@ impl Rhythm {
         (self.occasions.count() > 1 && !span.is_zero()).then(|| self.gaps().count() as f64 / span.as_secs_f64())
     }
 
+    /// With too few gaps to tell, it is as long as the silence that is needed suggests.
+    pub fn mean_gap(&self) -> Duration {
+        let count = self.gaps().count();
+        if self.occasions.count() == 1 {
+            return SILENCE_AFTER_ONE_OCCASION;
+        }
+        if count < MIN_GAPS_TO_DROP_LONGEST {
+            return self.silence_needed().div_f64(SILENCE_IN_MEAN_GAPS);
+        }
+        self.gaps().sum::<Duration>() / count as u32
+    }
+
     pub fn silence_seen(&self, coverage: &Coverage) -> Duration {
         coverage.silence_seen(self.last, self.brief)
     }
@@ -178,7 +190,7 @@ impl Rhythm {
 
     /// A long pause that has happened twice may happen again, as it does between bursts. So may one that has
     /// happened once, if it is longer than all the traffic round it and did not merely follow one early visit.
-    fn recurring_pause(&self) -> Duration {
+    pub fn recurring_pause(&self) -> Duration {
         let mut longest = Gap::default();
         let mut second = Duration::ZERO;
         for pause in self.known_gaps().chain(self.pauses.iter().copied()) {

@@ -11,6 +11,7 @@ use lull_plan::{CallerRules, Plan, Ports, ProxiedPort};
 use std::{
     collections::BTreeSet,
     net::{IpAddr, Ipv4Addr},
+    time::Duration,
 };
 
 /// Istio's proxy delivers outside calls from this address.
@@ -164,6 +165,13 @@ impl Classifier {
     /// How many of the connections that the pod has accepted between these times are likely to be readiness probes.
     pub fn readiness_probes_between(&self, from: Time, to: Time) -> u64 {
         self.probes.readiness_probes_between(from, to)
+    }
+
+    /// When each probe that goes on during a stop was last seen, and its period.
+    pub(crate) fn probes_of_a_stop(&self) -> impl Iterator<Item = (Option<Time>, Duration)> {
+        // A command that calls `localhost` tries both of its addresses.
+        let commands = self.rules.exec_probes.iter().flat_map(|probe| [(None, probe.period); 2]);
+        self.probes.readiness_schedules().chain(commands)
     }
 
     pub(crate) fn is_behind_a_mesh(&self) -> bool {

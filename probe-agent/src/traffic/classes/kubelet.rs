@@ -146,6 +146,12 @@ impl KubeletProbes {
         self.schedules.iter().filter(|schedule| schedule.kind == Kind::Readiness).filter_map(due_between).sum()
     }
 
+    /// When each readiness probe was last seen, and its period.
+    pub(crate) fn readiness_schedules(&self) -> impl Iterator<Item = (Option<Time>, Duration)> {
+        let readiness = self.schedules.iter().filter(|schedule| schedule.kind == Kind::Readiness);
+        readiness.map(|schedule| (schedule.last_pick.map(|(at, _)| at), schedule.period))
+    }
+
     fn may_come_from(&self, address: IpAddr) -> bool {
         self.kubelet == Some(address) || self.guesses.contains(&address)
     }

@@ -1,6 +1,7 @@
 //! What the lull rule tells the lifecycle.
 
 use lull_plan::{ClientConnection, HoldReason, Sample, Silence, WaitEnd};
+use std::collections::BTreeMap;
 
 /// The state of the traffic at one look.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -25,21 +26,38 @@ pub enum Arrivals {
 pub struct Work {
     /// The connections that a drain still waits for.
     pub in_flight: Sample<ClientConnection>,
-    /// How many of those are only a doubt.
-    pub in_doubt: usize,
+    /// How many of those there are of each kind but `Short`, on each port.
+    pub longer: BTreeMap<(u16, RequestKind), usize>,
     /// The connections that went on to another request during the drain, which no longer waits for them.
     pub stayed_busy: Sample<ClientConnection>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum RequestKind {
+    /// It is no older than requests that the app has finished within a drain's `timeout`.
+    Short,
+    /// It began about when the stop did, or is of some other length that the app has been seen to finish.
+    Ordinary,
+    /// It is older than that, or may be no request at all.
+    Doubtful,
+}
+
+impl RequestKind {
+    pub fn reason(self) -> HoldReason {
+        if self == Self::Doubtful { HoldReason::LongWork } else { HoldReason::Requests }
+    }
+}
+
 impl Work {
-    pub fn add(&mut self, connection: impl Into<ClientConnection>, is_sure: bool) {
+    pub fn add(&mut self, connection: impl Into<ClientConnection>, kind: RequestKind) {
+        let connection = connection.into();
         self.in_flight.add(connection);
-        self.in_doubt += usize::from(!is_sure);
+        if kind != RequestKind::Short {
+            *self.longer.entry((connection.port, kind)).or_default() += 1;
+        }
     }
 
-    /// The reasons that this work gives to hold the pod.
-    pub fn reasons(&self) -> impl Iterator<Item = HoldReason> + use<> {
-        let sure = (self.in_flight.count > self.in_doubt).then_some(HoldReason::Requests);
-        sure.into_iter().chain((self.in_doubt > 0).then_some(HoldReason::LongWork))
+    pub fn has_short_requests(&self) -> bool {
+        self.in_flight.count > self.longer.values().sum()
     }
 }

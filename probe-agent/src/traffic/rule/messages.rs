@@ -20,8 +20,8 @@ pub enum Input {
     Tick(Option<Accepts>),
     /// All that the tick has gathered.
     Look(Look),
-    /// The agent has run late, outside the time that a look accounts for.
-    Late(Lateness),
+    /// The agent should have run at this time and runs only now, outside the time that a look accounts for.
+    Late(Time),
 
     /// The answer to `Output::wants_close_feed`.
     CloseFeed { is_open: bool },
@@ -79,22 +79,13 @@ pub struct Accepts {
 /// that no earlier arrival is left behind.
 #[derive(Debug, Default)]
 pub struct Look {
-    pub lateness: Option<Lateness>,
+    /// When the look should have been made. A little lateness is normal.
+    pub due: Option<Time>,
     pub listing: Listing,
     /// The proxy's arrivals since it last handed any over. `None` if the pod has no proxy.
     pub proxied: Option<ProxiedArrivals>,
     /// The streams that are open at the proxy, or have ended since the last time. `None` if they were not read.
     pub streams: Option<Vec<ProxiedStream>>,
-    /// How much of the last seconds some task of the node spent waiting for a core, from 0 to 1, if that was read.
-    pub cpu_pressure: Option<f64>,
-}
-
-/// The agent should have run at `due`, and runs only now. A little lateness is normal.
-#[derive(Clone, Copy, Debug)]
-pub struct Lateness {
-    pub due: Time,
-    /// How long the agent's own CPU limit has held it back since the tick before.
-    pub throttled: Duration,
 }
 
 #[derive(Debug, Default)]

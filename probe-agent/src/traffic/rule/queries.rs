@@ -9,7 +9,7 @@ use crate::traffic::{
     output::{
         details::TrafficDetails,
         observation,
-        snapshot::{Arrivals, Snapshot, Work},
+        snapshot::{Arrivals, RequestKind, Snapshot, Work},
     },
     work::drain::Drain,
 };
@@ -35,10 +35,10 @@ impl Traffic {
         &self.classifier
     }
 
-    /// Whether a request that was made at this time is a sure reason to hold the pod.
-    pub fn is_ordinary_request(&self, asked_at: Time) -> bool {
+    /// What a request that was made at this time, and has yet to be answered, means to a drain.
+    pub fn kind_of_request(&self, asked_at: Time) -> RequestKind {
         let now = self.kernel.until;
-        self.connections.habits.is_ordinary_request(asked_at, self.stop_began.unwrap_or(now), now)
+        self.connections.habits.kind_of_request(asked_at, self.stop_began.unwrap_or(now), now)
     }
 
     pub fn counts(&self) -> TrafficCounts {
@@ -103,6 +103,8 @@ impl Traffic {
             thin_evidence: input.thin_evidence(&judgement),
             doubt: judgement.doubt(&self.audience, self.kernel.until).filter(|_| self.unseen().is_none()),
             holder: judgement.holder(self.kernel.until),
+            awaited: judgement.silences,
+            last_departure: judgement.last_departure,
             last_request: judgement.last_request.map(|(at, _)| at),
             passed_over: sort_callers(judgement.passed_over).into_iter().collect(),
             taken_for_idle: drain.taken_for_idle.clone(),

@@ -135,6 +135,7 @@ impl Traffic {
     }
 
     fn observe_socket(&mut self, socket: Socket, closed: bool, now: Time) {
+        self.note_protocol(&socket, closed);
         match self.connections.update(socket, closed, now) {
             Sighting::New => self.note_new_connection(socket, closed, now),
             Sighting::Requests(requests) => self.note_requests(&socket, &requests),
@@ -215,7 +216,7 @@ fn route_of(socket: &Socket, classifier: &Classifier) -> Route {
     if classifier.is_inside(socket) { Route::Inside } else { Route::Direct }
 }
 
-fn peer_of(connection: &Connection, classifier: &Classifier, audience: &Audience) -> Peer {
+pub(super) fn peer_of(connection: &Connection, classifier: &Classifier, audience: &Audience) -> Peer {
     let caller = CallerId::of(&connection.socket);
     let route = route_of(&connection.socket, classifier);
     if !classifier.caller(caller, route == Route::Inside).is_traffic() {

@@ -14,7 +14,7 @@ use crate::{
     },
 };
 use lull_plan::{Plan, WaitEnd};
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 #[derive(Debug)]
 pub struct Traffic {
@@ -45,6 +45,8 @@ pub struct Traffic {
     /// Why the connections could not be listed at the last look.
     pub(super) blind: Option<WaitEnd>,
     pub(super) has_ever_listed: bool,
+    /// The ports that have answered a request with no handshake before it, as neither TLS nor HTTP/2 does.
+    pub(super) plain_ports: BTreeSet<u16>,
 }
 
 impl Traffic {
@@ -70,6 +72,7 @@ impl Traffic {
             arrivals_seen: 0,
             blind: None,
             has_ever_listed: false,
+            plain_ports: BTreeSet::new(),
         }
     }
 

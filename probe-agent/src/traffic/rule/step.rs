@@ -1,7 +1,7 @@
 //! What each input changes, and the order in which the parts of a look are taken.
 
 use super::{
-    messages::{Accepts, Input, Lateness, Listing, Look, Output, ProxiedStream, Reading},
+    messages::{Accepts, Input, Listing, Look, Output, ProxiedStream, Reading},
     state::Traffic,
 };
 use crate::{
@@ -32,7 +32,7 @@ impl Traffic {
                 return self.ask_for_close_feed();
             }
             Input::Look(look) => return self.record_look(look, now),
-            Input::Late(lateness) => self.record_lateness(lateness, now),
+            Input::Late(due) => self.hindrances.note_lateness(due..now),
             Input::CloseFeed { is_open } => self.kernel.note_close_feed(is_open, now),
             Input::Closed(socket) => self.record_close(socket, now),
             Input::ClosesLost => self.kernel.note_lost_closes(now),
@@ -62,13 +62,10 @@ impl Traffic {
         Output::default()
     }
 
-    fn record_look(&mut self, Look { lateness, listing, proxied, streams, cpu_pressure }: Look, now: Time) -> Output {
+    fn record_look(&mut self, Look { due, listing, proxied, streams }: Look, now: Time) -> Output {
         // The listing may have been descheduled, and a drain must know that before it lets any connection go.
-        if let Some(lateness) = lateness {
-            self.record_lateness(lateness, now);
-        }
-        if let Some(share) = cpu_pressure {
-            self.hindrances.note_cpu_pressure(share);
+        if let Some(due) = due {
+            self.hindrances.note_lateness(due..now);
         }
         let gives_reading = self.watch.is_stopping() && !matches!(listing, Listing::Skipped);
         self.record_listing(listing, now);
@@ -104,10 +101,6 @@ impl Traffic {
         self.sampling.record_accepts(count, wall_clock, now);
         let expects_a_call = self.audience.monitors.expects_a_call(self.sampling.missed_at, now);
         self.sampling.request_extra_sampling(expects_a_call || self.connections.habits.wants_to_hear_a_close());
-    }
-
-    fn record_lateness(&mut self, Lateness { due, throttled }: Lateness, now: Time) {
-        self.hindrances.note_lateness(due..now, throttled);
     }
 
     fn record_proxied_arrivals(&mut self, arrivals: ProxiedArrivals, now: Time) {

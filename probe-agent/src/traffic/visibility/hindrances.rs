@@ -6,9 +6,6 @@ use std::{collections::VecDeque, ops::Range, time::Duration};
 /// A tick that is later than this has stalled.
 const SHORTEST_STALL: Duration = Duration::from_millis(250);
 const STALLS_KEPT: usize = 64;
-/// A node is short of CPU for this long after it starved the agent, or while tasks wait for a core this much of the time.
-const CPU_SHORTAGE_AFTER_A_STALL: Duration = Duration::from_secs(30);
-const HIGH_PRESSURE: f64 = 0.6;
 /// A client whose packet was dropped first sends it again after a second, and then doubles that.
 const FIRST_RETRY: Duration = Duration::from_secs(2);
 const LATEST_RETRY: Duration = Duration::from_secs(17);
@@ -18,9 +15,6 @@ const REQUEST_AFTER_A_HANDSHAKE: Duration = Duration::from_millis(500);
 #[derive(Debug, Default)]
 pub struct Hindrances {
     stalls: VecDeque<Range<Time>>,
-    /// The end of the last stall that the agent's own CPU limit doesn't explain.
-    starved_by_the_node: Option<Time>,
-    cpu_pressure: f64,
     overflow: Option<Backlog>,
     handshake: Option<Backlog>,
 }
@@ -36,13 +30,9 @@ pub struct Backlog {
 }
 
 impl Hindrances {
-    pub fn note_lateness(&mut self, late: Range<Time>, throttled: Duration) {
+    pub fn note_lateness(&mut self, late: Range<Time>) {
         if late.end < late.start + SHORTEST_STALL {
             return;
-        }
-        // Only lateness beyond the throttled time is the node's doing.
-        if late.end >= late.start + SHORTEST_STALL + throttled {
-            self.starved_by_the_node = Some(late.end);
         }
         // Stalls that are told twice must count once. Past the limit they are joined, which errs toward waiting.
         let is_full = self.stalls.len() == STALLS_KEPT;
@@ -55,10 +45,6 @@ impl Hindrances {
                 self.stalls.push_back(late);
             }
         }
-    }
-
-    pub fn note_cpu_pressure(&mut self, share: f64) {
-        self.cpu_pressure = share;
     }
 
     pub fn note_overflow(&mut self, port: u16, now: Time) {
@@ -77,11 +63,6 @@ impl Hindrances {
         self.overflow.into_iter().chain(self.handshake)
     }
 
-    pub fn is_short_of_cpu(&self, now: Time) -> bool {
-        self.cpu_pressure >= HIGH_PRESSURE
-            || self.starved_by_the_node.is_some_and(|end| now < end + CPU_SHORTAGE_AFTER_A_STALL)
-    }
-
     /// A quiet time that reaches to `now`, less the stalls in it. Whatever starved the agent may have starved others.
     pub fn subtract_stalls(&self, quiet: Duration, now: Time) -> Duration {
         let began = now.saturating_sub(quiet);
@@ -95,13 +76,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_agents_own_limit_is_no_silence_but_shows_no_shortage_on_the_node() {
+    fn a_stall_is_no_silence_but_a_little_lateness_is() {
         let ms = Duration::from_millis;
-        for (throttled, is_short) in [(0, true), (300, true), (400, false), (700, false)] {
-            let mut hindrances = Hindrances::default();
-            hindrances.note_lateness(ms(1000)..ms(1600), ms(throttled));
-            assert_eq!(hindrances.is_short_of_cpu(ms(3000)), is_short, "throttled for {throttled} ms");
-            assert_eq!(hindrances.subtract_stalls(ms(3000), ms(3000)), ms(2400));
-        }
+        let mut hindrances = Hindrances::default();
+        hindrances.note_lateness(ms(1000)..ms(1600));
+        hindrances.note_lateness(ms(2000)..ms(2200));
+        assert_eq!(hindrances.subtract_stalls(ms(3000), ms(3000)), ms(2400));
     }
 }

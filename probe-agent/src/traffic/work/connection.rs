@@ -28,7 +28,10 @@ const FULL_SEGMENT: u64 = 1400;
 #[derive(Debug)]
 pub struct Connection {
     pub socket: Socket,
+    pub first_seen: Time,
     pub last_seen: Time,
+    /// The client has sent what only a protocol with control messages has, such as HTTP/2.
+    pub has_control_messages: bool,
     /// Requests before this moment are part of a probe.
     counts_from: Time,
     /// At how many looks the client had sent a request.
@@ -154,7 +157,16 @@ impl Connection {
     pub fn new(socket: Socket, counts_from: Time, now: Time) -> Self {
         let response = Response::new(now.saturating_sub(socket.since_in), Shape::of(&socket), socket.segments_out);
         let looks_with_requests = u8::from(socket.segments_in > 0);
-        Self { socket, last_seen: now, counts_from, looks_with_requests, response, hold: DrainHold::No }
+        Self {
+            socket,
+            first_seen: now,
+            last_seen: now,
+            has_control_messages: false,
+            counts_from,
+            looks_with_requests,
+            response,
+            hold: DrainHold::No,
+        }
     }
 
     pub fn is_reused(&self) -> bool {
@@ -177,6 +189,7 @@ impl Connection {
             has_answered_more: growth.has_output() && !is_farewell && (!closed || growth.bytes_out > 0),
         };
         self.update_hold(&socket, &growth);
+        self.has_control_messages |= growth.segments_in > 0 && !growth.has_request() && !closed;
         if growth.has_request() {
             self.looks_with_requests = self.looks_with_requests.saturating_add(1);
             let segments = growth.segments_out.div_ceil(growth.requests());

@@ -35,7 +35,7 @@ impl Connections {
         let before = connection.socket;
         let change = connection.update(socket, closed, now);
         if let Some(duration) = change.answered_after {
-            self.habits.request_times.record(duration, now);
+            self.habits.note_answer(duration, now);
         }
         if let Some(response) = &change.ended {
             self.habits.note_end(response, &before, EndedBy::App, now);

@@ -8,7 +8,10 @@ use super::{
 };
 use crate::{
     Time,
-    traffic::{output::snapshot::Work, visibility::hindrances::Hindrances},
+    traffic::{
+        output::snapshot::{RequestKind, Work},
+        visibility::hindrances::Hindrances,
+    },
 };
 use lull_plan::{ClientConnection, Sample};
 use std::time::Duration;
@@ -66,8 +69,8 @@ impl Drain {
                 drain.handed_over.add(connection.socket);
             } else if hold != DrainHold::No && is_working(connection, peer, habits, hindrances, now) {
                 connection.hold = hold;
-                let is_ordinary = habits.is_ordinary_request(connection.response.asked_at, stop_began, now);
-                drain.work.add(connection.socket, is_ordinary && is_unfinished(connection));
+                let kind = habits.kind_of_request(connection.response.asked_at, stop_began, now);
+                drain.work.add(connection.socket, if is_unfinished(connection) { kind } else { RequestKind::Doubtful });
             } else if may_be_client_work && connection.activity() != Activity::Busy {
                 drain.taken_for_idle.add(connection.socket);
             }

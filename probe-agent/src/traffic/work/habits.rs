@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     Time,
-    traffic::{input::socket::Socket, visibility::recent::Longest},
+    traffic::{input::socket::Socket, output::snapshot::RequestKind, visibility::recent::Longest},
 };
 use lull_plan::Shutdown;
 use std::{collections::BTreeMap, time::Duration};
@@ -23,7 +23,10 @@ const CLOSE_AFTER_THE_END: Duration = Duration::from_millis(30);
 
 #[derive(Debug)]
 pub struct Habits {
-    pub request_times: Longest,
+    request_times: Longest,
+    /// The times of the requests that a drain's `timeout` has room for.
+    drainable_times: Longest,
+    timeout: Duration,
     /// The lengths of the streams that the app has ended itself.
     stream_times: Longest,
     pub subscriptions: Subscriptions,
@@ -37,6 +40,8 @@ impl Habits {
     pub fn new(shutdown: &Shutdown) -> Self {
         Self {
             request_times: Longest::default(),
+            drainable_times: Longest::default(),
+            timeout: shutdown.limits.timeout,
             stream_times: Longest::default(),
             subscriptions: Subscriptions::new(shutdown),
             ended_streams: BTreeMap::new(),
@@ -54,10 +59,22 @@ impl Habits {
         BENEFIT_OF_DOUBT.max(2 * self.request_times.get())
     }
 
-    /// Whether a request began about when the stop did, or is of a length that the app has been seen to finish.
-    pub fn is_ordinary_request(&self, asked_at: Time, stop_began: Time, now: Time) -> bool {
+    pub fn note_answer(&mut self, took: Duration, now: Time) {
+        self.request_times.record(took, now);
+        if took < self.timeout {
+            self.drainable_times.record(took, now);
+        }
+    }
+
+    pub fn kind_of_request(&self, asked_at: Time, stop_began: Time, now: Time) -> RequestKind {
         let longest_finished = self.request_times.get().max(self.stream_times.get());
-        asked_at + JUST_BEFORE_A_STOP >= stop_began || now <= asked_at + 2 * longest_finished
+        if now <= asked_at + STILL_FLOWING_WITHIN.max(2 * self.drainable_times.get()) {
+            RequestKind::Short
+        } else if asked_at + JUST_BEFORE_A_STOP >= stop_began || now <= asked_at + 2 * longest_finished {
+            RequestKind::Ordinary
+        } else {
+            RequestKind::Doubtful
+        }
     }
 
     /// For how long after its last output this connection's response may yet go on.

@@ -1,0 +1,117 @@
+//! Turns a workload's stops into what its next pods are told.
+
+use crate::{shortcuts::needless_waits, stops::Stops};
+use k8s_openapi::jiff::Timestamp;
+use lull_crds::StopRecord;
+use lull_plan::{HoldReason, Lessons, PortTraffic, Verdict};
+use std::time::Duration;
+
+/// The default `minWait` covers a lag this short, so it is no news to a pod.
+const PROMPT: Duration = Duration::from_secs(2);
+/// Busy callers show the whole lag at every stop, so only this many of the latest count.
+const LAGS_OF_BUSY_CALLERS: usize = 3;
+/// Further silent stops would make the wait so short that it could miss a balancer that has begun to lag.
+const MOST_SILENT_STOPS: u8 = 3;
+/// A brief has room for this many shortcuts.
+const MOST_SHORTCUTS: usize = 16;
+/// One pod in this many waits in full, to test whether the shortcuts still hold.
+const PODS_TO_A_TEST: u32 = 20;
+const STOPS_TO_RULE_OUT_LUCK: usize = 3;
+const STOPS_BEFORE_A_TEST: usize = 3;
+
+/// The default is that of a workload that has never stopped.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct History {
+    pub lessons: Lessons,
+    /// The last stop's app went on as if it had no SIGTERM, until it was killed.
+    pub ignores_sigterm: bool,
+    is_old_enough_to_test: bool,
+    /// When all its stops will be too old.
+    expiry: Option<Timestamp>,
+}
+
+impl History {
+    pub fn of(stops: &Stops) -> Self {
+        let Some(last) = stops.all().last() else { return Self::default() };
+        let mut lessons = Lessons { unused_ports: last.unused_ports.iter().copied().collect(), ..Lessons::default() };
+        let telling = || stops.all().iter().filter(|stop| !waited_for_a_successor(stop));
+        for (traffic, stops) in needless_waits(telling()).into_iter().take(MOST_SHORTCUTS) {
+            if traffic.reason == HoldReason::SparseCallers {
+                lessons.silent_stops.insert(traffic.port, stops.min(MOST_SILENT_STOPS));
+            } else {
+                lessons.never_ends.insert(traffic);
+            }
+        }
+
+        // Where infrequent callers have been seen to leave, a regular one may be a client that polls.
+        let silent_stops = &lessons.silent_stops;
+        lessons.never_ends.retain(|it| it.reason != HoldReason::RegularCallers || !silent_stops.contains_key(&it.port));
+
+        let has_sparse_callers = telling().any(|stop| has(stop, HoldReason::SparseCallers));
+        let lags_that_count = if has_sparse_callers { usize::MAX } else { LAGS_OF_BUSY_CALLERS };
+        let lag = telling().rev().filter_map(lag_of).take(lags_that_count).max().unwrap_or_default();
+        if lag > PROMPT || !lessons.silent_stops.is_empty() {
+            // Whole seconds change seldom, and each change is a write to every pod.
+            lessons.lag = Duration::from_secs(lag.as_secs_f64().ceil() as u64);
+        }
+        Self {
+            lessons,
+            ignores_sigterm: last.killed && last.verdict.is_some_and(|verdict| !verdict.stopped_listening()),
+            is_old_enough_to_test: stops.all().len() >= STOPS_BEFORE_A_TEST,
+            expiry: stops.expiry(),
+        }
+    }
+
+    /// Whether it would change anything that a pod does at this time.
+    pub fn matters(&self, now: Timestamp) -> bool {
+        (self.ignores_sigterm || self.lessons != Lessons::default()) && self.expiry.is_some_and(|expiry| now <= expiry)
+    }
+
+    /// What the pod with this UID is told. `may_be_tested` is false for a pod that a longer hold would harm.
+    pub fn lessons_for(&self, uid: &str, may_be_tested: bool) -> Lessons {
+        // Every release must pick the same pods, so this is no hash of the standard library's.
+        let is_picked = uid.bytes().map(u32::from).sum::<u32>().is_multiple_of(PODS_TO_A_TEST);
+        if may_be_tested && self.is_old_enough_to_test && is_picked {
+            self.lessons.without_shortcuts()
+        } else {
+            self.lessons.clone()
+        }
+    }
+
+    /// For an app that ignores SIGTERM, how long its callers need it to be held.
+    pub fn useful_hold(&self) -> Option<Duration> {
+        self.ignores_sigterm.then(|| self.lessons.lag_with_margin())
+    }
+}
+
+impl Stops {
+    /// Whether the app is known to close this port's busy connections with nothing lost. One that exits at once may
+    /// have had no request open by luck, so it takes several stops.
+    pub fn closes_cleanly(&self, port: u16) -> bool {
+        let pool = PortTraffic { port, reason: HoldReason::OldConnections };
+        let had_pool = |stop: &&StopRecord| stop.waited_in_vain_for.contains(&pool) || stop.shortcuts.contains(&pool);
+        let verdicts: Vec<Verdict> = self.all().iter().filter(had_pool).filter_map(|stop| stop.verdict).collect();
+        verdicts.len() >= STOPS_TO_RULE_OUT_LUCK && verdicts.iter().all(Verdict::is_clean)
+    }
+
+    /// The longest that a balancer has been seen to lag.
+    pub fn longest_lag(&self) -> Option<Duration> {
+        self.all().iter().filter(|stop| !waited_for_a_successor(stop)).filter_map(lag_of).max()
+    }
+}
+
+/// Callers stay with a workload's last pod until its successor is Ready, which says nothing of their balancer.
+fn waited_for_a_successor(stop: &StopRecord) -> bool {
+    stop.last_pod && stop.lag_ms.is_some_and(|lag| Duration::from_millis(lag.into()) > PROMPT)
+}
+
+/// New connections that outlasted a wait show that the lag is at least that long, unless it was SIGTERM that ended them.
+fn lag_of(stop: &StopRecord) -> Option<Duration> {
+    let ended_with_sigterm =
+        has(stop, HoldReason::NewConnections) && stop.verdict.is_none_or(|it| it.is_clean() && it.served_on());
+    stop.lag_ms.filter(|_| !ended_with_sigterm).map(|lag| Duration::from_millis(lag.into()))
+}
+
+fn has(stop: &StopRecord, reason: HoldReason) -> bool {
+    stop.waited_in_vain_for.iter().chain(&stop.shortcuts).any(|traffic| traffic.reason == reason)
+}

@@ -1,0 +1,97 @@
+//! Feeds the verdict from the kernel and from the proxy, from just before SIGTERM until the app has ended.
+
+use super::{Observer, unix::UnixApp};
+use crate::{
+    kernel::{port_filter::PortFilter, proc},
+    lifecycle::Event,
+    traffic::{Reading, Socket, classify::Class},
+    verdict::{Aftermath, Resets, Sighting},
+};
+use tokio::time::Instant;
+
+pub struct ExitWatch {
+    aftermath: Aftermath,
+    /// How many requests the app had failed the proxy by then.
+    failed_before: u64,
+    /// The unix connections that were open then, on any of which a request may have been.
+    open_on_unix: usize,
+}
+
+impl Observer {
+    pub fn watch_exit(&mut self, is_wanted: bool) {
+        self.exit = is_wanted.then(|| {
+            let sighting = Sighting { listening: &self.listening, closed_by_the_pod: None, resets: self.resets() };
+            ExitWatch {
+                aftermath: Aftermath::begin(&sighting, self.now()),
+                failed_before: self.failed_at_the_proxy(),
+                open_on_unix: self.unix_app.as_ref().map_or(0, UnixApp::open_connections),
+            }
+        });
+        self.filter_closes();
+    }
+
+    pub fn wants_quick_looks(&self) -> bool {
+        self.exit.as_ref().is_some_and(|exit| exit.aftermath.wants_quick_looks(self.now()))
+    }
+
+    /// Call it once the app has ended. `None` if its exit was not watched, or the connections can't be seen.
+    pub fn take_verdict(&mut self) -> Option<Event> {
+        self.exit.as_ref()?;
+        self.listeners();
+        self.pace.look_at_once();
+        self.look(Instant::now());
+        let ExitWatch { mut aftermath, failed_before, open_on_unix } = self.exit.take()?;
+        if self.logged_failure.is_some() || !self.close_feed.is_open() {
+            return None;
+        }
+        let failed = self.failed_at_the_proxy().saturating_sub(failed_before);
+        aftermath.add(u32::try_from(failed).unwrap_or(u32::MAX), u32::try_from(open_on_unix).unwrap_or(u32::MAX));
+        let now = self.now();
+        let port_closed = aftermath.first_port_closed();
+        let routine_calls = port_closed.map_or(0, |since| self.traffic.routine_calls_missed(since, now));
+        let still_open = self.traffic.open_connections().map(|socket| self.traffic.ending_of(socket, now));
+        Some(Event::Judged { verdict: aftermath.end(still_open, routine_calls, now), port_closed })
+    }
+
+    /// The app's own connections to other servers cause resets as they end, so an exit needs to hear every close.
+    pub(super) fn filter_closes(&mut self) {
+        match self.exit {
+            Some(_) if self.has_own_network() => self.close_feed.set_filter(&PortFilter::all()),
+            Some(_) | None => self.close_feed.set_filter(&self.filter),
+        }
+    }
+
+    pub(super) fn note_close_at_exit(&mut self, socket: Socket, class: Class) {
+        let now = self.now();
+        let Some(ExitWatch { aftermath, .. }) = &mut self.exit else { return };
+        if class.is_followed() {
+            aftermath.note_close(&self.traffic.ending_of(socket, now), now);
+        } else if class != Class::NoPeer && socket.local.port() != self.plan.agent_port && socket.segments_in > 0 {
+            aftermath.note_other_close(now);
+        }
+    }
+
+    pub(super) fn look_at_exit(&mut self, reading: Option<&Reading>) {
+        let Some(asks_who_closed) = self.exit.as_ref().map(|exit| exit.aftermath.asks_who_closed()) else { return };
+        let closed_by_the_pod = asks_who_closed.then(|| self.sockets.closed_first(&self.filter).ok()).flatten();
+        let (resets, now) = (self.resets(), self.now());
+        let Some(ExitWatch { aftermath, .. }) = &mut self.exit else { return };
+        if let Some(reading) = reading {
+            aftermath.note_arrivals(&reading.details.awaited);
+        }
+        let sighting = Sighting { listening: &self.listening, closed_by_the_pod: closed_by_the_pod.as_ref(), resets };
+        aftermath.note_look(&sighting, now);
+    }
+
+    fn has_own_network(&self) -> bool {
+        !self.plan.ports.shares_network
+    }
+
+    fn resets(&self) -> Option<Resets> {
+        self.has_own_network().then(proc::resets).flatten()
+    }
+
+    fn failed_at_the_proxy(&self) -> u64 {
+        self.proxy.as_ref().map_or(0, |proxy| proxy.ledger.counts().errors.failed_by_the_app())
+    }
+}

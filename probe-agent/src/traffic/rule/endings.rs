@@ -1,0 +1,91 @@
+//! What the verdict needs to know of the traffic, to judge how its connections end.
+
+use super::{sockets::peer_of, state::Traffic};
+use crate::{
+    Time,
+    traffic::{
+        classes::series::Kind,
+        input::socket::Socket,
+        work::{
+            activity::{PROMPT_REPLY_WITHIN, awaits_output},
+            connection::Connection,
+            drain::Peer,
+        },
+    },
+};
+use std::time::Duration;
+
+/// A connection that is younger than this may be a probe's, and has had no time to hide a request behind another.
+const YOUNG: Duration = Duration::from_millis(500);
+/// Probes and monitors call up to this much before their time.
+const EARLY: Duration = Duration::from_millis(150);
+/// The kubelet adds a few probes once a container has failed some.
+const MOST_EXTRA_CALLS: u32 = 3;
+
+/// A connection that has closed, or was still open when the app ended.
+#[derive(Clone, Copy, Debug)]
+pub struct Ending {
+    pub socket: Socket,
+    /// The connection at the look before, if that showed it.
+    pub before: Option<Socket>,
+    /// At that look the app owed the client an answer.
+    pub was_waiting: bool,
+    /// Its caller is a client, and no monitor or helper.
+    pub is_clients: bool,
+    /// Its protocol has one request at a time, and no messages of its own.
+    pub is_plain: bool,
+    /// A request may be open on it although the app spoke last.
+    pub may_hide_a_request: bool,
+}
+
+impl Traffic {
+    /// Call it before `step` is told of the close.
+    pub fn ending_of(&self, socket: Socket, now: Time) -> Ending {
+        let known = self.connections.by_id.get(&socket.id).map(|connection| &**connection);
+        let unknown = Connection::new(socket, now, now);
+        let connection = known.unwrap_or(&unknown);
+        let is_plain = (self.plain_ports.contains(&socket.local.port()) || socket.segments_out == 0)
+            && !connection.has_control_messages;
+        let response = &connection.response;
+        let may_go_on = (response.is_streaming() && !response.has_gone_quiet(&connection.socket))
+            || connection.socket.since_out < self.connections.habits.pause_to_allow(connection);
+        Ending {
+            socket,
+            before: known.map(|connection| connection.socket),
+            was_waiting: known.is_some_and(|connection| awaits_output(&connection.socket)),
+            is_clients: matches!(
+                peer_of(connection, &self.classifier, &self.audience),
+                Peer::Client | Peer::NeverReuses
+            ),
+            is_plain,
+            may_hide_a_request: (!is_plain || may_go_on) && now >= connection.first_seen + YOUNG,
+        }
+    }
+
+    /// The connections that the last look showed, and whose close has not been heard.
+    pub fn open_connections(&self) -> impl Iterator<Item = Socket> {
+        self.connections.by_id.values().map(|connection| connection.socket)
+    }
+
+    /// How many calls of probes and monitors can have found a port closed between these times.
+    pub fn routine_calls_missed(&self, since: Time, now: Time) -> u32 {
+        let monitors = self.audience.monitors.recognised().filter_map(|(.., series)| match series.kind {
+            Kind::Monitor { gap } => Some((Some(series.last()), gap)),
+            Kind::ExecProbe | Kind::Client => None,
+        });
+        let missed = |(last, period): (Option<Time>, Duration)| {
+            let periods = |span: Duration| span.div_duration_f64(period) as u32;
+            let between = periods(now.saturating_sub(since));
+            let due = last.map_or(u32::MAX, |last| periods((now + EARLY).saturating_sub(last)));
+            let missed = due.min(between.saturating_add(1));
+            missed.saturating_add((missed / 2).min(MOST_EXTRA_CALLS))
+        };
+        self.classifier.probes_of_a_stop().chain(monitors).map(missed).fold(0, u32::saturating_add)
+    }
+
+    pub(super) fn note_protocol(&mut self, socket: &Socket, closed: bool) {
+        if socket.segments_in == 1 && socket.segments_out > 0 && (closed || socket.since_out > PROMPT_REPLY_WITHIN) {
+            self.plain_ports.insert(socket.local.port());
+        }
+    }
+}

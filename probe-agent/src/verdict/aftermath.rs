@@ -1,0 +1,163 @@
+//! Follows the pod from just before SIGTERM until its app has ended.
+
+use super::{
+    resets::{NOTICE_DELAY, ResetLedger, Resets},
+    suspect::{Closing, Suspect, said_farewell},
+};
+use crate::{
+    Time,
+    traffic::{Awaited, Ending},
+};
+use lull_plan::{ClientConnection, HoldReason, Verdict};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+/// A client in the cluster answers a close within this time, and a server that the pod calls within the next.
+const CLIENT_REPLY: Duration = Duration::from_millis(100);
+const SERVER_REPLY: Duration = Duration::from_secs(2);
+/// A suspect is judged this long after its close, when any close of its port and of its fellows has shown.
+const TIME_TO_JUDGE: Duration = Duration::from_millis(400);
+/// Looks come as fast as they can for this long, in which most apps have had SIGTERM and acted on it.
+const CLOSE_WATCH: Duration = Duration::from_millis(500);
+
+#[derive(Debug)]
+pub struct Aftermath {
+    began: Time,
+    /// When each port that still listens was last seen to.
+    listening: BTreeMap<u16, Time>,
+    closed: BTreeMap<u16, Closing>,
+    /// The suspects whose client may have closed first, until the next look shows whether it did.
+    new_suspects: Vec<Suspect>,
+    suspects: Vec<Suspect>,
+    app_says_farewell: bool,
+    resets: ResetLedger,
+    /// The ports on which clients were connecting at the last look.
+    connecting: BTreeSet<u16>,
+    verdict: Verdict,
+}
+
+/// What one look shows.
+pub struct Sighting<'a> {
+    /// The ports that carry traffic and listen.
+    pub listening: &'a BTreeSet<u16>,
+    /// The closed connections on which the pod sent the first FIN. `None` if they were not listed.
+    pub closed_by_the_pod: Option<&'a BTreeSet<ClientConnection>>,
+    /// It must be read last. `None` where the counters are not the pod's alone.
+    pub resets: Option<Resets>,
+}
+
+impl Aftermath {
+    pub fn begin(sighting: &Sighting, now: Time) -> Self {
+        let mut aftermath = Self {
+            began: now,
+            listening: BTreeMap::new(),
+            closed: BTreeMap::new(),
+            new_suspects: Vec::new(),
+            suspects: Vec::new(),
+            app_says_farewell: false,
+            resets: ResetLedger::default(),
+            connecting: BTreeSet::new(),
+            verdict: Verdict::default(),
+        };
+        aftermath.note_look(sighting, now);
+        aftermath
+    }
+
+    /// The shorter the time between two looks, the better a farewell stands out from the traffic before it.
+    pub fn wants_quick_looks(&self, now: Time) -> bool {
+        now < self.began + CLOSE_WATCH
+    }
+
+    /// Whether the next look should list the connections that the pod closed first.
+    pub fn asks_who_closed(&self) -> bool {
+        !self.new_suspects.is_empty()
+    }
+
+    pub fn note_close(&mut self, ending: &Ending, now: Time) {
+        let suspect = Suspect::of(ending, now);
+        // A plain client has nothing to say after a close but a request.
+        if !ending.is_plain || !ending.is_clients || suspect.is_some() {
+            self.resets.excuse_until(now + CLIENT_REPLY);
+        }
+        self.app_says_farewell |= ending.may_hide_a_request && said_farewell(ending);
+        match suspect {
+            Some(suspect) if suspect.has_closed_both_ways => self.new_suspects.push(suspect),
+            suspect => self.suspects.extend(suspect),
+        }
+    }
+
+    /// Takes the close of a connection that is no client's, such as one that the app had made.
+    pub fn note_other_close(&mut self, now: Time) {
+        self.resets.excuse_until(now + SERVER_REPLY);
+    }
+
+    /// Takes what was lost where the kernel shows no TCP connection of a client's.
+    pub fn add(&mut self, cut: u32, unclear: u32) {
+        self.verdict.cut = self.verdict.cut.saturating_add(cut);
+        self.verdict.unclear = self.verdict.unclear.saturating_add(unclear);
+    }
+
+    pub fn note_arrivals(&mut self, awaited: &[Awaited]) {
+        let connecting = awaited.iter().filter(|it| it.traffic.reason == HoldReason::NewConnections);
+        self.connecting = connecting.filter(|it| it.goes_on == Some(true)).map(|it| it.traffic.port).collect();
+    }
+
+    pub fn note_look(&mut self, sighting: &Sighting, now: Time) {
+        for (port, open_at) in self.listening.extract_if(.., |port, _| !sighting.listening.contains(port)) {
+            self.closed.insert(port, Closing { open_at, closed_by: now });
+            self.verdict.still_connecting |= self.connecting.contains(&port);
+        }
+        self.listening.extend(sighting.listening.iter().map(|&port| (port, now)));
+        if let Some(counters) = sighting.resets {
+            self.resets.note_counters(counters, now);
+        }
+        // Whoever closes first keeps a trace of the connection, unless a reset has wiped it out.
+        let client_closed_first = |suspect: &Suspect| {
+            sighting.closed_by_the_pod.is_some_and(|closed| !closed.contains(&suspect.connection))
+                && !self.resets.may_have_sent_since(suspect.closed_at)
+        };
+        self.suspects.extend(self.new_suspects.drain(..).filter(|suspect| !client_closed_first(suspect)));
+        self.resets.settle(now.saturating_sub(2 * NOTICE_DELAY), self.first_port_closed());
+        self.judge_suspects(now.saturating_sub(TIME_TO_JUDGE));
+    }
+
+    /// When the first port may have closed.
+    pub fn first_port_closed(&self) -> Option<Time> {
+        self.closed.values().map(|closing| closing.open_at).min()
+    }
+
+    /// Call it once the app has ended, after a last look. `still_open` are the connections whose close has not been
+    /// heard, and `routine_calls` is how many probes and monitors can have been refused.
+    pub fn end(mut self, still_open: impl Iterator<Item = Ending>, routine_calls: u32, now: Time) -> Verdict {
+        self.suspects.extend(still_open.filter_map(|ending| Suspect::of(&ending, now)));
+        self.judge_suspects(now);
+        self.resets.settle(now, self.first_port_closed());
+        let count = |count: u64| u32::try_from(count).unwrap_or(u32::MAX);
+        let Resets { sent, aborts } = self.resets.unexplained;
+        // Datagrams, and the clients of the proxy and of a helper, have no port of the app's that would have closed.
+        let still_called = self.connecting.iter().any(|port| !self.closed.contains_key(port));
+        Verdict {
+            cut: self.verdict.cut.saturating_add(count(aborts)),
+            refused: count(sent.saturating_sub(aborts)).saturating_sub(routine_calls),
+            still_connecting: self.verdict.still_connecting || still_called,
+            ..self.verdict
+        }
+    }
+
+    fn judge_suspects(&mut self, closed_until: Time) {
+        for suspect in self.suspects.extract_if(.., |suspect| suspect.closed_at <= closed_until) {
+            // While its port listens the app is not exiting, and closes a connection because it means to.
+            let port = self.closed.get(&suspect.connection.port);
+            let port = port.filter(|port| suspect.closed_at + NOTICE_DELAY >= port.open_at);
+            let was_polite =
+                |port: &Closing| suspect.outlived(*port) || (self.app_says_farewell && suspect.ended_with_output());
+            if suspect.is_unanswered {
+                self.verdict.cut = self.verdict.cut.saturating_add(1);
+            } else if port.is_some_and(|port| !was_polite(port)) {
+                self.verdict.unclear = self.verdict.unclear.saturating_add(1);
+            }
+        }
+    }
+}

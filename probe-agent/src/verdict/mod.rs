@@ -1,0 +1,9 @@
+//! What SIGTERM did to the pod's clients, from how their connections ended and from the resets that the pod sent. It has
+//! no I/O and no clock. docs/verdicts.md gives the reasoning.
+
+mod aftermath;
+mod resets;
+mod suspect;
+
+pub use aftermath::{Aftermath, Sighting};
+pub use resets::Resets;

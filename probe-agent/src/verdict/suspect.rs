@@ -1,0 +1,93 @@
+//! Whether the end of one connection may have lost a request, and the signs that it did not.
+
+use crate::{
+    Time,
+    traffic::{Ending, Socket},
+};
+use lull_plan::ClientConnection;
+use std::time::Duration;
+
+/// A TLS alert, a GOAWAY or the last chunk of a stream is no larger than this.
+const FAREWELL_BYTES: u64 = 128;
+/// Nor is what a client answers to one.
+const REPLY_BYTES: u64 = 64;
+/// After this much quiet, a small exchange is not one of many.
+const QUIET: Duration = Duration::from_millis(100);
+/// The kernel reports a close once the client has acknowledged it, which it may put off for this long.
+const DELAYED_ACK: Duration = Duration::from_millis(60);
+/// Times of the kernel's can be out by this much.
+const JIFFY: Duration = Duration::from_millis(10);
+/// A process that exits has closed all its sockets within this time, and they have been reported.
+const EXIT: Duration = Duration::from_millis(300);
+/// A server that has said farewell waits up to a second for its client to close.
+const WAIT_FOR_THE_CLIENT: Duration = Duration::from_millis(1500);
+
+/// Between which two looks a port closed.
+#[derive(Clone, Copy, Debug)]
+pub struct Closing {
+    pub open_at: Time,
+    pub closed_by: Time,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Suspect {
+    pub connection: ClientConnection,
+    pub closed_at: Time,
+    /// The client's last message was a request, which got no answer.
+    pub is_unanswered: bool,
+    /// The app read the client's FIN, and its own was acknowledged. Only then can the client have closed first.
+    pub has_closed_both_ways: bool,
+    last_output: Time,
+    app_spoke_last: bool,
+}
+
+impl Suspect {
+    /// `None` if no request can have been open.
+    pub fn of(ending: &Ending, now: Time) -> Option<Self> {
+        let socket = &ending.socket;
+        let client_spoke_last =
+            socket.segments_in > 0 && (socket.segments_out == 0 || socket.since_in < socket.since_out);
+        let is_unanswered = ending.is_plain && client_spoke_last;
+        let is_in_doubt = (ending.may_hide_a_request && !said_farewell(ending)) || is_tied_with_a_request(ending);
+        (ending.is_clients && (is_unanswered || is_in_doubt)).then(|| Self {
+            connection: (*socket).into(),
+            closed_at: now,
+            is_unanswered,
+            has_closed_both_ways: !socket.queued,
+            last_output: now.saturating_sub(socket.since_out),
+            app_spoke_last: !client_spoke_last,
+        })
+    }
+
+    /// Whether the app lived on past the close of its port, and ended this connection with output of its own.
+    pub fn outlived(&self, port: Closing) -> bool {
+        let answered_later = self.last_output > port.closed_by + JIFFY;
+        let waited = self.last_output + JIFFY >= port.open_at && self.closed_at > port.closed_by + EXIT;
+        (answered_later || waited) && self.closed_at <= self.last_output + WAIT_FOR_THE_CLIENT
+    }
+
+    /// A busy connection does so by chance too, so this clears it only if the app is known to say farewell.
+    pub fn ended_with_output(&self) -> bool {
+        self.app_spoke_last && self.closed_at <= self.last_output + DELAYED_ACK
+    }
+}
+
+/// Whether all that passed since the last look is a few bytes that the app sent unasked, and any reply to them.
+pub fn said_farewell(ending: &Ending) -> bool {
+    let Ending { socket, before: Some(before), was_waiting: false, .. } = ending else { return false };
+    let sent = socket.bytes_out.saturating_sub(before.bytes_out);
+    let received = socket.bytes_in.saturating_sub(before.bytes_in);
+    // A FIN counts as a byte.
+    let is_unasked = received <= 1 || (received <= REPLY_BYTES && before.since_in >= QUIET);
+    socket.segments_out != before.segments_out && sent <= FAREWELL_BYTES && is_unasked
+}
+
+/// A request that follows an answer at once falls in the same jiffy, so only the count of segments shows it.
+fn is_tied_with_a_request(Ending { socket, before, was_waiting, .. }: &Ending) -> bool {
+    let grown = |count: fn(&Socket) -> u32| count(socket).wrapping_sub(before.as_ref().map_or(0, count));
+    let asked = grown(|socket| socket.segments_in).saturating_add(u32::from(*was_waiting));
+    before.is_some()
+        && socket.is_tied()
+        && socket.since_in <= DELAYED_ACK
+        && asked > grown(|socket| socket.segments_out)
+}
