@@ -44,6 +44,7 @@ SECTIONS {
     *(.text.*lull_agent*lifecycle*stop*) *(.text.*lull_agent*report_size*) *(.text.*lull_agent*5steps4jobs*) *(.text.*lull_agent*7servers5hooks*)
     *(.text.*lull_agent*warmup*) *(.text.*lull_agent*metric*) *(.text.*lull_agent*8commands4load*) *(.text.*prometheus_client*)
     *(.text.*lull_agent*traffic*drain*) *(.text.*lull_agent*traffic*clockwork*) *(.text.*lull_agent*traffic*series*)
+    *(.text.*lull_agent*7verdict*) *(.text.*lull_agent*endings*) *(.text.*lull_agent*4exit*) *(.text.*lull_agent*4unix*)
     *(.text.*lull_agent*traffic*rhythm*) *(.text.*lull_agent*traffic*habits*)
     *(.text.*lull_agent*observation*) *(.text.*lull_agent*8commands4look*) *(.text.*lull_agent*datagrams*) *(.text.*lull_agent*7servers5brief*)
     *(.text.*lull_agent*require_version*) *(.text.*6semver*)

@@ -47,7 +47,9 @@ impl History {
         let silent_stops = &lessons.silent_stops;
         lessons.never_ends.retain(|it| it.reason != HoldReason::RegularCallers || !silent_stops.contains_key(&it.port));
 
-        let has_sparse_callers = telling().any(|stop| has(stop, HoldReason::SparseCallers));
+        // A pool that drifts away is sparse at the end of its stop, so one such stop says little.
+        let has_sparse_callers =
+            2 * telling().filter(|stop| has(stop, HoldReason::SparseCallers)).count() >= telling().count();
         let lags_that_count = if has_sparse_callers { usize::MAX } else { LAGS_OF_BUSY_CALLERS };
         let lag = telling().rev().filter_map(lag_of).take(lags_that_count).max().unwrap_or_default();
         if lag > PROMPT || !lessons.silent_stops.is_empty() {
@@ -109,7 +111,9 @@ fn waited_for_a_successor(stop: &StopRecord) -> bool {
 fn lag_of(stop: &StopRecord) -> Option<Duration> {
     let ended_with_sigterm =
         has(stop, HoldReason::NewConnections) && stop.verdict.is_none_or(|it| it.is_clean() && it.served_on());
-    stop.lag_ms.filter(|_| !ended_with_sigterm).map(|lag| Duration::from_millis(lag.into()))
+    // A busy pod that no caller left has seen that there is no lag.
+    let lag = stop.lag_ms.or(has(stop, HoldReason::OldConnections).then_some(0));
+    lag.filter(|_| !ended_with_sigterm).map(|lag| Duration::from_millis(lag.into()))
 }
 
 fn has(stop: &StopRecord, reason: HoldReason) -> bool {

@@ -89,7 +89,10 @@ fn prompt_stops_teach_nothing_and_so_cost_no_write() {
 fn a_lag_is_the_longest_of_the_latest_and_of_all_where_callers_are_infrequent() {
     assert_eq!(lag_after(&[lag(10), json!({}), json!({}), json!({}), json!({"lagMs": 7100})]), 10);
     assert_eq!(lag_after(&[lag(20), lag(4), json!({"lagMs": 4100}), lag(3)]), 5);
-    assert_eq!(lag_after(&[lag(20), lag(4), lag(4), lag(3), full_wait(HoldReason::SparseCallers, json!({}))]), 20);
+    let beside = |reason, lag_ms: Value| json!({"lagMs": lag_ms, "shortcuts": [{"port": 80, "reason": reason}]});
+    let [sparse, pool] = [beside("SparseCallers", json!(3000)), beside("OldConnections", Value::Null)];
+    assert_eq!(lag_after(&[lag(20), sparse.clone(), sparse.clone(), sparse]), 20);
+    assert_eq!(lag_after(&[lag(20), pool.clone(), pool.clone(), pool]), 0);
 }
 
 #[test]

@@ -37,6 +37,7 @@ fn plain(socket: Socket) -> Ending {
         was_waiting: false,
         is_clients: true,
         is_plain: true,
+        takes_turns: false,
         may_hide_a_request: false,
     }
 }
@@ -112,6 +113,15 @@ fn a_connection_that_hides_its_requests_is_unclear_unless_it_was_closed_politely
     let farewell =
         Ending { socket: Socket { bytes_out: 9025, segments_out: 51, since_out: ms(0), ..quiet }, ..hidden(quiet) };
     assert_eq!(Exit::begin().close(farewell, 111, true).close(busy, 112, true).end(0), [0, 0, 0]);
+    let dismissed = Ending { socket: Socket { bytes_in: 9200, segments_in: 51, ..farewell.socket }, ..farewell };
+    assert_eq!(Exit::begin().close(farewell, 111, true).close(dismissed, 112, true).end(0), [0, 0, 1]);
+}
+
+#[test]
+fn a_tls_connection_that_takes_turns_hides_nothing() {
+    let tls = |socket| Ending { is_plain: false, takes_turns: true, ..plain(socket) };
+    assert_eq!(Exit::begin().close(tls(socket(30, 15)), 111, true).reset(1, 1, 120).end(0), [0, 0, 0]);
+    assert_eq!(Exit::begin().close(Ending { was_waiting: true, ..tls(socket(15, 30)) }, 111, true).end(0), [1, 0, 0]);
 }
 
 #[test]

@@ -8,8 +8,9 @@ use crate::{
 use lull_plan::Verdict;
 use std::time::Duration;
 
-/// The agent outlives its app by about this long.
-const AGENT_OUTLIVES: f64 = 0.1;
+/// The agent outlives its app by about this long, and watches a closed port for longer if it has just been called.
+const AGENT_OUTLIVES: f64 = 0.03;
+const TIME_TO_COME_BACK: f64 = 0.5;
 /// A graceful app gives its requests this long.
 const APP_TIMEOUT: f64 = 30.0;
 
@@ -22,7 +23,9 @@ pub fn verdict(requests: &[Request], app: App, sigterm: f64) -> Verdict {
     let is_shared = |request: &&Request| request.connections == Connections::Shared;
     // An app that tells its own balancer serves until that has heard.
     let cut = open().filter(|it| is_blunt && it.role != Role::Announced && !is_shared(it)).count();
-    let is_late = |it: &&Request| it.role == Role::Client && (sigterm..exit + AGENT_OUTLIVES).contains(&it.sent);
+    let was_just_called = requests.iter().any(|it| (sigterm - 1.0..sigterm).contains(&it.sent));
+    let watched_until = (exit + AGENT_OUTLIVES).max(if was_just_called { sigterm + TIME_TO_COME_BACK } else { 0.0 });
+    let is_late = |it: &&Request| it.role == Role::Client && (sigterm..watched_until).contains(&it.sent);
     Verdict {
         cut: cut as u32,
         refused: requests.iter().filter(is_late).count() as u32,

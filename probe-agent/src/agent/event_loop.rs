@@ -24,7 +24,7 @@ use std::{pin::pin, sync::Arc, time::Duration};
 use tokio::{
     net::TcpListener,
     sync::{mpsc, oneshot},
-    time::{Instant, sleep_until},
+    time::{Instant, sleep, sleep_until},
 };
 use tokio_util::task::TaskTracker;
 
@@ -155,13 +155,11 @@ impl Agent {
         self.tick();
         self.tasks.start_registry();
 
-        let mut terminated = pin!(terminated);
-        loop {
-            tokio::select! {
-                biased;
-                _ = &mut terminated => break,
-                () = self.turn() => {}
-            }
+        self.turn_until(terminated).await;
+        if self.lifecycle.may_linger() {
+            // The kubelet signals the agent once the app has ended, whether or not a tick has seen that.
+            self.step(Event::AppExited);
+            self.turn_until(sleep(self.observer.time_for_verdict())).await;
         }
 
         // What came before the signal belongs in the last report.
@@ -175,6 +173,17 @@ impl Agent {
         // A hook that comes from now on must find no loop, and not wait for one.
         self.inbox.close();
         self.release_held_sidecars().await;
+    }
+
+    async fn turn_until(&mut self, end: impl Future) {
+        let mut end = pin!(end);
+        loop {
+            tokio::select! {
+                biased;
+                _ = &mut end => break,
+                () = self.turn() => {}
+            }
+        }
     }
 
     /// Handles one tick or message. It is safe to cancel.

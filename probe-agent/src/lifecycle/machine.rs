@@ -149,6 +149,11 @@ impl Lifecycle {
         stop.end_of_floor()
     }
 
+    /// Whether nothing waits for the pod's end, so that the agent may outlive the app by a moment.
+    pub fn may_linger(&self) -> bool {
+        matches!(&self.state, State::Stopping(stop) if stop.harm.is_none() && stop.phase() == Phase::Released)
+    }
+
     pub fn holds_a_regular_container(&self) -> bool {
         self.pod.hooks.holds_a_regular_container(&self.pod.plan)
     }

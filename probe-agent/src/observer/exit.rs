@@ -7,6 +7,7 @@ use crate::{
     traffic::{Reading, Socket, classify::Class},
     verdict::{Aftermath, Resets, Sighting},
 };
+use std::time::Duration;
 use tokio::time::Instant;
 
 pub struct ExitWatch {
@@ -32,6 +33,13 @@ impl Observer {
 
     pub fn wants_quick_looks(&self) -> bool {
         self.exit.as_ref().is_some_and(|exit| exit.aftermath.wants_quick_looks(self.now()))
+    }
+
+    /// How much longer the verdict would have the agent stay, now that the app has ended.
+    pub fn time_for_verdict(&self) -> Duration {
+        let now = self.now();
+        let exit = self.exit.as_ref().filter(|_| self.has_own_network());
+        exit.map_or(Duration::ZERO, |exit| exit.aftermath.needs_time_until(now).saturating_sub(now))
     }
 
     /// Call it once the app has ended. `None` if its exit was not watched, or the connections can't be seen.

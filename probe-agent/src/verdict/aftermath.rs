@@ -19,6 +19,8 @@ const CLIENT_REPLY: Duration = Duration::from_millis(100);
 const SERVER_REPLY: Duration = Duration::from_secs(2);
 /// A suspect is judged this long after its close, when any close of its port and of its fellows has shown.
 const TIME_TO_JUDGE: Duration = Duration::from_millis(400);
+/// Busy callers that have not heard of the stop come back within this time, and are refused.
+const TIME_TO_COME_BACK: Duration = Duration::from_millis(500);
 /// Looks come as fast as they can for this long, in which most apps have had SIGTERM and acted on it.
 const CLOSE_WATCH: Duration = Duration::from_millis(500);
 
@@ -35,6 +37,8 @@ pub struct Aftermath {
     resets: ResetLedger,
     /// The ports on which clients were connecting at the last look.
     connecting: BTreeSet<u16>,
+    /// Busy callers have been calling since the watch began.
+    had_busy_callers: bool,
     verdict: Verdict,
 }
 
@@ -59,6 +63,7 @@ impl Aftermath {
             app_says_farewell: false,
             resets: ResetLedger::default(),
             connecting: BTreeSet::new(),
+            had_busy_callers: false,
             verdict: Verdict::default(),
         };
         aftermath.note_look(sighting, now);
@@ -81,7 +86,7 @@ impl Aftermath {
         if !ending.is_plain || !ending.is_clients || suspect.is_some() {
             self.resets.excuse_until(now + CLIENT_REPLY);
         }
-        self.app_says_farewell |= ending.may_hide_a_request && said_farewell(ending);
+        self.app_says_farewell |= !ending.is_plain && ending.is_clients && said_farewell(ending);
         match suspect {
             Some(suspect) if suspect.has_closed_both_ways => self.new_suspects.push(suspect),
             suspect => self.suspects.extend(suspect),
@@ -99,7 +104,13 @@ impl Aftermath {
         self.verdict.unclear = self.verdict.unclear.saturating_add(unclear);
     }
 
+    /// Until when the agent should stay, to tell callers that went elsewhere from a balancer that still lags.
+    pub fn needs_time_until(&self, now: Time) -> Time {
+        if self.had_busy_callers { self.first_port_closed().unwrap_or(now) + TIME_TO_COME_BACK } else { now }
+    }
+
     pub fn note_arrivals(&mut self, awaited: &[Awaited]) {
+        self.had_busy_callers |= awaited.iter().any(|it| it.is_busy() && it.goes_on == Some(true));
         let connecting = awaited.iter().filter(|it| it.traffic.reason == HoldReason::NewConnections);
         self.connecting = connecting.filter(|it| it.goes_on == Some(true)).map(|it| it.traffic.port).collect();
     }

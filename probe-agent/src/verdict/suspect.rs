@@ -9,7 +9,9 @@ use std::time::Duration;
 
 /// A TLS alert, a GOAWAY or the last chunk of a stream is no larger than this.
 const FAREWELL_BYTES: u64 = 128;
-/// Nor is what a client answers to one.
+/// A TLS alert, with a FIN, is no larger than this. Any answer to a request is.
+const ALERT_BYTES: u64 = 40;
+/// What a client answers to a farewell is no larger than this.
 const REPLY_BYTES: u64 = 64;
 /// After this much quiet, a small exchange is not one of many.
 const QUIET: Duration = Duration::from_millis(100);
@@ -38,7 +40,8 @@ pub struct Suspect {
     /// The app read the client's FIN, and its own was acknowledged. Only then can the client have closed first.
     pub has_closed_both_ways: bool,
     last_output: Time,
-    app_spoke_last: bool,
+    /// The app spoke last, and said more than a farewell if the client had asked something.
+    app_answered_last: bool,
 }
 
 impl Suspect {
@@ -47,7 +50,12 @@ impl Suspect {
         let socket = &ending.socket;
         let client_spoke_last =
             socket.segments_in > 0 && (socket.segments_out == 0 || socket.since_in < socket.since_out);
-        let is_unanswered = ending.is_plain && client_spoke_last;
+        let is_unanswered = if ending.takes_turns {
+            // Its client's last words may be only a farewell.
+            was_only_dismissed(ending) || (client_spoke_last && has_asked_again(ending))
+        } else {
+            ending.is_plain && client_spoke_last
+        };
         let is_in_doubt = (ending.may_hide_a_request && !said_farewell(ending)) || is_tied_with_a_request(ending);
         (ending.is_clients && (is_unanswered || is_in_doubt)).then(|| Self {
             connection: (*socket).into(),
@@ -55,7 +63,7 @@ impl Suspect {
             is_unanswered,
             has_closed_both_ways: !socket.queued,
             last_output: now.saturating_sub(socket.since_out),
-            app_spoke_last: !client_spoke_last,
+            app_answered_last: !client_spoke_last && !was_only_dismissed(ending),
         })
     }
 
@@ -68,7 +76,7 @@ impl Suspect {
 
     /// A busy connection does so by chance too, so this clears it only if the app is known to say farewell.
     pub fn ended_with_output(&self) -> bool {
-        self.app_spoke_last && self.closed_at <= self.last_output + DELAYED_ACK
+        self.app_answered_last && self.closed_at <= self.last_output + DELAYED_ACK
     }
 }
 
@@ -80,6 +88,16 @@ pub fn said_farewell(ending: &Ending) -> bool {
     // A FIN counts as a byte.
     let is_unasked = received <= 1 || (received <= REPLY_BYTES && before.since_in >= QUIET);
     socket.segments_out != before.segments_out && sent <= FAREWELL_BYTES && is_unasked
+}
+
+/// Whether the client has asked something since the last look, or before it, and got only an alert.
+fn was_only_dismissed(ending: &Ending) -> bool {
+    let Ending { socket, before: Some(before), was_waiting, .. } = ending else { return false };
+    (*was_waiting || has_asked_again(ending)) && socket.bytes_out.saturating_sub(before.bytes_out) <= ALERT_BYTES
+}
+
+fn has_asked_again(Ending { socket, before, .. }: &Ending) -> bool {
+    before.is_some_and(|before| socket.bytes_in.saturating_sub(before.bytes_in) > REPLY_BYTES)
 }
 
 /// A request that follows an answer at once falls in the same jiffy, so only the count of segments shows it.

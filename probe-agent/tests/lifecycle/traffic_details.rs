@@ -154,7 +154,7 @@ fn a_wait_names_its_floor_and_then_its_holder() {
 fn the_lag_is_that_of_the_last_request_unless_a_pinned_client_never_left() {
     for (reason, arrivals, last_departure, lag) in [
         (HoldReason::NewConnections, arriving(), None, Some(seconds(20))),
-        (HoldReason::OldConnections, silent(), None, Some(seconds(20))),
+        (HoldReason::OldConnections, silent(), Some(seconds(20)), Some(seconds(20))),
         (HoldReason::OldConnections, arriving(), None, None),
         (HoldReason::OldConnections, arriving(), Some(seconds(7)), Some(seconds(7))),
     ] {

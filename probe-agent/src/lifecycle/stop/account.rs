@@ -121,13 +121,10 @@ impl Stop {
         // A caller that never leaves calls for as long as any wait lasts, which is no balancer's lag.
         let details = &self.traffic_details;
         let connecting = details.awaited.iter().filter(|it| it.traffic.reason == HoldReason::NewConnections);
-        let last_request = match reason {
-            WaitEnd::Dropped => None,
-            WaitEnd::History => details.last_departure,
-            WaitEnd::MaxWait | WaitEnd::Deadline => connecting.map(|it| it.last_call).max().max(details.last_departure),
-            _ => details.last_request.max(details.last_departure),
-        };
-        let last_request = last_request.filter(|&at| at + MAX_SILENCE_BEFORE_STOP >= self.began);
+        let connecting = connecting.filter(|it| it.goes_on == Some(true) && reason != WaitEnd::History);
+        let last_request = connecting.map(|it| it.last_call).max().max(details.last_departure);
+        let last_request =
+            last_request.filter(|&at| reason != WaitEnd::Dropped && at + MAX_SILENCE_BEFORE_STOP >= self.began);
         self.report.lag = last_request.map(|at| at.saturating_sub(self.began));
     }
 

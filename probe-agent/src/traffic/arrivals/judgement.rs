@@ -97,6 +97,9 @@ impl Judgement {
         if silence.seen < silence.needed {
             self.silences.push(silence);
         }
+    }
+
+    fn note_departure(&mut self, silence: Awaited) {
         if silence.goes_on == Some(false) {
             self.last_departure = self.last_departure.max(Some(silence.last_call));
         }
@@ -199,7 +202,15 @@ impl JudgementInput<'_> {
             }
             if client.is_regular(rhythm) {
                 self.add(wait(caller, true, rhythm), route, judgement);
-                judgement.note_silence(self.silence_of(rhythm, PortTraffic { port: id.port, reason }, route));
+            }
+            let silence = self.silence_of(rhythm, PortTraffic { port: id.port, reason }, route);
+            // The odd probe that is taken for a client must teach the workload nothing.
+            let mut shapes = self.audience.monitors.shapes_of(id, route);
+            if silence.is_busy() || !shapes.all(|shape| self.classifier.has_probe_sizes(id, shape)) {
+                judgement.note_departure(silence);
+                if client.is_regular(rhythm) {
+                    judgement.note_silence(silence);
+                }
             }
         }
         let Some((last, caller)) = latest else { return };
@@ -302,7 +313,7 @@ impl JudgementInput<'_> {
                     route,
                     judgement,
                 );
-                judgement.note_silence(Awaited {
+                let silence = Awaited {
                     traffic: PortTraffic { port: id.port, reason: HoldReason::RegularCallers },
                     last_call: series.last(),
                     seen: self.hindrances.subtract_stalls(seen, self.coverage(route).until),
@@ -310,7 +321,9 @@ impl JudgementInput<'_> {
                     mean_gap: gap,
                     pause: gap,
                     goes_on: self.monitor_goes_on(id, series, gap, seen),
-                });
+                };
+                judgement.note_silence(silence);
+                judgement.note_departure(silence);
             }
         }
     }

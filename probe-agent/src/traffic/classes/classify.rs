@@ -263,6 +263,10 @@ impl Classifier {
         self.probes.are_probe_calls(caller, shape)
     }
 
+    pub(crate) fn has_probe_sizes(&self, caller: CallerId, shape: Shape) -> bool {
+        self.probes.has_probe_sizes(caller, shape)
+    }
+
     /// Whether the app has a liveness probe on a port, and the kubelet's address is known.
     pub fn can_see_liveness_probes(&self) -> bool {
         self.app_liveness_port.is_some() && self.knows_kubelet_address()

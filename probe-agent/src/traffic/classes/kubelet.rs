@@ -129,9 +129,13 @@ impl KubeletProbes {
 
     /// Whether a caller's calls of this shape are probes, which were counted because other calls were picked for them.
     pub(crate) fn are_probe_calls(&self, caller: CallerId, shape: Shape) -> bool {
+        !self.has_lookalike && self.has_probe_sizes(caller, shape)
+    }
+
+    pub(crate) fn has_probe_sizes(&self, caller: CallerId, shape: Shape) -> bool {
         let on_its_port = self.schedules.iter().filter(|schedule| schedule.port == caller.port);
         let mut picked = on_its_port.filter_map(|schedule| schedule.last_pick.filter(|_| schedule.knows_its_size()));
-        !self.has_lookalike && self.may_come_from(caller.address) && picked.any(|(_, picked)| picked.is_twin_of(shape))
+        self.may_come_from(caller.address) && picked.any(|(_, picked)| picked.is_twin_of(shape))
     }
 
     /// How many readiness probes were due after `from` and until `to`, going by the last that were seen.

@@ -77,6 +77,12 @@ impl Monitors {
         all.any(|series| series.kind != Kind::Client && series.shape.asks_like(shape))
     }
 
+    pub fn shapes_of(&self, caller: CallerId, route: Route) -> impl Iterator<Item = Shape> {
+        let all = self.by_caller.get(&(caller, route));
+        // A caller that there was no room for may have asked anything.
+        all.into_iter().flatten().map(|series| series.shape).chain(all.is_none().then(Shape::default))
+    }
+
     /// The series that are not a client's.
     pub fn recognised(&self) -> impl Iterator<Item = (CallerId, Route, &Series)> {
         let all =

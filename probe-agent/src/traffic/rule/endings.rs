@@ -7,7 +7,7 @@ use crate::{
         classes::series::Kind,
         input::socket::Socket,
         work::{
-            activity::{PROMPT_REPLY_WITHIN, awaits_output},
+            activity::{PROMPT_REPLY_WITHIN, awaits_output, lead},
             connection::Connection,
             drain::Peer,
         },
@@ -17,6 +17,8 @@ use std::time::Duration;
 
 /// A connection that is younger than this may be a probe's, and has had no time to hide a request behind another.
 const YOUNG: Duration = Duration::from_millis(500);
+/// A connection that has kept in step for this many looks has its requests answered one by one.
+const LOOKS_TO_TAKE_TURNS: u8 = 10;
 /// Probes and monitors call up to this much before their time.
 const EARLY: Duration = Duration::from_millis(150);
 /// The kubelet adds a few probes once a container has failed some.
@@ -34,6 +36,8 @@ pub struct Ending {
     pub is_clients: bool,
     /// Its protocol has one request at a time, and no messages of its own.
     pub is_plain: bool,
+    /// It is not plain, but the count of its segments shows that it had no request open but the last.
+    pub takes_turns: bool,
     /// A request may be open on it although the app spoke last.
     pub may_hide_a_request: bool,
 }
@@ -46,6 +50,8 @@ impl Traffic {
         let connection = known.unwrap_or(&unknown);
         let is_plain = (self.plain_ports.contains(&socket.local.port()) || socket.segments_out == 0)
             && !connection.has_control_messages;
+        let is_in_step = self.idle_leads.get(&socket.local.port()) == Some(&lead(&connection.socket));
+        let takes_turns = !is_plain && is_in_step && known.is_some() && !connection.has_control_messages;
         let response = &connection.response;
         let may_go_on = (response.is_streaming() && !response.has_gone_quiet(&connection.socket))
             || connection.socket.since_out < self.connections.habits.pause_to_allow(connection);
@@ -58,7 +64,8 @@ impl Traffic {
                 Peer::Client | Peer::NeverReuses
             ),
             is_plain,
-            may_hide_a_request: (!is_plain || may_go_on) && now >= connection.first_seen + YOUNG,
+            takes_turns,
+            may_hide_a_request: (!(is_plain || takes_turns) || may_go_on) && now >= connection.first_seen + YOUNG,
         }
     }
 
@@ -86,6 +93,14 @@ impl Traffic {
     pub(super) fn note_protocol(&mut self, socket: &Socket, closed: bool) {
         if socket.segments_in == 1 && socket.segments_out > 0 && (closed || socket.since_out > PROMPT_REPLY_WITHIN) {
             self.plain_ports.insert(socket.local.port());
+        }
+        // A long call that stays open raises the lead for as long, so the least counts.
+        if let Some(known) = self.connections.by_id.get(&socket.id)
+            && known.looks_in_step >= LOOKS_TO_TAKE_TURNS
+            && !known.has_control_messages
+        {
+            let least = self.idle_leads.entry(socket.local.port()).or_insert(i32::MAX);
+            *least = lead(&known.socket).min(*least);
         }
     }
 }

@@ -14,7 +14,7 @@ use crate::{
     },
 };
 use lull_plan::{Plan, WaitEnd};
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 #[derive(Debug)]
 pub struct Traffic {
@@ -47,6 +47,8 @@ pub struct Traffic {
     pub(super) has_ever_listed: bool,
     /// The ports that have answered a request with no handshake before it, as neither TLS nor HTTP/2 does.
     pub(super) plain_ports: BTreeSet<u16>,
+    /// For each port, the `lead` of a connection with no request open, which its handshake decides.
+    pub(super) idle_leads: BTreeMap<u16, i32>,
 }
 
 impl Traffic {
@@ -73,6 +75,7 @@ impl Traffic {
             blind: None,
             has_ever_listed: false,
             plain_ports: BTreeSet::new(),
+            idle_leads: BTreeMap::new(),
         }
     }
 

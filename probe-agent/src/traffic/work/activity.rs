@@ -47,3 +47,10 @@ pub fn awaits_output(socket: &Socket) -> bool {
     let tie_awaits_reply = socket.is_tied() && socket.reply_overdue;
     socket.queued || client_spoke_last || tie_awaits_reply
 }
+
+/// How many more segments the client has sent than the app, but for a request that waits. It stays the same while each
+/// request is one segment and has been answered by one.
+pub fn lead(socket: &Socket) -> i32 {
+    let waiting = u32::from(awaits_output(socket));
+    socket.segments_in.wrapping_sub(socket.segments_out).wrapping_sub(waiting).cast_signed()
+}

@@ -1,7 +1,7 @@
 //! One inbound connection, followed from look to look.
 
 use super::{
-    activity::{Activity, activity, awaits_output},
+    activity::{Activity, activity, awaits_output, lead},
     response::Response,
 };
 use crate::{
@@ -32,6 +32,8 @@ pub struct Connection {
     pub last_seen: Time,
     /// The client has sent what only a protocol with control messages has, such as HTTP/2.
     pub has_control_messages: bool,
+    /// At how many looks in a row it has had new requests and the same `lead`.
+    pub looks_in_step: u8,
     /// Requests before this moment are part of a probe.
     counts_from: Time,
     /// At how many looks the client had sent a request.
@@ -162,6 +164,7 @@ impl Connection {
             first_seen: now,
             last_seen: now,
             has_control_messages: false,
+            looks_in_step: 0,
             counts_from,
             looks_with_requests,
             response,
@@ -191,6 +194,8 @@ impl Connection {
         self.update_hold(&socket, &growth);
         self.has_control_messages |= growth.segments_in > 0 && !growth.has_request() && !closed;
         if growth.has_request() {
+            let is_in_step = lead(&socket) == lead(&self.socket);
+            self.looks_in_step = if is_in_step { self.looks_in_step.saturating_add(1) } else { 0 };
             self.looks_with_requests = self.looks_with_requests.saturating_add(1);
             let segments = growth.segments_out.div_ceil(growth.requests());
             let response = Response::new(now.saturating_sub(socket.since_in), growth.shape(), segments);
