@@ -56,14 +56,6 @@ impl Case {
         for _ in 0..if server == Server::Spring { 3 } else { 10 } {
             let stop = series.stop().await?;
             println!("{self:?}: {} failed: {:?} {}", stop.failed, stop.record.verdict, stop.record.message);
-            if !stops.is_empty() && stop.record.held_ms > 6000 {
-                println!(
-                    "DBG {self:?} {} {} {}",
-                    stop.exit.pod["metadata"]["annotations"]["lull.dev/brief"],
-                    stop.record.last_pod,
-                    serde_json::json!(stop.exit.report()?)
-                );
-            }
             stops.push(stop);
         }
         Ok(stops)

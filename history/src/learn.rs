@@ -1,15 +1,17 @@
 //! Turns a workload's stops into what its next pods are told.
 
-use crate::{shortcuts::needless_waits, stops::Stops};
+use crate::{
+    shortcuts::needless_waits,
+    stops::{PROMPT, Stops, waited_for_a_successor},
+};
 use k8s_openapi::jiff::Timestamp;
 use lull_crds::StopRecord;
 use lull_plan::{HoldReason, Lessons, PortTraffic, Verdict};
 use std::time::Duration;
 
-/// The default `minWait` covers a lag this short, so it is no news to a pod.
-const PROMPT: Duration = Duration::from_secs(2);
 /// Busy callers show the whole lag at every stop, so only this many of the latest count.
 const LAGS_OF_BUSY_CALLERS: usize = 3;
+const MOST_VARIATION: f64 = 1.5;
 /// Further silent stops would make the wait so short that it could miss a balancer that has begun to lag.
 const MOST_SILENT_STOPS: u8 = 3;
 /// A brief has room for this many shortcuts.
@@ -23,7 +25,7 @@ const STOPS_BEFORE_A_TEST: usize = 3;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct History {
     pub lessons: Lessons,
-    /// The last stop's app went on as if it had no SIGTERM, until it was killed.
+    /// At every stop the app went on as if it had no SIGTERM, until it was killed.
     pub ignores_sigterm: bool,
     is_old_enough_to_test: bool,
     /// When all its stops will be too old.
@@ -33,9 +35,11 @@ pub struct History {
 impl History {
     pub fn of(stops: &Stops) -> Self {
         let Some(last) = stops.all().last() else { return Self::default() };
-        let mut lessons = Lessons { unused_ports: last.unused_ports.iter().copied().collect(), ..Lessons::default() };
+        let was_never_used = |port: &u16| stops.all().iter().all(|stop| stop.unused_ports.contains(port));
+        let unused_ports = last.unused_ports.iter().copied().filter(was_never_used).collect();
+        let mut lessons = Lessons { unused_ports, ..Lessons::default() };
         let telling = || stops.all().iter().filter(|stop| !waited_for_a_successor(stop));
-        for (traffic, stops) in needless_waits(telling()).into_iter().take(MOST_SHORTCUTS) {
+        for (traffic, stops) in needless_waits(stops.all()).into_iter().take(MOST_SHORTCUTS) {
             if traffic.reason == HoldReason::SparseCallers {
                 lessons.silent_stops.insert(traffic.port, stops.min(MOST_SILENT_STOPS));
             } else {
@@ -51,14 +55,17 @@ impl History {
         let has_sparse_callers =
             2 * telling().filter(|stop| has(stop, HoldReason::SparseCallers)).count() >= telling().count();
         let lags_that_count = if has_sparse_callers { usize::MAX } else { LAGS_OF_BUSY_CALLERS };
-        let lag = telling().rev().filter_map(lag_of).take(lags_that_count).max().unwrap_or_default();
+        let lags = || telling().rev().filter_map(lag_of);
+        let latest = lags().take(lags_that_count).max().unwrap_or_default();
+        // An older lag that is not far from the latest shows how much it varies, and not that the balancer has changed.
+        let lag = lags().filter(|&lag| lag <= latest.max(PROMPT).mul_f64(MOST_VARIATION)).max().unwrap_or_default();
         if lag > PROMPT || !lessons.silent_stops.is_empty() {
             // Whole seconds change seldom, and each change is a write to every pod.
             lessons.lag = Duration::from_secs(lag.as_secs_f64().ceil() as u64);
         }
         Self {
             lessons,
-            ignores_sigterm: last.killed && last.verdict.is_some_and(|verdict| !verdict.stopped_listening()),
+            ignores_sigterm: stops.all().iter().all(ignored_sigterm),
             is_old_enough_to_test: stops.all().len() >= STOPS_BEFORE_A_TEST,
             expiry: stops.expiry(),
         }
@@ -102,9 +109,8 @@ impl Stops {
     }
 }
 
-/// Callers stay with a workload's last pod until its successor is Ready, which says nothing of their balancer.
-fn waited_for_a_successor(stop: &StopRecord) -> bool {
-    stop.last_pod && stop.lag_ms.is_some_and(|lag| Duration::from_millis(lag.into()) > PROMPT)
+fn ignored_sigterm(stop: &StopRecord) -> bool {
+    stop.killed && stop.verdict.is_some_and(|verdict| !verdict.stopped_listening())
 }
 
 /// New connections that outlasted a wait show that the lag is at least that long, unless it was SIGTERM that ended them.

@@ -1,5 +1,6 @@
 //! Which waits a workload's stops have shown to be needless, and which of those findings a loss has voided.
 
+use crate::stops::waited_for_a_successor;
 use lull_crds::StopRecord;
 use lull_plan::{HoldReason, PortTraffic, Verdict};
 use std::collections::BTreeMap;
@@ -18,7 +19,7 @@ struct Trial {
 }
 
 /// The traffic that need not be waited for in full, each with the number of stops that have shown that.
-pub fn needless_waits<'a>(stops: impl Iterator<Item = &'a StopRecord>) -> BTreeMap<PortTraffic, u8> {
+pub fn needless_waits(stops: &[StopRecord]) -> BTreeMap<PortTraffic, u8> {
     let mut trials = BTreeMap::<PortTraffic, Trial>::new();
     for stop in stops {
         // Without a verdict a stop shows neither that a wait was needless nor that it was needed.
@@ -26,7 +27,8 @@ pub fn needless_waits<'a>(stops: impl Iterator<Item = &'a StopRecord>) -> BTreeM
         for &traffic in &stop.shortcuts {
             trials.entry(traffic).or_default().note_shortcut(traffic.reason, verdict);
         }
-        for &traffic in stop.waited_in_vain_for.iter().filter(|traffic| !stop.shortcuts.contains(traffic)) {
+        let was_full_wait = |traffic: &&PortTraffic| !stop.shortcuts.contains(traffic) && !waited_for_a_successor(stop);
+        for &traffic in stop.waited_in_vain_for.iter().filter(was_full_wait) {
             trials.entry(traffic).or_default().note_full_wait(traffic.reason, verdict);
         }
     }

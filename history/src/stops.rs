@@ -7,6 +7,8 @@ use serde::Deserialize;
 use serde_json::Value;
 use std::time::Duration;
 
+/// The default `minWait` covers a lag this short, so it is no news to a pod.
+pub const PROMPT: Duration = Duration::from_secs(2);
 const OLDEST: SignedDuration = SignedDuration::from_hours(30 * 24);
 /// No clock of a cluster is this far ahead of another.
 const FURTHEST_AHEAD: SignedDuration = SignedDuration::from_hours(24);
@@ -85,6 +87,11 @@ pub fn record_of(report: &Report) -> StopRecord {
         unused_ports: report.unused_ports.iter().copied().take(LONGEST_LIST).collect(),
         ..StopRecord::default()
     }
+}
+
+/// Callers stay with a workload's last pod until its successor is Ready, which says nothing of their balancer.
+pub fn waited_for_a_successor(stop: &StopRecord) -> bool {
+    stop.last_pod && stop.lag_ms.is_some_and(|lag| Duration::from_millis(lag.into()) > PROMPT)
 }
 
 fn is_absurd(stop: &StopRecord) -> bool {

@@ -77,6 +77,9 @@ fn a_loss_voids_the_shortcut_that_caused_it_until_a_full_wait_confirms_that_and_
     assert!(!stands(&[&lossy_wait, &refused]));
     assert!(stands(&[&clean_wait, &cut, &clean_wait]));
     assert!(!stands(&[&clean_wait, &cut, &clean_wait, &cut, &clean_wait]));
+    let mut of_a_last_pod = refused.clone();
+    (of_a_last_pod["lastPod"], of_a_last_pod["lagMs"]) = (json!(true), json!(9000));
+    assert!(!stands(&[&clean_wait, &of_a_last_pod]));
     assert!(stands(&[&clean; 10]), "the full wait has left the record");
 }
 
@@ -89,6 +92,7 @@ fn prompt_stops_teach_nothing_and_so_cost_no_write() {
 fn a_lag_is_the_longest_of_the_latest_and_of_all_where_callers_are_infrequent() {
     assert_eq!(lag_after(&[lag(10), json!({}), json!({}), json!({}), json!({"lagMs": 7100})]), 10);
     assert_eq!(lag_after(&[lag(20), lag(4), json!({"lagMs": 4100}), lag(3)]), 5);
+    assert_eq!(lag_after(&[lag(12), lag(9), lag(8), lag(9)]), 12, "it only varies");
     let beside = |reason, lag_ms: Value| json!({"lagMs": lag_ms, "shortcuts": [{"port": 80, "reason": reason}]});
     let [sparse, pool] = [beside("SparseCallers", json!(3000)), beside("OldConnections", Value::Null)];
     assert_eq!(lag_after(&[lag(20), sparse.clone(), sparse.clone(), sparse]), 20);
@@ -132,6 +136,14 @@ fn only_an_app_that_went_on_listening_until_it_was_killed_ignores_sigterm() {
     assert_eq!(history(&[killed(120_000)]).useful_hold(), Some(Duration::from_secs(1)));
     assert_eq!(history(&[killed(100)]).useful_hold(), None);
     assert_eq!(history(&[killed(120_000), json!({})]).useful_hold(), None);
+    assert_eq!(history(&[json!({}), killed(120_000)]).useful_hold(), None, "it hung once");
+}
+
+#[test]
+fn a_port_is_unused_only_if_no_pod_on_record_has_listened_on_it() {
+    let unused = || json!({"unusedPorts": [80]});
+    assert_eq!(history(&[unused(), unused()]).lessons.unused_ports, [80].into());
+    assert!(history(&[json!({}), unused()]).lessons.unused_ports.is_empty());
 }
 
 #[test]

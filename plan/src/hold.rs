@@ -35,7 +35,7 @@ pub enum Harm {
     OnlyPod,
     /// One of the pod's Services has no other pod, and the successor starts only once this one has gone.
     Irreplaceable,
-    /// The pod was deleted with a shorter grace period than it asks for.
+    /// The pod was deleted with a short grace period, or was admitted with one as its app ignores SIGTERM.
     Deadline,
     /// A container's own preStop hook has yet to run, and may be what sends the clients away.
     OwnHook,
@@ -141,7 +141,7 @@ impl fmt::Display for Harm {
             Self::Irreplaceable => {
                 "one of its Services has no other pod, and its successor starts only once it has gone"
             }
-            Self::Deadline => "the pod was deleted with a short grace period",
+            Self::Deadline => "the pod had a short grace period",
             Self::OwnHook => "a hook may be what sends clients away",
             Self::Other => "waiting would do harm",
         })

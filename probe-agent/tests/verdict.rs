@@ -96,6 +96,10 @@ fn a_request_is_cut_if_the_app_closes_its_connection_before_an_answer() {
     assert_eq!(Exit::begin().close(Ending { is_clients: false, ..unanswered }, 111, true).end(0), [0, 0, 0]);
     assert_eq!(Exit::begin().close(answered, 111, true).end(0), [0, 0, 0]);
     assert_eq!(Exit::begin().close(answered, 111, true).reset(1, 1, 120).end(1), [1, 0, 0], "one crossed the FIN");
+    let mut wiped_out = Exit::begin().close(answered, 111, true).reset(1, 0, 120);
+    wiped_out.look(130, false);
+    assert_eq!(wiped_out.end(1), [1, 0, 0], "one came after the FIN, when a probe was due");
+    assert_eq!(Exit::begin().close(answered, 111, false).end(0), [0, 0, 0], "its client closed with a reset");
     let verdict = Exit::begin().aftermath.end([unanswered].into_iter(), 0, ms(200));
     assert_eq!(verdict.cut, 1, "its close was not heard");
 }

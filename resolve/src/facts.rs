@@ -25,7 +25,7 @@ pub struct Facts {
     pub minor_version: Option<u32>,
     pub opt_in: OptIn,
     pub quotas: Quotas,
-    /// If the workload's last stop showed that its app ignores SIGTERM, how long its callers need it to be held.
+    /// If the workload's stops have shown that its app ignores SIGTERM, how long its callers need it to be held.
     pub useful_hold: Option<Duration>,
 }
 

@@ -85,8 +85,8 @@ pub fn traffic_ports(
         required,
         expected: BTreeSet::new(),
         expects_any: false,
-        // The kernel counts the datagrams of all ports together.
         shares_network: pod.host_network,
+        // The kernel counts the datagrams of all ports together.
         counts_datagrams: !pod.host_network && udp_numbers(&policy.ignore_ports, pod).is_empty(),
     })
 }

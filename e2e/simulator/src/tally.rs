@@ -81,29 +81,7 @@ pub fn play_workload(workload: u64, plans: &Plans) -> Vec<Stop> {
         let lessons = History::of(&record).lessons_for(&uid, true);
         let as_a_first = || agent::play(&pod, &script, &plans.default, Lessons::default()).held;
         let held_without_history = (lessons != Lessons::default()).then(as_a_first);
-        let dbg = format!("{lessons:?}");
         let outcome = agent::play(&pod, &script, &plans.default, lessons);
-        if std::env::var_os("DBG").is_some() {
-            let safe = if pod.app == App::Graceful { last_sent } else { last_answer } - pod.age;
-            eprintln!(
-                "{} w{workload}/{place} {:?} {:?} ch={} age={:.0} stall={:?} held={:.1}/{:.1} safe={:.1} {:?} {dbg} || {}",
-                if outcome.held < safe { "LOST" } else { "ok" },
-                pod.kind,
-                pod.app,
-                pod.follows_a_change,
-                pod.age,
-                pod.stall.clone().map(|s| ((s.start - pod.age) as i32, (s.end - pod.age) as i32)),
-                outcome.held,
-                held_without_history.unwrap_or(outcome.held),
-                safe.max(-1.0),
-                pod.callers
-                    .iter()
-                    .filter(|c| c.role != Role::Monitor)
-                    .map(|c| format!("{:.1?} {:?} lag={:.1}", c.pace, c.connections, c.active.end - pod.age))
-                    .collect::<Vec<_>>(),
-                serde_json::json!({"e":outcome.report.wait_ended,"lag":outcome.report.lag.map(|l|l.as_millis() as u64),"v":outcome.report.waited_in_vain_for,"s":outcome.report.shortcuts,"vd":outcome.report.verdict})
-            );
-        }
         record.add(StopRecord { uid, ..record_of(&outcome.report) });
         Stop {
             workload,

@@ -2,6 +2,7 @@
 
 use super::{Observer, unix::UnixApp};
 use crate::{
+    Time,
     kernel::{port_filter::PortFilter, proc},
     lifecycle::Event,
     traffic::{Reading, Socket, classify::Class},
@@ -9,6 +10,8 @@ use crate::{
 };
 use std::time::Duration;
 use tokio::time::Instant;
+
+const GAP_OF_UNWATCHED_CALLS: Duration = Duration::from_secs(2);
 
 pub struct ExitWatch {
     aftermath: Aftermath,
@@ -56,7 +59,7 @@ impl Observer {
         aftermath.add(u32::try_from(failed).unwrap_or(u32::MAX), u32::try_from(open_on_unix).unwrap_or(u32::MAX));
         let now = self.now();
         let port_closed = aftermath.first_port_closed();
-        let routine_calls = port_closed.map_or(0, |since| self.traffic.routine_calls_missed(since, now));
+        let routine_calls = port_closed.map_or(0, |since| self.routine_calls_missed(since, now));
         let still_open = self.traffic.open_connections().map(|socket| self.traffic.ending_of(socket, now));
         Some(Event::Judged { verdict: aftermath.end(still_open, routine_calls, now), port_closed })
     }
@@ -89,6 +92,13 @@ impl Observer {
         }
         let sighting = Sighting { listening: &self.listening, closed_by_the_pod: closed_by_the_pod.as_ref(), resets };
         aftermath.note_look(&sighting, now);
+    }
+
+    /// Callers that the policy sets aside are refused too, and nothing is known of their periods.
+    fn routine_calls_missed(&self, since: Time, now: Time) -> u32 {
+        let has_unwatched_callers = self.has_unwatched_port || !self.plan.callers.ignored.is_empty();
+        let unwatched = now.saturating_sub(since).div_duration_f64(GAP_OF_UNWATCHED_CALLS) as u32;
+        self.traffic.routine_calls_missed(since, now).saturating_add(if has_unwatched_callers { unwatched } else { 0 })
     }
 
     fn has_own_network(&self) -> bool {

@@ -68,6 +68,8 @@ pub struct Observer {
     pace: Pace,
     /// The ports that carry traffic and listened at the last listing.
     listening: BTreeSet<u16>,
+    /// Something but the agent has listened on a port that carries no traffic.
+    has_unwatched_port: bool,
     /// Only for a wrapped app, until that listens on TCP.
     unix_app: Option<UnixApp>,
     /// `None` until just before SIGTERM.
@@ -115,6 +117,7 @@ impl Observer {
             streams: Streams::new(&plan),
             pace: Pace::default(),
             listening: BTreeSet::new(),
+            has_unwatched_port: false,
             exit: None,
             undelivered: Vec::new(),
             logged_failure: None,
@@ -163,7 +166,9 @@ impl Observer {
             self.traffic.step(Input::PodListensOn(socket.listener.port), now);
         }
         let ports = listeners.iter().map(|socket| socket.listener.port);
-        self.listening = ports.filter(|&port| self.plan.ports.carries_traffic(port)).collect();
+        let (listening, others): (BTreeSet<u16>, _) = ports.partition(|&port| self.plan.ports.carries_traffic(port));
+        self.listening = listening;
+        self.has_unwatched_port |= others.iter().any(|&port| port != self.plan.agent_port);
         self.filter_watched_ports();
         for port in self.overflows.since_last_call(&listeners, proc::listen_drops) {
             if self.filter.ports().contains(&port) {

@@ -33,6 +33,10 @@ pub struct Aftermath {
     /// The suspects whose client may have closed first, until the next look shows whether it did.
     new_suspects: Vec<Suspect>,
     suspects: Vec<Suspect>,
+    /// The idle plain connections that the app has just closed, each with the time. A request that crosses such a close
+    /// gets a reset, which wipes out the pod's trace of the connection.
+    closed_idle: Vec<(ClientConnection, Time)>,
+    wiped_out: u64,
     app_says_farewell: bool,
     resets: ResetLedger,
     /// The ports on which clients were connecting at the last look.
@@ -60,6 +64,8 @@ impl Aftermath {
             closed: BTreeMap::new(),
             new_suspects: Vec::new(),
             suspects: Vec::new(),
+            closed_idle: Vec::new(),
+            wiped_out: 0,
             app_says_farewell: false,
             resets: ResetLedger::default(),
             connecting: BTreeSet::new(),
@@ -77,7 +83,7 @@ impl Aftermath {
 
     /// Whether the next look should list the connections that the pod closed first.
     pub fn asks_who_closed(&self) -> bool {
-        !self.new_suspects.is_empty()
+        !self.new_suspects.is_empty() || !self.closed_idle.is_empty()
     }
 
     pub fn note_close(&mut self, ending: &Ending, now: Time) {
@@ -85,6 +91,8 @@ impl Aftermath {
         // A plain client has nothing to say after a close but a request.
         if !ending.is_plain || !ending.is_clients || suspect.is_some() {
             self.resets.excuse_until(now + CLIENT_REPLY);
+        } else if ending.before.is_some_and(|before| before.bytes_in == ending.socket.bytes_in) {
+            self.closed_idle.push((ending.socket.into(), now));
         }
         self.app_says_farewell |= !ending.is_plain && ending.is_clients && said_farewell(ending);
         match suspect {
@@ -130,6 +138,10 @@ impl Aftermath {
                 && !self.resets.may_have_sent_since(suspect.closed_at)
         };
         self.suspects.extend(self.new_suspects.drain(..).filter(|suspect| !client_closed_first(suspect)));
+        if let Some(closed) = sighting.closed_by_the_pod {
+            self.wiped_out += self.closed_idle.extract_if(.., |(idle, _)| !closed.contains(idle)).count() as u64;
+        }
+        self.closed_idle.retain(|&(_, closed_at)| now < closed_at + TIME_TO_JUDGE);
         self.resets.settle(now.saturating_sub(2 * NOTICE_DELAY), self.first_port_closed());
         self.judge_suspects(now.saturating_sub(TIME_TO_JUDGE));
     }
@@ -147,11 +159,12 @@ impl Aftermath {
         self.resets.settle(now, self.first_port_closed());
         let count = |count: u64| u32::try_from(count).unwrap_or(u32::MAX);
         let Resets { sent, aborts } = self.resets.unexplained;
+        let crossed = self.wiped_out.clamp(aborts, sent.max(aborts));
         // Datagrams, and the clients of the proxy and of a helper, have no port of the app's that would have closed.
         let still_called = self.connecting.iter().any(|port| !self.closed.contains_key(port));
         Verdict {
-            cut: self.verdict.cut.saturating_add(count(aborts)),
-            refused: count(sent.saturating_sub(aborts)).saturating_sub(routine_calls),
+            cut: self.verdict.cut.saturating_add(count(crossed)),
+            refused: count(sent.saturating_sub(crossed)).saturating_sub(routine_calls),
             still_connecting: self.verdict.still_connecting || still_called,
             ..self.verdict
         }

@@ -52,7 +52,8 @@ fn any_snapshot() -> impl Strategy<Value = Snapshot> {
     let arrivals =
         prop_oneof![Just(Arrivals::None), silence.prop_map(Arrivals::Silent), blindness.prop_map(Arrivals::Unseen)];
     let sockets = || vec(Just(connection(8080)), 0..3).prop_map(Sample::from_iter);
-    let kinds = vec(select(vec![RequestKind::Short, RequestKind::Ordinary, RequestKind::Doubtful]), 0..3);
+    let kinds =
+        vec(select(vec![RequestKind::Short, RequestKind::Ordinary, RequestKind::Old, RequestKind::Unclear]), 0..3);
     let work = (kinds, sockets()).prop_map(|(kinds, stayed_busy)| {
         let mut work = Work { stayed_busy, ..Work::default() };
         kinds.into_iter().for_each(|kind| work.add(connection(8080), kind));

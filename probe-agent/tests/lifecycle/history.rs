@@ -39,7 +39,7 @@ fn long_work_is_left_to_an_app_that_has_ended_it_cleanly_but_short_requests_and_
     };
     assert_eq!(stop(8080, RequestKind::Ordinary), (Some(2), 1, 0));
     assert_eq!(stop(8080, RequestKind::Short), (Some(62), 0, 0));
-    assert_eq!(stop(9090, RequestKind::Doubtful), (Some(62), 0, 1));
+    assert_eq!(stop(9090, RequestKind::Old), (Some(62), 0, 1));
 }
 
 #[test]

@@ -22,7 +22,7 @@ fn only_pools() -> Event {
 
 fn work(is_sure: bool) -> Work {
     let mut work = Work::default();
-    work.add(connection(8080), if is_sure { RequestKind::Ordinary } else { RequestKind::Doubtful });
+    work.add(connection(8080), if is_sure { RequestKind::Ordinary } else { RequestKind::Old });
     work
 }
 

@@ -74,3 +74,26 @@ fn prompt_stops_do_not_cut_short_a_later_lag() {
         assert!(third > 14.0, "{third} s");
     }
 }
+
+#[test]
+fn a_pool_that_has_lately_grown_is_not_waited_for_again() {
+    let growth = Caller { active: AGE - 5.0..AGE, pace: Pace::Random { mean_gap: 0.5 }, ..pinned(Connections::Fresh) };
+    for [_, second] in held([&[pinned(Connections::Kept), growth]; 2]) {
+        assert!(second <= 6.0, "{second} s");
+    }
+}
+
+#[test]
+fn a_long_request_beside_a_pool_that_never_leaves_is_still_drained() {
+    let long = Caller {
+        address: Ipv4Addr::new(10, 0, 1, 2),
+        active: AGE - 11.0..AGE - 10.0,
+        pace: Pace::Clockwork { period: 1.0, jitter: 0.0, drifts: false },
+        answer: Answer::Whole { after: 30.0..31.0 },
+        ..busy(AGE, 0.0)
+    };
+    let pool = || pinned(Connections::Kept);
+    for [_, second] in held([&[pool()], &[pool(), long]]) {
+        assert!((19.0..=23.0).contains(&second), "{second} s");
+    }
+}

@@ -9,11 +9,14 @@ use super::{
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::{ResourceExt, runtime::watcher::Event};
 use lull_events::{Reason, drain};
-use std::collections::HashMap;
+use lull_plan::Report;
+use std::{collections::HashMap, time::Duration};
 
 /// A report in a listing is passed over once it is this old. Until then its Event, which lives for an hour by
 /// default, shows whether an earlier leader told of it.
 const OLDEST_NEWS: SignedDuration = SignedDuration::from_mins(30);
+/// The agent hears of a deletion within this time, and counts from then.
+const LATEST_HOOK: Duration = Duration::from_secs(5);
 
 /// What is known of a pod that has been deleted or has left a report.
 #[derive(Default)]
@@ -91,7 +94,7 @@ impl DrainLedger {
         // A stop that left no report counts as one that never finished.
         let report = report.unwrap_or_default();
         let kill = drain::killed(&report, &pod.status.container_statuses);
-        let app_was_killed = pod.app().is_some_and(drain::was_killed);
+        let app_was_killed = pod.app().is_some_and(drain::was_killed) && sat_out_its_grace(pod, &report);
         let subject =
             Subject::Drain { report: Box::new(report), app_was_killed, was_last_pod: !record.had_ready_sibling };
         let mut news = vec![News { subject, notice, source }];
@@ -103,6 +106,13 @@ impl DrainLedger {
         record.handled.extend(news.iter().map(|item| item.notice.reason));
         news
     }
+}
+
+/// A program that kills itself on SIGTERM has the same exit code as one that the kubelet has killed.
+fn sat_out_its_grace(pod: &InjectedPod, report: &Report) -> bool {
+    let grace = pod.spec.termination_grace_period_seconds.and_then(|seconds| u64::try_from(seconds).ok());
+    let lasted = report.held().saturating_add(report.verdict.unwrap_or_default().exit);
+    lasted.saturating_add(LATEST_HOOK) >= Duration::from_secs(grace.unwrap_or_default())
 }
 
 fn uid(pod: &InjectedPod) -> String {
@@ -163,6 +173,17 @@ mod tests {
         ];
         let news = changes.iter().flat_map(|change| ledger.observe(change, |_| true, Timestamp::UNIX_EPOCH));
         assert_eq!(news.map(|news| news.notice.reason).collect::<Vec<_>>(), [Reason::DrainInterrupted]);
+    }
+
+    #[test]
+    fn an_app_that_ends_with_sigkill_long_before_its_grace_period_does_was_not_killed_by_the_kubelet() {
+        let mut pod = drained("u");
+        pod.spec.termination_grace_period_seconds = Some(127);
+        let exit_after = |seconds| {
+            let verdict = lull_plan::Verdict { exit: Duration::from_secs(seconds), ..Default::default() };
+            Report { waiting: Duration::from_secs(2), verdict: Some(verdict), ..Report::default() }
+        };
+        assert_eq!([1, 124].map(|seconds| sat_out_its_grace(&pod, &exit_after(seconds))), [false, true]);
     }
 
     #[test]

@@ -63,7 +63,7 @@ impl Stop {
         if self.lessons.never_ends.contains(&long_work) && !self.plan.shutdown.waits_for_subscriptions {
             return Some(long_work);
         }
-        (kind == RequestKind::Doubtful && self.report.shortcuts.contains(&pool)).then_some(pool)
+        (kind == RequestKind::Unclear && self.report.shortcuts.contains(&pool)).then_some(pool)
     }
 
     /// Enters in the report the callers that now hold the wait past its floor only because they call seldom.

@@ -187,6 +187,7 @@ impl JudgementInput<'_> {
         let passed_over_before = judgement.passed_over.len();
         let mut latest: Option<(Time, Caller)> = None;
         let mut latest_reason = HoldReason::NewConnections;
+        let mut are_all_pinned = true;
         for (id, client, rhythm) in clients.on(route) {
             let caller = id.with_class(self.class_of(id, client, route));
             if self.passes_over(caller.class, rhythm, coverage) {
@@ -207,6 +208,7 @@ impl JudgementInput<'_> {
             // The odd probe that is taken for a client must teach the workload nothing.
             let mut shapes = self.audience.monitors.shapes_of(id, route);
             if silence.is_busy() || !shapes.all(|shape| self.classifier.has_probe_sizes(id, shape)) {
+                are_all_pinned &= caller.class == CallerClass::Pinned;
                 judgement.note_departure(silence);
                 if client.is_regular(rhythm) {
                     judgement.note_silence(silence);
@@ -217,7 +219,9 @@ impl JudgementInput<'_> {
         if judgement.last_request.is_none_or(|(before, _)| last > before) {
             judgement.last_request = latest;
         }
-        self.judge_new_connections(route, caller.port, judgement);
+        // That a pool has grown is no reason to wait for longer than the pool itself is.
+        let connecting = self.judge_new_connections(route, caller.port, judgement);
+        judgement.silences.extend(connecting.filter(|_| !are_all_pinned));
         // The joint rhythm has the arrivals of those who are passed over too, so it counts only while others call.
         let is_mixed = judgement.passed_over.len() > passed_over_before;
         if is_mixed && coverage.until > last + SILENCE_AFTER_ONE_OCCASION {
@@ -242,15 +246,15 @@ impl JudgementInput<'_> {
         Awaited { goes_on: Some(was_just_heard && silence.is_busy()), ..silence }
     }
 
-    fn judge_new_connections(&self, route: Route, port: u16, judgement: &mut Judgement) {
+    /// Returns the silence of new connections, if that has yet to pass.
+    fn judge_new_connections(&self, route: Route, port: u16, judgement: &mut Judgement) -> Option<Awaited> {
         let clients = &self.audience.clients;
         // A mesh's proxy puts new callers' requests on its old connections.
-        let rhythm = if route == Route::Direct && self.classifier.is_behind_a_mesh() {
-            clients.joint_rhythm(route).map(|rhythm| (rhythm, clients.is_lively(route)))
+        let (rhythm, is_lively) = if route == Route::Direct && self.classifier.is_behind_a_mesh() {
+            (clients.joint_rhythm(route)?, clients.is_lively(route))
         } else {
-            clients.opening_rhythm(route)
+            clients.opening_rhythm(route)?
         };
-        let Some((rhythm, is_lively)) = rhythm else { return };
         let coverage = self.coverage(route);
         let (seen, needed) = if is_lively && rhythm.silence_needed() <= LONGEST_SURE_SILENCE {
             (rhythm.silence_seen(coverage), rhythm.silence_needed())
@@ -260,12 +264,7 @@ impl JudgementInput<'_> {
         let seen = self.hindrances.subtract_stalls(seen, coverage.until);
         judgement.are_connecting |= seen < needed;
         let silence = self.silence_of(rhythm, PortTraffic { port, reason: HoldReason::NewConnections }, route);
-        judgement.note_silence(Awaited {
-            seen,
-            needed,
-            goes_on: silence.goes_on.map(|it| it && seen < needed),
-            ..silence
-        });
+        (seen < needed).then_some(Awaited { seen, needed, ..silence })
     }
 
     fn class_of(&self, id: CallerId, client: &Client, route: Route) -> CallerClass {

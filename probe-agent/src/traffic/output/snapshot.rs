@@ -38,13 +38,15 @@ pub enum RequestKind {
     Short,
     /// It began about when the stop did, or is of some other length that the app has been seen to finish.
     Ordinary,
-    /// It is older than that, or may be no request at all.
-    Doubtful,
+    /// It is older than that.
+    Old,
+    /// It may be no request at all, but a kept connection between two, or one with a stream of small ones.
+    Unclear,
 }
 
 impl RequestKind {
     pub fn reason(self) -> HoldReason {
-        if self == Self::Doubtful { HoldReason::LongWork } else { HoldReason::Requests }
+        if self >= Self::Old { HoldReason::LongWork } else { HoldReason::Requests }
     }
 }
 

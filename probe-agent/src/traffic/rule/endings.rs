@@ -5,7 +5,10 @@ use crate::{
     Time,
     traffic::{
         classes::series::Kind,
-        input::socket::Socket,
+        input::{
+            arrival::{CallerId, Route},
+            socket::Socket,
+        },
         work::{
             activity::{PROMPT_REPLY_WITHIN, awaits_output, lead},
             connection::Connection,
@@ -20,7 +23,7 @@ const YOUNG: Duration = Duration::from_millis(500);
 /// A connection that has kept in step for this many looks has its requests answered one by one.
 const LOOKS_TO_TAKE_TURNS: u8 = 10;
 /// Probes and monitors call up to this much before their time.
-const EARLY: Duration = Duration::from_millis(150);
+const EARLY: Duration = Duration::from_millis(300);
 /// The kubelet adds a few probes once a container has failed some.
 const MOST_EXTRA_CALLS: u32 = 3;
 
@@ -48,7 +51,10 @@ impl Traffic {
         let known = self.connections.by_id.get(&socket.id).map(|connection| &**connection);
         let unknown = Connection::new(socket, now, now);
         let connection = known.unwrap_or(&unknown);
-        let is_plain = (self.plain_ports.contains(&socket.local.port()) || socket.segments_out == 0)
+        let is_young = now < connection.first_seen + YOUNG;
+        // A client that goes on sending with no answer may expect none, as one does that ships logs.
+        let awaits_first_answer = socket.segments_out == 0 && (socket.segments_in <= 1 || is_young);
+        let is_plain = (self.plain_ports.contains(&socket.local.port()) || awaits_first_answer)
             && !connection.has_control_messages;
         let is_in_step = self.idle_leads.get(&socket.local.port()) == Some(&lead(&connection.socket));
         let takes_turns = !is_plain && is_in_step && known.is_some() && !connection.has_control_messages;
@@ -59,13 +65,10 @@ impl Traffic {
             socket,
             before: known.map(|connection| connection.socket),
             was_waiting: known.is_some_and(|connection| awaits_output(&connection.socket)),
-            is_clients: matches!(
-                peer_of(connection, &self.classifier, &self.audience),
-                Peer::Client | Peer::NeverReuses
-            ),
+            is_clients: self.is_clients(connection),
             is_plain,
             takes_turns,
-            may_hide_a_request: (!(is_plain || takes_turns) || may_go_on) && now >= connection.first_seen + YOUNG,
+            may_hide_a_request: (!(is_plain || takes_turns) || may_go_on) && !is_young,
         }
     }
 
@@ -88,6 +91,18 @@ impl Traffic {
             missed.saturating_add((missed / 2).min(MOST_EXTRA_CALLS))
         };
         self.classifier.probes_of_a_stop().chain(monitors).map(missed).fold(0, u32::saturating_add)
+    }
+
+    /// An app may call its own port as it exits, as Tomcat does to wake the thread that accepts.
+    fn is_clients(&self, connection: &Connection) -> bool {
+        let called_before_the_stop = || {
+            let mut clients = self.audience.clients.on(Route::Inside);
+            let caller = CallerId::of(&connection.socket);
+            clients.any(|(id, _, rhythm)| id == caller && self.stop_began.is_none_or(|began| rhythm.first < began))
+        };
+        let is_own_call = self.classifier.is_inside(&connection.socket) && !called_before_the_stop();
+        !is_own_call
+            && matches!(peer_of(connection, &self.classifier, &self.audience), Peer::Client | Peer::NeverReuses)
     }
 
     pub(super) fn note_protocol(&mut self, socket: &Socket, closed: bool) {

@@ -85,9 +85,7 @@ impl Traffic {
             self.observe_socket(socket, false, now);
         }
         // A connection that has just gone stays for one more look, since word of its close may be on its way.
-        let previous_look = self.kernel.until;
-        let never_reuses = |socket: &Socket| self.audience.clients.never_reuses(CallerId::of(socket));
-        self.connections.keep_seen_since(previous_look, never_reuses, now);
+        self.connections.keep_seen_since(self.kernel.until);
         self.kernel.until = now;
 
         self.record_arrivals();

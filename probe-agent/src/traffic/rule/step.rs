@@ -100,7 +100,7 @@ impl Traffic {
     fn record_accepts(&mut self, Accepts { count, wall_clock }: Accepts, now: Time) {
         self.sampling.record_accepts(count, wall_clock, now);
         let expects_a_call = self.audience.monitors.expects_a_call(self.sampling.missed_at, now);
-        self.sampling.request_extra_sampling(expects_a_call || self.connections.habits.wants_to_hear_a_close());
+        self.sampling.request_extra_sampling(expects_a_call);
     }
 
     fn record_proxied_arrivals(&mut self, arrivals: ProxiedArrivals, now: Time) {

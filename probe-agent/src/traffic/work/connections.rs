@@ -52,10 +52,10 @@ impl Connections {
         self.by_id.insert(socket.id, Box::new(Connection::new(socket, counts_from, now)));
     }
 
-    /// Drops the connections that have gone unheard. `never_reuses` tells that of a connection's caller.
-    pub fn keep_seen_since(&mut self, since: Time, never_reuses: impl Fn(&Socket) -> bool, now: Time) {
+    /// Drops the connections that have gone unheard.
+    pub fn keep_seen_since(&mut self, since: Time) {
         for (_, connection) in self.by_id.extract_if(|_, connection| connection.last_seen < since) {
-            self.habits.note_disappearance(&connection, never_reuses(&connection.socket), now);
+            self.habits.note_disappearance(&connection);
         }
     }
 

@@ -4,7 +4,7 @@ use super::{
     activity::{Activity, PROMPT_REPLY_WITHIN, STILL_FLOWING_WITHIN, awaits_output},
     connection::{Connection, DrainHold, Exchange},
     connections::Connections,
-    habits::Habits,
+    habits::{Habits, JUST_BEFORE_A_STOP},
 };
 use crate::{
     Time,
@@ -70,7 +70,9 @@ impl Drain {
             } else if hold != DrainHold::No && is_working(connection, peer, habits, hindrances, now) {
                 connection.hold = hold;
                 let kind = habits.kind_of_request(connection.response.asked_at, stop_began, now);
-                drain.work.add(connection.socket, if is_unfinished(connection) { kind } else { RequestKind::Doubtful });
+                let still_talks = kind == RequestKind::Old && connection.socket.since_in < JUST_BEFORE_A_STOP;
+                let is_unclear = still_talks || !is_unfinished(connection);
+                drain.work.add(connection.socket, if is_unclear { RequestKind::Unclear } else { kind });
             } else if may_be_client_work && connection.activity() != Activity::Busy {
                 drain.taken_for_idle.add(connection.socket);
             }

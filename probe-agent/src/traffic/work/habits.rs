@@ -1,9 +1,9 @@
 //! What the ends of responses teach of the app: how long it takes, where it pauses, and which streams it ends.
 
 use super::{
-    activity::{PROMPT_REPLY_WITHIN, STILL_FLOWING_WITHIN},
+    activity::PROMPT_REPLY_WITHIN,
     connection::Connection,
-    pauses::{Pause, Pauses},
+    pauses::Pauses,
     response::Response,
     subscriptions::{EndedBy, Subscriptions},
 };
@@ -17,7 +17,7 @@ use std::{collections::BTreeMap, time::Duration};
 /// The least that a connection is waited for when it could be either busy or idle.
 const BENEFIT_OF_DOUBT: Duration = Duration::from_secs(5);
 /// A request that began at most this long before a stop began about when the stop did.
-const JUST_BEFORE_A_STOP: Duration = Duration::from_secs(3);
+pub const JUST_BEFORE_A_STOP: Duration = Duration::from_secs(3);
 /// A close that follows the app's output this closely is the end of that output.
 const CLOSE_AFTER_THE_END: Duration = Duration::from_millis(30);
 
@@ -68,12 +68,12 @@ impl Habits {
 
     pub fn kind_of_request(&self, asked_at: Time, stop_began: Time, now: Time) -> RequestKind {
         let longest_finished = self.request_times.get().max(self.stream_times.get());
-        if now <= asked_at + STILL_FLOWING_WITHIN.max(2 * self.drainable_times.get()) {
+        if now <= asked_at + JUST_BEFORE_A_STOP.max(2 * self.drainable_times.get()) {
             RequestKind::Short
         } else if asked_at + JUST_BEFORE_A_STOP >= stop_began || now <= asked_at + 2 * longest_finished {
             RequestKind::Ordinary
         } else {
-            RequestKind::Doubtful
+            RequestKind::Old
         }
     }
 
@@ -85,11 +85,6 @@ impl Habits {
         let pauses_again_and_again = response.progress().pauses > 1 && self.learns_pauses;
         let own = if pauses_again_and_again { 2 * response.longest_pause() } else { Duration::ZERO };
         own.max(of_port.unwrap_or_default())
-    }
-
-    /// Whether hearing how the next quiet connection or stream ends would settle a question.
-    pub fn wants_to_hear_a_close(&self) -> bool {
-        self.subscriptions.wants_to_hear_an_end || self.pauses.values().any(Pauses::wants_to_hear_a_close)
     }
 
     /// Learns from a response that is over. `socket` is its connection at the last look that showed that response.
@@ -112,9 +107,9 @@ impl Habits {
 
     pub fn note_pause(&mut self, response: &Response, socket: &Socket, now: Time) {
         if let Some(pause) = response.pause
-            && let Some(pauses) = self.pauses_of(socket)
+            && self.learns_pauses
         {
-            pauses.note(pause, now);
+            self.pauses.entry(socket.local.port()).or_default().note(pause, now);
         }
     }
 
@@ -130,30 +125,12 @@ impl Habits {
             EndedBy::Client
         };
         self.note_end(response, socket, by, now);
-        let was_idle = socket.segments_out > 0 && socket.since_out > STILL_FLOWING_WITHIN && !response.is_streaming();
-        if was_idle && let Some(pauses) = self.pauses_of(socket) {
-            pauses.note_idle_close();
-        }
     }
 
-    /// Learns from a connection that has gone unheard. `never_reuses` is what is known of its caller.
-    pub fn note_disappearance(&mut self, connection: &Connection, never_reuses: bool, now: Time) {
+    /// Learns from a connection that has gone unheard.
+    pub fn note_disappearance(&mut self, connection: &Connection) {
         let Connection { socket, response, .. } = connection;
         let by = if response.has_gone_quiet(socket) { EndedBy::App } else { EndedBy::Unheard };
         self.note_end(response, socket, by, connection.last_seen);
-        let was_quiet = socket.segments_out > 0 && socket.since_out > STILL_FLOWING_WITHIN && !response.is_streaming();
-        if was_quiet
-            && never_reuses
-            && let Some(pauses) = self.pauses_of(socket)
-        {
-            pauses.note_suspected(
-                Pause { length: socket.since_out + STILL_FLOWING_WITHIN, after: response.progress() },
-                now,
-            );
-        }
-    }
-
-    fn pauses_of(&mut self, socket: &Socket) -> Option<&mut Pauses> {
-        self.learns_pauses.then(|| self.pauses.entry(socket.local.port()).or_default())
     }
 }

@@ -52,8 +52,6 @@ pub struct Subscriptions {
     old_age: Option<Duration>,
     current: HashSet<u64>,
     ends: VecDeque<End>,
-    /// Streams have gone unheard, and hearing who ends the next would settle what the young ones are.
-    pub wants_to_hear_an_end: bool,
 }
 
 #[derive(Debug)]
@@ -77,7 +75,7 @@ struct StreamProfile {
 impl Subscriptions {
     pub fn new(shutdown: &Shutdown) -> Self {
         let old_age = (!shutdown.waits_for_subscriptions).then(|| OLD_STREAM_AGE_IN_TIMEOUTS * shutdown.limits.timeout);
-        Self { old_age, current: HashSet::new(), ends: VecDeque::new(), wants_to_hear_an_end: false }
+        Self { old_age, current: HashSet::new(), ends: VecDeque::new() }
     }
 
     pub fn contains(&self, id: u64) -> bool {
@@ -124,7 +122,7 @@ impl Subscriptions {
     }
 
     /// The profile of each port that has subscriptions.
-    fn profiles(&mut self, open: &[Stream], now: Time) -> BTreeMap<u16, StreamProfile> {
+    fn profiles(&self, open: &[Stream], now: Time) -> BTreeMap<u16, StreamProfile> {
         let mut profiles = BTreeMap::<u16, StreamProfile>::new();
         for stream in open {
             let age = now.saturating_sub(stream.arrived);
@@ -138,7 +136,6 @@ impl Subscriptions {
         }
         profiles.retain(|_, profile| profile.old_streams >= MIN_OLD_STREAMS);
 
-        self.wants_to_hear_an_end = false;
         for (&port, profile) in &mut profiles {
             let ends = |by: EndedBy| {
                 let ends = self.ends.iter().filter(move |end| end.stream.port == port && end.by == by);
@@ -149,9 +146,7 @@ impl Subscriptions {
             // An end that went unheard may have been the app's, until a client is heard to leave.
             let unheard = if longest(EndedBy::Client).is_none() { longest(EndedBy::Unheard) } else { None };
             let likely_by_app = if is_more_than_chance { longest(EndedBy::Either) } else { None };
-            let by_app = longest(EndedBy::App).max(likely_by_app);
-            self.wants_to_hear_an_end |= (unheard.is_some() || by_app.is_some()) && longest(EndedBy::App).is_none();
-            profile.longest_finite = by_app.max(unheard).unwrap_or_default();
+            profile.longest_finite = longest(EndedBy::App).max(likely_by_app).max(unheard).unwrap_or_default();
         }
         profiles
     }
