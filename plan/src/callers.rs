@@ -73,12 +73,12 @@ pub enum CallerClass {
 pub enum ThinEvidence {
     /// No client was calling when the stop began.
     NoTraffic,
-    /// Clients had called for only a few seconds.
-    LittleHistory,
     /// A monitor, or a pinned client of an app that drains itself, was not waited for.
     CallerPassedOver,
     /// Earlier stops have shown a lag that this pod has not seen the end of.
     EarlierLag,
+    /// Only reports of 0.2.0 and earlier have this.
+    LittleHistory,
     /// Only reports of 0.2.0 have this.
     ShortOfCpu,
     /// A reason that a later release added.

@@ -27,11 +27,12 @@ pub fn fit(mut report: Report) -> Report {
 
 /// Takes the last member of the least important list that has one. Returns false if none has.
 fn drop_a_detail(report: &mut Report) -> bool {
-    let Report { taken_for_idle, handed_over, passed_over, stayed_busy, cut_off, dropped, waited_in_vain_for, .. } =
-        report;
+    let Report { taken_for_idle, handed_over, passed_over, stayed_busy, cut_off, .. } = report;
     [taken_for_idle, handed_over, passed_over, stayed_busy, cut_off].into_iter().any(|list| list.first.pop().is_some())
-        || waited_in_vain_for.pop_last().is_some()
-        || dropped.pop_last().is_some()
+        || report.silence.take().is_some()
+        || report.waited_in_vain_for.pop_last().is_some()
+        || report.unused_ports.pop_last().is_some()
+        || report.dropped.pop_last().is_some()
 }
 
 fn lists(report: &mut Report) -> [&mut dyn List; 8] {

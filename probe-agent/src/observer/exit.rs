@@ -60,7 +60,8 @@ impl Observer {
         let now = self.now();
         let port_closed = aftermath.first_port_closed();
         let routine_calls = port_closed.map_or(0, |since| self.routine_calls_missed(since, now));
-        let still_open = self.traffic.open_connections().map(|socket| self.traffic.ending_of(socket, now));
+        let began = aftermath.began;
+        let still_open = self.traffic.open_connections().map(|socket| self.traffic.ending_of(socket, began, now));
         Some(Event::Judged { verdict: aftermath.end(still_open, routine_calls, now), port_closed })
     }
 
@@ -76,7 +77,7 @@ impl Observer {
         let now = self.now();
         let Some(ExitWatch { aftermath, .. }) = &mut self.exit else { return };
         if class.is_followed() {
-            aftermath.note_close(&self.traffic.ending_of(socket, now), now);
+            aftermath.note_close(&self.traffic.ending_of(socket, aftermath.began, now), now);
         } else if class != Class::NoPeer && socket.local.port() != self.plan.agent_port && socket.segments_in > 0 {
             aftermath.note_other_close(now);
         }

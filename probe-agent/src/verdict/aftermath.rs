@@ -26,7 +26,7 @@ const CLOSE_WATCH: Duration = Duration::from_millis(500);
 
 #[derive(Debug)]
 pub struct Aftermath {
-    began: Time,
+    pub began: Time,
     /// When each port that still listens was last seen to.
     listening: BTreeMap<u16, Time>,
     closed: BTreeMap<u16, Closing>,

@@ -20,7 +20,6 @@ fn the_report_says_why_the_floor_was_longer() {
     for (pod, reason) in [
         (pod(20.0, &[]), ThinEvidence::NoTraffic),
         (pod(28.0, &[Caller { active: 0.0..10.0, ..busy(0.0, 0.0) }]), ThinEvidence::NoTraffic),
-        (pod(20.0, &[Caller { active: 16.5..20.0, ..busy(0.0, 0.0) }]), ThinEvidence::LittleHistory),
     ] {
         for Stop { held, report, .. } in stops(&default_policy(), &pod) {
             assert!((5.0..=AS_SLEEP_5).contains(&held) && report.thin_evidence == Some(reason), "{report:?}");

@@ -20,8 +20,6 @@ use crate::{
 use lull_plan::{Caller, CallerClass, HoldReason, Party, PortTraffic, Silence, ThinEvidence};
 use std::time::Duration;
 
-/// Clients that began to call less than this before the stop have shown too little.
-const LEAST_HISTORY: Duration = Duration::from_secs(5);
 /// Scrapers call every 5 s at the most. One that calls more often is as likely to be a client that polls.
 const SHORTEST_SCRAPE_GAP: Duration = Duration::from_millis(4500);
 const STILL_SENDING: Duration = Duration::from_secs(1);
@@ -47,8 +45,6 @@ pub struct JudgementInput<'a> {
     /// The kernel's count has shown a connection that no look or close did.
     pub missed_a_caller: bool,
     pub has_subscriptions: bool,
-    /// When the stop began, or the time of the last look while the pod serves.
-    pub stop_began: Time,
 }
 
 #[derive(Default)]
@@ -63,8 +59,7 @@ pub struct Judgement {
     pub passed_over: Vec<Caller>,
     /// The latest request of a client.
     pub last_request: Option<(Time, Caller)>,
-    /// When the clients of the oldest route that is still lively began to call.
-    lively_since: Option<Time>,
+    has_lively_clients: bool,
     /// Clients still open new connections, or are kept from doing so.
     are_connecting: bool,
 }
@@ -151,10 +146,7 @@ impl JudgementInput<'_> {
         if self.has_subscriptions || judgement.passed_over.iter().any(was_inferred) {
             return Some(ThinEvidence::CallerPassedOver);
         }
-        match judgement.lively_since {
-            None => Some(ThinEvidence::NoTraffic),
-            Some(since) => (self.stop_began < since + LEAST_HISTORY).then_some(ThinEvidence::LittleHistory),
-        }
+        (!judgement.has_lively_clients).then_some(ThinEvidence::NoTraffic)
     }
 
     /// If the kernel has shown no client but one may have been missed, it is waited for as if it had called once.
@@ -170,7 +162,7 @@ impl JudgementInput<'_> {
                 judgement,
             );
             if seen < SILENCE_AFTER_ONE_OCCASION {
-                judgement.note_silence(unknown_callers(0, self.stop_began));
+                judgement.note_silence(unknown_callers(0, self.kernel.until));
             }
         }
     }
@@ -230,10 +222,7 @@ impl JudgementInput<'_> {
         self.add(wait(caller, false, together), route, judgement);
         let traffic = PortTraffic { port: caller.port, reason: latest_reason };
         judgement.note_silence(self.silence_of(together, traffic, route));
-        if clients.is_lively(route) {
-            judgement.lively_since =
-                Some(judgement.lively_since.map_or(together.first, |since| since.min(together.first)));
-        }
+        judgement.has_lively_clients |= clients.is_lively(route);
     }
 
     fn silence_of(&self, rhythm: &Rhythm, traffic: PortTraffic, route: Route) -> Awaited {
@@ -301,7 +290,7 @@ impl JudgementInput<'_> {
                 }
             };
             let monitor = id.with_class(CallerClass::Monitor);
-            if (series.shape.is_scrape && gap >= SHORTEST_SCRAPE_GAP) || judgement.lively_since.is_some() {
+            if (series.shape.is_scrape && gap >= SHORTEST_SCRAPE_GAP) || judgement.has_lively_clients {
                 judgement.passed_over.push(monitor);
             } else {
                 judgement.awaited.push(monitor);

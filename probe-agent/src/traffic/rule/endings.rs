@@ -47,7 +47,7 @@ pub struct Ending {
 
 impl Traffic {
     /// Call it before `step` is told of the close.
-    pub fn ending_of(&self, socket: Socket, now: Time) -> Ending {
+    pub fn ending_of(&self, socket: Socket, exit_began: Time, now: Time) -> Ending {
         let known = self.connections.by_id.get(&socket.id).map(|connection| &**connection);
         let unknown = Connection::new(socket, now, now);
         let connection = known.unwrap_or(&unknown);
@@ -65,7 +65,7 @@ impl Traffic {
             socket,
             before: known.map(|connection| connection.socket),
             was_waiting: known.is_some_and(|connection| awaits_output(&connection.socket)),
-            is_clients: self.is_clients(connection),
+            is_clients: self.is_clients(connection, exit_began),
             is_plain,
             takes_turns,
             may_hide_a_request: (!(is_plain || takes_turns) || may_go_on) && !is_young,
@@ -94,13 +94,12 @@ impl Traffic {
     }
 
     /// An app may call its own port as it exits, as Tomcat does to wake the thread that accepts.
-    fn is_clients(&self, connection: &Connection) -> bool {
-        let called_before_the_stop = || {
-            let mut clients = self.audience.clients.on(Route::Inside);
-            let caller = CallerId::of(&connection.socket);
-            clients.any(|(id, _, rhythm)| id == caller && self.stop_began.is_none_or(|began| rhythm.first < began))
-        };
-        let is_own_call = self.classifier.is_inside(&connection.socket) && !called_before_the_stop();
+    fn is_clients(&self, connection: &Connection, exit_began: Time) -> bool {
+        let caller = CallerId::of(&connection.socket);
+        let mut inside = self.audience.clients.on(Route::Inside);
+        let is_own_call = self.classifier.is_inside(&connection.socket)
+            && connection.first_seen > exit_began
+            && !inside.any(|(id, _, rhythm)| id == caller && rhythm.first <= exit_began);
         !is_own_call
             && matches!(peer_of(connection, &self.classifier, &self.audience), Peer::Client | Peer::NeverReuses)
     }

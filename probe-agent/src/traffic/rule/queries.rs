@@ -140,7 +140,6 @@ impl Traffic {
             proxy: &self.proxy,
             missed_a_caller: self.sampling.missed_first_callers,
             has_subscriptions: self.subscriptions() > 0,
-            stop_began: self.stop_began.unwrap_or(self.kernel.until),
         }
     }
 }
