@@ -6,9 +6,10 @@ use crate::{
 };
 use anyhow::{Context, Result, ensure};
 use lull_crds::StopRecord;
+use lull_fixture::Tally;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 const RECORD: &str = "deployment.app";
 /// The operator's next round, and the kubelet's update of the pod's volume.
@@ -18,6 +19,8 @@ const TIME_TO_REACH_PODS: Duration = Duration::from_secs(4);
 #[derive(Debug)]
 pub struct Judged {
     pub failed: u64,
+    /// How the workload's requests have failed, in this stop and those before it.
+    pub failures: BTreeMap<String, u64>,
     pub record: StopRecord,
     pub exit: Exit,
 }
@@ -48,8 +51,8 @@ impl<'a> Series<'a> {
         let exit = self.namespace.roll().await?.pop().context("no pod ended")?;
         let record = record_of(self.namespace, &exit).await?;
         tokio::time::sleep(Duration::from_secs(1)).await;
-        let failed = self.load.tally().await?.failed;
-        Ok(Judged { failed: failed - std::mem::replace(&mut self.failed, failed), record, exit })
+        let Tally { failed, failures, .. } = self.load.tally().await?;
+        Ok(Judged { failed: failed - std::mem::replace(&mut self.failed, failed), failures, record, exit })
     }
 }
 

@@ -56,6 +56,9 @@ impl Case {
         for _ in 0..if server == Server::Spring { 3 } else { 10 } {
             let stop = series.stop().await?;
             println!("{self:?}: {} failed: {:?} {}", stop.failed, stop.record.verdict, stop.record.message);
+            if stop.failed > 0 && stop.record.outcome == "Drained" {
+                println!("{self:?} was missed: {:?}", stop.failures);
+            }
             stops.push(stop);
         }
         Ok(stops)
