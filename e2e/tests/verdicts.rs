@@ -12,7 +12,7 @@ use lull_e2e::{
 };
 use std::time::Duration;
 
-const AT_ONCE: usize = 6;
+const AT_ONCE: usize = 8;
 
 #[derive(Clone, Copy, Debug)]
 struct Case(Server, Protocol, Manner);
@@ -31,7 +31,8 @@ struct Counts {
 
 impl Case {
     fn all() -> Vec<Self> {
-        let protocols = [Protocol::Fresh, Protocol::Pooled, Protocol::Tls, Protocol::Http2];
+        // The cases with the longest stops begin first.
+        let protocols = [Protocol::Http2, Protocol::Pooled, Protocol::Tls, Protocol::Fresh];
         let pairs =
             protocols.into_iter().flat_map(|it| [Server::Go, Server::Spring, Server::Node].map(|server| (server, it)));
         let pairs = [(Server::Go, Protocol::Grpc)].into_iter().chain(pairs);

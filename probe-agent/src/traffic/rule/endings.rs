@@ -10,7 +10,7 @@ use crate::{
             socket::Socket,
         },
         work::{
-            activity::{PROMPT_REPLY_WITHIN, awaits_output, lead},
+            activity::{PROMPT_REPLY_WITHIN, awaits_output, lead, owes_an_answer},
             connection::Connection,
             drain::Peer,
         },
@@ -61,10 +61,12 @@ impl Traffic {
         let response = &connection.response;
         let may_go_on = (response.is_streaming() && !response.has_gone_quiet(&connection.socket))
             || connection.socket.since_out < self.connections.habits.pause_to_allow(connection);
+        // Where calls overlap, output that has yet to be acknowledged shows that one may still be open.
+        let is_waiting = if takes_turns { owes_an_answer } else { awaits_output };
         Ending {
             socket,
             before: known.map(|connection| connection.socket),
-            was_waiting: known.is_some_and(|connection| awaits_output(&connection.socket)),
+            was_waiting: known.is_some_and(|connection| is_waiting(&connection.socket)),
             is_clients: self.is_clients(connection, exit_began),
             is_plain,
             takes_turns,

@@ -43,14 +43,17 @@ pub fn activity(socket: &Socket, streaming: bool, is_established: bool) -> Activ
 
 /// Whether the app surely has a request to answer, or the kernel has bytes to pass on.
 pub fn awaits_output(socket: &Socket) -> bool {
+    socket.queued || owes_an_answer(socket)
+}
+
+pub fn owes_an_answer(socket: &Socket) -> bool {
     let client_spoke_last = socket.segments_in > 0 && (socket.segments_out == 0 || socket.since_in < socket.since_out);
-    let tie_awaits_reply = socket.is_tied() && socket.reply_overdue;
-    socket.queued || client_spoke_last || tie_awaits_reply
+    client_spoke_last || (socket.is_tied() && socket.reply_overdue)
 }
 
 /// How many more segments the client has sent than the app, but for a request that waits. It stays the same while each
 /// request is one segment and has been answered by one.
 pub fn lead(socket: &Socket) -> i32 {
-    let waiting = u32::from(awaits_output(socket));
+    let waiting = u32::from(owes_an_answer(socket));
     socket.segments_in.wrapping_sub(socket.segments_out).wrapping_sub(waiting).cast_signed()
 }
