@@ -119,6 +119,8 @@ fn a_connection_that_hides_its_requests_is_unclear_unless_it_was_closed_politely
     assert_eq!(Exit::begin().close(farewell, 111, true).close(busy, 112, true).end(0), [0, 0, 0]);
     let dismissed = Ending { socket: Socket { bytes_in: 9200, segments_in: 51, ..farewell.socket }, ..farewell };
     assert_eq!(Exit::begin().close(farewell, 111, true).close(dismissed, 112, true).end(0), [0, 0, 1]);
+    let by_tomcat = Ending { socket: Socket { bytes_out: 9041, ..dismissed.socket }, ..dismissed };
+    assert_eq!(Exit::begin().close(by_tomcat, 300, true).end(0), [0, 0, 1], "the app lived on, and gave no answer");
 }
 
 #[test]

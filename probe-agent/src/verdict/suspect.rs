@@ -9,8 +9,8 @@ use std::time::Duration;
 
 /// A TLS alert, a GOAWAY or the last chunk of a stream is no larger than this.
 const FAREWELL_BYTES: u64 = 128;
-/// A TLS alert, with a FIN, is no larger than this. Any answer to a request is.
-const ALERT_BYTES: u64 = 40;
+/// A TLS alert, with Java's padding and a FIN, is no larger than this. Any answer to a request is.
+const ALERT_BYTES: u64 = 48;
 /// What a client answers to a farewell is no larger than this.
 const REPLY_BYTES: u64 = 64;
 /// After this much quiet, a small exchange is not one of many.
@@ -42,6 +42,8 @@ pub struct Suspect {
     last_output: Time,
     /// The app spoke last, and said more than a farewell if the client had asked something.
     app_answered_last: bool,
+    /// The app closed the connection in reply to a new request, as Tomcat does while it shuts down.
+    was_turned_away: bool,
 }
 
 impl Suspect {
@@ -64,6 +66,7 @@ impl Suspect {
             has_closed_both_ways: !socket.queued,
             last_output: now.saturating_sub(socket.since_out),
             app_answered_last: !client_spoke_last && !was_only_dismissed(ending),
+            was_turned_away: has_asked_again(ending) && was_only_dismissed(ending),
         })
     }
 
@@ -71,7 +74,7 @@ impl Suspect {
     pub fn outlived(&self, port: Closing) -> bool {
         let answered_later = self.last_output > port.closed_by + JIFFY;
         let waited = self.last_output + JIFFY >= port.open_at && self.closed_at > port.closed_by + EXIT;
-        (answered_later || waited) && self.closed_at <= self.last_output + WAIT_FOR_THE_CLIENT
+        (answered_later || waited) && !self.was_turned_away && self.closed_at <= self.last_output + WAIT_FOR_THE_CLIENT
     }
 
     /// A busy connection does so by chance too, so this clears it only if the app is known to say farewell.
