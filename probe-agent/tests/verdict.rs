@@ -105,6 +105,21 @@ fn a_request_is_cut_if_the_app_closes_its_connection_before_an_answer() {
 }
 
 #[test]
+fn a_request_in_the_same_jiffy_as_an_answer_is_judged_by_the_counts_and_by_the_kernels_sign() {
+    for (age, segments_out, since_ack, reply_overdue, expected) in [
+        (300, 49, 300, false, [1, 0, 0]),
+        (300, 50, 300, false, [0, 0, 0]),
+        (300, 98, 300, false, [0, 0, 1]),
+        (300, 49, 260, false, [0, 0, 0]),
+        (5000, 49, 5000, false, [0, 0, 0]),
+        (5000, 98, 5000, true, [1, 0, 0]),
+    ] {
+        let tied = Socket { segments_out, since_ack: ms(since_ack), reply_overdue, ..socket(age, age) };
+        assert_eq!(Exit::begin().close(plain(tied), 111, true).end(0), expected, "{tied:?}");
+    }
+}
+
+#[test]
 fn a_connection_that_hides_its_requests_is_unclear_unless_it_was_closed_politely() {
     let busy = hidden(socket(30, 15));
     assert_eq!(Exit::begin().close(busy, 111, true).end(0), [0, 0, 1]);

@@ -4,6 +4,7 @@
 mod aftermath;
 mod resets;
 mod suspect;
+mod tie;
 
 pub use aftermath::{Aftermath, Sighting};
 pub use resets::Resets;

@@ -1,9 +1,7 @@
 //! Whether the end of one connection may have lost a request, and the signs that it did not.
 
-use crate::{
-    Time,
-    traffic::{Ending, Socket},
-};
+use super::tie::Tie;
+use crate::{Time, traffic::Ending};
 use lull_plan::ClientConnection;
 use std::time::Duration;
 
@@ -52,13 +50,14 @@ impl Suspect {
         let socket = &ending.socket;
         let client_spoke_last =
             socket.segments_in > 0 && (socket.segments_out == 0 || socket.since_in < socket.since_out);
+        let tie = Tie::of(ending);
         let is_unanswered = if ending.takes_turns {
             // Its client's last words may be only a farewell.
             was_only_dismissed(ending) || (client_spoke_last && has_asked_again(ending))
         } else {
-            ending.is_plain && client_spoke_last
+            ending.is_plain && (client_spoke_last || tie == Tie::Unanswered)
         };
-        let is_in_doubt = (ending.may_hide_a_request && !said_farewell(ending)) || is_tied_with_a_request(ending);
+        let is_in_doubt = (ending.may_hide_a_request && !said_farewell(ending)) || tie != Tie::Answered;
         (ending.is_clients && (is_unanswered || is_in_doubt)).then(|| Self {
             connection: (*socket).into(),
             closed_at: now,
@@ -101,14 +100,4 @@ fn was_only_dismissed(ending: &Ending) -> bool {
 
 fn has_asked_again(Ending { socket, before, .. }: &Ending) -> bool {
     before.is_some_and(|before| socket.bytes_in.saturating_sub(before.bytes_in) > REPLY_BYTES)
-}
-
-/// A request that follows an answer at once falls in the same jiffy, so only the count of segments shows it.
-fn is_tied_with_a_request(Ending { socket, before, was_waiting, .. }: &Ending) -> bool {
-    let grown = |count: fn(&Socket) -> u32| count(socket).wrapping_sub(before.as_ref().map_or(0, count));
-    let asked = grown(|socket| socket.segments_in).saturating_add(u32::from(*was_waiting));
-    before.is_some()
-        && socket.is_tied()
-        && socket.since_in <= DELAYED_ACK
-        && asked > grown(|socket| socket.segments_out)
 }

@@ -56,7 +56,8 @@ impl Traffic {
         let awaits_first_answer = socket.segments_out == 0 && (socket.segments_in <= 1 || is_young);
         let is_plain = (self.plain_ports.contains(&socket.local.port()) || awaits_first_answer)
             && !connection.has_control_messages;
-        let is_in_step = self.idle_leads.get(&socket.local.port()) == Some(&lead(&connection.socket));
+        let idle_lead = self.idle_leads.get(&socket.local.port());
+        let is_in_step = idle_lead == Some(&lead(&connection.socket));
         let takes_turns = !is_plain && is_in_step && known.is_some() && !connection.has_control_messages;
         let response = &connection.response;
         let may_go_on = (response.is_streaming() && !response.has_gone_quiet(&connection.socket))

@@ -194,7 +194,7 @@ impl Connection {
         self.update_hold(&socket, &growth);
         self.has_control_messages |= growth.segments_in > 0 && !growth.has_request() && !closed;
         if growth.has_request() {
-            let is_in_step = lead(&socket) == lead(&self.socket);
+            let is_in_step = lead(&socket) == lead(&self.socket) && !socket.is_tied();
             self.looks_in_step = if is_in_step { self.looks_in_step.saturating_add(1) } else { 0 };
             self.looks_with_requests = self.looks_with_requests.saturating_add(1);
             let segments = growth.segments_out.div_ceil(growth.requests());
