@@ -135,7 +135,7 @@ async fn prompt_stops_do_not_cut_short_a_later_lag() -> Result<()> {
         ensure!(series.stop().await?.record.lag_ms < Some(5000));
     }
     series.load.add(&[Stream { lag: Some(seconds(14)), ..rows::lagged(stream(10.0, 20)) }]).await?;
-    let Judged { failed, record, exit } = series.stop().await?;
+    let Judged { failed, record, exit, .. } = series.stop().await?;
     ensure!(
         failed == 0 && record.lag_ms > Some(13_000) && exit.report()?.wait_ended == Some(WaitEnd::Lull),
         "{record:?}"

@@ -35,7 +35,9 @@ pub struct History {
 impl History {
     pub fn of(stops: &Stops) -> Self {
         let Some(last) = stops.all().last() else { return Self::default() };
-        let was_never_used = |port: &u16| stops.all().iter().all(|stop| stop.unused_ports.contains(port));
+        // A stop with no verdict, such as that of an earlier release's pod, shows nothing of the app.
+        let judged = || stops.all().iter().filter(|stop| stop.verdict.is_some());
+        let was_never_used = |port: &u16| judged().all(|stop| stop.unused_ports.contains(port));
         let unused_ports = last.unused_ports.iter().copied().filter(was_never_used).collect();
         let mut lessons = Lessons { unused_ports, ..Lessons::default() };
         let telling = || stops.all().iter().filter(|stop| !waited_for_a_successor(stop));
@@ -65,7 +67,7 @@ impl History {
         }
         Self {
             lessons,
-            ignores_sigterm: stops.all().iter().all(ignored_sigterm),
+            ignores_sigterm: judged().next().is_some() && judged().all(ignored_sigterm),
             is_old_enough_to_test: stops.all().len() >= STOPS_BEFORE_A_TEST,
             expiry: stops.expiry(),
         }

@@ -134,6 +134,8 @@ fn about_one_pod_in_twenty_waits_in_full_but_none_of_the_first_three_and_none_th
 fn only_an_app_that_went_on_listening_until_it_was_killed_ignores_sigterm() {
     let killed = |listened: u32| json!({"killed": true, "verdict": {"exitMs": 120_000, "listenedMs": listened}});
     assert_eq!(history(&[killed(120_000)]).useful_hold(), Some(Duration::from_secs(1)));
+    assert!(history(&[json!({"verdict": null}), killed(120_000)]).ignores_sigterm);
+    assert!(!history(&[json!({"verdict": null})]).ignores_sigterm);
     assert_eq!(history(&[killed(100)]).useful_hold(), None);
     assert_eq!(history(&[killed(120_000), json!({})]).useful_hold(), None);
     assert_eq!(history(&[json!({}), killed(120_000)]).useful_hold(), None, "it hung once");

@@ -99,7 +99,11 @@ fn a_request_is_cut_if_the_app_closes_its_connection_before_an_answer() {
     let mut wiped_out = Exit::begin().close(answered, 111, true).reset(1, 0, 120);
     wiped_out.look(130, false);
     assert_eq!(wiped_out.end(1), [1, 0, 0], "one came after the FIN, when a probe was due");
-    assert_eq!(Exit::begin().close(answered, 111, false).end(0), [0, 0, 0], "its client closed with a reset");
+    assert_eq!(
+        Exit::begin().close(answered, 111, false).reset(1, 0, 5000).end(1),
+        [0, 0, 0],
+        "its client sent a reset"
+    );
     let verdict = Exit::begin().aftermath.end([unanswered].into_iter(), 0, ms(200));
     assert_eq!(verdict.cut, 1, "its close was not heard");
 }
@@ -117,6 +121,14 @@ fn a_request_in_the_same_jiffy_as_an_answer_is_judged_by_the_counts_and_by_the_k
         let tied = Socket { segments_out, since_ack: ms(since_ack), reply_overdue, ..socket(age, age) };
         assert_eq!(Exit::begin().close(plain(tied), 111, true).end(0), expected, "{tied:?}");
     }
+
+    let after_idling = |segments_in, segments_out| {
+        let before = Socket { segments_in: segments_in - 1, segments_out: 49, ..socket(30, 10) };
+        let ending = Ending { before: Some(before), ..plain(Socket { segments_in, segments_out, ..socket(0, 0) }) };
+        Exit::begin().close(ending, 111, true).end(0)
+    };
+    assert_eq!(after_idling(51, 50), [0, 0, 0], "an earlier request had two segments");
+    assert_eq!(after_idling(49, 49), [0, 0, 1], "an earlier answer had two");
 }
 
 #[test]

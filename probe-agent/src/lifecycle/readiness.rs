@@ -32,7 +32,7 @@ pub struct Readiness {
     other_port_since: Option<Time>,
     /// One of the ports that the start waits for has listened at some time.
     has_listened_as_expected: bool,
-    /// The declared ports that nothing listened on in the workload's last pod.
+    /// The declared ports that nothing listened on in the workload's earlier pods.
     pub unused_ports: BTreeSet<u16>,
     /// When the listeners were last seen.
     looked_at: Option<Time>,

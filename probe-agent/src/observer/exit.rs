@@ -97,7 +97,7 @@ impl Observer {
 
     /// Callers that the policy sets aside are refused too, and nothing is known of their periods.
     fn routine_calls_missed(&self, since: Time, now: Time) -> u32 {
-        let has_unwatched_callers = self.has_unwatched_port || !self.plan.callers.ignored.is_empty();
+        let has_unwatched_callers = self.has_closed_another_port || !self.plan.callers.ignored.is_empty();
         let unwatched = now.saturating_sub(since).div_duration_f64(GAP_OF_UNWATCHED_CALLS) as u32;
         self.traffic.routine_calls_missed(since, now).saturating_add(if has_unwatched_callers { unwatched } else { 0 })
     }

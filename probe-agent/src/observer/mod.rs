@@ -68,8 +68,9 @@ pub struct Observer {
     pace: Pace,
     /// The ports that carry traffic and listened at the last listing.
     listening: BTreeSet<u16>,
-    /// Something but the agent has listened on a port that carries no traffic.
-    has_unwatched_port: bool,
+    /// The ports that listen and carry no traffic.
+    other_ports: BTreeSet<u16>,
+    has_closed_another_port: bool,
     /// Only for a wrapped app, until that listens on TCP.
     unix_app: Option<UnixApp>,
     /// `None` until just before SIGTERM.
@@ -117,7 +118,8 @@ impl Observer {
             streams: Streams::new(&plan),
             pace: Pace::default(),
             listening: BTreeSet::new(),
-            has_unwatched_port: false,
+            other_ports: BTreeSet::new(),
+            has_closed_another_port: false,
             exit: None,
             undelivered: Vec::new(),
             logged_failure: None,
@@ -168,7 +170,8 @@ impl Observer {
         let ports = listeners.iter().map(|socket| socket.listener.port);
         let (listening, others): (BTreeSet<u16>, _) = ports.partition(|&port| self.plan.ports.carries_traffic(port));
         self.listening = listening;
-        self.has_unwatched_port |= others.iter().any(|&port| port != self.plan.agent_port);
+        self.has_closed_another_port |= !self.other_ports.is_subset(&others);
+        self.other_ports = others;
         self.filter_watched_ports();
         for port in self.overflows.since_last_call(&listeners, proc::listen_drops) {
             if self.filter.ports().contains(&port) {

@@ -139,7 +139,9 @@ impl Aftermath {
         };
         self.suspects.extend(self.new_suspects.drain(..).filter(|suspect| !client_closed_first(suspect)));
         if let Some(closed) = sighting.closed_by_the_pod {
-            self.wiped_out += self.closed_idle.extract_if(.., |(idle, _)| !closed.contains(idle)).count() as u64;
+            let gone = self.closed_idle.extract_if(.., |(idle, _)| !closed.contains(idle));
+            // A client's own reset wipes it out too.
+            self.wiped_out += gone.filter(|&(_, closed_at)| self.resets.may_have_sent_since(closed_at)).count() as u64;
         }
         self.closed_idle.retain(|&(_, closed_at)| now < closed_at + TIME_TO_JUDGE);
         self.resets.settle(now.saturating_sub(2 * NOTICE_DELAY), self.first_port_closed());

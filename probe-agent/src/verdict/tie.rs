@@ -30,11 +30,17 @@ impl Tie {
         if was_acknowledged_later || socket.since_in >= SETTLED {
             return Self::Answered;
         }
-        if ending.is_plain {
-            return Self::by_count(socket);
+        let by_count = if ending.is_plain { Self::by_count(socket) } else { Self::Answered };
+        if ending.is_plain && before.is_tied() {
+            return by_count;
         }
+        // The look before showed who had spoken last, so what has passed since tells more than the whole counts.
         let asked = socket.segments_in.wrapping_sub(before.segments_in).saturating_add(ending.was_waiting.into());
-        if asked > socket.segments_out.wrapping_sub(before.segments_out) { Self::Unclear } else { Self::Answered }
+        match (asked > socket.segments_out.wrapping_sub(before.segments_out), by_count) {
+            (false, _) => Self::Answered,
+            (true, Self::Unanswered) => Self::Unanswered,
+            (true, Self::Answered | Self::Unclear) => Self::Unclear,
+        }
     }
 
     /// The counts tell only where each request and each answer has been one segment.

@@ -4,5 +4,6 @@
 pub mod audience;
 mod clients;
 pub mod guesses;
+pub mod judge;
 pub mod judgement;
 pub mod rhythm;

@@ -3,7 +3,7 @@
 use super::state::Traffic;
 use crate::Time;
 use crate::traffic::{
-    arrivals::judgement::JudgementInput,
+    arrivals::judge::JudgementInput,
     classes::classify::Classifier,
     input::watch::Watch,
     output::{
