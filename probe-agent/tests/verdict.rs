@@ -38,6 +38,7 @@ fn plain(socket: Socket) -> Ending {
         is_clients: true,
         is_plain: true,
         takes_turns: false,
+        is_seldom_used: false,
         may_hide_a_request: false,
     }
 }
@@ -148,6 +149,19 @@ fn a_connection_that_hides_its_requests_is_unclear_unless_it_was_closed_politely
     assert_eq!(Exit::begin().close(farewell, 111, true).close(dismissed, 112, true).end(0), [0, 0, 1]);
     let by_tomcat = Ending { socket: Socket { bytes_out: 9041, ..dismissed.socket }, ..dismissed };
     assert_eq!(Exit::begin().close(by_tomcat, 300, true).end(0), [0, 0, 1], "the app lived on, and gave no answer");
+}
+
+#[test]
+fn a_closing_handshake_is_polite_even_just_after_a_message() {
+    let shaken = |before: Socket, is_seldom_used| {
+        let after = Socket { bytes_in: 9009, segments_in: 51, bytes_out: 9005, segments_out: 51, ..socket(0, 4) };
+        Ending { socket: after, is_seldom_used, ..hidden(before) }
+    };
+    let [quiet, just_used] = [socket(500, 480), socket(70, 60)];
+    assert_eq!(Exit::begin().close(shaken(just_used, true), 111, true).end(0), [0, 0, 0]);
+    assert_eq!(Exit::begin().close(shaken(just_used, false), 111, true).end(0), [0, 0, 1], "it may have been a call");
+    let beside_another = Exit::begin().close(shaken(quiet, false), 111, true);
+    assert_eq!(beside_another.close(shaken(just_used, false), 112, true).end(0), [0, 0, 0]);
 }
 
 #[test]

@@ -38,8 +38,9 @@ pub struct Suspect {
     /// The app read the client's FIN, and its own was acknowledged. Only then can the client have closed first.
     pub has_closed_both_ways: bool,
     last_output: Time,
-    /// The app spoke last, and said more than a farewell if the client had asked something.
-    app_answered_last: bool,
+    /// The app spoke last, and said more than a farewell if the client had asked something. Or it waited for the reply
+    /// to a farewell, as over a WebSocket.
+    ended_in_order: bool,
     /// The app closed the connection in reply to a new request, as Tomcat does while it shuts down.
     was_turned_away: bool,
 }
@@ -64,7 +65,7 @@ impl Suspect {
             is_unanswered,
             has_closed_both_ways: !socket.queued,
             last_output: now.saturating_sub(socket.since_out),
-            app_answered_last: !client_spoke_last && !was_only_dismissed(ending),
+            ended_in_order: (!client_spoke_last && !was_only_dismissed(ending)) || shook_hands(ending),
             was_turned_away: has_asked_again(ending) && was_only_dismissed(ending),
         })
     }
@@ -78,7 +79,7 @@ impl Suspect {
 
     /// A busy connection does so by chance too, so this clears it only if the app is known to say farewell.
     pub fn ended_with_output(&self) -> bool {
-        self.app_answered_last && self.closed_at <= self.last_output + DELAYED_ACK
+        self.ended_in_order && self.closed_at <= self.last_output + DELAYED_ACK
     }
 }
 
@@ -88,8 +89,16 @@ pub fn said_farewell(ending: &Ending) -> bool {
     let sent = socket.bytes_out.saturating_sub(before.bytes_out);
     let received = socket.bytes_in.saturating_sub(before.bytes_in);
     // A FIN counts as a byte.
-    let is_unasked = received <= 1 || (received <= REPLY_BYTES && before.since_in >= QUIET);
+    let is_unasked = received <= 1 || (received <= REPLY_BYTES && (before.since_in >= QUIET || ending.is_seldom_used));
     socket.segments_out != before.segments_out && sent <= FAREWELL_BYTES && is_unasked
+}
+
+fn shook_hands(Ending { socket, before, .. }: &Ending) -> bool {
+    before.is_some_and(|before| {
+        socket.segments_out != before.segments_out
+            && socket.bytes_out.saturating_sub(before.bytes_out) <= FAREWELL_BYTES
+            && (2..=REPLY_BYTES).contains(&socket.bytes_in.saturating_sub(before.bytes_in))
+    })
 }
 
 /// Whether the client has asked something since the last look, or before it, and got only an alert.

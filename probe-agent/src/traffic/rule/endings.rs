@@ -22,6 +22,7 @@ use std::time::Duration;
 const YOUNG: Duration = Duration::from_millis(500);
 /// A connection that has kept in step for this many looks has its requests answered one by one.
 const LOOKS_TO_TAKE_TURNS: u8 = 10;
+const SELDOM: Duration = Duration::from_millis(500);
 /// Probes and monitors call up to this much before their time.
 const EARLY: Duration = Duration::from_millis(300);
 /// The kubelet adds a few probes once a container has failed some.
@@ -41,6 +42,8 @@ pub struct Ending {
     pub is_plain: bool,
     /// It is not plain, but the count of its segments shows that it had no request open but the last.
     pub takes_turns: bool,
+    /// Its client speaks so seldom that a message in its last moment is hardly a request.
+    pub is_seldom_used: bool,
     /// A request may be open on it although the app spoke last.
     pub may_hide_a_request: bool,
 }
@@ -71,6 +74,7 @@ impl Traffic {
             is_clients: self.is_clients(connection, exit_began),
             is_plain,
             takes_turns,
+            is_seldom_used: now.saturating_sub(connection.first_seen) / socket.segments_in.max(1) >= SELDOM,
             may_hide_a_request: (!(is_plain || takes_turns) || may_go_on) && !is_young,
         }
     }
