@@ -97,7 +97,7 @@ pub fn stop(plan: &Plan, harm: Option<Harm>) -> Vec<Step> {
             &[
                 (!shutdown.app_drains, "until the work in flight is done"),
                 (!shutdown.app_drains && shutdown.waits_for_subscriptions, "subscriptions count as work"),
-                (!shutdown.app_drains && shutdown.ignores_pauses, "the app's pauses are not learnt"),
+                (!shutdown.app_drains && shutdown.ignores_pauses, "the app's pauses are not waited for"),
                 (shutdown.app_drains, "work in flight is left to the app"),
                 (plan.has_urgent_own_hook(), "the containers' own hooks run once ordinary requests are done"),
                 (!steps.until.is_empty(), "until the checks under `until` pass"),

@@ -83,6 +83,7 @@ async fn waits_out_a_pause(gap: Duration) -> Result<()> {
     let unlearned = async {
         let (stop, _) = Stop::of(&with_policy(&row, json!({"shutdown": {"pauses": "Ignore"}}))).await?;
         ensure!(stop.tally.failed > 0 && !stop.report.taken_for_idle.is_empty(), "{stop:?}");
+        ensure!(stop.report.verdict.is_some_and(|verdict| !verdict.is_clean()), "{stop:?}");
         ensure!(stop.event.contains("idle"), "{stop:?}");
         Ok(())
     };

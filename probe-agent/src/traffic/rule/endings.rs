@@ -71,7 +71,7 @@ impl Traffic {
             socket,
             before: known.map(|connection| connection.socket),
             was_waiting: known.is_some_and(|connection| is_waiting(&connection.socket)),
-            is_clients: self.is_clients(connection, exit_began),
+            is_clients: self.is_clients(connection, is_young, exit_began),
             is_plain,
             takes_turns,
             is_seldom_used: now.saturating_sub(connection.first_seen) / socket.segments_in.max(1) >= SELDOM,
@@ -101,14 +101,18 @@ impl Traffic {
     }
 
     /// An app may call its own port as it exits, as Tomcat does to wake the thread that accepts.
-    fn is_clients(&self, connection: &Connection, exit_began: Time) -> bool {
+    fn is_clients(&self, connection: &Connection, is_young: bool, exit_began: Time) -> bool {
         let caller = CallerId::of(&connection.socket);
         let mut inside = self.audience.clients.on(Route::Inside);
         let is_own_call = self.classifier.is_inside(&connection.socket)
             && connection.first_seen > exit_began
             && !inside.any(|(id, _, rhythm)| id == caller && rhythm.first <= exit_began);
-        !is_own_call
-            && matches!(peer_of(connection, &self.classifier, &self.audience), Peer::Client | Peer::NeverReuses)
+        match peer_of(connection, &self.classifier, &self.audience) {
+            Peer::Client | Peer::NeverReuses => !is_own_call,
+            // A monitor's call is soon over, so one that lasts is a client's that only comes like clockwork.
+            Peer::Monitor => !is_young && !connection.is_reused() && !connection.response.shape.is_scrape,
+            Peer::PassedOver => false,
+        }
     }
 
     pub(super) fn note_protocol(&mut self, socket: &Socket, closed: bool) {

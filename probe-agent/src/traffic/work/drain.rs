@@ -98,7 +98,7 @@ fn is_unfinished(connection: &Connection) -> bool {
 fn is_working(connection: &Connection, peer: Peer, habits: &Habits, hindrances: &Hindrances, now: Time) -> bool {
     let socket = &connection.socket;
     let is_within = |quiet: Duration, limit: Duration| hindrances.subtract_stalls(quiet, now) < limit;
-    let pause = habits.pause_to_allow(connection);
+    let pause = if habits.waits_for_pauses { habits.pause_to_allow(connection) } else { Duration::ZERO };
     // A monitor's kept connection would be in doubt after each call. It may be a real client's, so its pauses count.
     if peer == Peer::Monitor && connection.is_reused() && !connection.response.is_streaming() {
         let may_go_on = if connection.response.shape.is_scrape { PROMPT_REPLY_WITHIN } else { STILL_FLOWING_WITHIN };
@@ -107,7 +107,7 @@ fn is_working(connection: &Connection, peer: Peer, habits: &Habits, hindrances: 
     match connection.activity() {
         Activity::Busy => true,
         Activity::Unknown(still_for) => is_within(still_for, pause.max(habits.benefit_of_doubt())),
-        Activity::Idle if peer == Peer::NeverReuses && habits.learns_pauses() => {
+        Activity::Idle if peer == Peer::NeverReuses && habits.waits_for_pauses => {
             is_within(socket.since_out, pause.max(habits.benefit_of_doubt()))
         }
         Activity::Idle => is_within(socket.since_out, pause.max(STILL_FLOWING_WITHIN)),

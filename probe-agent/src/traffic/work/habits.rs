@@ -33,7 +33,8 @@ pub struct Habits {
     /// For each port, the longest stream that the app has ended since these were last taken.
     pub ended_streams: BTreeMap<u16, Duration>,
     pauses: BTreeMap<u16, Pauses>,
-    learns_pauses: bool,
+    /// Pauses are learned even if the drain is not to wait for them, since the verdict must know of them.
+    pub waits_for_pauses: bool,
 }
 
 impl Habits {
@@ -46,12 +47,8 @@ impl Habits {
             subscriptions: Subscriptions::new(shutdown),
             ended_streams: BTreeMap::new(),
             pauses: BTreeMap::new(),
-            learns_pauses: !shutdown.ignores_pauses,
+            waits_for_pauses: !shutdown.ignores_pauses,
         }
-    }
-
-    pub fn learns_pauses(&self) -> bool {
-        self.learns_pauses
     }
 
     /// How long a connection that could be either busy or idle is waited for.
@@ -82,7 +79,7 @@ impl Habits {
         let response = &connection.response;
         let of_port =
             self.pauses.get(&connection.socket.local.port()).map(|pauses| pauses.time_to_allow(response.progress()));
-        let pauses_again_and_again = response.progress().pauses > 1 && self.learns_pauses;
+        let pauses_again_and_again = response.progress().pauses > 1;
         let own = if pauses_again_and_again { 2 * response.longest_pause() } else { Duration::ZERO };
         own.max(of_port.unwrap_or_default())
     }
@@ -106,9 +103,7 @@ impl Habits {
     }
 
     pub fn note_pause(&mut self, response: &Response, socket: &Socket, now: Time) {
-        if let Some(pause) = response.pause
-            && self.learns_pauses
-        {
+        if let Some(pause) = response.pause {
             self.pauses.entry(socket.local.port()).or_default().note(pause, now);
         }
     }
