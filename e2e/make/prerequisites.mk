@@ -1,8 +1,9 @@
 # The programs, tools and images that tests, benchmarks and the demo need.
 # The top-level Makefile includes this file, so paths are from the repository's root.
 
+# With any test among the targets, Cargo picks the features that the tests have, and so reuses their build.
 bins:
-	cargo build --locked --workspace --bins
+	cargo build --locked --workspace --bins --test manual
 
 # One build, neither optimised nor laid out, since the demo measures no speed and no memory.
 demo-programs: LAYOUT_FLAGS :=
