@@ -11,7 +11,7 @@ pub struct Tally {
     #[serde(with = "millis", rename = "elapsedMs")]
     pub elapsed: Duration,
     pub succeeded: u64,
-    /// How many of the requests in `succeeded` had a 4xx status.
+    /// How many of the requests in `succeeded` had a 4xx status, or a gRPC status that blames the caller.
     pub rejected: u64,
     pub failed: u64,
     /// How many failed in each way.

@@ -1,10 +1,10 @@
 //! The pod that makes the load: `lull-agent load`, whose log is its tally.
 
 use crate::{
-    connection::Cluster,
+    connection::{Cluster, describe},
     workload::{items, text},
 };
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use futures::{AsyncBufReadExt, TryStreamExt};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
@@ -20,6 +20,15 @@ use std::time::Duration;
 const GRACE_SECONDS: u64 = 70;
 /// A mesh may put other containers beside this one.
 const CONTAINER: &str = "load";
+/// The log is opened again until this many tries in a row have brought nothing.
+const MOST_BREAKS: u32 = 20;
+const BETWEEN_READS: Duration = Duration::from_millis(500);
+
+enum LogEnd {
+    Finished(Tally),
+    /// The log has ended first, for this reason.
+    Broke(String),
+}
 
 pub struct Generator<'a> {
     cluster: &'a Cluster,
@@ -52,17 +61,50 @@ impl<'a> Generator<'a> {
     /// Calls `each` with every tally, and returns the last one once the load has been stopped.
     pub async fn follow(&self, mut each: impl FnMut(&Tally)) -> anyhow::Result<Tally> {
         self.wait_for_start().await?;
-        let params = LogParams { container: Some(CONTAINER.into()), follow: true, ..LogParams::default() };
-        let log = self.cluster.call(self.pods.log_stream(&self.name, &params)).await?;
+        let mut breaks = 0;
+        loop {
+            let mut has_heard = false;
+            let broke = match self
+                .read_log(breaks > 0, |tally| {
+                    has_heard = true;
+                    each(tally)
+                })
+                .await?
+            {
+                LogEnd::Finished(tally) => return Ok(tally),
+                LogEnd::Broke(why) => why,
+            };
+            breaks = if has_heard { 1 } else { breaks + 1 };
+            let pod = self.cluster.call(self.pods.get_opt(&self.name)).await?;
+            if let Some(fate) = fate_of(pod.map(|pod| json!(pod)).as_ref()) {
+                bail!("the load's pod {fate} before its last count was read, so nothing is proven");
+            }
+            ensure!(breaks < MOST_BREAKS, "the load's pod runs, but its log can't be read: {broke}");
+            tokio::time::sleep(BETWEEN_READS).await;
+        }
+    }
+
+    /// Each tally has all that the ones before it had, so a log that is opened again needs only its last line.
+    async fn read_log(&self, is_reopened: bool, mut each: impl FnMut(&Tally)) -> anyhow::Result<LogEnd> {
+        let tail_lines = is_reopened.then_some(1);
+        let params = LogParams { container: Some(CONTAINER.into()), follow: true, tail_lines, ..LogParams::default() };
+        let log = match self.cluster.call(self.pods.log_stream(&self.name, &params)).await {
+            Ok(log) => log,
+            Err(error) => return Ok(LogEnd::Broke(describe(&error))),
+        };
         let mut lines = std::pin::pin!(log.lines());
-        while let Some(line) = lines.try_next().await? {
+        loop {
+            let line = match lines.try_next().await {
+                Ok(Some(line)) => line,
+                Ok(None) => return Ok(LogEnd::Broke("the kubelet ended it".into())),
+                Err(error) => return Ok(LogEnd::Broke(error.to_string())),
+            };
             let tally: Tally = serde_json::from_str(&line).ok().with_context(|| format!("the load failed: {line}"))?;
             each(&tally);
             if tally.finished {
-                return Ok(tally);
+                return Ok(LogEnd::Finished(tally));
             }
         }
-        bail!("the log of the load's pod ended early, so nothing is proven")
     }
 
     pub async fn stop(&self) -> anyhow::Result<()> {
@@ -87,6 +129,18 @@ impl<'a> Generator<'a> {
             }
         }
     }
+}
+
+/// What has become of the load's pod, unless its container still runs.
+fn fate_of(pod: Option<&Value>) -> Option<String> {
+    let Some(pod) = pod else { return Some("was deleted".into()) };
+    let status = &pod["status"];
+    let load = items(&status["containerStatuses"]).iter().find(|container| container["name"] == CONTAINER);
+    let end = load.map_or(&Value::Null, |load| &load["state"]["terminated"]);
+    if let Some(reason) = status["reason"].as_str() {
+        return Some(format!("ended ({reason}: {})", text(&status["message"])));
+    }
+    end.is_object().then(|| format!("ended ({}, exit code {})", text(&end["reason"]), end["exitCode"]))
 }
 
 /// The load's pod. It takes the tolerations and pull secrets of `workload_pod`, the spec of the workload's pods.
@@ -144,4 +198,20 @@ async fn running_agent_image(cluster: &Cluster, pods: &Api<Pod>) -> anyhow::Resu
     agent
         .and_then(|agent| agent.image)
         .context("the load runs from the agent's image, and no pod of this namespace has it")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_end_of_the_loads_pod_is_told_by_its_cause() {
+        let in_state = |state: Value| json!({"status": {"containerStatuses": [{"name": CONTAINER, "state": state}]}});
+        let killed = in_state(json!({"terminated": {"reason": "OOMKilled", "exitCode": 137}}));
+        let evicted = json!({"status": {"reason": "Evicted", "message": "low on memory"}});
+        assert_eq!(fate_of(Some(&in_state(json!({"running": {}})))), None);
+        assert_eq!(fate_of(Some(&killed)).unwrap(), "ended (OOMKilled, exit code 137)");
+        assert_eq!(fate_of(Some(&evicted)).unwrap(), "ended (Evicted: low on memory)");
+        assert_eq!(fate_of(None).unwrap(), "was deleted");
+    }
 }

@@ -1,6 +1,7 @@
 //! `kubectl lull verify`: rolls a workload under load that never retries.
 
 mod generator;
+mod protocol;
 mod rollout;
 mod signals;
 mod target;
@@ -15,6 +16,7 @@ use anyhow::{Context, bail, ensure};
 use generator::Generator;
 use lull_admission::workload::Role;
 use lull_plan::Tally;
+use protocol::Protocol;
 use rollout::Rollout;
 use std::time::Duration;
 use tokio::{
@@ -35,10 +37,11 @@ pub struct Options {
     workload: Vec<String>,
     #[command(flatten)]
     target: target::Options,
-    /// GET requests a second.
+    /// Requests a second.
     #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..=400))]
     rate: u32,
-    /// Keep connections open and busy, as a pool does, in place of a new one for each request.
+    /// Keep connections open and busy, as a pool does, in place of a new one for each request. HTTP/2 and
+    /// gRPC always do.
     #[arg(long)]
     keep_alive: bool,
     /// A header to send, as NAME: VALUE. It shows in the load's pod. It can be repeated.
@@ -59,7 +62,7 @@ impl Options {
         ensure!(self.timeout <= Duration::from_secs(7200), "--timeout can be at most 2h");
         let cluster = flags.connect().await?;
         let rollout = Rollout::prepare(&cluster, reference).await?;
-        let target::Target { url, host_aliases } = self.target.find(&cluster, &rollout.workload).await?;
+        let target::Target { url, protocol, host_aliases } = self.target.find(&cluster, &rollout.workload).await?;
         eprintln!(
             "This restarts every pod of {} in {}, under {} requests a second to {url}.",
             title(&rollout.workload),
@@ -68,7 +71,7 @@ impl Options {
         );
         ensure!(self.yes || is_confirmed()?, "nothing was changed: answer y, or pass --yes");
 
-        let arguments = self.load_arguments(&url);
+        let arguments = self.load_arguments(&url, protocol);
         // The handlers come first, so that no signal can leave the load's pod behind.
         let interrupted = interruption()?;
         let generator = Generator::create(&cluster, &rollout.workload, &arguments, &host_aliases, self.timeout).await?;
@@ -87,9 +90,13 @@ impl Options {
     }
 
     /// The arguments of `lull-agent` in the load's pod.
-    fn load_arguments(&self, url: &str) -> Vec<String> {
+    fn load_arguments(&self, url: &str, protocol: Protocol) -> Vec<String> {
         let mut arguments =
             vec!["load".into(), format!("--rate={}", self.rate), format!("--seconds={}", self.timeout.as_secs())];
+        // The agent of an earlier release, which may be all that the cluster has, knows only HTTP.
+        if protocol != Protocol::Http {
+            arguments.push(format!("--protocol={}", protocol.name()));
+        }
         arguments.extend(self.header.iter().map(|header| format!("--header={header}")));
         if self.keep_alive {
             arguments.push("--keep-alive".into());
@@ -123,7 +130,10 @@ async fn measure(
         let before =
             tally.wait_for(|tally| tally.elapsed >= RUN_UP && tally.succeeded + tally.failed > 0).await?.clone();
         if before.failed > 0 {
-            bail!("requests fail before any pod is stopped, so nothing was rolled: {:?}", before.failures);
+            bail!(
+                "requests fail before any pod is stopped, so nothing was rolled: {:?}. Check --path, --protocol and kubectl lull status",
+                before.failures
+            );
         }
         rollout.run(cluster, &progress).await?;
         progress.send_replace("waiting for the last answers".into());

@@ -1,5 +1,6 @@
 //! Where the load goes: a port of a Service that selects the workload's pods.
 
+use super::protocol::Protocol;
 use crate::{
     connection::Cluster,
     workload::{is_headless, items, selects, text},
@@ -16,12 +17,16 @@ pub struct Options {
     /// Default: the one Service that selects the workload's pods.
     #[arg(long)]
     service: Option<String>,
-    /// The Service's port, by name or number. Default: its only one, or the one named http.
+    /// The Service's port, by name or number. Default: its only one, or the one named like --protocol or http.
     #[arg(long)]
     port: Option<String>,
-    /// The path to GET, with any query. Choose one that takes as long as real requests do.
-    #[arg(long, default_value = "/")]
-    path: String,
+    /// Default: what the port's appProtocol, its name or a gRPC probe shows, or else http.
+    #[arg(long, value_enum)]
+    protocol: Option<Protocol>,
+    /// The path to GET, with any query, or the gRPC method to call with an empty message. Choose one that takes as long
+    /// as real requests do. Default: /, or gRPC's standard health check.
+    #[arg(long)]
+    path: Option<String>,
     /// Use TLS, and don't verify the certificate.
     #[arg(long)]
     https: bool,
@@ -29,6 +34,7 @@ pub struct Options {
 
 pub struct Target {
     pub url: String,
+    pub protocol: Protocol,
     /// For the load's pod. They fix the name of a Service that has a cluster IP, so that no rollout is blamed for DNS.
     pub host_aliases: Vec<Value>,
 }
@@ -46,8 +52,13 @@ impl Options {
         // A headless Service's name leads straight to the pods, so the port is theirs.
         let number = if is_headless(service) { container_port(&port["targetPort"], workload)? } else { &port["port"] };
         let cluster_ip = text(&service["spec"]["clusterIP"]).parse::<IpAddr>().ok();
+        let pod_port = container_port(&port["targetPort"], workload).ok();
+        let protocol =
+            self.protocol.unwrap_or_else(|| Protocol::of_port(port, pod_port, &workload["spec"]["template"]["spec"]));
+        let path = self.path.as_deref().unwrap_or(protocol.usual_path());
         Ok(Target {
-            url: format!("{scheme}://{host}:{number}/{}", self.path.trim_start_matches('/')),
+            protocol,
+            url: format!("{scheme}://{host}:{number}/{}", path.trim_start_matches('/')),
             host_aliases: cluster_ip.iter().map(|ip| json!({"ip": ip, "hostnames": [host]})).collect(),
         })
     }
@@ -67,7 +78,7 @@ impl Options {
             items(&service["spec"]["ports"]).iter().filter(|port| port["protocol"] == "TCP").collect();
         let matching = ports.iter().copied().filter(|port| match self.port.as_deref() {
             Some(wanted) => port["name"] == wanted || port["port"].as_u64() == wanted.parse().ok(),
-            None => ports.len() == 1 || port["name"] == "http",
+            None => ports.len() == 1 || port["name"] == self.protocol.unwrap_or(Protocol::Http).name(),
         });
         let numbers: Vec<String> = ports.iter().map(|port| port["port"].to_string()).collect();
         exactly_one(matching).with_context(|| format!("choose a port with --port: {}", numbers.join(", ")))

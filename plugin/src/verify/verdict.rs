@@ -102,7 +102,7 @@ impl fmt::Display for Verdict {
         if self.rejected > 0 {
             writeln!(
                 f,
-                "  {} were answered with a 4xx status, and so may have done no real work: check --path and -H.",
+                "  {} were answered with a 4xx status or its like in gRPC, and so may have done no real work: check --path and -H.",
                 self.rejected
             )?;
         }

@@ -10,7 +10,6 @@ use anyhow::Context;
 use http::{
     HeaderMap, Method, Response,
     header::{ACCEPT, HOST, USER_AGENT},
-    uri::Scheme,
 };
 use http_body_util::{BodyExt, Full};
 use hyper::{
@@ -25,6 +24,7 @@ use url::{Position, Url};
 
 const DEFAULT_USER_AGENT: &str = concat!("lull-agent/", env!("CARGO_PKG_VERSION"));
 const H2: &[u8] = b"h2";
+const ONLY_H2: &[&[u8]] = &[H2];
 
 #[derive(Clone)]
 pub struct Request {
@@ -58,6 +58,10 @@ enum Sender {
     Http2(http2::SendRequest<Full<Bytes>>),
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("the connection closed before the request was sent")]
+struct NeverSent;
+
 impl Client {
     pub fn new(dialer: &Dialer) -> Self {
         Self { dialer: dialer.clone(), protocols: &[], lookup: None, open: None }
@@ -74,15 +78,27 @@ impl Client {
         Self { protocols: &[H2, b"http/1.1"], ..Self::new(dialer) }
     }
 
-    /// The answer's body is cut off once it is longer than `body_limit` bytes.
+    /// Makes it speak only HTTP/2, also without TLS.
+    pub fn only_http2(self) -> Self {
+        Self { protocols: ONLY_H2, ..self }
+    }
+
+    /// The answer's body is cut off once it is longer than `body_limit` bytes. Its trailers are among its headers.
     pub async fn send(&mut self, request: &Request, body_limit: usize) -> anyhow::Result<Response<Vec<u8>>> {
         let mut connection = match self.take_usable(&request.url).await {
             Some(connection) => connection,
             None => self.connect(request).await?,
         };
-        let response = connection.sender.send(request.build()?).await?;
+        let response = match connection.sender.send(request).await {
+            // A GOAWAY has come just before the request, which has not left.
+            Err(error) if error.is::<NeverSent>() => {
+                connection = self.connect(request).await?;
+                connection.sender.send(request).await?
+            }
+            sent => sent?,
+        };
 
-        let (head, mut frames) = response.into_parts();
+        let (mut head, mut frames) = response.into_parts();
         let mut body = Vec::new();
         while body.len() <= body_limit {
             let Some(frame) = frames.frame().await else {
@@ -90,7 +106,10 @@ impl Client {
                 self.open = Some(connection);
                 break;
             };
-            body.extend_from_slice(&frame?.into_data().unwrap_or_default());
+            match frame?.into_data() {
+                Ok(data) => body.extend_from_slice(&data),
+                Err(other) => head.headers.extend(other.into_trailers().unwrap_or_default()),
+            }
         }
         Ok(Response::from_parts(head, body))
     }
@@ -110,6 +129,8 @@ impl Client {
                 Some(H2) => start_http2(stream).await?,
                 _ => start_http1(stream).await?,
             }
+        } else if self.protocols == ONLY_H2 {
+            start_http2(stream).await?
         } else {
             start_http1(stream).await?
         };
@@ -143,17 +164,21 @@ impl Sender {
         }
     }
 
-    async fn send(&mut self, mut request: http::Request<Full<Bytes>>) -> anyhow::Result<Response<Incoming>> {
+    async fn send(&mut self, wanted: &Request) -> anyhow::Result<Response<Incoming>> {
+        let mut request = wanted.build()?;
         match self {
             Self::Http1(sender) => Ok(sender.send_request(request).await?),
             Self::Http2(sender) => {
                 // HTTP/2 has the scheme and the host in the request's target.
                 let host = request.headers_mut().remove(HOST).context("HTTP/2 needs a Host")?;
                 let mut target = request.uri().clone().into_parts();
-                target.scheme = Some(Scheme::HTTPS);
+                target.scheme = Some(wanted.url.scheme().try_into()?);
                 target.authority = Some(host.as_bytes().try_into()?);
                 *request.uri_mut() = target.try_into()?;
-                Ok(sender.send_request(request).await?)
+                sender.try_send_request(request).await.map_err(|failure| match failure.message() {
+                    Some(_) => NeverSent.into(),
+                    None => failure.into_error().into(),
+                })
             }
         }
     }
