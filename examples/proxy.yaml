@@ -1,5 +1,5 @@
-# Keep-alive, gRPC and WebSocket clients are moved to other pods before this one goes. The Service
-# must say `targetPort: http`, and not the number.
+# Keep-alive, gRPC and WebSocket clients are moved to other pods before this one goes. Unless the chart has
+# agent.redirect, the Service must say `targetPort: http`, and not the number.
 apiVersion: lull.dev/v1alpha1
 kind: GracefulPolicy
 metadata:

@@ -10,6 +10,8 @@ pub mod json;
 pub mod names;
 pub mod network_policy;
 pub mod opt_in;
+pub mod proxied;
+pub mod routes;
 pub mod skip_code;
 pub mod standing;
 pub mod trouble;

@@ -37,7 +37,11 @@ pub const PING: &str = "lull.dev/ping";
 pub const OUT_OF_SERVICE: &str = "lull.dev/out-of-service";
 /// On a pod with a warm-up, the port at which its agent tells the result.
 pub const WARMUP_PORT: &str = "lull.dev/warmup-port";
-/// On a pod with a proxy: a label, and an annotation that gives each port as `name=number`.
+/// On a pod with a proxy: a label, and an annotation that gives each port that is taken by name as `name=number`.
 pub const PROXIED: &str = "lull.dev/proxied";
 /// On such a pod, the proxy's own number for each port, in the same form.
 pub const PROXY_PORTS: &str = "lull.dev/proxy-ports";
+/// On a pod with a proxy, the numbers of the ports that are redirected to it.
+pub const REDIRECTED: &str = "lull.dev/redirected";
+/// On a pod whose ports are not redirected though the chart asks for that, the reason in words.
+pub const NOT_REDIRECTED: &str = "lull.dev/not-redirected";

@@ -20,6 +20,9 @@ agent:
   allowedImages: []
   # Names of Secrets to add to each injected pod's imagePullSecrets. They must be in its namespace.
   pullSecrets: []
+  # Let the proxy take a port by redirecting it inside the pod, so that no Service needs an edit. A proxied pod then has an
+  # init container with NET_ADMIN wherever that is allowed, and the operator may make dry runs of pods to find out.
+  redirect: false
   # Requests and limits, where a policy sets none. Empty means fitted to each pod.
   resources: {}
 

@@ -86,6 +86,13 @@ pub struct StopRecord {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 8))]
     pub unused_ports: Vec<u16>,
+    /// The policy that the pod was injected from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub policy: Option<String>,
+    /// The port names that the pod's proxy had taken, on which Services may still depend.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 8))]
+    pub proxied_names: Vec<String>,
 }
 
 impl LagRecordSpec {

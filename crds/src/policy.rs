@@ -45,6 +45,7 @@ const QUALIFIED_NAME: &str = r"^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z
     printcolumn(name = "Last-Drain", type_ = "string", json_path = ".status.lastDrain.outcome"),
     printcolumn(name = "Drained", type_ = "date", json_path = ".status.lastDrain.time"),
     printcolumn(name = "Fits", type_ = "string", json_path = ".status.conditions[?(@.type==\"Fits\")].status"),
+    printcolumn(name = "Routed", type_ = "string", json_path = ".status.conditions[?(@.type==\"Routed\")].status"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
     doc = "A GracefulPolicy says how pods start and stop. A workload, a pod or a namespace names one with lull.dev/policy."
 )]

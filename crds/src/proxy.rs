@@ -9,8 +9,8 @@ use std::num::NonZeroU16;
 #[serde(rename_all = "camelCase")]
 #[schemars(transform = add_rules)]
 pub struct Proxy {
-    /// The container port, as a name or a number. It must have a name, which the proxy takes over.
-    /// Required.
+    /// A port that a container declares, as a name or a number. Unless it is redirected, it must have
+    /// a name, which the proxy takes over. Required.
     pub port: Port,
 
     /// The proxy's own TCP port, from 1024 to 65535. Default: the first free one above the agent's.

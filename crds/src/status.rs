@@ -12,6 +12,7 @@ pub struct GracefulPolicyStatus {
 
     /// Ready: the policy can be used. Protected: no pod was missed. UpToDate: no pod is stale.
     /// Fits: the next pods of every workload that names it would get all of it.
+    /// Routed: the Services of its proxied workloads reach their pods, and through the proxy.
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Option<Vec<Condition>>,
 

@@ -19,7 +19,7 @@ pub fn account(report: &Report) -> String {
         vec![loss, Some(time_spent(report)), Some(cure(report)), failures(report)]
     } else {
         let why = dropped(report).into_iter().next().unwrap_or_else(|| why_the_wait_ended(report));
-        vec![Some(time_spent(report)), loss, Some(failures(report).unwrap_or(why))]
+        vec![Some(time_spent(report)), loss, closed_streams(report), Some(failures(report).unwrap_or(why))]
     };
     shorten(&sentences.into_iter().flatten().collect::<Vec<_>>().join(" "))
 }
@@ -33,13 +33,17 @@ pub fn detail(report: &Report) -> String {
         ("Still in flight at SIGTERM", &report.cut_off),
         ("Still busy at SIGTERM", &report.stayed_busy),
         ("Not waited for", &report.passed_over),
-        ("Streams left for the app to end", &report.handed_over),
+        ("Endless streams, not waited for", &report.handed_over),
         ("Quiet, and so taken for idle", &report.taken_for_idle),
     ];
     let samples =
         samples.iter().filter(|(_, sample)| !sample.is_empty()).map(|(what, sample)| format!("{what}: {sample}."));
-    let sentences =
-        [why_the_wait_ended(report)].into_iter().chain(failures(report)).chain(dropped(report)).chain(samples);
+    let sentences = [why_the_wait_ended(report)]
+        .into_iter()
+        .chain(failures(report))
+        .chain(closed_streams(report))
+        .chain(dropped(report))
+        .chain(samples);
     sentences.collect::<Vec<_>>().join(" ")
 }
 
@@ -123,6 +127,15 @@ fn failures(report: &Report) -> Option<String> {
         (!hooks.is_empty()).then(|| format!("The container's own preStop hook failed or ran out of time: {hooks}."));
     let steps = (!report.failed_steps.is_empty()).then(|| format!("Steps failed: {}.", report.failed_steps));
     steps.into_iter().chain(hooks).reduce(|steps, hooks| format!("{steps} {hooks}"))
+}
+
+fn closed_streams(report: &Report) -> Option<String> {
+    let count = report.verdict?.closed_streams;
+    (count > 0).then(|| format!("The proxy closed {}.", counted(count, "long-lived connection")))
+}
+
+pub(crate) fn counted(count: u32, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// A sentence for each harm, with the reasons that it kept from holding the pod.

@@ -1,7 +1,7 @@
 //! The one change that would keep a workload's next stop from losing what this one did.
 
-use crate::account::{traffic, was_still_called};
-use lull_plan::{CallerClass, HoldReason, Report, WaitEnd};
+use crate::account::{counted, traffic, was_still_called};
+use lull_plan::{CallerClass, HoldReason, Report, Verdict, WaitEnd};
 
 const SHUT_DOWN_GRACEFULLY: &str = "make the app finish its requests on SIGTERM";
 const PATIENT_AGAIN: &str = "Lull went by earlier stops, and the next one will wait in full.";
@@ -18,11 +18,22 @@ pub fn cure(report: &Report) -> String {
         "The kubelet ran Lull's hook too late for a full drain: the node may be short of CPU.".into()
     } else if report.wait_ended == Some(WaitEnd::Skipped) {
         "A second signal ended the wait.".into()
+    } else if let Some(verdict) = report.verdict.filter(Verdict::exit_was_clean) {
+        cure_for_cut_streams(report, verdict.cut_streams)
     } else if came_too_soon {
         cure_for_late_callers(report)
     } else {
         cure_for_open_requests(report)
     }
+}
+
+fn cure_for_cut_streams(report: &Report, count: u32) -> String {
+    let cure = if report.shortcuts.iter().any(|it| it.reason == HoldReason::LongWork) {
+        PATIENT_AGAIN
+    } else {
+        "If they end by themselves, raise shutdown.timeout."
+    };
+    format!("The proxy cut {} short. {cure}", counted(count, "event stream"))
 }
 
 fn cure_for_late_callers(report: &Report) -> String {

@@ -35,6 +35,7 @@ pub enum Reason {
     PolicyNotCopied,
     ProxyBypassed,
     ProxyShutOut,
+    ServiceHasNoPod,
 }
 
 impl Reason {
@@ -56,6 +57,7 @@ impl Reason {
             Self::PolicyNotCopied => "PolicyNotCopied",
             Self::ProxyBypassed => "ProxyBypassed",
             Self::ProxyShutOut => "ProxyShutOut",
+            Self::ServiceHasNoPod => "ServiceHasNoPod",
         }
     }
 }

@@ -105,6 +105,11 @@ impl Stops {
         verdicts.len() >= STOPS_TO_RULE_OUT_LUCK && verdicts.iter().all(Verdict::is_clean)
     }
 
+    /// The latest stop whose proxy had taken ports by name.
+    pub fn last_proxied_by_name(&self) -> Option<&StopRecord> {
+        self.all().iter().rfind(|stop| !stop.proxied_names.is_empty())
+    }
+
     /// The longest that a balancer has been seen to lag.
     pub fn longest_lag(&self) -> Option<Duration> {
         self.all().iter().filter(|stop| !waited_for_a_successor(stop)).filter_map(lag_of).max()

@@ -38,13 +38,14 @@ pub fn needless_waits(stops: &[StopRecord]) -> BTreeMap<PortTraffic, u8> {
 
 impl Trial {
     fn note_full_wait(&mut self, reason: HoldReason, verdict: &Verdict) {
-        self.full_wait_was_clean = verdict.is_clean();
+        self.full_wait_was_clean = verdict.exit_was_clean();
         self.stops = if may_be_helped_by_waiting(reason, verdict) { 0 } else { self.stops + 1 };
     }
 
     fn note_shortcut(&mut self, reason: HoldReason, verdict: &Verdict) {
-        let is_to_blame =
-            may_be_helped_by_waiting(reason, verdict) || (self.full_wait_was_clean && !verdict.is_clean());
+        let cut_its_streams = reason == HoldReason::LongWork && verdict.cut_streams > 0;
+        let is_to_blame = may_be_helped_by_waiting(reason, verdict)
+            || (self.full_wait_was_clean && (cut_its_streams || !verdict.exit_was_clean()));
         self.stops = if is_to_blame { 0 } else { self.stops + 1 };
         self.losses += u8::from(is_to_blame);
     }
@@ -56,8 +57,9 @@ fn may_be_helped_by_waiting(reason: HoldReason, verdict: &Verdict) -> bool {
     match reason {
         HoldReason::OldConnections | HoldReason::RegularCallers | HoldReason::SparseCallers => verdict.came_too_soon(),
         // An app that closed its port at once lost none only because its callers had just left.
-        HoldReason::NewConnections => !verdict.is_clean() || !verdict.served_on(),
-        HoldReason::LongWork => !verdict.is_clean(),
+        HoldReason::NewConnections => !verdict.exit_was_clean() || !verdict.served_on(),
+        // Event streams that the proxy cut at the limit are the very work that has been shown not to end.
+        HoldReason::LongWork => !verdict.exit_was_clean(),
         HoldReason::Requests | HoldReason::Other => true,
     }
 }

@@ -65,6 +65,15 @@ fn a_full_wait_settles_its_own_port_and_kind_if_waiting_longer_would_not_have_he
 }
 
 #[test]
+fn event_streams_that_the_proxy_cut_void_only_the_shortcut_for_long_work() {
+    for (reason, stands) in [(HoldReason::LongWork, false), (HoldReason::OldConnections, true)] {
+        let stops = [full_wait(reason, json!({"cutStreams": 1})), shortcut(reason, json!({"cutStreams": 1}))];
+        assert!(history(&stops[..1]).lessons.never_ends(80, reason), "{reason:?}");
+        assert_eq!(history(&stops).lessons.never_ends(80, reason), stands, "{reason:?}");
+    }
+}
+
+#[test]
 fn a_loss_voids_the_shortcut_that_caused_it_until_a_full_wait_confirms_that_and_two_void_it_for_longer() {
     let pool = HoldReason::OldConnections;
     let stands =

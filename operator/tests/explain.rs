@@ -65,7 +65,8 @@ fn a_service_that_goes_round_the_proxy_is_warned_of() {
     let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "s"}, "spec": {"selector": {"app": "web"}, "ports": [{"port": 8080}]}});
     let (_, output, _) =
         explain(&[&WEB.replace("ignorePorts: [metrics]", "proxy: [{port: http}]"), &service.to_string()], &[]);
-    assert!(output.contains("Warning: service/s goes round the proxy: write targetPort: http"), "{output}");
+    let warning = output.lines().find(|line| line.starts_with("Warning: service/s goes round the proxy"));
+    assert!(warning.is_some_and(|warning| warning.ends_with("write targetPort: http")), "{output}");
 }
 
 #[test]

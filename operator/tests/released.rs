@@ -131,9 +131,19 @@ fn every_policy_is_read_whole_and_injects_all_that_it_did() {
             let patch = admit(Ok(policy), &serde_json::from_value(pod.clone()).unwrap(), &facts).patch(&pod, &facts);
             json_patch::patch(&mut pod, &patch).unwrap();
             let injected = frozen_json(release, &format!("injected/{name}.json"));
+            let injected = if name == "proxy" { with_the_proxys_changes(injected) } else { injected };
             assert_keeps(&without_what_has_changed(injected), &pod, &format!("{release} {name}"));
         }
     }
+}
+
+/// The proxy has half of `timeout` in which to close streams, and its request for CPU fits the pod.
+fn with_the_proxys_changes(mut injected: Value) -> Value {
+    let spec = &mut injected["spec"];
+    spec["terminationGracePeriodSeconds"] = json!(125 + 30);
+    spec["containers"][0]["lifecycle"]["preStop"]["exec"]["command"][4] = json!("123000ms");
+    spec["initContainers"][0]["resources"]["requests"]["cpu"] = json!("10m");
+    injected
 }
 
 /// OpenShift's `anyuid` refused the seccomp profile of 0.1.0's agent, and a mesh cut its startup probe off. The command

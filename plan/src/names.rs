@@ -2,9 +2,12 @@
 
 pub const AGENT_CONTAINER: &str = "lull-agent";
 pub const AGENT_PORT: u16 = 5855;
+/// The init container that redirects ports to the proxy. It leaves a termination message only if the kernel refuses.
+pub const REDIRECT_CONTAINER: &str = "lull-redirect";
 
 pub const PLAN_VARIABLE: &str = "LULL_PLAN";
 pub const POD_IP_VARIABLE: &str = "LULL_POD_IP";
+pub const POD_IPS_VARIABLE: &str = "LULL_POD_IPS";
 
 /// Where the agent and every regular container mount the volume that they share.
 pub const SHARED_DIR: &str = "/.lull";

@@ -215,6 +215,9 @@ pub struct Limits {
     pub max_wait: Duration,
     #[serde(with = "millis")]
     pub timeout: Duration,
+    /// For the proxy to close the streams that are left after the drain.
+    #[serde(default, with = "millis", skip_serializing_if = "is_default")]
+    pub close_streams: Duration,
     /// For the steps that come just before SIGTERM.
     #[serde(default, with = "millis", skip_serializing_if = "is_default")]
     pub finish: Duration,
@@ -233,6 +236,15 @@ impl Plan {
     /// Whether the app's postStart hook leaves a process in its container that runs commands for the agent.
     pub fn has_step_runner(&self) -> bool {
         self.startup.runs_in_container() || self.containers.iter().any(Container::copies_exec_probe)
+    }
+
+    /// The proxied ports whose names the agent's container has taken.
+    pub fn proxied_by_name(&self) -> impl Iterator<Item = &ProxiedPort> {
+        self.proxy.iter().filter(|port| !port.redirected)
+    }
+
+    pub fn redirected(&self) -> impl Iterator<Item = &ProxiedPort> {
+        self.proxy.iter().filter(|port| port.redirected)
     }
 
     /// Whether anything but probes stands between the app's start and its traffic.
@@ -336,6 +348,6 @@ impl Shutdown {
 impl Limits {
     /// The longest that SIGTERM is held back.
     pub fn hold(&self) -> Duration {
-        self.leave + self.max_wait + self.timeout + self.finish
+        self.leave + self.max_wait + self.timeout + self.close_streams + self.finish
     }
 }

@@ -21,6 +21,12 @@ pub struct Verdict {
     /// Connections that the app closed abruptly, and whose protocol hides whether a request was open.
     #[serde(skip_serializing_if = "is_default")]
     pub unclear: u32,
+    /// WebSockets and event streams that the proxy closed once the drain was over.
+    #[serde(skip_serializing_if = "is_default")]
+    pub closed_streams: u32,
+    /// The event streams among those that may have been answers with more to come.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cut_streams: u32,
     /// Clients were still opening connections when the app closed its port.
     #[serde(skip_serializing_if = "is_default")]
     pub still_connecting: bool,
@@ -40,6 +46,11 @@ impl Verdict {
     }
 
     pub fn is_clean(&self) -> bool {
+        self.exit_was_clean() && self.cut_streams == 0
+    }
+
+    /// Whether nothing was lost to the app's own exit.
+    pub fn exit_was_clean(&self) -> bool {
         self.lost() == 0 && self.unclear == 0 && !self.still_connecting
     }
 

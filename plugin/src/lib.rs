@@ -10,6 +10,7 @@ mod history;
 mod limit_defaults;
 mod objects;
 mod output;
+mod routes;
 mod status;
 mod terminal;
 mod timeline;

@@ -4,7 +4,7 @@ use crate::{
     autoscaler,
     connection::{Cluster, describe, is_forbidden, is_not_found},
     limit_defaults,
-    workload::{items, text},
+    workload::{items, labels_of, text},
 };
 use anyhow::Context;
 use k8s_openapi::api::{
@@ -24,7 +24,7 @@ use lull_admission::{
 use lull_crds::{GracefulPolicySpec, LagRecord, LagRecordSpec, Scope};
 use lull_history::{Damage, History, Stops};
 use lull_plan::Plan;
-use lull_resolve::{Chart, Facts, Injection, Policy, Quotas, Revision, minor_version, pod::Pod};
+use lull_resolve::{Chart, Facts, Injection, NamespaceRules, Policy, Quotas, Revision, minor_version, pod::Pod};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use std::{
@@ -96,7 +96,7 @@ impl Objects {
         let namespaces = ApiResource::erase::<Namespace>(&());
         found.extend(match namespace {
             Some(name) => vec![json!(cluster.call(cluster.api(&namespaces, None).get(name)).await?)],
-            None => cluster.list(&namespaces, None, ListParams::default().labels(POLICY)).await?,
+            None => cluster.list(&namespaces, None, ListParams::default()).await?,
         });
         let mut objects = Self { chart: cluster.chart().await, lacks_cluster_policies, ..Self::default() };
         objects.add_all(found);
@@ -108,6 +108,7 @@ impl Objects {
             ApiResource::erase::<HorizontalPodAutoscaler>(&()),
             ApiResource::erase::<LagRecord>(&()),
             ApiResource::erase::<NetworkPolicy>(&()),
+            ApiResource::erase::<Service>(&()),
         ] {
             match list_if_defined(cluster, &resource, namespace).await {
                 Ok(listed) => objects.add_all(listed),
@@ -115,13 +116,6 @@ impl Objects {
             }
         }
         objects.minor_version = minor_version(&cluster.call(cluster.client.apiserver_version()).await?.minor);
-        Ok(objects)
-    }
-
-    /// Fetches that, and also the Services.
-    pub async fn fetch_all(cluster: &Cluster, namespace: Option<&str>) -> anyhow::Result<Self> {
-        let mut objects = Self::fetch(cluster, namespace).await?;
-        objects.add_all(cluster.list(&ApiResource::erase::<Service>(&()), namespace, ListParams::default()).await?);
         Ok(objects)
     }
 
@@ -203,7 +197,7 @@ impl Objects {
         Some(self.chart.as_ref()?.settings.agent_image.clone())
     }
 
-    fn chart(&self) -> Chart {
+    pub fn chart(&self) -> Chart {
         self.chart.clone().unwrap_or_default()
     }
 
@@ -223,7 +217,8 @@ impl Objects {
 
     /// `pod` may be a template. `plan` is the one that it would get.
     pub fn network_policy_warnings(&self, namespace: &str, pod: &Value, plan: &Plan) -> anyhow::Result<Vec<String>> {
-        if plan.proxy.is_empty() {
+        let by_name = Vec::from_iter(plan.proxied_by_name().cloned());
+        if by_name.is_empty() {
             return Ok(Vec::new());
         }
         let mut specs: Vec<(&str, NetworkPolicySpec)> = Vec::new();
@@ -234,9 +229,9 @@ impl Objects {
                 serde_path_to_error::deserialize(&policy["spec"]).with_context(|| format!("networkpolicy/{name}"))?;
             specs.push((name, spec.unwrap_or_default()));
         }
-        let labels = BTreeMap::deserialize(&pod["metadata"]["labels"]).unwrap_or_default();
+        let labels = labels_of(pod);
         let shut_out =
-            network_policy::shut_out(specs.iter().map(|(name, spec)| (*name, spec)), namespace, &labels, &plan.proxy);
+            network_policy::shut_out(specs.iter().map(|(name, spec)| (*name, spec)), namespace, &labels, &by_name);
         Ok(shut_out.iter().map(ToString::to_string).collect())
     }
 
@@ -263,7 +258,16 @@ impl Objects {
         let items = quotas.collect::<Result<_, _>>().context("a ResourceQuota")?;
         let quotas = Quotas { items, pods_to_come: pods_to_come(workload) };
         let useful_hold = History::of(&self.stops(&WorkloadId::of_object(workload))).useful_hold();
-        Ok(Facts::new(self.chart(), limit_ranges, self.minor_version, pod, quotas, useful_hold))
+        let labels = self.get("Namespace", "", namespace).map(labels_of).unwrap_or_default();
+        Ok(Facts::new(
+            self.chart(),
+            limit_ranges,
+            self.minor_version,
+            NamespaceRules::of(&labels),
+            pod,
+            quotas,
+            useful_hold,
+        ))
     }
 }
 

@@ -51,7 +51,7 @@ pub fn stop(plan: &Plan, harm: Option<Harm>) -> Vec<Step> {
         }
     }
     let steps = &plan.stop_steps;
-    let Limits { leave, min_wait, max_wait, timeout, finish } = shutdown.limits;
+    let Limits { leave, min_wait, max_wait, timeout, close_streams, finish } = shutdown.limits;
     let has_own_hook = plan.containers.iter().any(|container| container.runs_own_hook() && !container.sidecar);
     let outliving = plan.containers.iter().filter(|container| plan.outlives_app(container));
     let outliving: Vec<&str> = outliving.map(|container| container.name.as_str()).collect();
@@ -103,6 +103,12 @@ pub fn stop(plan: &Plan, harm: Option<Harm>) -> Vec<Step> {
                 (!steps.until.is_empty(), "until the checks under `until` pass"),
             ],
         ),
+        step(
+            "Closing",
+            Duration::ZERO,
+            close_streams,
+            &[(!close_streams.is_zero(), "the proxy closes the WebSockets and event streams that are left")],
+        ),
         step("Finishing", Duration::ZERO, finish, &[(!steps.before_exit.is_empty(), "beforeExit runs")]),
         step(
             "Released",
@@ -149,6 +155,7 @@ pub fn grace(injection: &Injection, seconds: u64) -> Grace {
         ("Leaving", limits.leave),
         ("maxWait", limits.max_wait),
         ("timeout", limits.timeout),
+        ("closing streams", limits.close_streams),
         ("Finishing", limits.finish),
         ("exitTimeout", shutdown.exit_timeout),
         ("helpers' exit", shutdown.helper_delay),

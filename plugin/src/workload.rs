@@ -8,6 +8,7 @@ use lull_admission::{
 };
 use serde::Deserialize;
 use serde_json::Value;
+use std::collections::BTreeMap;
 
 /// The workload that a command line names.
 pub struct Reference {
@@ -76,6 +77,10 @@ pub fn items(value: &Value) -> &[Value] {
 /// The pod that an object makes, once admission has copied its annotation. `None` for a kind that makes none.
 pub fn template(object: &Value) -> Option<Value> {
     BuiltIn::named(text(&object["kind"])).map(|_| next_pod(object))
+}
+
+pub fn labels_of(object: &Value) -> BTreeMap<String, String> {
+    BTreeMap::deserialize(&object["metadata"]["labels"]).unwrap_or_default()
 }
 
 pub fn selects(service: &Value, pod: &Value) -> bool {

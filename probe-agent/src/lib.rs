@@ -13,6 +13,7 @@ mod net;
 mod observer;
 mod pod;
 mod proxy;
+mod redirect;
 mod registry;
 mod run;
 mod runtime;

@@ -3,7 +3,7 @@
 
 use lull_agent::traffic::{
     Accepts, Arrivals, Input, Listing, Look, ProxiedArrivals, Shape, Socket, Traffic, Watch, Work,
-    classify::{self, Class, Classifier, Proxied},
+    classify::{self, Class, Classifier},
 };
 use lull_plan::{Address, Check, Container, HoldReason, Liveness, Party, Plan, Probe, ProxiedPort, Silence, WaitEnd};
 use std::{
@@ -644,7 +644,7 @@ fn a_socket_is_classed_by_its_ends() {
         let mut socket = answered(1, 2, 0, 0);
         socket.local.set_port(local_port);
         socket.peer.set_port(peer_port);
-        assert_eq!(classifier.socket(&socket, |_| is_own), class);
+        assert_eq!(classifier.socket(&mut socket, |_| is_own), class);
     }
 }
 
@@ -671,9 +671,8 @@ fn a_new_connection_is_let_off_only_while_the_pod_serves() {
 #[test]
 fn at_the_proxy_all_but_a_listed_path_is_a_client() {
     let port = ProxiedPort { ignore_paths: vec!["/health".into()], ..ProxiedPort::default() };
-    assert_eq!(classify::proxied(Proxied::Request { path: "/health" }, &port), Class::IgnoredPath);
-    assert_eq!(classify::proxied(Proxied::Request { path: "/" }, &port), Class::Client);
-    assert_eq!(classify::proxied(Proxied::Tunnel, &port), Class::Client);
+    assert_eq!(classify::proxied("/health", &port), Class::IgnoredPath);
+    assert_eq!(classify::proxied("/", &port), Class::Client);
 }
 
 #[test]
@@ -698,4 +697,19 @@ fn a_stream_whose_client_closes_soon_after_its_last_part_is_taken_to_have_ended(
         }
         assert_eq!(traffic.counts().subscriptions, subscriptions, "{closes_after}");
     }
+}
+
+#[test]
+fn a_probe_that_the_apps_exit_cuts_is_no_clients_unless_its_address_has_had_other_calls() {
+    let is_clients = |earlier_calls: u64, caller: u8| {
+        let mut traffic = Traffic::new(&probed_each_second(), false);
+        traffic.step(Input::KubeletAt(IpAddr::from([10, 0, 0, KUBELET])), Duration::ZERO);
+        traffic.step(Input::Watch(Watch::Arrivals), Duration::ZERO);
+        for id in 0..earlier_calls {
+            traffic.step(Input::Closed(Socket { bytes_in: 900 + id, ..answered(id, KUBELET, 0, 0) }), millis(500));
+        }
+        look(&mut traffic, [], millis(600));
+        traffic.ending_of(exchanged(answered(99, caller, 0, 0), 1, 0), millis(1000), millis(1010)).is_clients
+    };
+    assert_eq!([is_clients(0, KUBELET), is_clients(20, KUBELET), is_clients(0, 2)], [false, true, true]);
 }

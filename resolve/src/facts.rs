@@ -6,11 +6,12 @@ use crate::{
     names::POLICY,
     pod::Pod,
     quota::Quotas,
+    redirect::NamespaceRules,
 };
 use k8s_openapi::api::core::v1::LimitRangeItem;
 use std::time::Duration;
 
-/// The first minor version of Kubernetes on which the proxy works. Before it, an EndpointSlice
+/// The first minor version of Kubernetes on which the proxy can take a port by name. Before it, an EndpointSlice
 /// doesn't find a port's name on a sidecar.
 pub const FIRST_MINOR_VERSION: u32 = 33;
 
@@ -23,6 +24,9 @@ pub struct Facts {
     pub limit_ranges: Vec<LimitRangeItem>,
     /// The minor version of Kubernetes, if it is known.
     pub minor_version: Option<u32>,
+    pub namespace: NamespaceRules,
+    /// The API server's answer, if it has refused a dry run of this pod with the redirect's container.
+    pub redirect_refusal: Option<String>,
     pub opt_in: OptIn,
     pub quotas: Quotas,
     /// If the workload's stops have shown that its app ignores SIGTERM, how long its callers need it to be held.
@@ -34,12 +38,13 @@ impl Facts {
         chart: Chart,
         limit_ranges: Vec<LimitRangeItem>,
         minor_version: Option<u32>,
+        namespace: NamespaceRules,
         pod: &Pod,
         quotas: Quotas,
         useful_hold: Option<Duration>,
     ) -> Self {
         let opt_in = if pod.metadata.annotations.contains_key(POLICY) { OptIn::Annotation } else { OptIn::Namespace };
-        Self { chart, limit_ranges, minor_version, opt_in, quotas, useful_hold }
+        Self { chart, limit_ranges, minor_version, namespace, redirect_refusal: None, opt_in, quotas, useful_hold }
     }
 
     /// The facts of a program that runs in no cluster. Its policy was chosen for it, and so must fit it whole.
@@ -47,7 +52,15 @@ impl Facts {
         let allowances = Allowances { unfit_policy: UnfitPolicy::Refuse, ..Allowances::default() };
         let mut pod = Pod::default();
         pod.metadata.annotations.insert(POLICY.into(), String::new());
-        Self::new(Chart { allowances, ..Chart::default() }, Vec::new(), None, &pod, Quotas::default(), None)
+        Self::new(
+            Chart { allowances, ..Chart::default() },
+            Vec::new(),
+            None,
+            NamespaceRules::default(),
+            &pod,
+            Quotas::default(),
+            None,
+        )
     }
 }
 

@@ -1,6 +1,6 @@
 //! What resolving a policy against a pod yields.
 
-use crate::{mesh::Mesh, refusal::Refusal, revision::Revision, skip::Skip};
+use crate::{mesh::Mesh, redirect::NoRedirect, refusal::Refusal, revision::Revision, skip::Skip};
 use lull_crds::Resources;
 use lull_plan::{Plan, ProxiedPort, Secret};
 use std::{collections::BTreeSet, fmt, time::Duration};
@@ -23,6 +23,8 @@ pub struct Injection {
     pub revision: Revision,
     /// The ports whose names an earlier injection moved to the agent's container.
     pub proxied_before: Vec<ProxiedPort>,
+    /// Why the proxy takes its ports by name, if it has any.
+    pub no_redirect: Option<NoRedirect>,
     /// The least grace period that the pod needs.
     pub grace: Duration,
     /// The grace period of a restart after a failed liveness or startup probe.

@@ -1,11 +1,13 @@
 //! The second stage: which container is the app, what the others are, and who owns each port.
 
 use crate::{
+    facts::Facts,
     handlers::Handlers,
     mesh,
     names::DEFAULT_CONTAINER,
     original::OriginalPod,
     pod::{Container, Spec},
+    redirect::{self, NoRedirect},
     refusal::Refusal,
 };
 use lull_crds::Port;
@@ -27,6 +29,8 @@ pub struct PodModel<'a> {
     pub grace: Duration,
     /// The port that the agent must use, if the pod leaves no choice.
     pub fixed_agent_port: Option<u16>,
+    /// Why its ports can't be redirected to the proxy.
+    pub no_redirect: Option<NoRedirect>,
 }
 
 /// A container that runs beside the agent.
@@ -59,7 +63,7 @@ pub struct DeclaredPort<'a> {
 
 impl<'a> PodModel<'a> {
     /// `wanted_app` is the policy's `spec.container`.
-    pub fn new(pod: &'a OriginalPod, wanted_app: Option<&str>) -> Result<Self, Refusal> {
+    pub fn new(pod: &'a OriginalPod, wanted_app: Option<&str>, facts: &Facts) -> Result<Self, Refusal> {
         let app_name = app_name(pod, wanted_app);
         let mut containers = Vec::new();
         for ((container, is_native_sidecar), handlers) in pod.spec.running().zip(&pod.handlers) {
@@ -86,6 +90,7 @@ impl<'a> PodModel<'a> {
             share_process_namespace: pod.spec.share_process_namespace,
             grace: pod.grace,
             fixed_agent_port: pod.fixed_agent_port,
+            no_redirect: redirect::obstacle(pod, facts),
         })
     }
 

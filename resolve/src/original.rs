@@ -13,7 +13,7 @@ use crate::{
 };
 use lull_plan::{
     OwnHook, Plan, ProxiedPort,
-    names::{AGENT_CONTAINER, PLAN_VARIABLE, hook_path},
+    names::{AGENT_CONTAINER, PLAN_VARIABLE, REDIRECT_CONTAINER, hook_path},
 };
 use serde_json::Value;
 use std::time::Duration;
@@ -48,6 +48,9 @@ impl EarlierInjection {
         if agent.is_some() || pod.spec.containers.iter().any(|container| is_agent(&container)) {
             return Err(Refusal::NameTaken("container", AGENT_CONTAINER));
         }
+        if pod.spec.containers.iter().chain(&pod.spec.init_containers).any(|it| it.name == REDIRECT_CONTAINER) {
+            return Err(Refusal::NameTaken("container", REDIRECT_CONTAINER));
+        }
         for name in [VOLUME, FACTS_VOLUME] {
             if pod.spec.volumes.iter().any(|volume| volume.name == name) {
                 return Err(Refusal::NameTaken("volume", name));
@@ -61,7 +64,7 @@ impl EarlierInjection {
         if let Some(Mesh::Istio(istio)) = mesh {
             spec.containers.iter_mut().chain(&mut spec.init_containers).for_each(|container| istio.undo(container));
         }
-        for port in self.proxied_ports() {
+        for port in &self.ports_taken_by_name() {
             restore_port_name(&mut spec, port);
         }
         let handlers = spec.running().map(|(container, _)| self.own_handlers(container, spec.host_network)).collect();
@@ -89,8 +92,8 @@ impl EarlierInjection {
         self.0.is_some()
     }
 
-    pub fn proxied_ports(&self) -> &[ProxiedPort] {
-        self.0.as_ref().map_or(&[], |plan| &plan.proxy)
+    pub fn ports_taken_by_name(&self) -> Vec<ProxiedPort> {
+        self.0.iter().flat_map(Plan::proxied_by_name).cloned().collect()
     }
 
     fn recorded(&self, container: &str) -> Option<&lull_plan::Container> {

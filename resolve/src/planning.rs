@@ -81,6 +81,7 @@ pub fn plan(
         helpers_outlive_app: order.helpers_outlive_app,
         steps: &stop_steps,
         has_registry: registry.is_some(),
+        has_proxy: !proxy.is_empty(),
         sets_a_limit: effective.source(first_limit) != Source::BuiltIn,
         ignores_history: policy.history == Some(HistoryUse::Ignore),
         useful_hold: facts.useful_hold,
@@ -168,9 +169,9 @@ fn is_probed(app: &Handlers, follows_probes: bool, startup: &Startup) -> bool {
     }
 }
 
-/// Callers that find a proxied port in the registry must go through the proxy too.
+/// Callers that find a proxied port in the registry must go through the proxy too. A redirect sees to that by itself.
 fn register_the_proxy(entry: &mut Entry, proxy: &[ProxiedPort]) {
-    if let Some(proxied) = proxy.iter().find(|proxied| proxied.app_port == entry.port) {
+    if let Some(proxied) = proxy.iter().find(|proxied| !proxied.redirected && proxied.app_port == entry.port) {
         entry.port = proxied.listen_port;
     }
 }

@@ -1,8 +1,8 @@
 //! The parts of a pod, or of a pod template, that Lull reads.
 
-use crate::mesh::proxies;
-use k8s_openapi::api::core::v1::{ContainerPort, EnvVar, PodOS, ResourceRequirements};
-use lull_plan::names::AGENT_CONTAINER;
+use crate::{mesh::proxies, redirect::DATAPLANE_MODE};
+use k8s_openapi::api::core::v1::{Capabilities, ContainerPort, EnvVar, PodOS, ResourceRequirements};
+use lull_plan::names::{AGENT_CONTAINER, REDIRECT_CONTAINER};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::collections::BTreeMap;
@@ -21,6 +21,7 @@ pub struct Pod {
 #[serde(default)]
 pub struct Metadata {
     pub annotations: BTreeMap<String, String>,
+    pub labels: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -69,6 +70,14 @@ pub struct Container {
     pub liveness_probe: Value,
     pub startup_probe: Value,
     pub volume_mounts: Vec<Mount>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub security_context: Option<SecurityContext>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SecurityContext {
+    pub capabilities: Option<Capabilities>,
 }
 
 impl Pod {
@@ -76,6 +85,7 @@ impl Pod {
     /// which may hold secrets.
     pub fn shed_bulk(&mut self) {
         self.metadata.annotations.values_mut().filter(|value| value.len() > LONGEST_READ).for_each(String::clear);
+        self.metadata.labels.retain(|key, _| key == DATAPLANE_MODE);
         for container in self.spec.containers.iter_mut().chain(&mut self.spec.init_containers) {
             if container.name != AGENT_CONTAINER && !proxies::is_proxy(&container.name) {
                 container.env.clear();
@@ -98,9 +108,10 @@ impl Spec {
         self.init_containers.iter().any(|container| container.name == AGENT_CONTAINER)
     }
 
-    /// Every container but the agent.
+    /// Every container but Lull's.
     pub fn own_containers(&self) -> impl Iterator<Item = &Container> {
-        self.containers.iter().chain(&self.init_containers).filter(|container| container.name != AGENT_CONTAINER)
+        let is_own = |container: &&Container| ![AGENT_CONTAINER, REDIRECT_CONTAINER].contains(&container.name.as_str());
+        self.containers.iter().chain(&self.init_containers).filter(is_own)
     }
 }
 
@@ -112,6 +123,11 @@ impl Container {
 
     pub fn udp_ports(&self) -> impl Iterator<Item = (Option<&str>, u16)> {
         self.ports.iter().filter(|port| port.protocol.as_deref() == Some("UDP")).filter_map(name_and_number)
+    }
+
+    pub fn has_net_admin(&self) -> bool {
+        let added = self.security_context.iter().filter_map(|context| context.capabilities.as_ref()?.add.as_ref());
+        added.flatten().any(|capability| capability.ends_with("NET_ADMIN"))
     }
 
     pub fn port_named(&self, name: &str) -> Option<u16> {

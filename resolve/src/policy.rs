@@ -1,7 +1,7 @@
 //! A policy as it is stored.
 
 use crate::settings::Settings;
-use lull_crds::{EffectivePolicy, GracefulPolicySpec, HistoryUse, InvalidPolicy, Scope};
+use lull_crds::{EffectivePolicy, GracefulPolicySpec, HistoryUse, InvalidPolicy, Port, Scope};
 
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
@@ -25,8 +25,13 @@ impl Policy {
         self.effective(settings).is_ok_and(|effective| effective.spec.history == Some(HistoryUse::Ignore))
     }
 
-    /// Whether a decision under this policy depends on the cluster's version, which may cost a call.
-    pub fn needs_minor_version(&self, settings: &Settings) -> bool {
-        self.effective(settings).is_ok_and(|effective| effective.spec.proxy.is_some_and(|ports| !ports.is_empty()))
+    /// A decision under a policy with a proxy depends on the cluster's version, which may cost a call.
+    pub fn has_proxy(&self, settings: &Settings) -> bool {
+        !self.proxied_ports(settings).is_empty()
+    }
+
+    pub fn proxied_ports(&self, settings: &Settings) -> Vec<Port> {
+        let entries = self.effective(settings).ok().and_then(|effective| effective.spec.proxy);
+        entries.into_iter().flatten().map(|entry| entry.port).collect()
     }
 }

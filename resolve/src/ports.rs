@@ -79,6 +79,9 @@ pub fn traffic_ports(
     } else {
         None
     };
+    // A redirected port refuses its callers until the app listens, as any other does, so it need not be waited for.
+    let listed = numbers(&policy.ports, pod);
+    required.retain(|port| listed.contains(port) || proxy.iter().all(|it| !it.redirected || it.app_port != *port));
     Ok(Ports {
         only,
         ignored,

@@ -24,8 +24,9 @@ pub fn plan(
     }
     if let Some(minor) = facts.minor_version
         && minor < FIRST_MINOR_VERSION
+        && let Some(no_redirect) = &pod.no_redirect
     {
-        return Err(Refusal::ProxyNeedsNewerCluster(minor));
+        return Err(Refusal::ProxyNeedsNewerCluster(minor, no_redirect.clone()));
     }
     // The ports that the policy sets are reserved first, so that none of them is chosen for another entry.
     for port in wanted.iter().filter_map(|proxy| proxy.listen_port).map(u16::from) {
@@ -36,9 +37,13 @@ pub fn plan(
 
     let mut planned: Vec<ProxiedPort> = Vec::new();
     for proxy in wanted {
-        let (name, declared) = find_named(&proxy.port, pod)?;
-        if planned.iter().any(|other| other.name == name) {
-            return Err(Refusal::ProxiedTwice(name.into()));
+        let declared = find_declared(&proxy.port, pod)?;
+        let name = declared.name.unwrap_or_default();
+        // One number may be declared under two names, and each can be taken by name.
+        let is_the_same =
+            |other: &ProxiedPort| if other.redirected { other.app_port == declared.number } else { other.name == name };
+        if planned.iter().any(is_the_same) {
+            return Err(Refusal::ProxiedTwice(proxy.port.to_string()));
         }
         let listen_port = match proxy.listen_port {
             Some(port) => port.get(),
@@ -51,6 +56,7 @@ pub fn plan(
             container: declared.owner.into(),
             app_port: declared.number,
             listen_port,
+            redirected: pod.no_redirect.is_none(),
             protocol: protocol(proxy),
             client_address: proxy.client_address.map(client_address),
             ignore_paths: proxy.ignore_paths.clone().unwrap_or_default(),
@@ -59,20 +65,24 @@ pub fn plan(
     Ok(planned)
 }
 
-/// Finds a declared port and its name, which it must have for the proxy to take it over.
-fn find_named<'a>(port: &Port, pod: &PodModel<'a>) -> Result<(&'a str, DeclaredPort<'a>), Refusal> {
-    let named = || pod.declared_ports().filter_map(|declared| Some((declared.name?, *declared)));
-    let (name, declared) = match port {
-        Port::Name(wanted) => named().find(|(name, _)| name == wanted).ok_or(Refusal::NoSuchPort(wanted.clone()))?,
-        Port::Number(wanted) => {
-            named().find(|(_, declared)| declared.number == *wanted).ok_or(Refusal::UnnamedPort(*wanted))?
+/// A port that is not redirected must have a name of its own, for the proxy to take over.
+fn find_declared<'a>(port: &Port, pod: &PodModel<'a>) -> Result<DeclaredPort<'a>, Refusal> {
+    let with_name = |name: &'a str| pod.declared_ports().filter(move |declared| declared.name == Some(name));
+    let declared = *match port {
+        Port::Name(name) => {
+            pod.declared_ports().find(|it| it.name == Some(name)).ok_or(Refusal::NoSuchPort(name.clone()))?
+        }
+        Port::Number(number) => {
+            let with_number = pod.declared_ports().filter(|it| it.number == *number);
+            with_number.min_by_key(|it| it.name.is_none()).ok_or(Refusal::UndeclaredPort(*number))?
         }
     };
-    // A Service would find another container's port of that name before the agent's.
-    if named().filter(|(other, _)| *other == name).count() > 1 {
-        return Err(Refusal::AmbiguousPort(name.into()));
+    match (&pod.no_redirect, declared.name) {
+        (Some(no_redirect), None) => Err(Refusal::UnnamedPort(declared.number, no_redirect.clone())),
+        // A Service would find another container's port of that name before the agent's.
+        (Some(_), Some(name)) if with_name(name).count() > 1 => Err(Refusal::AmbiguousPort(name.into())),
+        (Some(_) | None, _) => Ok(declared),
     }
-    Ok((name, declared))
 }
 
 fn protocol(proxy: &lull_crds::Proxy) -> Protocol {

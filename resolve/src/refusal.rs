@@ -1,6 +1,6 @@
 //! Why a policy does not fit a pod, each with what to change.
 
-use crate::{agent_image::AgentTooOld, facts::FIRST_MINOR_VERSION};
+use crate::{agent_image::AgentTooOld, facts::FIRST_MINOR_VERSION, redirect::NoRedirect};
 use lull_crds::READY_GATE;
 use lull_plan::DecodeError;
 
@@ -31,12 +31,16 @@ pub enum Refusal {
     PortAlsoIgnored(u16),
     #[error("spec.agent.port is {0}, which the pod already uses: choose another, or leave it unset")]
     AgentPortTaken(u16),
-    #[error("spec.proxy needs Kubernetes 1.{FIRST_MINOR_VERSION}: on this 1.{0}, Services would lose the port")]
-    ProxyNeedsNewerCluster(u32),
     #[error(
-        "spec.proxy takes over a port's name, and port {0} has none: declare it with a name, and use that as the Service's targetPort"
+        "spec.proxy needs Kubernetes 1.{FIRST_MINOR_VERSION} to take a port by name, and this is 1.{0}. It can't redirect the port, since {1}"
     )]
-    UnnamedPort(u16),
+    ProxyNeedsNewerCluster(u32, NoRedirect),
+    #[error("spec.proxy lists port {0}, which no container of the pod declares for TCP")]
+    UndeclaredPort(u16),
+    #[error(
+        "spec.proxy must take over a port's name, since {1}, and port {0} has none: declare it with a name, and use that as the Service's targetPort"
+    )]
+    UnnamedPort(u16, NoRedirect),
     #[error("spec.proxy names the port {0:?}, and several containers have one of that name: rename the others")]
     AmbiguousPort(String),
     #[error("spec.proxy lists the port {0:?} twice")]

@@ -16,6 +16,8 @@ const MIB: f64 = 1024.0 * 1024.0;
 
 /// An autoscaler counts the agent's request with the app's, so a large one keeps a busy app from reading as busy.
 const SHARE_OF_CPU: f64 = 0.05;
+/// As a limit, this lets the proxy keep up with any app that spends ten times as much on a request.
+const PROXYS_SHARE_OF_CPU: f64 = 0.1;
 /// The least CPU, in cores, to which the agent can be held and still drain in time. `make bench ONLY=cpu-floor` measures it.
 const LEAST_CPU: f64 = 0.025;
 
@@ -34,7 +36,7 @@ const MEMORY: Need =
     Need { resource: "memory", request: 16.0 * MIB, limit: 64.0 * MIB, always_limited: true, format: bytes };
 
 const NEEDS: [Need; 2] = [CPU, MEMORY];
-/// With the proxy, traffic passes through the agent, which must then be neither throttled nor killed.
+/// With the proxy, traffic passes through the agent. These amounts of CPU are the most, for a large pod.
 const NEEDS_WITH_PROXY: [Need; 2] =
     [Need { request: 0.05, limit: 0.5, ..CPU }, Need { request: 32.0 * MIB, limit: 256.0 * MIB, ..MEMORY }];
 
@@ -50,16 +52,19 @@ pub fn of_agent(policy: &GracefulPolicySpec, spec: &Spec, facts: &Facts, plan: &
 }
 
 fn needs(spec: &Spec, plan: &Plan) -> [Need; 2] {
-    if !plan.proxy.is_empty() {
-        return NEEDS_WITH_PROXY;
-    }
+    let has_proxy = !plan.proxy.is_empty();
+    let [cpu, memory] = if has_proxy { NEEDS_WITH_PROXY } else { NEEDS };
+    let of_pod: f64 = spec.running().filter_map(|(it, _)| request(it, &CPU).or(limit(it, &CPU))).sum();
+    let share = |share: f64| ((of_pod * 1000.0).round() * share).floor() / 1000.0;
     // Only in a Guaranteed pod is the limit the request too. A warm-up times its requests, and must not be throttled.
-    if Qos::of(spec) != Qos::Guaranteed || plan.startup.warmup.is_some() {
-        return NEEDS;
-    }
-    let of_pod: f64 = spec.running().filter_map(|(container, _)| limit(container, &CPU)).sum();
-    let whole_millicores = ((of_pod * 1000.0).round() * SHARE_OF_CPU).floor();
-    [Need { limit: (whole_millicores / 1000.0).clamp(LEAST_CPU, CPU.limit), ..CPU }, MEMORY]
+    let limit = match (Qos::of(spec), &plan.startup.warmup) {
+        (Qos::Guaranteed, warmup) => {
+            let least = if warmup.is_some() { CPU.limit } else { LEAST_CPU };
+            share(if has_proxy { PROXYS_SHARE_OF_CPU } else { SHARE_OF_CPU }).clamp(least, cpu.limit)
+        }
+        (Qos::Burstable | Qos::BestEffort, _) => cpu.limit,
+    };
+    [Need { request: share(SHARE_OF_CPU).clamp(CPU.request, cpu.request), limit, ..cpu }, memory]
 }
 
 fn fit(spec: &Spec, limit_ranges: &[LimitRangeItem], needs: &[Need]) -> Resources {

@@ -16,7 +16,10 @@ pub struct Revision {
 
 impl Revision {
     pub fn new(policy: &Policy, settings: &Settings) -> Self {
-        Self { policy: policy.name.clone(), spec: fingerprint(&policy.spec), settings: fingerprint(settings) }
+        // A pod with no proxy is the same either way.
+        let agent_redirect = settings.agent_redirect && policy.has_proxy(settings);
+        let settings = fingerprint(&Settings { agent_redirect, ..settings.clone() });
+        Self { policy: policy.name.clone(), spec: fingerprint(&policy.spec), settings }
     }
 
     /// Reads what `Display` writes.

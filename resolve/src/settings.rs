@@ -12,6 +12,9 @@ pub struct Settings {
     pub agent_pull_secrets: Vec<String>,
     /// If this is empty, the agent's resources are fitted to each pod.
     pub agent_resources: Resources,
+    /// The proxy takes its ports by redirecting them, wherever a pod may.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub agent_redirect: bool,
     /// Fills in what a policy and its presets leave unset.
     pub policy_defaults: GracefulPolicySpec,
 }
@@ -23,6 +26,7 @@ impl Default for Settings {
             agent_pull_policy: "IfNotPresent".into(),
             agent_pull_secrets: Vec::new(),
             agent_resources: Resources::default(),
+            agent_redirect: false,
             policy_defaults: GracefulPolicySpec::default(),
         }
     }

@@ -79,7 +79,7 @@ fn whole_injection(
     if may_pass_over {
         helpable::check_pod(&original, spec)?;
     }
-    let model = PodModel::new(&original, spec.container.as_deref())?;
+    let model = PodModel::new(&original, spec.container.as_deref(), facts)?;
     let mut planned = planning::plan(&policy.name, effective, &model, facts)?;
     check_mounts(pod, &planned.plan)?;
     planned.warnings.extend(slips::of_ignored_ports(effective, policy.scope, &model, facts));
@@ -93,7 +93,8 @@ fn whole_injection(
     Ok(Injection {
         encoded_plan: encode(&planned.plan)?,
         revision: Revision::new(policy, settings),
-        proxied_before: earlier.proxied_ports().to_vec(),
+        proxied_before: earlier.ports_taken_by_name(),
+        no_redirect: model.no_redirect.clone(),
         grace: planned.grace,
         restart_grace: planned.restart_grace,
         gates: spec.readiness_gates(),

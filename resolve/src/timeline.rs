@@ -22,6 +22,7 @@ pub struct Needs<'a> {
     pub helpers_outlive_app: bool,
     pub steps: &'a StopSteps,
     pub has_registry: bool,
+    pub has_proxy: bool,
     /// A policy, a preset or the chart sets how long some part of the stop may take.
     pub sets_a_limit: bool,
     pub ignores_history: bool,
@@ -57,12 +58,16 @@ impl Timeline {
             min_wait,
             max_wait: policy.max_wait().max(min_wait),
             timeout: policy.timeout(),
+            close_streams: Duration::ZERO,
             finish: total_timeout(&steps.before_exit),
         };
 
         // The app's exit comes before these containers' SIGTERM, and they then have as long for their own.
         let some_outlive_app = helpers_outlive_app || containers.iter().any(|container| container.held);
         let mut helper_delay = if some_outlive_app { exit_timeout } else { Duration::ZERO };
+
+        let closes_streams = needs.has_proxy && !policy.app_drains();
+        let mut close_streams = if closes_streams { limits.timeout / 2 } else { Duration::ZERO };
 
         let mut warnings = Vec::new();
         if let Some(deadline) = policy.deadline.map(lull_crds::Duration::get) {
@@ -78,6 +83,7 @@ impl Timeline {
             limits = shrink(limits, room - exit_timeout);
             // The drain gives up nothing for this. One that ends before its limits leaves the rest to the app's exit.
             helper_delay = helper_delay.min(room.saturating_sub(limits.hold() + exit_timeout));
+            close_streams = close_streams.min(room.saturating_sub(limits.hold() + exit_timeout + helper_delay));
         }
 
         let restart_limits = Limits {
@@ -86,6 +92,7 @@ impl Timeline {
             timeout: limits.timeout.min(RESTART_TIMEOUT),
             ..limits
         };
+        limits.close_streams = close_streams;
         let grace = |hold: Duration| (hold + exit_timeout + MARGIN).max(own_grace);
         let full_grace = grace(limits.hold() + helper_delay);
         let short_grace = needs.short_grace(limits).filter(|&short| short < full_grace);
@@ -144,9 +151,9 @@ fn shrink(limits: Limits, room: Duration) -> Limits {
     };
     Limits {
         leave: scale(limits.leave),
-        min_wait: limits.min_wait,
         max_wait: limits.min_wait + scale(limits.max_wait - limits.min_wait),
         timeout: scale(limits.timeout),
         finish: scale(limits.finish),
+        ..limits
     }
 }

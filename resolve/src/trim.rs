@@ -14,7 +14,7 @@ pub fn trim(
     facts: &Facts,
 ) -> Result<Vec<LeftOut>, Refusal> {
     let mut trimmer = Trimmer::default();
-    if let Err(refusal) = PodModel::new(pod, spec.container.as_deref()) {
+    if let Err(refusal) = PodModel::new(pod, spec.container.as_deref(), facts) {
         spec.container = None;
         trimmer.lacks_app = true;
         trimmer.note("spec.container".into(), &refusal);
@@ -22,7 +22,7 @@ pub fn trim(
             trimmer.note("spec.shutdown.appDrains".into(), &Refusal::ForAnotherContainer);
         }
     }
-    let pod = PodModel::new(pod, spec.container.as_deref())?;
+    let pod = PodModel::new(pod, spec.container.as_deref(), facts)?;
     trimmer.keep("spec.readinessGates", spec.readiness_gates.as_mut(), |gate| planning::check_gate(gate));
     trimmer.keep("spec.ports", spec.ports.as_mut(), |port| ports::check_exists(port, &pod));
     trimmer.trim_agent(spec, &pod, facts);
@@ -95,7 +95,8 @@ impl Trimmer {
             spec.proxy.get_or_insert_default().push(entry);
             let Err(refusal) = proxy::plan(spec, pod, facts, agent_port, taken.clone()) else { continue };
             spec.proxy.get_or_insert_default().pop();
-            let lacks_port = matches!(refusal, Refusal::NoSuchPort(_) | Refusal::UnnamedPort(_));
+            let lacks_port =
+                matches!(refusal, Refusal::NoSuchPort(_) | Refusal::UndeclaredPort(_) | Refusal::UnnamedPort(..));
             self.left_out.push(LeftOut {
                 field: format!("spec.proxy[{index}]"),
                 reason: refusal.to_string(),

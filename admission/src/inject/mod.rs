@@ -5,6 +5,7 @@ mod containers;
 mod mesh;
 pub mod provisional;
 mod proxy;
+mod redirect;
 mod sidecar;
 
 use crate::{
@@ -12,6 +13,7 @@ use crate::{
     names::{BRIEF, INJECTED, LEFT_OUT, LEFT_OUT_EXPECTED, REVISION, SKIP_REASON, SKIPPED, WARMUP_PORT},
     skip_code::SkipCode,
 };
+pub use redirect::trial_of;
 pub use sidecar::security_context;
 
 use containers::containers;
@@ -71,7 +73,7 @@ fn mark_injected(metadata: &mut Value, injection: &Injection) {
     if injection.plan.startup.warmup.is_some() {
         *at(metadata, &["annotations", WARMUP_PORT]) = json!(injection.plan.agent_port.to_string());
     }
-    proxy::mark(metadata, &injection.plan);
+    proxy::mark(metadata, injection);
 }
 
 fn inject_spec(spec: &mut Value, injection: &Injection, facts: &Facts) {
@@ -81,6 +83,7 @@ fn inject_spec(spec: &mut Value, injection: &Injection, facts: &Facts) {
         push_unique(at(spec, &["readinessGates"]), "conditionType", json!({"conditionType": gate}));
     }
     sidecar::add(spec, injection, facts);
+    redirect::set(spec, injection, facts);
     for raw in containers(spec) {
         if let Some(planned) = raw["name"].as_str().and_then(|name| injection.plan.container(name)) {
             container::inject(raw, planned, injection);

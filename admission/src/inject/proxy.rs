@@ -1,8 +1,9 @@
-//! Moves the names of proxied ports from the app's containers to the agent's.
+//! Marks a pod's proxied ports, and moves the names of those that are not redirected from the app's containers to the agent's.
 
 use crate::{
     json::{at, remove},
-    names::{PROXIED, PROXY_PORTS},
+    names::PROXIED,
+    proxied::ProxiedPorts,
 };
 use lull_plan::{Plan, ProxiedPort, names::AGENT_CONTAINER};
 use lull_resolve::Injection;
@@ -13,24 +14,24 @@ const HANDLERS: [&str; 5] =
     ["/readinessProbe", "/livenessProbe", "/startupProbe", "/lifecycle/postStart", "/lifecycle/preStop"];
 
 /// Records on the pod which of its ports are proxied.
-pub fn mark(metadata: &mut Value, plan: &Plan) {
-    if plan.proxy.is_empty() {
+pub fn mark(metadata: &mut Value, injection: &Injection) {
+    if injection.plan.proxy.is_empty() {
         remove(metadata.get_mut("labels"), PROXIED);
-        remove(metadata.get_mut("annotations"), PROXIED);
-        remove(metadata.get_mut("annotations"), PROXY_PORTS);
-        return;
+    } else {
+        *at(metadata, &["labels", PROXIED]) = json!("true");
     }
-    let list = |number: fn(&ProxiedPort) -> u16| {
-        json!(Vec::from_iter(plan.proxy.iter().map(|port| format!("{}={}", port.name, number(port)))).join(","))
-    };
-    *at(metadata, &["labels", PROXIED]) = json!("true");
-    *at(metadata, &["annotations", PROXIED]) = list(|port| port.app_port);
-    *at(metadata, &["annotations", PROXY_PORTS]) = list(|port| port.listen_port);
+    for (annotation, value) in ProxiedPorts::of_injection(injection).annotations() {
+        if value.is_empty() {
+            remove(metadata.get_mut("annotations"), annotation);
+        } else {
+            *at(metadata, &["annotations", annotation]) = json!(value);
+        }
+    }
 }
 
 /// Takes the names of a container's proxied ports, and gives back those that are no longer proxied.
 pub fn move_port_names(container: &mut Value, container_name: &str, injection: &Injection) {
-    let proxied = &injection.plan.proxy;
+    let proxied = Vec::from_iter(injection.plan.proxied_by_name());
     for port in injection.proxied_before.iter().filter(|port| port.container == container_name) {
         if proxied.iter().all(|kept| kept.name != port.name) {
             give_name_back(container, port);
@@ -64,7 +65,7 @@ fn take_name(container: &mut Value, proxied: &ProxiedPort) {
 
 /// The ports that the agent's container declares: its own, and the proxy's under the names that it took.
 pub fn agent_ports(plan: &Plan) -> Value {
-    let proxied = plan.proxy.iter().map(|port| (port.name.as_str(), port.listen_port));
+    let proxied = plan.proxied_by_name().map(|port| (port.name.as_str(), port.listen_port));
     let ports = [(AGENT_CONTAINER, plan.agent_port)].into_iter().chain(proxied);
     ports.map(|(name, port)| json!({"name": name, "containerPort": port})).collect()
 }

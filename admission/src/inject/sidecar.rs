@@ -43,7 +43,7 @@ fn add_container(spec: &mut Value, injection: &Injection, facts: &Facts) {
         if agent["image"].as_str().is_some_and(|image| check_agent_version(image).is_err()) {
             *at(agent, &["image"]) = json!(injection.agent_image);
         }
-        if injection.proxied_before != injection.plan.proxy {
+        if !injection.proxied_before.iter().eq(injection.plan.proxied_by_name()) {
             *at(agent, &["ports"]) = agent_ports(&injection.plan);
         }
     }
@@ -59,7 +59,7 @@ fn find_or_add(list: &mut Value, new: Value) -> Option<&mut Value> {
     list.as_array_mut()?.iter_mut().find(|member| member["name"] == name)
 }
 
-fn from_pod(variable: &str, field: &str) -> Value {
+pub fn from_pod(variable: &str, field: &str) -> Value {
     json!({"name": variable, "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": field}}})
 }
 
@@ -105,8 +105,7 @@ fn container(spec: &Value, injection: &Injection, facts: &Facts) -> Value {
         "volumeMounts": [
             {"name": VOLUME, "mountPath": SHARED_DIR},
             {"name": FACTS_VOLUME, "mountPath": FACTS_DIR, "readOnly": true},
-            // Kubernetes mounts no API token where something is mounted already.
-            {"name": VOLUME, "mountPath": TOKEN_DIR, "readOnly": true},
+            mount_in_place_of_token(),
         ],
     });
     // With no limit, the kubelet would give the node's memory.
@@ -122,6 +121,11 @@ fn container(spec: &Value, injection: &Injection, facts: &Facts) -> Value {
             json!({"exec": exec, "periodSeconds": 1, "timeoutSeconds": 10, "failureThreshold": 120});
     }
     agent
+}
+
+/// Kubernetes mounts no API token where something is mounted already.
+pub fn mount_in_place_of_token() -> Value {
+    json!({"name": VOLUME, "mountPath": TOKEN_DIR, "readOnly": true})
 }
 
 /// What the facts volume holds: two of the pod's annotations, and the policy's Secrets.

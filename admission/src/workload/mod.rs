@@ -8,4 +8,4 @@ mod succession;
 pub use callers::{describe_pod, running_pods_at};
 pub use identity::{Controller, WorkloadId};
 pub use kinds::{BuiltIn, Role, next_pod};
-pub use succession::{Succession, pods_to_come};
+pub use succession::{Succession, is_scaled_to_zero, pods_to_come};

@@ -48,6 +48,10 @@ pub fn pods_to_come(workload: &Value) -> u32 {
     wanted.saturating_add(surge).saturating_sub(present).try_into().unwrap_or(u32::MAX)
 }
 
+pub fn is_scaled_to_zero(workload: &Value) -> bool {
+    workload["spec"]["replicas"] == 0
+}
+
 fn surge(spec: &Value, replicas: u64) -> u64 {
     let max_surge = spec.get("updateStrategy").unwrap_or(&spec["strategy"]).pointer("/rollingUpdate/maxSurge");
     let percent = max_surge.and_then(|text| text.as_str()?.strip_suffix('%')?.parse().ok());

@@ -6,6 +6,7 @@ mod helpable;
 mod meshes;
 mod own_probes;
 mod platforms;
+mod redirect;
 
 use lull_admission::admit::{self, Admission};
 use lull_crds::GracefulPolicySpec;
@@ -159,7 +160,7 @@ fn a_policy_that_does_not_fit_the_pod_is_refused_with_the_reason() {
             "move it to startup.onReady",
         ),
         (json!({"ports": ["http"], "ignorePorts": [8080]}), json!({}), json!({}), "port 8080 is in both"),
-        (json!({"proxy": [{"port": 7000}]}), json!({}), json!({}), "port 7000 has none: declare it with a name"),
+        (json!({"proxy": [{"port": 7000}]}), json!({}), json!({}), "port 7000, which no container of the pod declares"),
         (json!({"proxy": [{"port": "http"}, {"port": 8080}]}), json!({}), json!({}), "twice"),
         (json!({"proxy": [{"port": "http", "listenPort": 9090}]}), json!({}), json!({}), "a listenPort is 9090"),
         (json!({"proxy": [{"port": "http"}]}), json!({}), json!({"hostNetwork": true}), "set its listenPort"),

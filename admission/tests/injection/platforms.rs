@@ -14,7 +14,8 @@ fn in_a_guaranteed_pod_the_agent_takes_a_twentieth_of_the_cpu_unless_it_needs_mo
         // An autoscaler counts a native sidecar, and no init container that has ended.
         (json!({}), "600m", json!([sized("migrate", "4"), native]), "50m"),
         (json!({"startup": {"warmup": {"requests": [{}]}}}), "500m", json!([]), "100m"),
-        (json!({"proxy": [{"port": "http"}]}), "500m", json!([]), "500m"),
+        (json!({"proxy": [{"port": "http"}]}), "500m", json!([]), "50m"),
+        (json!({"proxy": [{"port": "http"}]}), "16", json!([]), "500m"),
     ] {
         let pod = admit(&spec, &pod(&sized("app", cpu), &json!({"initContainers": init_containers}))).unwrap();
         let resources = &agent(&pod)["resources"];

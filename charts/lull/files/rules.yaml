@@ -47,6 +47,17 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: New pods of {{ $labels.workload }} in {{ $labels.namespace }} would be {{ $labels.effect }}. Its PolicyDoesNotFit Event says what to mend; keep its pods until then.
+      - alert: LullServiceHasNoPod
+        expr: max by (namespace, workload) (lull_workload_misrouted{reason="ServiceHasNoPod"})
+        labels: {severity: critical}
+        annotations:
+          summary: A Service names a port that new pods of {{ $labels.workload }} in {{ $labels.namespace }} lack, so its calls fail. kubectl lull status says what to write.
+      - alert: LullProxyBypassed
+        expr: max by (namespace, workload) (lull_workload_misrouted{reason="ProxyBypassed"})
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Traffic goes round the proxy of {{ $labels.workload }} in {{ $labels.namespace }}, so its stops can lose requests. kubectl lull status says why.
       - alert: LullPodsRefused
         expr: sum(increase(lull_refused_pods_total[20m])) > 0
         labels: {severity: critical}

@@ -67,7 +67,9 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
 {{- define "lull.settings" -}}
-{{- toJson (dict "agentImage" (include "lull.agentImage" .) "agentPullPolicy" .Values.image.pullPolicy "agentPullSecrets" .Values.agent.pullSecrets "agentResources" .Values.agent.resources "policyDefaults" .Values.policyDefaults) -}}
+{{- $settings := dict "agentImage" (include "lull.agentImage" .) "agentPullPolicy" .Values.image.pullPolicy "agentPullSecrets" .Values.agent.pullSecrets "agentResources" .Values.agent.resources "policyDefaults" .Values.policyDefaults -}}
+{{- if .Values.agent.redirect }}{{ $_ := set $settings "agentRedirect" true }}{{ end -}}
+{{- toJson $settings -}}
 {{- end }}
 
 {{- define "lull.secret" -}}
@@ -121,17 +123,17 @@ securityContext:
 {{- end }}
 
 {{/*
-Takes (list $ GROUP RESOURCE), and has an admission policy match the operator's updates of that. The defaults are spelt
-out, since a server-side apply takes the constraints whole, and would see a conflict with the stored ones.
+Takes (list $ GROUP RESOURCE OPERATION), and has an admission policy match the operator's calls of that kind. The defaults
+are spelt out, since a server-side apply takes the constraints whole, and would see a conflict with the stored ones.
 */}}
-{{- define "lull.operatorsUpdates" -}}
+{{- define "lull.operatorsCalls" -}}
 {{- $root := first . -}}
 matchConstraints:
   matchPolicy: Equivalent
   namespaceSelector: {}
   objectSelector: {}
   resourceRules:
-    - {apiGroups: [{{ index . 1 | quote }}], apiVersions: [v1], resources: [{{ last . }}], operations: [UPDATE], scope: "*"}
+    - {apiGroups: [{{ index . 1 | quote }}], apiVersions: [v1], resources: [{{ index . 2 }}], operations: [{{ last . }}], scope: "*"}
 matchConditions:
   - name: is-lulls-operator
     expression: request.userInfo.?username == optional.of('system:serviceaccount:{{ $root.Release.Namespace }}:{{ include "lull.name" $root }}')

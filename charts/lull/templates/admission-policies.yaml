@@ -7,7 +7,7 @@ metadata:
   labels: {{- include "lull.labels" . | nindent 4 }}
 spec:
   failurePolicy: Fail
-  {{- include "lull.operatorsUpdates" (list . "" "pods/status") | nindent 2 }}
+  {{- include "lull.operatorsCalls" (list . "" "pods/status" "UPDATE") | nindent 2 }}
   variables:
     - {name: versions, expression: "[dyn(oldObject), dyn(object)]"}
     - {name: metadata, expression: "variables.versions.map(pod, pod.metadata)"}
@@ -34,7 +34,7 @@ metadata:
   labels: {{- include "lull.labels" . | nindent 4 }}
 spec:
   failurePolicy: Fail
-  {{- include "lull.operatorsUpdates" (list . "admissionregistration.k8s.io" "mutatingwebhookconfigurations") | nindent 2 }}
+  {{- include "lull.operatorsCalls" (list . "admissionregistration.k8s.io" "mutatingwebhookconfigurations" "UPDATE") | nindent 2 }}
   variables:
     - {name: metadata, expression: "[dyn(oldObject).metadata, dyn(object).metadata]"}
     # Each webhook as it was, with what it is to be.
@@ -48,7 +48,21 @@ spec:
           {{ include "lull.sameBut" (list "pair" "key == 'clientConfig' || key == 'rules' && either.name == 'custom-workload.lull.dev'") }} &&
           {{ include "lull.sameBut" (list "pair.map(webhook, webhook.clientConfig.service)" "key == 'path'") }})
       message: Lull's operator may change only a webhook's caBundle and path, and the rules for custom workloads
-{{- range list "pods" "webhooks" }}
+---
+# With agent.redirect the operator may create pods, but only as dry runs. This is here in any case, so that it is in force
+# before an upgrade grants that right.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $name }}-dry-runs
+  labels: {{- include "lull.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  {{- include "lull.operatorsCalls" (list . "" "pods" "CREATE") | nindent 2 }}
+  validations:
+    - expression: request.?dryRun.orValue(false)
+      message: Lull's operator may create a pod only as a dry run
+{{- range list "pods" "webhooks" "dry-runs" }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -37,6 +37,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Fits")].status
       name: Fits
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Routed")].status
+      name: Routed
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -268,8 +271,8 @@ spec:
                       type: integer
                     port:
                       description: |-
-                        The container port, as a name or a number. It must have a name, which the proxy takes over.
-                        Required.
+                        A port that a container declares, as a name or a number. Unless it is redirected, it must have
+                        a name, which the proxy takes over. Required.
                       maxLength: 15
                       pattern: >-
                         ^([-a-z0-9]*[a-z][-a-z0-9]*|[1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])$
@@ -2662,6 +2665,7 @@ spec:
                 description: |-
                   Ready: the policy can be used. Protected: no pod was missed. UpToDate: no pod is stale.
                   Fits: the next pods of every workload that names it would get all of it.
+                  Routed: the Services of its proxied workloads reach their pods, and through the proxy.
                 items:
                   description: Shaped like Kubernetes' own `Condition`.
                   properties:

@@ -89,6 +89,18 @@ spec:
                     pod:
                       description: The pod's name.
                       type: string
+                    policy:
+                      description: The policy that the pod was injected from.
+                      nullable: true
+                      type: string
+                    proxiedNames:
+                      description: >-
+                        The port names that the pod's proxy had taken, on which Services may still
+                        depend.
+                      items:
+                        type: string
+                      maxItems: 8
+                      type: array
                     shortcuts:
                       description: The traffic that was not waited for in full, because of earlier stops.
                       items:
@@ -131,8 +143,18 @@ spec:
                       description: It is absent if the agent could not watch the app's exit.
                       nullable: true
                       properties:
+                        closedStreams:
+                          description: WebSockets and event streams that the proxy closed once the drain was over.
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
                         cut:
                           description: Requests whose connection ended before their answer.
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                        cutStreams:
+                          description: The event streams among those that may have been answers with more to come.
                           format: uint32
                           minimum: 0.0
                           type: integer

@@ -17,6 +17,10 @@ rules:
   - {apiGroups: [lull.dev], resources: [gracefulpolicies, clustergracefulpolicies], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [limitranges, resourcequotas], verbs: [list, watch]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
+  {{- if .Values.agent.redirect }}
+  # Whether a pod may have the redirect's container. admission-policies.yaml narrows this right to dry runs.
+  - {apiGroups: [""], resources: [pods], verbs: [create]}
+  {{- end }}
   # Whether a pod is irreplaceable.
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list, watch]}

@@ -1,14 +1,16 @@
-//! The policies, LimitRanges, quotas, namespace labels, workloads and histories of the cluster. Every replica keeps them, so that
-//! admission makes no call and goes on while the API server throttles the operator.
+//! The policies, LimitRanges, quotas, namespace labels, Services, workloads and histories of the cluster. Every replica
+//! keeps them, so that admission makes no call and goes on while the API server throttles the operator.
 
 mod custom_kinds;
 mod histories;
 mod intermediates;
 mod policies;
+mod routes;
 mod workloads;
 
 pub use custom_kinds::{Grant, Grants};
 pub use policies::{CLUSTER, Policies, StoredPolicy, api_of, scope_of};
+pub use routes::needs_of_next_pod;
 pub use workloads::Workload;
 
 use crate::{
@@ -16,10 +18,11 @@ use crate::{
     brief_key::BriefKey,
 };
 use custom_kinds::CustomKinds;
+use futures::StreamExt;
 use histories::Histories;
 use intermediates::Intermediates;
 use k8s_openapi::{
-    api::core::v1::{LimitRange, LimitRangeItem, Namespace, ResourceQuota},
+    api::core::v1::{LimitRange, LimitRangeItem, Namespace, ResourceQuota, Service},
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 use kube::{Api, Client, ResourceExt, api::PartialObjectMeta, runtime::watcher::Config};
@@ -27,10 +30,11 @@ use lull_admission::{
     admit::{Admission, admit},
     names::POLICY,
     opt_in::namespace_can_opt_in,
+    routes::Routes,
     workload::{Controller, WorkloadId},
 };
 use lull_crds::Scope;
-use lull_resolve::{Chart, FIRST_MINOR_VERSION, Facts, Quotas};
+use lull_resolve::{Chart, FIRST_MINOR_VERSION, Facts, NamespaceRules, Quotas};
 use std::{
     collections::BTreeMap,
     sync::{Arc, OnceLock},
@@ -47,6 +51,8 @@ pub struct Catalog {
     /// The label of each namespace that has opted in, by its name. A Namespace is in no namespace, so
     /// all of them are listed under "".
     pub namespaces: Mirror<String>,
+    namespace_rules: Mirror<NamespaceRules>,
+    pub services: Mirror<Routes>,
     pub workloads: Workloads,
     pub histories: Histories,
     intermediates: Intermediates,
@@ -64,8 +70,8 @@ impl Catalog {
         };
         let ranges = api::watch(Api::<LimitRange>::all(client.clone()), Config::default());
         let quotas = api::watch(Api::<ResourceQuota>::all(client.clone()), Config::default());
-        let labelled = Config::default().labels(POLICY);
-        let namespaces = api::watch(Api::<PartialObjectMeta<Namespace>>::all(client.clone()), labelled);
+        let namespaces = api::watch(Api::<PartialObjectMeta<Namespace>>::all(client.clone()), Config::default());
+        let namespaces = namespaces.inspect(|change| self.namespace_rules.apply(change, rules_of));
         tokio::join!(
             follow_policies(Scope::Namespace),
             follow_policies(Scope::Cluster),
@@ -79,10 +85,12 @@ impl Catalog {
         );
     }
 
-    /// Keeps the workloads and their histories up to date, and never returns. They are many, so give this a thread where listing them can't
-    /// delay an admission.
+    /// Keeps the workloads, their Services and their histories up to date, and never returns. They are many, so give this a
+    /// thread where listing them can't delay an admission.
     pub async fn follow_workloads(&self, client: &Client) {
+        let services = api::watch(Api::<Service>::all(client.clone()), Config::default());
         tokio::join!(
+            self.services.follow(services, Routes::of),
             self.workloads.follow(client, &self.custom_kinds),
             self.intermediates.follow(client),
             self.histories.follow(client)
@@ -115,6 +123,15 @@ impl Catalog {
         ranges.items.get(namespace).into_iter().flat_map(|named| named.values().flatten()).cloned().collect()
     }
 
+    pub fn namespace_rules(&self, namespace: &str) -> NamespaceRules {
+        self.namespace_rules.read().get(CLUSTER, namespace).cloned().unwrap_or_default()
+    }
+
+    /// This rises whenever a namespace's label changes what becomes of its pods.
+    pub fn namespaces_revision(&self) -> u64 {
+        self.namespaces.revision() + self.namespace_rules.revision()
+    }
+
     pub fn quotas(&self, namespace: &str, pods_to_come: u32) -> Quotas {
         let items = self.quotas.read().items.get(namespace).into_iter().flat_map(BTreeMap::values).cloned().collect();
         Quotas { items, pods_to_come }
@@ -132,8 +149,8 @@ impl Catalog {
         let namespace = &workload.id.namespace;
         let pod = workload.template();
         // A quota that is full just now must not hide a fault of the policy.
-        let facts =
-            Facts::new(chart.clone(), self.limit_ranges(namespace), minor_version, &pod, Quotas::default(), None);
+        let (limit_ranges, rules) = (self.limit_ranges(namespace), self.namespace_rules(namespace));
+        let facts = Facts::new(chart.clone(), limit_ranges, minor_version, rules, &pod, Quotas::default(), None);
         admit(policies.usable(namespace, name), &pod, &facts)
     }
 
@@ -175,6 +192,10 @@ impl Catalog {
         }
         Ok(minor_version)
     }
+}
+
+fn rules_of(namespace: &PartialObjectMeta<Namespace>) -> Option<NamespaceRules> {
+    Some(NamespaceRules::of(namespace.labels())).filter(|rules| *rules != NamespaceRules::default())
 }
 
 fn opted_in_policy(namespace: &PartialObjectMeta<Namespace>) -> Option<String> {

@@ -15,13 +15,13 @@ use kube::{
 use lull_admission::{
     names::POLICY,
     opt_in::{has_template, policy_name, template_has_own},
-    workload::{BuiltIn, Role, Succession, WorkloadId, pods_to_come},
+    routes::Backend,
+    workload::{BuiltIn, Role, Succession, WorkloadId, is_scaled_to_zero, pods_to_come},
 };
 use lull_resolve::pod::Pod;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use std::{
-    collections::BTreeMap,
     future::pending,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
@@ -51,7 +51,8 @@ pub struct Workload {
     api_version: String,
     pub succession: Succession,
     pub pods_to_come: u32,
-    pub template_labels: BTreeMap<String, String>,
+    pub is_scaled_to_zero: bool,
+    pub backend: Backend,
     /// Its annotation changed while the webhook was out of reach, and so was not copied to its template.
     pub lacks_copy: bool,
     /// The policy in its template's annotation.
@@ -103,6 +104,14 @@ impl Workloads {
             all.extend(each(&kind.mirror.read().items).map(|(_, _, workload)| workload.clone()));
         }
         all
+    }
+
+    pub fn in_namespace(&self, namespace: &str) -> Vec<Arc<Workload>> {
+        let mut found = Vec::new();
+        for kind in self.kinds() {
+            found.extend(kind.mirror.read().items.get(namespace).into_iter().flat_map(|named| named.values().cloned()));
+        }
+        found
     }
 
     pub fn find(&self, id: &WorkloadId) -> Option<Arc<Workload>> {
@@ -159,7 +168,8 @@ impl Workload {
             api_version: kind.api_version.clone(),
             succession: Succession::of(&object),
             pods_to_come: pods_to_come(&object),
-            template_labels: labels.unwrap_or_default(),
+            is_scaled_to_zero: is_scaled_to_zero(&object),
+            backend: Backend::new(labels.unwrap_or_default(), template.as_ref().unwrap_or(&Pod::default())),
             lacks_copy: BuiltIn::gets_copy(&kind.kind) && has_template(&object) && lacks_copy(&object),
             named: template.as_ref().and_then(|template| template.metadata.annotations.get(POLICY).cloned()),
             template: template.filter(|pod| !pod.spec.containers.is_empty()).map(|pod| json!(pod).to_string().into()),

@@ -105,10 +105,7 @@ impl<'a> Leader<'a> {
                     self.outbox.tell(pod.object_ref(&()), notice);
                 }
             }
-            Change::Service(change) => {
-                self.proxy_warnings.observe_service(&change);
-                self.briefs.observe_service(&change);
-            }
+            Change::Service(change) => self.briefs.observe_service(&change),
             Change::EndpointSlice(change) => self.briefs.observe_slice(&change),
             Change::Claim(change) => self.briefs.observe_claim(&change),
             Change::NetworkPolicy(change) => self.proxy_warnings.observe_network_policy(&change),
@@ -225,7 +222,7 @@ impl<'a> Leader<'a> {
         self.tell_stops_once_workloads_are_known();
         self.briefs.tick(&mut self.outbox);
         self.survey.tick(&mut self.outbox);
-        self.proxy_warnings.tick(&mut self.outbox);
+        self.proxy_warnings.tick(self.catalog, &mut self.outbox);
         METRICS.stuck_gates.set(self.stuck_gates().try_into().unwrap_or(i64::MAX));
     }
 

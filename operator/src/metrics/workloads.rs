@@ -29,6 +29,7 @@ pub struct WorkloadMetrics {
     requests_lost: Family<Labels, Counter>,
     lag_seconds: Family<Labels, Gauge<f64, AtomicU64>>,
     unfit: Family<Labels, Gauge>,
+    misrouted: Family<Labels, Gauge>,
     last_stops: Mutex<HashMap<Labels, Instant>>,
 }
 
@@ -58,6 +59,12 @@ impl WorkloadMetrics {
                 Family::default(),
             ),
             unfit: register(registry, "unfit", "1 while new pods would not get all of their policy", Family::default()),
+            misrouted: register(
+                registry,
+                "misrouted",
+                "1 while a Service misses the proxy or the pods",
+                Family::default(),
+            ),
             last_stops: Mutex::default(),
         }
     }
@@ -88,6 +95,15 @@ impl WorkloadMetrics {
         self.unfit.clear();
         for (workload, kind) in unfit.into_iter().take(MOST_WORKLOADS) {
             self.unfit.get_or_create(&with(&labels(workload), "effect", kind.label())).set(1);
+        }
+    }
+
+    /// Replaces the series. Each workload comes with the reason of its fault.
+    pub fn set_misrouted<'a>(&self, misrouted: impl Iterator<Item = (&'a WorkloadId, &'static str)>) {
+        let _no_scrape = self.last_stops();
+        self.misrouted.clear();
+        for (workload, reason) in misrouted.take(MOST_WORKLOADS) {
+            self.misrouted.get_or_create(&with(&labels(workload), "reason", reason)).set(1);
         }
     }
 

@@ -1,12 +1,19 @@
 //! What admission needs to know of the cluster. It comes from the catalog. The API server is asked only
-//! for what should be there and isn't, so that a policy that was applied a moment ago is found.
+//! for what should be there and isn't, so that a policy that was applied a moment ago is found, and whether a pod may
+//! have the redirect's container.
 
 use crate::{
     api,
     catalog::{CLUSTER, Catalog, StoredPolicy, api_of, scope_of},
 };
-use k8s_openapi::{api::core::v1::Namespace, apimachinery::pkg::apis::meta::v1::ObjectMeta};
-use kube::{Api, ResourceExt};
+use k8s_openapi::{
+    api::core::v1::{Namespace, Pod},
+    apimachinery::pkg::apis::meta::v1::ObjectMeta,
+};
+use kube::{
+    Api, ResourceExt,
+    api::{ApiResource, DynamicObject, PostParams},
+};
 use lull_admission::{
     names::{DEFAULT_POLICY, NO_POLICY, POLICY},
     opt_in::{StoredSpec, Unusable, check_name, namespace_can_opt_in, usable},
@@ -16,7 +23,14 @@ use lull_crds::Scope;
 use lull_resolve::{Chart, Policy};
 use serde::Deserialize;
 use serde_json::Value;
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
+
+/// A dry run must not take so long that the API server gives up on the real pod's patch.
+const TRIAL_LIMIT: Duration = Duration::from_secs(3);
+/// The characters of a refusal that go into the pod's annotation.
+const LONGEST_REFUSAL: usize = 400;
+/// Quotas are checked last, so all else has allowed a pod that gets this answer. Only these words show it.
+const QUOTA_IS_FULL: &str = "exceeded quota";
 
 pub struct Webhook {
     client: kube::Client,
@@ -79,6 +93,23 @@ impl Webhook {
 
     pub(super) async fn minor_version(&self) -> kube::Result<Option<u32>> {
         self.catalog.minor_version(&self.client).await
+    }
+
+    /// Why the API server would refuse this pod. No label shows a cluster's default Pod Security or its policy engine, so
+    /// only a dry run can tell. With no answer the pod is let through, since its controller tries again if that was wrong.
+    pub(super) async fn refusal_of(&self, namespace: &str, pod: &Value) -> Option<String> {
+        let pods =
+            Api::<DynamicObject>::namespaced_with(self.client.clone(), namespace, &ApiResource::erase::<Pod>(&()));
+        let dry_run = PostParams { dry_run: true, ..PostParams::default() };
+        let pod = DynamicObject::deserialize(pod).ok()?;
+        match tokio::time::timeout(TRIAL_LIMIT, pods.create(&dry_run, &pod)).await {
+            Ok(Err(kube::Error::Api(status)))
+                if matches!(status.code, 400 | 403 | 422) && !status.message.contains(QUOTA_IS_FULL) =>
+            {
+                Some(status.message.chars().take(LONGEST_REFUSAL).collect())
+            }
+            Ok(Ok(_) | Err(_)) | Err(_) => None,
+        }
     }
 
     pub(super) fn workload_of(&self, namespace: &str, pod: &Value) -> WorkloadId {

@@ -5,6 +5,7 @@ mod limits;
 mod lookup;
 mod pods;
 mod policies;
+mod ports;
 mod review;
 mod route;
 mod routes;

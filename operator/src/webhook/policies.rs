@@ -1,9 +1,12 @@
 //! Admits a change to a policy, and warns its author of what that would do to the next pod of each workload.
 
 use super::{lookup::Webhook, review::Verdict};
-use crate::catalog::{Catalog, StoredPolicy, scope_of};
+use crate::catalog::{Catalog, StoredPolicy, needs_of_next_pod, scope_of};
 use kube::api::DynamicObject;
-use lull_admission::trouble::{self, Trouble};
+use lull_admission::{
+    routes::ProxyNeeds,
+    trouble::{self, Trouble},
+};
 use lull_crds::{GracefulPolicySpec, Port};
 use lull_resolve::{Chart, Policy, slips_of};
 use std::{
@@ -15,6 +18,7 @@ use std::{
 const PREVIEW_LIMIT: Duration = Duration::from_secs(2);
 /// Past 4,096 characters of warnings, the API server cuts each short.
 const ROOM_FOR_WORKLOADS: usize = 3000;
+const BYPASSES_NAMED: usize = 3;
 const UNCHECKED: &str =
     "not every workload could be checked in time: see the condition Fits, or kubectl lull status -A";
 
@@ -60,12 +64,19 @@ fn warnings(
         is_reached && workload.policy_name(labels.get(namespace)) == Some(name)
     });
     let mut troubled = Vec::new();
+    let mut bypasses = Vec::new();
     let mut port_names = BTreeSet::new();
     let mut checked = 0;
     for workload in workloads.iter().take_while(|_| Instant::now() < deadline) {
         checked += 1;
-        if let Some(trouble) = Trouble::of(&catalog.admit_next_pod(workload, name, &policies, chart, minor_version)) {
+        let admission = catalog.admit_next_pod(workload, name, &policies, chart, minor_version);
+        if let Some(trouble) = Trouble::of(&admission) {
             troubled.push((workload.id.title_from(home), trouble));
+        }
+        let needs = needs_of_next_pod(None, &admission, chart);
+        if needs != ProxyNeeds::default() {
+            let faults = needs.bypasses(&workload.backend.labels, &catalog.services_in(&workload.id.namespace));
+            bypasses.extend(faults.iter().map(|fault| format!("{}: {fault}", workload.id.title_from(home))));
         }
         for container in workload.template().spec.own_containers() {
             port_names.extend(container.tcp_ports().filter_map(|(name, _)| name.map(str::to_owned)));
@@ -74,6 +85,11 @@ fn warnings(
 
     let mut warnings =
         trouble::summarise(troubled.iter().map(|(title, trouble)| (title.clone(), trouble)), ROOM_FOR_WORKLOADS);
+    if bypasses.len() > BYPASSES_NAMED {
+        let rest = format!("kubectl lull status -A names {} more such Services", bypasses.len() - BYPASSES_NAMED);
+        bypasses.splice(BYPASSES_NAMED.., [rest]);
+    }
+    warnings.extend(bypasses);
     let has_checked_all = checked == workloads.len() && catalog.workloads.revision() > 0;
     if !has_checked_all {
         warnings.push(UNCHECKED.into());

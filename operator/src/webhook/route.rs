@@ -6,11 +6,12 @@ pub enum Route {
     Pods,
     Workloads,
     Policies,
+    Ports,
 }
 
 impl Route {
     /// Where one path begins with another, the longer comes first.
-    const ALL: [Self; 4] = [Self::EarlyPods, Self::Pods, Self::Workloads, Self::Policies];
+    const ALL: [Self; 5] = [Self::EarlyPods, Self::Pods, Self::Workloads, Self::Policies, Self::Ports];
 
     /// Its path without a secret.
     pub fn path(self) -> &'static str {
@@ -19,6 +20,7 @@ impl Route {
             Self::Pods => "/pods",
             Self::Workloads => "/workloads",
             Self::Policies => "/policies",
+            Self::Ports => "/ports",
         }
     }
 

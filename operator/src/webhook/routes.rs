@@ -6,6 +6,7 @@ use super::{
     lookup::Webhook,
     pods,
     policies::{self, Change},
+    ports,
     review::{Answer, Review, Verdict, answer},
     route::Route,
     workloads,
@@ -37,6 +38,7 @@ pub fn routes(webhook: Webhook, paths: Paths, stopping: watch::Receiver<bool>) -
         (Route::EarlyPods, post(review_pod_early)),
         (Route::Workloads, post(review_workload)),
         (Route::Policies, post(review_policy)),
+        (Route::Ports, post(review_ports)),
     ] {
         router = router.route(route.path(), handler.clone()).route(&format!("{}/{{secret}}", route.path()), handler);
     }
@@ -55,6 +57,7 @@ async fn review_by_kind(webhook: Shared, review: Review) -> Answer {
     let kind = review.request.as_ref().map_or("", |request| &request.kind.kind);
     match (kind, Scope::of_kind(kind)) {
         ("Pod", _) => review_pod(webhook, review).await,
+        ("Service", _) => review_ports(webhook, review).await,
         (_, Some(_)) => review_policy(webhook, review).await,
         (_, None) => review_workload(webhook, review).await,
     }
@@ -70,6 +73,10 @@ async fn review_pod_early(State(webhook): Shared, review: Review) -> Answer {
 
 async fn review_workload(State(webhook): Shared, review: Review) -> Answer {
     answer(review, |namespace, workload| workloads::admit(&webhook, namespace, workload)).await
+}
+
+async fn review_ports(State(webhook): Shared, review: Review) -> Answer {
+    answer(review, |namespace, object| ports::admit(&webhook, namespace, object)).await
 }
 
 async fn review_policy(State(webhook): Shared, review: Review) -> Answer {

@@ -1,7 +1,11 @@
 //! Admits a workload of any kind, and keeps its template's copy of its annotation up to date.
 //! It also warns the author of what the pods will meet, which otherwise only their controller would hear.
 
-use super::{lookup::Webhook, pods, review::Verdict};
+use super::{
+    lookup::Webhook,
+    pods::{self, Subject},
+    review::Verdict,
+};
 use lull_admission::{
     names::POLICY,
     opt_in::{has_template, with_copy},
@@ -23,7 +27,7 @@ pub async fn admit(webhook: &Webhook, namespace: String, workload: Value) -> any
     let template = &copied["spec"]["template"];
     let names_policy = |template: &Value| template["metadata"]["annotations"].get(POLICY).is_some();
 
-    let preview = pods::admit_of(webhook, namespace, template.clone(), Some(&workload));
+    let preview = pods::admit_of(webhook, namespace, template.clone(), Subject::TemplateOf(&workload));
     let mut warnings = match tokio::time::timeout(PREVIEW_LIMIT, preview).await {
         Ok(Ok(Verdict::Admit { warnings, .. })) => warnings,
         Ok(Ok(Verdict::Refuse(reason))) => vec![format!("pods will be refused for as long as {reason}")],

@@ -11,14 +11,14 @@ use crate::{
 };
 use anyhow::Context;
 use lull_admission::{
-    names::{DEFAULT_POLICY, NO_POLICY, POLICY, POLICY_COPIED},
+    names::{DEFAULT_POLICY, NO_POLICY, NOT_REDIRECTED, POLICY, POLICY_COPIED},
     trouble::Trouble,
     workload::{Succession, WorkloadId},
 };
 use lull_crds::{GracefulPolicySpec, Scope, manifest::drop_nulls};
 use lull_history::History;
 use lull_plan::{CallerClass, Observation, Plan};
-use lull_resolve::{Facts, Policy, UnfitPolicy, pod::Pod};
+use lull_resolve::{Facts, Injection, Policy, UnfitPolicy, pod::Pod};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::{
@@ -101,13 +101,15 @@ fn unfit(workload: &Value, objects: &Objects) -> Option<String> {
 
 /// The plan that a pod or a template gets from a spec, with whatever doesn't fit left out.
 pub fn plan_for(pod: &Value, spec: &GracefulPolicySpec, facts: &Facts) -> anyhow::Result<Plan> {
+    Ok(injection_for(pod, spec, facts)?.plan)
+}
+
+fn injection_for(pod: &Value, spec: &GracefulPolicySpec, facts: &Facts) -> anyhow::Result<Injection> {
     let mut facts = facts.clone();
     facts.chart.allowances.unfit_policy = UnfitPolicy::Trim;
     let spec = GracefulPolicySpec { enabled: None, ..spec.clone() };
     let policy = Policy { name: DEFAULT_POLICY.into(), scope: Scope::Namespace, spec };
-    Ok(lull_resolve::injection(&policy, &Pod::deserialize(pod)?, &facts)
-        .context("Lull would leave its pods alone")?
-        .plan)
+    lull_resolve::injection(&policy, &Pod::deserialize(pod)?, &facts).context("Lull would leave its pods alone")
 }
 
 impl Diagnosis {
@@ -153,6 +155,9 @@ impl Diagnosis {
             pods: &pods,
             plan: &next_plan,
             minor_version: facts.minor_version,
+            // A template doesn't show a mesh, and only a pod shows what the API server has refused.
+            redirects: injection_for(pod, &spec, &facts)?.no_redirect.is_none()
+                && pod["metadata"]["annotations"].get(NOT_REDIRECTED).is_none(),
         };
         let mut remedy = Remedy::new(spec.clone(), template, &scene, &around);
         let advised_plan = plan_for(&remedy.template, &remedy.spec, &facts)?;

@@ -90,7 +90,7 @@ impl Options {
             Some(wanted) => vec![cluster.get(&wanted.kind.resource(), &wanted.name).await?],
             None => cluster.list_kinds(workload::rolling(), namespace, &selected).await?,
         };
-        let mut objects = Objects::fetch_all(&cluster, namespace).await?;
+        let mut objects = Objects::fetch(&cluster, namespace).await?;
         let pods = cluster.running_pods(namespace, ListParams::default()).await?;
         objects.add_all(pods.clone());
         let samples = sample(&workloads, &pods);

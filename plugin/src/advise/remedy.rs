@@ -23,6 +23,8 @@ pub struct Surroundings<'a> {
     /// The plan that its pods get from the policy as it is.
     pub plan: &'a Plan,
     pub minor_version: Option<u32>,
+    /// The proxy would take its ports by a redirect.
+    pub redirects: bool,
 }
 
 pub struct Remedy {
@@ -95,12 +97,26 @@ impl Remedy {
         let name = declared.as_ref().and_then(|at| self.template.pointer(at)?["name"].as_str()).map(str::to_owned);
         let is_proxied = around.plan.proxy.iter().any(|proxied| proxied.app_port == port);
         let routes = routes_to(port, name.as_deref(), around.services);
-        if around.minor_version.is_some_and(|minor| minor < FIRST_MINOR_VERSION) {
+        if !around.redirects && around.minor_version.is_some_and(|minor| minor < FIRST_MINOR_VERSION) {
             return Err("the proxy that would move them needs Kubernetes 1.33");
         }
         if TLS_PORTS.contains(&port) || name.as_ref().is_some_and(|name| name.contains("https") || name.contains("tls"))
         {
             return Err("that port looks like TLS, which the proxy can't close for the app");
+        }
+        if around.redirects {
+            if is_proxied {
+                return Err("the proxy has not moved them");
+            }
+            if declared.is_none() {
+                let command = self.name_port(port, &format!("port-{port}"), None, around);
+                let why =
+                    format!("The proxy takes only a port that the pod declares. Declaring {port} rolls the workload.");
+                self.changes.push(Change { why, command: Some(command) });
+            }
+            self.add_proxy(Port::Number(port));
+            self.proxied.insert(port);
+            return Ok(());
         }
         if routes.is_empty() || (is_proxied && routes.iter().all(|route| !route.is_by_number)) {
             return Err("they call the pod's own address, and so go round any proxy");
@@ -115,14 +131,7 @@ impl Remedy {
             }
         };
         if !is_proxied {
-            let entry = Proxy {
-                port: Port::Name(name.clone()),
-                listen_port: None,
-                protocol: None,
-                client_address: None,
-                ignore_paths: None,
-            };
-            self.spec.proxy.get_or_insert_default().push(entry);
+            self.add_proxy(Port::Name(name.clone()));
         }
         let by_number: Vec<Route> = routes.into_iter().filter(|route| route.is_by_number).collect();
         if !by_number.is_empty() {
@@ -130,6 +139,11 @@ impl Remedy {
         }
         self.proxied.insert(port);
         Ok(())
+    }
+
+    fn add_proxy(&mut self, port: Port) {
+        let entry = Proxy { port, listen_port: None, protocol: None, client_address: None, ignore_paths: None };
+        self.spec.proxy.get_or_insert_default().push(entry);
     }
 
     /// The JSON pointer to the template's declaration of a TCP port.

@@ -9,17 +9,20 @@ use crate::{
     files,
     objects::{NextPod, Objects},
     output::Finding,
+    routes,
     timeline::{self, Grace, Step},
-    workload::{self, Reference, items, selects, template, text, title},
+    workload::{self, Reference, selects, template, text, title},
 };
 use anyhow::{Context, ensure};
 use kube::api::ListParams;
 use lull_admission::{
     admit::{Admission, SkipReason},
     names::POLICY,
+    proxied::ProxiedPorts,
+    routes::ProxyNeeds,
     trouble::Trouble,
 };
-use lull_plan::{Dropped, Plan};
+use lull_plan::Dropped;
 use lull_resolve::{OptIn, pod::Pod};
 use serde::Serialize;
 use serde_json::Value;
@@ -59,6 +62,8 @@ struct Explanation {
     reason: Option<String>,
     start: Vec<String>,
     stop: Vec<Step>,
+    /// Which way the proxy takes each port.
+    proxy: Vec<String>,
     /// What a stop would not wait for, and why.
     dropped: Vec<Dropped>,
     /// The same in words.
@@ -104,7 +109,9 @@ impl Options {
         let mut items = Vec::new();
         for workload in &workloads {
             if let Some(template) = template(workload) {
-                items.push(explain(workload, &template, &objects, preview).with_context(|| title(workload))?);
+                items.push(
+                    explain(workload, &template, &workloads, &objects, preview).with_context(|| title(workload))?,
+                );
             }
         }
         let what = if wanted.is_some() { self.workload.join("/") } else { "workload".into() };
@@ -130,13 +137,14 @@ async fn read_cluster(flags: &Flags, wanted: Option<&Reference>) -> anyhow::Resu
         Some(wanted) => vec![cluster.get(&wanted.kind.resource(), &wanted.name).await?],
         None => cluster.list_kinds(workload::lasting(), namespace, &ListParams::default()).await?,
     };
-    Ok((workloads, Objects::fetch_all(&cluster, namespace).await?, cluster.namespace))
+    Ok((workloads, Objects::fetch(&cluster, namespace).await?, cluster.namespace))
 }
 
 /// `preview` is a policy's name, and how the workload is taken to have opted in to it.
 fn explain(
     workload: &Value,
     raw: &Value,
+    all: &[Value],
     objects: &Objects,
     preview: Option<(&str, OptIn)>,
 ) -> anyhow::Result<Explanation> {
@@ -157,7 +165,9 @@ fn explain(
         ..Explanation::default()
     };
     let Some(name) = chosen else {
-        return Ok(Explanation { reason: Some(format!("annotate it with {POLICY}: default")), ..base });
+        // A rollback may have taken away the annotation, and with it a port's name that a Service still has.
+        let warnings = routes::faults(workload, ProxyNeeds::default(), all, objects);
+        return Ok(Explanation { reason: Some(format!("annotate it with {POLICY}: default")), warnings, ..base });
     };
     if let Err(hidden) = objects.check_visible(namespace, &name) {
         return Ok(Explanation { outcome: Outcome::Unknown, reason: Some(hidden.to_string()), ..base });
@@ -165,6 +175,8 @@ fn explain(
 
     let NextPod { pod, facts, admission } = objects.admit(workload, &name, pod)?;
     let patch = admission.patch(raw, &facts);
+    let mut proxy_needs = ProxyNeeds::default();
+    routes::add_next_pod(&mut proxy_needs, namespace, &name, &admission, objects);
     let is_unfit = match &admission {
         Admission::Skip(SkipReason::UnusablePolicy(_)) => preview.is_some(),
         _ => Trouble::of(&admission).is_some_and(|trouble| trouble.kind.is_fault()),
@@ -184,8 +196,9 @@ fn explain(
             let mut warnings = injection.warnings.clone();
             warnings.extend(objects.autoscaler_warnings(workload, &pod, &injection));
             for service in objects.all("Service", namespace).filter(|service| selects(service, raw)) {
-                warnings.extend(service_warnings(service, &injection.plan));
+                warnings.extend(publishes_unready_pods(service));
             }
+            warnings.extend(routes::faults(workload, proxy_needs, all, objects));
             warnings.extend(objects.network_policy_warnings(namespace, raw, &injection.plan)?);
             let dropped = harms::dropped(workload, raw, &injection.plan, objects);
             let in_words = Dropped::describe(dropped.iter().copied()).join(", and will ");
@@ -193,6 +206,7 @@ fn explain(
                 outcome: Outcome::Injected,
                 start: timeline::start(&injection.plan),
                 stop: timeline::stop(&injection.plan, dropped.first().map(|dropped| dropped.because)),
+                proxy: ProxiedPorts::of_injection(&injection).describe(),
                 short_limits: (!dropped.is_empty()).then(|| format!("A stop will {in_words}.")),
                 dropped,
                 grace_period: Some(timeline::grace(&injection, grace_seconds)),
@@ -205,21 +219,9 @@ fn explain(
     })
 }
 
-fn service_warnings(service: &Value, plan: &Plan) -> Vec<String> {
-    let title = title(service);
-    let targets: Vec<&Value> =
-        items(&service["spec"]["ports"]).iter().map(|port| port.get("targetPort").unwrap_or(&port["port"])).collect();
-    let mut warnings = Vec::new();
-    for port in &plan.proxy {
-        if targets.iter().any(|target| **target == port.app_port) {
-            warnings.push(format!("{title} goes round the proxy: write targetPort: {}", port.name));
-        }
-    }
-    if service["spec"]["publishNotReadyAddresses"] == true {
-        warnings
-            .push(format!("{title} has publishNotReadyAddresses, so it sends traffic to a pod until that has gone"));
-    }
-    warnings
+fn publishes_unready_pods(service: &Value) -> Option<String> {
+    let words = "has publishNotReadyAddresses, so it sends traffic to a pod until that has gone";
+    (service["spec"]["publishNotReadyAddresses"] == true).then(|| format!("{} {words}", title(service)))
 }
 
 impl Finding for Explanations {

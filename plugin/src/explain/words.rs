@@ -3,6 +3,7 @@
 use super::{Explanation, Explanations, Outcome};
 use crate::{
     output::table,
+    timeline::Grace,
     workload::{items, text},
 };
 use serde_json::Value;
@@ -23,8 +24,10 @@ impl fmt::Display for Explanations {
             [item.workload.clone(), policy, format!("{:?}", item.outcome), grace.unwrap_or_default()]
         });
         writeln!(f, "{}", table([head].into_iter().chain(rows)))?;
-        for item in self.items.iter().filter(|item| item.outcome != Outcome::NotOptedIn) {
-            let notes = [item.reason.as_slice(), &item.left_out, item.short_limits.as_slice(), &item.warnings].concat();
+        for item in self.items.iter().filter(|item| item.outcome != Outcome::NotOptedIn || !item.warnings.is_empty()) {
+            let notes =
+                [item.reason.as_slice(), &item.proxy, &item.left_out, item.short_limits.as_slice(), &item.warnings]
+                    .concat();
             if !notes.is_empty() {
                 writeln!(f, "\n{}:\n  {}", item.workload, notes.join("\n  "))?;
             }
@@ -50,9 +53,22 @@ impl fmt::Display for Explanation {
             None => format!(" {}", self.policy.as_deref().unwrap_or_default()),
         };
         writeln!(f, "{workload} in {namespace} {words}{detail}")?;
-        let Some(grace) = &self.grace_period else { return Ok(()) };
+        if let Some(grace) = &self.grace_period {
+            self.write_injection(f, grace)?;
+        }
+        for warning in self.left_out.iter().chain(&self.warnings) {
+            writeln!(f, "\nWarning: {warning}")?;
+        }
+        Ok(())
+    }
+}
 
+impl Explanation {
+    fn write_injection(&self, f: &mut fmt::Formatter, grace: &Grace) -> fmt::Result {
         writeln!(f, "\nReady after: {}", self.start.join(", then "))?;
+        if !self.proxy.is_empty() {
+            writeln!(f, "\nPorts: {}", self.proxy.join("; "))?;
+        }
         let rows = self.stop.iter().map(|step| {
             let least = step.at_least_seconds;
             let most = step.at_most_seconds;
@@ -68,9 +84,6 @@ impl fmt::Display for Explanation {
         for operation in items(&serde_json::json!(self.patch)) {
             let value = operation.get("value").map(Value::to_string).unwrap_or_default();
             writeln!(f, "  {} {} {value}", text(&operation["op"]), text(&operation["path"]))?;
-        }
-        for warning in self.left_out.iter().chain(&self.warnings) {
-            writeln!(f, "\nWarning: {warning}")?;
         }
         Ok(())
     }

@@ -10,6 +10,7 @@ use crate::{
     history::verdict_of,
     objects::{NextPod, Objects},
     output::{self, Finding, table},
+    routes,
     terminal::printable,
     workload::{self, is_terminating, owner, template, text},
 };
@@ -18,6 +19,8 @@ use kube::api::ListParams;
 use lull_admission::{
     admit::{Admission, PolicyState},
     names::{PROXIED, SKIPPED},
+    proxied::ProxiedPorts,
+    routes::ProxyNeeds,
     standing::{Marks, Standing},
     trouble::{Trouble, TroubleKind},
     workload::WorkloadId,
@@ -64,7 +67,7 @@ struct Row {
     ready: u32,
     #[serde(flatten)]
     counts: Pods,
-    /// Why its pods are refused or skipped, or why it can't scale up.
+    /// Why its pods are refused or skipped, why it can't scale up, or why a Service misses it.
     problems: BTreeSet<String>,
     /// Why each pod that is not Ready is not, by its name.
     not_ready: BTreeMap<String, String>,
@@ -73,6 +76,13 @@ struct Row {
     /// The longest that its last stops went on getting requests.
     lag_seconds: Option<f64>,
     last_stop: Option<StopRecord>,
+    /// Which way the proxy of its running pods takes each port.
+    proxy: BTreeSet<String>,
+    /// The same for the ports that its next pod takes by name. A redirect is never certain before its dry run.
+    #[serde(skip)]
+    next_by_name: Vec<String>,
+    #[serde(skip)]
+    proxy_needs: ProxyNeeds,
     #[serde(skip)]
     trouble: Option<TroubleKind>,
     #[serde(skip)]
@@ -103,20 +113,27 @@ impl Status {
     async fn fetch(cluster: &Cluster, namespace: Option<&str>, selected: ListParams) -> anyhow::Result<Self> {
         let objects = Objects::fetch(cluster, namespace).await?;
         let mut rows = Rows::new();
-        for workload in cluster.list_kinds(workload::rolling(), namespace, &selected).await? {
-            add_workload(&mut rows, &workload, &objects);
+        let workloads = cluster.list_kinds(workload::rolling(), namespace, &selected).await?;
+        for workload in &workloads {
+            add_workload(&mut rows, workload, &objects);
         }
         let (deleted, pods): (Vec<_>, Vec<_>) =
             cluster.pods(namespace, selected).await?.into_iter().partition(is_terminating);
         let stops: Vec<_> =
             stream::iter(&deleted).map(|pod| Terminating::of(cluster, pod)).buffered(AGENTS_AT_ONCE).collect().await;
         for (pod, stop) in deleted.iter().zip(stops) {
-            row(&mut rows, &owner(pod)).terminating.insert(text(&pod["metadata"]["name"]).into(), stop);
+            let row = row(&mut rows, &owner(pod));
+            row.terminating.insert(text(&pod["metadata"]["name"]).into(), stop);
+            row.proxy_needs.add_names_of(&proxied_ports(pod)?);
         }
         let reasons: Vec<_> =
             stream::iter(&pods).map(|pod| explain_not_ready(cluster, pod)).buffered(AGENTS_AT_ONCE).collect().await;
         for (pod, reason) in pods.iter().zip(reasons) {
             add_pod(&mut rows, pod, reason, &objects)?;
+        }
+        for workload in &workloads {
+            let row = row(&mut rows, &WorkloadId::of_object(workload));
+            row.problems.extend(routes::faults(workload, row.proxy_needs.clone(), &workloads, &objects));
         }
         Ok(Self { items: rows.into_values().collect() })
     }
@@ -152,6 +169,7 @@ fn add_next_pod(
     objects: &Objects,
 ) -> anyhow::Result<()> {
     let NextPod { pod, admission, .. } = objects.admit(workload, policy, Pod::deserialize(template)?)?;
+    routes::add_next_pod(&mut row.proxy_needs, &row.namespace, policy, &admission, objects);
     if let Some(trouble) = Trouble::of(&admission) {
         row.trouble = Some(trouble.kind);
         row.problems.insert(match &admission {
@@ -162,6 +180,7 @@ fn add_next_pod(
     }
     if let Admission::Inject(injection) = &admission {
         row.problems.extend(objects.autoscaler_warnings(workload, &pod, injection));
+        row.next_by_name = ProxiedPorts { redirected: Vec::new(), ..ProxiedPorts::of_injection(injection) }.describe();
     }
     Ok(())
 }
@@ -169,7 +188,10 @@ fn add_next_pod(
 fn add_pod(rows: &mut Rows, pod: &Value, not_ready: Option<String>, objects: &Objects) -> anyhow::Result<()> {
     let row = row(rows, &owner(pod));
     row.pods += 1;
+    let ports = proxied_ports(pod)?;
     row.has_proxy |= pod["metadata"]["labels"].get(PROXIED).is_some();
+    row.proxy.extend(ports.describe());
+    row.proxy_needs.add_pod(&ports);
     if let Some(reason) = not_ready {
         row.not_ready.insert(text(&pod["metadata"]["name"]).into(), reason);
     } else {
@@ -192,6 +214,12 @@ fn add_pod(rows: &mut Rows, pod: &Value, not_ready: Option<String>, objects: &Ob
     Ok(())
 }
 
+fn proxied_ports(pod: &Value) -> anyhow::Result<ProxiedPorts> {
+    let annotations: Option<_> = Deserialize::deserialize(&pod["metadata"]["annotations"])?;
+    let statuses: Option<Vec<_>> = Deserialize::deserialize(&pod["status"]["initContainerStatuses"])?;
+    Ok(ProxiedPorts::of_pod(&annotations.unwrap_or_default(), &statuses.unwrap_or_default()))
+}
+
 impl Row {
     fn cells(&self) -> [String; 9] {
         [
@@ -208,7 +236,9 @@ impl Row {
     }
 
     fn notes(&self) -> Vec<String> {
-        let mut notes: Vec<String> = self.problems.iter().cloned().collect();
+        let mut notes: Vec<String> = self.problems.iter().chain(&self.proxy).cloned().collect();
+        let changes = self.next_by_name.iter().filter(|way| self.has_proxy && !self.proxy.contains(*way));
+        notes.extend(changes.map(|way| format!("in new pods, {way}")));
         // A cluster's proxy that never fitted takes nothing from the next pods that these have.
         let next_pods_are_worse = self.trouble.is_some_and(|kind| kind.is_fault() || self.has_proxy);
         if next_pods_are_worse && self.pods > 0 {

@@ -3,6 +3,7 @@
 mod load;
 mod look;
 mod options;
+mod redirect;
 mod require_version;
 mod sidecar;
 

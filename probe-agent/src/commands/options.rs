@@ -1,6 +1,6 @@
 //! The command line.
 
-use super::{load::Load, look::Look, require_version::RequireVersion, sidecar::Sidecar};
+use super::{load::Load, look::Look, redirect::Redirect, require_version::RequireVersion, sidecar::Sidecar};
 use crate::{run::Run, runtime::logging::Logging};
 
 /// The exit code of the agent's own failures. As with `docker run`, it can be told from the app's codes.
@@ -31,6 +31,9 @@ enum Command {
     /// Watch a pod for `kubectl lull advise`.
     #[command(hide = true)]
     Look(Look),
+    /// Redirect a pod's ports to the proxy.
+    #[command(hide = true)]
+    Redirect(Redirect),
 }
 
 impl Options {
@@ -41,6 +44,10 @@ impl Options {
             (Some(Command::RequireVersion(check)), _) => check.run(),
             (Some(Command::Load(load)), _) => load.run().await.map(|()| 0),
             (Some(Command::Look(look)), _) => look.run().await.map(|()| 0),
+            (Some(Command::Redirect(redirect)), _) => {
+                redirect.run();
+                Ok(0)
+            }
             (None, Some(sidecar)) => sidecar.run(self.logging).await.map(|()| 0),
             (None, None) => Err(anyhow::anyhow!("write lull-agent run -- COMMAND, or see --help")),
         };

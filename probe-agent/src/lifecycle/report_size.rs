@@ -166,6 +166,8 @@ mod tests {
                 cut: u32::MAX,
                 refused: u32::MAX,
                 unclear: u32::MAX,
+                closed_streams: u32::MAX,
+                cut_streams: u32::MAX,
                 still_connecting: true,
                 listened: day,
                 exit: day,

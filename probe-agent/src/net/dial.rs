@@ -2,7 +2,7 @@
 
 use super::{
     lookup::Lookup,
-    own_sockets::{Claim, OwnSockets},
+    own_sockets::{Call, Claim, OwnSockets},
 };
 use crate::runtime::blocking;
 use anyhow::Context;
@@ -72,7 +72,7 @@ impl Dialer {
         };
         // The socket is bound first, so that its port is claimed before the app can see the connection.
         socket.bind(SocketAddr::new(any, 0))?;
-        let claim = self.own.claim((socket.local_addr()?.port(), target.port()));
+        let claim = self.own.claim(Call { posing_as: None, app_port: target.port() }, socket.local_addr()?.port());
         let stream = socket.connect(target).await?;
         if target.ip() == self.pod_ip || target.ip().is_loopback() {
             self.own.count_open();

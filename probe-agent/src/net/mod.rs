@@ -13,6 +13,6 @@ pub use dial::{Dialer, Refused};
 pub use http::{Client, Request};
 pub use limit::{TimedOut, within};
 pub use listen::listen;
-pub use own_sockets::{Claim, OwnSockets};
+pub use own_sockets::{Call, Claim, OwnSockets};
 pub use socket_errors::{ErrorCounts, SocketErrors};
 pub use tls::{Pem, Trust};

@@ -3,6 +3,7 @@
 use crate::traffic::Socket;
 use std::{
     collections::HashMap,
+    net::{IpAddr, SocketAddr},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
@@ -12,59 +13,69 @@ use tokio::time::Instant;
 /// that is hung keeps it longer, and then it passes for work.
 const LINGER: Duration = Duration::from_secs(10);
 
-/// The agent's port of a connection, and the app's.
-type Ports = (u16, u16);
+/// What the app sees of a connection that the agent makes, but for its source port.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Call {
+    /// The client's address, if the connection seems to come from there and not from the pod.
+    pub posing_as: Option<IpAddr>,
+    pub app_port: u16,
+}
 
 #[derive(Clone, Default)]
 pub struct OwnSockets(Arc<Mutex<Ledger>>);
 
 #[derive(Default)]
 struct Ledger {
-    connections: HashMap<Ports, State>,
-    /// For each of the app's ports, how many connections are being made whose own port is not yet known.
-    dialing: HashMap<u16, usize>,
+    /// By the agent's own port too.
+    connections: HashMap<(Call, u16), Entry>,
+    /// How many connections are being made whose own port is not yet known.
+    dialing: HashMap<Call, usize>,
     opens: u64,
     /// How many connections were left when the old ones were last removed.
     len_after_pruning: usize,
 }
 
-enum State {
-    Open,
-    ClosedAt(Instant),
+#[derive(Default)]
+struct Entry {
+    closed_at: Option<Instant>,
+    /// The client whose bytes the connection carries unread.
+    tunnels: Option<SocketAddr>,
 }
 
 /// While this lives, its connection counts as the agent's own and open.
 #[must_use]
 pub struct Claim {
     own: OwnSockets,
-    ports: Ports,
+    key: (Call, u16),
 }
 
-/// While this lives, every local connection to its port counts as the agent's own.
+/// While this lives, every connection that looks like its call counts as the agent's own.
 #[must_use]
 pub struct Dialing {
     own: OwnSockets,
-    their_port: u16,
+    call: Call,
 }
 
 impl OwnSockets {
-    /// Whether this socket is the app's end of one of the agent's connections.
-    pub fn made(&self, socket: &Socket) -> bool {
-        let is_from_this_pod = socket.peer.ip() == socket.local.ip() || socket.peer.ip().is_loopback();
-        if !is_from_this_pod {
-            return false;
-        }
-        let app_port = socket.local.port();
+    /// Whether this socket is the app's end of one of the agent's connections. A tunnel is not: its socket is given the
+    /// client's address, and so is judged just as it would be without the proxy.
+    pub fn recognise(&self, socket: &mut Socket) -> bool {
+        let peer = socket.peer.ip();
+        let is_from_this_pod = peer == socket.local.ip() || peer.is_loopback();
+        let call = Call { posing_as: (!is_from_this_pod).then_some(peer), app_port: socket.local.port() };
         let ledger = self.ledger();
-        let is_claimed = ledger.connections.get(&(socket.peer.port(), app_port)).is_some_and(State::may_show);
-        is_claimed || ledger.dialing.get(&app_port).is_some_and(|&count| count > 0)
+        let Some(entry) = ledger.connections.get(&(call, socket.peer.port())).filter(|entry| entry.may_show()) else {
+            return ledger.dialing.contains_key(&call);
+        };
+        socket.peer = entry.tunnels.unwrap_or(socket.peer);
+        entry.tunnels.is_none()
     }
 
     /// The caller keeps the guard until it has its claim, because another thread can see a
     /// connection before `connect` has returned.
-    pub fn dialing(&self, their_port: u16) -> Dialing {
-        *self.ledger().dialing.entry(their_port).or_default() += 1;
-        Dialing { own: self.clone(), their_port }
+    pub fn dialing(&self, call: Call) -> Dialing {
+        *self.ledger().dialing.entry(call).or_default() += 1;
+        Dialing { own: self.clone(), call }
     }
 
     /// How many of the connections accepted in this pod the agent made or accepted itself.
@@ -76,15 +87,15 @@ impl OwnSockets {
         self.ledger().opens += 1;
     }
 
-    pub fn claim(&self, ports: Ports) -> Claim {
+    pub fn claim(&self, call: Call, source_port: u16) -> Claim {
         let mut ledger = self.ledger();
         // Pruning only when the table has doubled keeps its cost for each claim constant.
         if ledger.connections.len() > 2 * ledger.len_after_pruning {
-            ledger.connections.retain(|_, state| state.may_show());
+            ledger.connections.retain(|_, entry| entry.may_show());
             ledger.len_after_pruning = ledger.connections.len();
         }
-        ledger.connections.insert(ports, State::Open);
-        Claim { own: self.clone(), ports }
+        ledger.connections.insert((call, source_port), Entry::default());
+        Claim { own: self.clone(), key: (call, source_port) }
     }
 
     fn ledger(&self) -> MutexGuard<'_, Ledger> {
@@ -92,26 +103,42 @@ impl OwnSockets {
     }
 }
 
-impl State {
+impl Entry {
     /// Whether the kernel may still list the app's end of the connection.
     fn may_show(&self) -> bool {
-        match self {
-            Self::Open => true,
-            Self::ClosedAt(at) => at.elapsed() < LINGER,
-        }
+        self.closed_at.is_none_or(|at| at.elapsed() < LINGER)
+    }
+}
+
+impl Claim {
+    pub fn source_port(&self) -> u16 {
+        self.key.1
+    }
+
+    /// From now on the connection counts as this client's, and as one that the pod has just accepted.
+    pub fn cede_to(&self, client: SocketAddr) {
+        let mut ledger = self.own.ledger();
+        ledger.opens = ledger.opens.saturating_sub(1);
+        ledger.connections.entry(self.key).or_default().tunnels = Some(client);
+    }
+
+    /// Undoes `cede_to`, since what passes from now on is the proxy's doing.
+    pub fn take_back(&self) {
+        self.own.ledger().connections.entry(self.key).or_default().tunnels = None;
     }
 }
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        self.own.ledger().connections.insert(self.ports, State::ClosedAt(Instant::now()));
+        self.own.ledger().connections.entry(self.key).or_default().closed_at = Some(Instant::now());
     }
 }
 
 impl Drop for Dialing {
     fn drop(&mut self) {
-        if let Some(count) = self.own.ledger().dialing.get_mut(&self.their_port) {
-            *count -= 1;
+        let dialing = &mut self.own.ledger().dialing;
+        if let Some(others @ 1..) = dialing.remove(&self.call).map(|count| count - 1) {
+            dialing.insert(self.call, others);
         }
     }
 }
@@ -140,10 +167,27 @@ mod tests {
     #[test]
     fn a_connection_is_our_own_from_before_its_port_is_known() {
         let own = OwnSockets::default();
-        let dialing = own.dialing(80);
-        assert!(own.made(&to_port_80_from(1)));
-        assert!(!own.made(&to_port_80_from(2)));
+        let dialing = own.dialing(Call { posing_as: None, app_port: 80 });
+        assert!(own.recognise(&mut to_port_80_from(1)));
+        assert!(!own.recognise(&mut to_port_80_from(2)));
         drop(dialing);
-        assert!(!own.made(&to_port_80_from(1)));
+        assert!(!own.recognise(&mut to_port_80_from(1)));
+    }
+
+    #[test]
+    fn a_connection_that_poses_as_a_client_is_our_own_only_at_that_address() {
+        let own = OwnSockets::default();
+        let _claim = own.claim(Call { posing_as: Some([10, 0, 0, 2].into()), app_port: 80 }, 40_000);
+        assert_eq!([1, 2, 3].map(|host| own.recognise(&mut to_port_80_from(host))), [false, true, false]);
+    }
+
+    #[test]
+    fn a_tunnel_shows_as_its_clients_own_connection_until_after_its_close() {
+        let own = OwnSockets::default();
+        let client = SocketAddr::from(([10, 0, 0, 9], 1234));
+        own.claim(Call { posing_as: None, app_port: 80 }, 40_000).cede_to(client);
+        let mut socket = to_port_80_from(1);
+        assert!(!own.recognise(&mut socket));
+        assert_eq!(socket.peer, client);
     }
 }

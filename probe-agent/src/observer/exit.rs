@@ -8,6 +8,7 @@ use crate::{
     traffic::{Reading, Socket, classify::Class},
     verdict::{Aftermath, Resets, Sighting},
 };
+use lull_plan::Verdict;
 use std::time::Duration;
 use tokio::time::Instant;
 
@@ -62,7 +63,13 @@ impl Observer {
         let routine_calls = port_closed.map_or(0, |since| self.routine_calls_missed(since, now));
         let began = aftermath.began;
         let still_open = self.traffic.open_connections().map(|socket| self.traffic.ending_of(socket, began, now));
-        Some(Event::Judged { verdict: aftermath.end(still_open, routine_calls, now), port_closed })
+        let closed = self.proxy.as_ref().map(|proxy| proxy.closables.take_closed()).unwrap_or_default();
+        let verdict = Verdict {
+            closed_streams: closed.websockets.saturating_add(closed.event_streams),
+            cut_streams: closed.event_streams,
+            ..aftermath.end(still_open, routine_calls, now)
+        };
+        Some(Event::Judged { verdict, port_closed })
     }
 
     /// The app's own connections to other servers cause resets as they end, so an exit needs to hear every close.
@@ -85,7 +92,8 @@ impl Observer {
 
     pub(super) fn look_at_exit(&mut self, reading: Option<&Reading>) {
         let Some(asks_who_closed) = self.exit.as_ref().map(|exit| exit.aftermath.asks_who_closed()) else { return };
-        let closed_by_the_pod = asks_who_closed.then(|| self.sockets.closed_first(&self.filter).ok()).flatten();
+        let closed_by_the_pod =
+            asks_who_closed.then(|| self.sockets.closed_first(&self.filter, &self.own).ok()).flatten();
         let (resets, now) = (self.resets(), self.now());
         let Some(ExitWatch { aftermath, .. }) = &mut self.exit else { return };
         if let Some(reading) = reading {
@@ -97,7 +105,8 @@ impl Observer {
 
     /// Callers that the policy sets aside are refused too, and nothing is known of their periods.
     fn routine_calls_missed(&self, since: Time, now: Time) -> u32 {
-        let has_unwatched_callers = self.has_closed_another_port || !self.plan.callers.ignored.is_empty();
+        let has_unwatched_callers =
+            self.has_closed_another_port || self.traffic.has_other_callers() || !self.plan.callers.ignored.is_empty();
         let unwatched = now.saturating_sub(since).div_duration_f64(GAP_OF_UNWATCHED_CALLS) as u32;
         self.traffic.routine_calls_missed(since, now).saturating_add(if has_unwatched_callers { unwatched } else { 0 })
     }
@@ -111,6 +120,6 @@ impl Observer {
     }
 
     fn failed_at_the_proxy(&self) -> u64 {
-        self.proxy.as_ref().map_or(0, |proxy| proxy.ledger.counts().errors.failed_by_the_app())
+        self.proxy.as_ref().map_or(0, |proxy| proxy.ledger.failed_by_the_app())
     }
 }

@@ -3,6 +3,7 @@
 use super::ties::Ties;
 use crate::{
     kernel::{Connection, ListeningSocket, diag::Lister, ownership::Ownership, port_filter::PortFilter, proc},
+    net::OwnSockets,
     traffic::Socket,
 };
 use lull_plan::ClientConnection;
@@ -52,16 +53,16 @@ impl PodSockets {
         &mut self,
         filter: &PortFilter,
         break_ties: bool,
-        mut keep: impl FnMut(&Connection) -> bool,
+        mut keep: impl FnMut(&mut Connection) -> bool,
     ) -> Result<Vec<Socket>, ListingError> {
         let mut lister = self.take_lister()?;
         let mut open = Vec::new();
         let mut inodes = Vec::new();
-        lister.connections(filter, |connection| {
+        lister.connections(filter, |mut connection| {
             if open.len() == MOST_CONNECTIONS {
                 return Err(ListingError::TooManyConnections);
             }
-            if keep(&connection)
+            if keep(&mut connection)
                 && let Connection::Open { socket, inode } = connection
             {
                 open.push(socket);
@@ -86,10 +87,14 @@ impl PodSockets {
     }
 
     /// The connections on the filter's ports that the pod has closed before its peer did.
-    pub fn closed_first(&mut self, filter: &PortFilter) -> io::Result<BTreeSet<ClientConnection>> {
+    pub fn closed_first(&mut self, filter: &PortFilter, own: &OwnSockets) -> io::Result<BTreeSet<ClientConnection>> {
         let mut lister = self.take_lister()?;
         let mut closed = BTreeSet::new();
-        lister.closed_first(filter, |socket| _ = closed.insert(socket.into()))?;
+        lister.closed_first(filter, |mut socket| {
+            if !own.recognise(&mut socket) {
+                closed.insert(socket.into());
+            }
+        })?;
         self.lister = Some(lister);
         Ok(closed)
     }

@@ -18,8 +18,8 @@ use crate::{
     net::{Dialer, OwnSockets},
     proxy::Proxy,
     traffic::{
-        Accepts, Ambient, Input, Listener, Listing, Look, Output, ProxiedArrivals, ProxiedStream, Reading, Socket,
-        Traffic, Watch, classify::Class,
+        Accepts, Ambient, ClosableStreams, Input, Listener, Listing, Look, Output, ProxiedArrivals, ProxiedStream,
+        Reading, Socket, Traffic, Watch, classify::Class,
     },
 };
 use close_feed::CloseFeed;
@@ -217,7 +217,7 @@ impl Observer {
         };
         let Output { hand_over, reading, .. } = self.traffic.step(Input::Look(look), now);
         if let Some(subscriptions) = hand_over {
-            self.streams.hand_over(&subscriptions.into_iter().collect(), self.now());
+            self.streams.hand_over(&subscriptions.into_iter().collect());
         }
         if is_due {
             self.pace.record_look(watch, began, self.now(), cpu_time().saturating_sub(cpu_time_before));
@@ -283,9 +283,9 @@ impl Observer {
         self.origin.elapsed()
     }
 
-    /// The proxy calls the app at the address that callers know, and so never reaches a listener on loopback.
+    /// A proxy that has taken a port's name accepts its callers, but can't pass them on to a listener on loopback.
     fn can_be_reached(&self, socket: &ListeningSocket) -> bool {
-        let is_proxied = self.plan.proxy.iter().any(|proxied| proxied.app_port == socket.listener.port);
+        let is_proxied = self.plan.proxied_by_name().any(|proxied| proxied.app_port == socket.listener.port);
         !is_proxied || socket.address.is_unspecified() || socket.address == self.address
     }
 
@@ -298,6 +298,8 @@ impl Observer {
         if let Some(work) = &mut reading.snapshot.work {
             if let Some(proxy) = &self.proxy {
                 proxy.ledger.add_work_to(work, |asked_at| self.traffic.kind_of_request(asked_at));
+                work.streams =
+                    ClosableStreams { open: proxy.closables.open(), app_ends_some: self.streams.app_ends_some };
             }
             if work.in_flight.is_empty() {
                 // A subscription always has more on its way.
@@ -316,7 +318,7 @@ impl Observer {
     }
 
     fn collect_streams(&mut self) -> Option<Vec<ProxiedStream>> {
-        Some(self.streams.collect(self.proxy.as_ref()?.new_streams.take()))
+        Some(self.streams.collect(self.proxy.as_ref()?.new_streams.take(), self.now()))
     }
 
     fn record_batch(&mut self) {
@@ -350,8 +352,8 @@ impl Observer {
 
     fn note_close(&mut self, close: Close) {
         match close {
-            Close::Socket(socket) => {
-                let class = self.traffic.classifier().socket(&socket, |socket| self.own.made(socket));
+            Close::Socket(mut socket) => {
+                let class = self.traffic.classifier().socket(&mut socket, |socket| self.own.recognise(socket));
                 self.note_close_at_exit(socket, class);
                 if class.is_followed() {
                     self.tell(Input::Closed(socket));
@@ -411,12 +413,13 @@ impl Observer {
         let break_ties = self.traffic.watch() == Watch::Work;
         let open = self.sockets.connections(&self.filter, break_ties, |connection| {
             let (Connection::Open { socket, .. } | Connection::HalfOpen(socket)) = connection;
-            let class = self.traffic.classifier().socket(socket, |socket| self.own.made(socket));
+            let class = self.traffic.classifier().socket(socket, |socket| self.own.recognise(socket));
+            let socket = *socket;
             let is_to_the_proxy = class == Class::ToTheProxy;
             match connection {
-                Connection::Open { .. } if is_to_the_proxy && socket.queued => undelivered.push(*socket),
+                Connection::Open { .. } if is_to_the_proxy && socket.queued => undelivered.push(socket),
                 Connection::Open { .. } if class == Class::Own && self.proxy.is_some() => {
-                    self.traffic.step(Input::UpstreamSocket(*socket), self.origin.elapsed());
+                    self.traffic.step(Input::UpstreamSocket(socket), self.origin.elapsed());
                 }
                 Connection::HalfOpen(_) if is_stopping && (is_to_the_proxy || class.is_followed()) => {
                     let input = Input::HalfOpen { peer: socket.peer.ip(), port: socket.local.port() };

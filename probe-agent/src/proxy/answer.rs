@@ -1,9 +1,12 @@
 //! A response whose body is passing, in either version of HTTP.
 
-use super::{flow::Flow, ledger::InFlight, port::Port};
+use super::{
+    closable::{Closable, StreamKind},
+    flow::Flow,
+    ledger::InFlight,
+    port::Port,
+};
 use lull_framing::events::Events;
-use std::sync::Arc;
-use tokio::sync::Notify;
 
 /// What a response's head says of its body.
 #[derive(Default)]
@@ -25,6 +28,8 @@ pub struct Answer {
 pub struct EventStream {
     pub is_ending: bool,
     pub place: Events,
+    /// `None` for a stream that is not traffic.
+    closable: Option<Closable>,
 }
 
 impl Description {
@@ -38,7 +43,7 @@ impl Description {
 }
 
 impl Answer {
-    /// An event stream comes with the moment at which its `is_ending` is to be set.
+    /// An event stream comes with the moment at which to call `begin_to_end`.
     pub fn begin(
         in_flight: Option<InFlight>,
         description: &Description,
@@ -49,10 +54,14 @@ impl Answer {
             return (Self { in_flight, flow: None, events: None }, None);
         }
         // An event stream that is compressed can't be ended early and still be whole.
-        let dismissal = (description.is_event_stream && !description.is_compressed).then(Arc::<Notify>::default);
-        let events = dismissal.is_some().then(|| EventStream { is_ending: false, place: Events::default() });
-        let time_to_close = dismissal.clone().map(|dismissal| port.time_to_close(dismissal));
-        let flow = in_flight.map(|in_flight| Box::new(Flow::of_response(in_flight, port, dismissal)));
+        let can_be_closed = description.is_event_stream && !description.is_compressed;
+        let events = can_be_closed.then(|| EventStream {
+            is_ending: false,
+            place: Events::default(),
+            closable: in_flight.as_ref().map(|_| port.closables.add(StreamKind::Events)),
+        });
+        let time_to_close = can_be_closed.then(|| port.time_to_close());
+        let flow = in_flight.map(|in_flight| Box::new(Flow::new(in_flight, port, can_be_closed)));
         (Self { in_flight: None, flow, events }, time_to_close)
     }
 
@@ -71,6 +80,13 @@ impl Answer {
     pub fn app_ended(&self) {
         if let Some(flow) = &self.flow {
             flow.app_ended();
+        }
+    }
+
+    pub fn begin_to_end(&mut self) {
+        if let Some(events) = &mut self.events {
+            events.is_ending = true;
+            events.closable.iter().for_each(Closable::count_as_closed);
         }
     }
 

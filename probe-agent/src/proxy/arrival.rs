@@ -3,7 +3,7 @@
 use super::{connection::Connection, ledger::InFlight};
 use crate::traffic::{
     Shape,
-    classify::{self, Class, Proxied},
+    classify::{self, Class},
 };
 use lull_plan::ProxiedPort;
 
@@ -13,11 +13,17 @@ pub const FORWARDED_FOR: &[u8] = b"x-forwarded-for";
 pub struct Arrival {
     class: Class,
     shape: Shape,
+    /// Anyone can say so, and so this only keeps the request out of the verdict.
+    says_it_is_a_probe: bool,
 }
 
 impl Arrival {
     pub fn new() -> Self {
-        Self { class: Class::Client, shape: Shape { request: 0, answer: 0, is_scrape: false } }
+        Self {
+            class: Class::Client,
+            shape: Shape { request: 0, answer: 0, is_scrape: false },
+            says_it_is_a_probe: false,
+        }
     }
 
     pub fn note_target(&mut self, target: &[u8], port: &ProxiedPort) {
@@ -25,7 +31,7 @@ impl Arrival {
         let path = target.split(|&byte| byte == b'?').next().unwrap_or_default();
         self.shape.request += target.len() as u32;
         self.shape.is_scrape |= path.ends_with(b"/metrics");
-        self.class = classify::proxied(Proxied::Request { path: &String::from_utf8_lossy(path) }, port);
+        self.class = classify::proxied(&String::from_utf8_lossy(path), port);
     }
 
     pub fn note_field(&mut self, name: &[u8], value: &[u8]) {
@@ -33,18 +39,16 @@ impl Arrival {
         let accepts_metrics =
             name.eq_ignore_ascii_case(b"accept") && value.starts_with(b"application/openmetrics-text");
         self.shape.is_scrape |= accepts_metrics || name.eq_ignore_ascii_case(b"x-prometheus-scrape-timeout-seconds");
+        self.says_it_is_a_probe |= name.eq_ignore_ascii_case(b"user-agent") && value.starts_with(b"kube-probe/");
     }
 
     /// Returns `None` for a request that is not traffic.
     pub fn record(self, connection: &Connection) -> Option<InFlight> {
+        if self.class.is_traffic() && !self.says_it_is_a_probe {
+            connection.carries_requests.set(true);
+        }
         connection.visit.arrive(self.class, self.shape)
     }
-}
-
-/// Records the first bytes of a protocol that the proxy doesn't read.
-pub fn of_tunnel(connection: &Connection, size: usize) -> Option<InFlight> {
-    let shape = Shape { request: size as u32, answer: 0, is_scrape: false };
-    connection.visit.arrive(classify::proxied(Proxied::Tunnel, &connection.port.plan), shape)
 }
 
 /// One value of `X-Forwarded-For`, from the request's own and the caller's address.

@@ -15,7 +15,7 @@ use serde::{Serialize, Serializer};
 #[serde(rename_all = "camelCase")]
 pub struct Counts {
     pub connections: usize,
-    /// Requests, streams and tunnels.
+    /// Requests and their streams. A tunnel has none that the proxy could count.
     pub in_flight: usize,
     pub arrivals: u64,
     /// Connections past the limit.
@@ -31,8 +31,8 @@ impl Counts {
     pub fn register(&self, metrics: &mut Registry) {
         let Self { connections, in_flight, arrivals, refused, errors } = *self;
         metrics.register("connections", "Open connections of clients", ConstGauge::new(connections as u64));
-        metrics.register("in_flight", "Requests, streams and tunnels", ConstGauge::new(in_flight as u64));
-        metrics.register("arrivals", "Requests and tunnels, without listed paths", ConstCounter::new(arrivals));
+        metrics.register("in_flight", "Requests that are being answered", ConstGauge::new(in_flight as u64));
+        metrics.register("arrivals", "Requests, without listed paths", ConstCounter::new(arrivals));
         metrics.register("refused", "Connections past the limit", ConstCounter::new(refused));
 
         let by_kind = Family::<[(&str, &str); 1], Counter>::default();
@@ -44,11 +44,6 @@ impl Counts {
 }
 
 impl ErrorCounts {
-    /// The requests and streams that the app took and did not finish.
-    pub fn failed_by_the_app(self) -> u64 {
-        self.0[Fault::App as usize] + self.0[Fault::Stream as usize]
-    }
-
     fn labelled(self) -> impl Iterator<Item = (&'static str, u64)> {
         Fault::ALL.into_iter().map(move |fault| (fault.label(), self.0[fault as usize]))
     }

@@ -2,6 +2,7 @@
 
 use super::{
     accept::accept_forever,
+    closable::Closables,
     ledger::{Ledger, lock},
     port::Port,
     sockets::Sockets,
@@ -31,6 +32,7 @@ const LAST_ANSWERS_POLL: Duration = Duration::from_millis(20);
 pub struct Proxy {
     pub ledger: Ledger,
     pub new_streams: NewStreams,
+    pub closables: Closables,
     pub listen_ports: Vec<u16>,
     shedding: watch::Sender<Shedding>,
     shedding_since: Arc<Mutex<Option<Instant>>>,
@@ -61,6 +63,7 @@ impl Proxy {
         let proxy = Self {
             ledger: Ledger::new(origin),
             new_streams: NewStreams::default(),
+            closables: Closables::default(),
             listen_ports,
             shedding: watch::Sender::default(),
             shedding_since: Arc::default(),
@@ -89,7 +92,7 @@ impl Proxy {
     /// Waits a short while for the answers that are still on their way to clients.
     pub async fn finish(&self) {
         let limit = Instant::now() + LAST_ANSWERS;
-        while self.ledger.counts().in_flight > 0 && Instant::now() < limit {
+        while self.ledger.has_answers_to_pass() && Instant::now() < limit {
             sleep(LAST_ANSWERS_POLL).await;
         }
     }
@@ -106,6 +109,7 @@ impl Proxy {
                     plan,
                     ledger: self.ledger.clone(),
                     new_streams: self.new_streams.clone(),
+                    closables: self.closables.clone(),
                     shedding: self.shedding.clone(),
                     shedding_since: self.shedding_since.clone(),
                     dialer: dialer.clone(),

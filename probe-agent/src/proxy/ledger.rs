@@ -42,8 +42,10 @@ struct Totals {
     admitted: AtomicU64,
     connections: AtomicUsize,
     in_flight: AtomicUsize,
+    tunnels: AtomicUsize,
     arrivals: AtomicU64,
     refused: AtomicU64,
+    failed_requests: AtomicU64,
     errors: [AtomicU64; Fault::ALL.len()],
 }
 
@@ -69,7 +71,11 @@ pub struct Visit {
 #[must_use]
 pub struct Hold(Arc<Client>);
 
-/// A request or a tunnel that has arrived.
+/// A tunnel in which the app may have more to send. No drain waits for it.
+#[must_use]
+pub struct OpenTunnel(Arc<Totals>);
+
+/// A request that has arrived.
 #[must_use]
 pub struct InFlight {
     pub hold: Hold,
@@ -111,6 +117,15 @@ impl Ledger {
         self.shared.totals.errors[fault as usize].fetch_add(1, Relaxed);
     }
 
+    pub fn count_failed_request(&self) {
+        self.shared.totals.failed_requests.fetch_add(1, Relaxed);
+    }
+
+    /// The requests that the app has taken and not finished.
+    pub fn failed_by_the_app(&self) -> u64 {
+        self.shared.totals.failed_requests.load(Relaxed)
+    }
+
     /// Logs a failure and counts it.
     pub fn report(&self, failure: &Failure) {
         failure.log();
@@ -140,6 +155,11 @@ impl Ledger {
         }
     }
 
+    pub fn has_answers_to_pass(&self) -> bool {
+        let Totals { in_flight, tunnels, .. } = &*self.shared.totals;
+        in_flight.load(Relaxed) > 0 || tunnels.load(Relaxed) > 0
+    }
+
     pub fn counts(&self) -> Counts {
         let totals = &self.shared.totals;
         Counts {
@@ -152,13 +172,11 @@ impl Ledger {
     }
 
     fn record_arrival(&self, client: &Client, shape: Shape) -> Time {
-        self.shared.totals.arrivals.fetch_add(1, Relaxed);
         let mut queue = lock(&self.shared.queue);
         let now = self.origin.elapsed();
         queue.push_request(now, client.peer.ip(), client.app_port, shape);
         let is_batch = queue.has_just_filled_a_batch();
         drop(queue);
-        client.asked_at.store(now.as_millis() as u64, Relaxed);
         if is_batch {
             self.shared.batch_is_ready.notify_one();
         }
@@ -174,11 +192,25 @@ impl Visit {
     /// Records an arrival. One that is not traffic neither prolongs the wait nor holds a drain.
     pub fn arrive(&self, class: Class, shape: Shape) -> Option<InFlight> {
         if !class.is_traffic() {
+            self.note_other_call();
             return None;
         }
         let hold = self.hold();
+        self.client.totals.arrivals.fetch_add(1, Relaxed);
         let arrived = self.ledger.record_arrival(&self.client, shape);
+        self.client.asked_at.store(arrived.as_millis() as u64, Relaxed);
         Some(InFlight { hold, arrived, request: shape.request })
+    }
+
+    /// Notes a call that is no traffic. The rule must hear of it, since it may be one of the kubelet's probes, and since
+    /// its caller will be refused when the port has closed.
+    pub fn note_other_call(&self) {
+        self.ledger.record_arrival(&self.client, Shape::default());
+    }
+
+    pub fn open_tunnel(&self) -> OpenTunnel {
+        self.client.totals.tunnels.fetch_add(1, Relaxed);
+        OpenTunnel(self.client.totals.clone())
     }
 
     /// Makes a drain wait without recording an arrival, for a connection that may be about to send a request.
@@ -214,6 +246,12 @@ impl Drop for Visit {
     fn drop(&mut self) {
         lock(&self.ledger.shared.open).remove(&self.id);
         self.client.totals.connections.fetch_sub(1, Relaxed);
+    }
+}
+
+impl Drop for OpenTunnel {
+    fn drop(&mut self) {
+        self.0.tunnels.fetch_sub(1, Relaxed);
     }
 }
 

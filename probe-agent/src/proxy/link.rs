@@ -27,9 +27,24 @@ pub enum Next {
     Http2 {
         upgraded: Option<Option<InFlight>>,
     },
-    Tunnel(Option<InFlight>),
-    WebSocket(Option<InFlight>),
+    Tunnel {
+        content: Content,
+        /// It is false after an upgrade on one of the `ignorePaths`.
+        is_traffic: bool,
+    },
     Ended(Ending),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Content {
+    Opaque,
+    /// A stop closes it between two messages.
+    WebSocket,
+}
+
+impl Next {
+    /// A connection that the proxy can't read, or can't read any further.
+    pub const OPAQUE: Self = Self::Tunnel { content: Content::Opaque, is_traffic: true };
 }
 
 impl<'a> Link<'a> {

@@ -1,7 +1,6 @@
 //! Reads a new connection until its protocol is known.
 
 use super::{
-    arrival,
     connection::Ending,
     cue::Cue,
     failure::Failure,
@@ -65,7 +64,10 @@ async fn sniff(link: &mut Link<'_>) -> Result<Next, Failure> {
     let kind = match first {
         First::Client => kind_of_client(link, protocol).await?,
         First::App => Kind::Opaque,
-        First::Nobody => return Ok(Next::Ended(Ending::NothingSent)),
+        First::Nobody => {
+            link.connection.visit.note_other_call();
+            return Ok(Next::Ended(Ending::NothingSent));
+        }
     };
     if tracing::enabled!(tracing::Level::DEBUG) {
         Span::current().record("protocol", field::debug(kind));
@@ -74,7 +76,7 @@ async fn sniff(link: &mut Link<'_>) -> Result<Next, Failure> {
     Ok(match kind {
         Kind::Http1 => Next::Http1,
         Kind::Http2 => Next::Http2 { upgraded: None },
-        Kind::Opaque => Next::Tunnel(arrival::of_tunnel(link.connection, link.inward.unread().len())),
+        Kind::Opaque => Next::OPAQUE,
     })
 }
 

@@ -2,34 +2,35 @@
 
 use super::{
     budget::Allowance,
+    closable::Closables,
     ledger::{Ledger, lock},
+    origin::Origin,
     sockets::Sockets,
     streams::NewStreams,
     wire::Wire,
 };
-use crate::{lifecycle::Shedding, net::Dialer};
+use crate::{
+    lifecycle::Shedding,
+    net::{Call, Dialer},
+};
 use lull_plan::{ClientAddress, Protocol, ProxiedPort};
 use std::{
     cell::Cell,
     io,
-    net::SocketAddr,
     rc::Rc,
     sync::{Arc, Mutex},
     time::Duration,
 };
 use tokio::{
-    net::{TcpSocket, TcpStream},
-    sync::{Notify, watch},
-    time::{Instant, sleep, sleep_until},
+    sync::watch,
+    time::{Instant, sleep_until},
 };
-
-/// Subscriptions that are dismissed together end over this time.
-const DISMISSAL_SPREAD: Duration = Duration::from_millis(500);
 
 pub struct Port {
     pub plan: ProxiedPort,
     pub ledger: Ledger,
     pub new_streams: NewStreams,
+    pub closables: Closables,
     pub shedding: watch::Sender<Shedding>,
     pub shedding_since: Arc<Mutex<Option<Instant>>>,
     pub dialer: Dialer,
@@ -44,36 +45,23 @@ impl Port {
         if self.serves_bulk.get() { self.sockets.budget.allow_wide() } else { self.sockets.budget.allow() }
     }
 
-    /// Connects from and to the pod's own address, because over loopback a remote caller would pass for a local one.
-    pub async fn dial(&self, allowance: &Allowance) -> io::Result<Wire> {
+    pub async fn dial(&self, origin: Origin, allowance: &Allowance) -> io::Result<Wire> {
         let buffer = allowance.for_responses;
         let at_limit = || io::Error::new(io::ErrorKind::QuotaExceeded, "the proxy has all the sockets that it may");
         let mut lease = self.sockets.lease_for_app().ok_or_else(at_limit)?;
         let own = &self.dialer.own;
-        let _dialing = own.dialing(self.plan.app_port);
+        let call = Call { posing_as: origin.posing_as, app_port: self.plan.app_port };
+        let _dialing = own.dialing(call);
         let stream = match self.sockets.take_rested_port() {
             // This fails if something else has taken the port meanwhile, and then the kernel picks another.
-            Some(port) if let Ok(stream) = self.connect(Some(port), buffer).await => stream,
-            _ => self.connect(None, buffer).await?,
+            Some(port) if let Ok(stream) = origin.connect(&self.plan, Some(port), buffer).await => stream,
+            _ => origin.connect(&self.plan, None, buffer).await?,
         };
-        let source_port = stream.local_addr()?.port();
         own.count_open();
-        lease.to_app = Some((source_port, own.claim((source_port, self.plan.app_port))));
+        lease.to_app = Some(own.claim(call, stream.local_addr()?.port()));
         let app = Wire::new(stream, lease)?;
         app.limit_unsent(allowance.buffer)?;
         Ok(app)
-    }
-
-    async fn connect(&self, source_port: Option<u16>, buffer: usize) -> io::Result<TcpStream> {
-        let ip = self.dialer.pod_ip;
-        let socket = if ip.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
-        socket.set_reuseaddr(true)?;
-        // The app is no distance away, so a fixed size does, and Linux would let this grow to megabytes.
-        socket.set_recv_buffer_size(buffer as u32)?;
-        if let Some(port) = source_port {
-            socket.bind(SocketAddr::new(ip, port))?;
-        }
-        socket.connect(SocketAddr::new(ip, self.plan.app_port)).await
     }
 
     /// Whether what can't be followed as HTTP is refused. In a tunnel, a caller could give any address as its own.
@@ -98,9 +86,9 @@ impl Port {
         drop(self.shedding.subscribe().wait_for(wanted).await);
     }
 
-    /// Resolves when one stream should close: late in a drain, or soon after its `dismissal`. Each stream draws its
-    /// own moment, so that their clients don't all come back at once.
-    pub fn time_to_close(&self, dismissal: Arc<Notify>) -> impl Future<Output = ()> + use<> {
+    /// Resolves when one stream should close. Each stream draws its own moment of the lifecycle's window,
+    /// so that their clients don't all come back at once.
+    pub fn time_to_close(&self) -> impl Future<Output = ()> + use<> {
         let mut shedding = self.shedding.subscribe();
         let ledger = self.ledger.clone();
         let share_of_window = fastrand::f64();
@@ -111,7 +99,6 @@ impl Port {
                 let deadline = due.map_or_else(Instant::now, |due| ledger.instant(due));
                 tokio::select! {
                     () = sleep_until(deadline), if due.is_some() => return,
-                    () = dismissal.notified() => return sleep(DISMISSAL_SPREAD.mul_f64(share_of_window)).await,
                     changed = shedding.changed() => {
                         if changed.is_err() {
                             return;

@@ -9,7 +9,7 @@ use super::{
     port::Port,
     sockets::Lease,
     tail::keep_until_sent,
-    tunnel::{self, Content},
+    tunnel,
 };
 use std::{net::SocketAddr, rc::Rc, time::Duration};
 use tokio::net::TcpStream;
@@ -50,8 +50,7 @@ async fn relay(link: &mut Link<'_>) -> Result<Ending, Failure> {
         next = match next {
             Next::Http1 => Box::pin(http1::serve(link)).await?,
             Next::Http2 { upgraded } => Box::pin(http2::serve(link, upgraded)).await?,
-            Next::Tunnel(in_flight) => Box::pin(tunnel::run(link, in_flight, Content::Opaque)).await?,
-            Next::WebSocket(in_flight) => Box::pin(tunnel::run(link, in_flight, Content::WebSocket)).await?,
+            Next::Tunnel { content, is_traffic } => Box::pin(tunnel::run(link, content, is_traffic)).await?,
             Next::Ended(why) => return Ok(why),
         };
     }

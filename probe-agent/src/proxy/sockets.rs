@@ -37,8 +37,8 @@ pub struct Sockets {
 /// The right to have one socket open.
 pub struct Lease {
     sockets: Rc<Sockets>,
-    /// The source port of a connection to the app, and the claim that marks the connection as the agent's own.
-    pub to_app: Option<(u16, Claim)>,
+    /// Marks a connection to the app as the agent's own.
+    pub to_app: Option<Claim>,
 }
 
 impl Sockets {
@@ -78,8 +78,8 @@ impl Sockets {
 impl Drop for Lease {
     fn drop(&mut self) {
         self.sockets.leased.update(|leased| leased - 1);
-        if let Some((port, _)) = self.to_app {
-            self.sockets.resting.borrow_mut().push_back((port, Instant::now()));
+        if let Some(claim) = &self.to_app {
+            self.sockets.resting.borrow_mut().push_back((claim.source_port(), Instant::now()));
         }
     }
 }

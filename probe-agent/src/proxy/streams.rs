@@ -1,4 +1,4 @@
-//! The responses and tunnels that go on sending, as the proxy's thread shares them with the agent's loop.
+//! The responses that go on sending, as the proxy's thread shares them with the agent's loop.
 //!
 //! The loop keeps its own list of them. It locks the queue of new ones only for a swap, and a stream only to release it.
 
@@ -11,7 +11,6 @@ use std::{
         atomic::{AtomicU32, AtomicU64, Ordering::Relaxed},
     },
 };
-use tokio::sync::Notify;
 
 /// A stream that finds the queue this full is never listed, so a drain waits for it as for any response.
 const MOST_QUEUED: usize = 32 * 1024;
@@ -23,12 +22,12 @@ pub struct SharedStream {
     /// The stream as it was when it was listed.
     listed: traffic::Stream,
     pub peer: SocketAddr,
+    /// It is an event stream, which the proxy can end between two events.
+    pub can_be_closed: bool,
     parts: AtomicU32,
     bytes: AtomicU64,
     end: OnceLock<StreamEnd>,
     hold: Mutex<Option<Hold>>,
-    /// `None` if the proxy has no polite way to end the stream.
-    dismissal: Option<Arc<Notify>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,15 +53,15 @@ impl NewStreams {
 }
 
 impl SharedStream {
-    pub(super) fn new(listed: traffic::Stream, hold: Hold, dismissal: Option<Arc<Notify>>) -> Self {
+    pub(super) fn new(listed: traffic::Stream, hold: Hold, can_be_closed: bool) -> Self {
         Self {
             peer: hold.client().peer,
+            can_be_closed,
             parts: listed.parts.into(),
             bytes: listed.bytes.into(),
             listed,
             end: OnceLock::new(),
             hold: Mutex::new(Some(hold)),
-            dismissal,
         }
     }
 
@@ -82,13 +81,6 @@ impl SharedStream {
 
     pub fn progress(&self) -> traffic::Stream {
         traffic::Stream { parts: self.parts.load(Relaxed), bytes: self.bytes.load(Relaxed), ..self.listed }
-    }
-
-    /// Asks the proxy to end the stream politely, and returns whether it has a way to.
-    pub fn dismiss(&self) -> bool {
-        let Some(dismissal) = &self.dismissal else { return false };
-        dismissal.notify_one();
-        true
     }
 
     /// The stream no longer counts as in flight.

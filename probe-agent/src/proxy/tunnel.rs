@@ -1,41 +1,35 @@
 //! Passes bytes both ways untouched: TLS, other TCP, what follows an upgrade, and HTTP that can't be followed.
+//!
+//! The proxy can't tell a tunnel's requests, so the lull rule judges it from the app's socket, as it does without the proxy.
 
 use super::{
-    connection::Ending,
+    closable::{Closable, StreamKind},
+    connection::{Connection, Ending},
     cue::Cue,
     failure::Failure,
-    flow::Flow,
     lane::{Broken, Follower, Moved},
-    ledger::InFlight,
-    link::{Link, Next},
+    link::{Content, Link, Next},
+    wire::Wire,
 };
+use crate::net::Claim;
 use lull_framing::{
     Passage,
     websocket::{CLOSE, Frames},
 };
 use std::{
     future::poll_fn,
-    sync::Arc,
     task::{Context, Poll, ready},
     time::Duration,
 };
-use tokio::{sync::Notify, time::timeout};
+use tokio::time::timeout;
 
 /// Once the app has ended its side, a client that is silent for this long is let go, as Linux would.
 const HALF_CLOSED: Duration = Duration::from_secs(60);
 /// The client has this long to answer our Close, and the app to hear that answer.
 const CLOSING_HANDSHAKE: Duration = Duration::from_secs(1);
 
-#[derive(Clone, Copy, Debug)]
-pub enum Content {
-    Opaque,
-    /// A stop closes it between two messages.
-    WebSocket,
-}
-
 struct Tunnel<'a, 'b> {
     link: &'a mut Link<'b>,
-    flow: Option<Flow>,
     websocket: Option<WebSocket>,
     client_has_ended: bool,
 }
@@ -46,22 +40,26 @@ struct WebSocket {
     frames: Frames,
     time_to_close: Cue,
     is_closed: bool,
+    /// `None` for a WebSocket that is not traffic.
+    closable: Option<Closable>,
 }
 
-/// Passes everything, and tells how much that was.
-struct Counter<F>(F);
+struct PassEverything;
 
-pub async fn run(link: &mut Link<'_>, in_flight: Option<InFlight>, content: Content) -> Result<Next, Failure> {
+pub async fn run(link: &mut Link<'_>, content: Content, is_traffic: bool) -> Result<Next, Failure> {
     link.dial().await?;
-    let port = &link.connection.port;
-    let dismissal = matches!(content, Content::WebSocket).then(Arc::<Notify>::default);
-    let websocket = dismissal.clone().map(|dismissal| WebSocket {
+    let Connection { port, visit, carries_requests, .. } = link.connection;
+    carries_requests.set(false);
+    if let Some(claim) = link.app().and_then(Wire::claim).filter(|_| is_traffic) {
+        claim.cede_to(visit.peer());
+    }
+    let websocket = matches!(content, Content::WebSocket).then(|| WebSocket {
         frames: Frames::default(),
-        time_to_close: Cue::new(port.time_to_close(dismissal)),
+        time_to_close: Cue::new(port.time_to_close()),
         is_closed: false,
+        closable: is_traffic.then(|| port.closables.add(StreamKind::WebSocket)),
     });
-    let flow = in_flight.map(|in_flight| Flow::of_tunnel(in_flight, port, dismissal));
-    let passed = Tunnel { link, flow, websocket, client_has_ended: false }.pass_both_ways().await;
+    let passed = Tunnel { link, websocket, client_has_ended: false }.pass_both_ways().await;
     // A reset on one side is a reset on the other, so that neither takes a part for the whole.
     if passed.is_err() {
         link.abort_app();
@@ -71,15 +69,17 @@ pub async fn run(link: &mut Link<'_>, in_flight: Option<InFlight>, content: Cont
 
 impl Tunnel<'_, '_> {
     async fn pass_both_ways(&mut self) -> Result<(), Failure> {
+        let open = self.link.connection.visit.open_tunnel();
         let is_closed = |tunnel: &Self| tunnel.websocket.as_ref().is_some_and(|websocket| websocket.is_closed);
         poll_fn(|cx| self.poll_until(cx, |tunnel| is_closed(tunnel) && tunnel.link.outward.is_flushed())).await?;
         if is_closed(self) {
             drop(timeout(CLOSING_HANDSHAKE, poll_fn(|cx| self.poll_until(cx, |_| false))).await);
         }
         self.link.connection.client.end_writing();
+        drop(open);
 
-        // The app has ended its side, so a drain need not wait for what the client still sends.
-        self.flow = None;
+        // The app has ended its side, so there is nothing left for a stop to close.
+        self.websocket = None;
         while !self.client_has_ended {
             match timeout(HALF_CLOSED, poll_fn(|cx| self.poll_inward(cx))).await {
                 Ok(Ok(())) => {}
@@ -107,12 +107,10 @@ impl Tunnel<'_, '_> {
     }
 
     fn poll_inward(&mut self, cx: &mut Context) -> Poll<Result<(), Failure>> {
-        let mut counter = Counter(|bytes| self.flow.iter_mut().for_each(|flow| flow.client_sent(bytes)));
-        match ready!(self.link.poll_inward(cx, &mut counter)) {
+        match ready!(self.link.poll_inward(cx, &mut PassEverything)) {
             Ok(Moved::Some) => {}
             Ok(Moved::ToTheEnd) => {
                 self.client_has_ended = true;
-                self.link.connection.visit.leave();
                 self.link.end_writing_to_app();
             }
             Err(broken @ Broken::Reading(_)) => return Poll::Ready(Err(broken.inward())),
@@ -126,55 +124,37 @@ impl Tunnel<'_, '_> {
     }
 
     fn poll_outward(&mut self, cx: &mut Context) -> Poll<Result<Moved, Broken>> {
-        let mut counter = Counter(|bytes| self.flow.iter_mut().for_each(|flow| flow.app_sent(bytes)));
-        let moved = match &mut self.websocket {
-            None => ready!(self.link.poll_outward(cx, &mut counter))?,
-            Some(websocket) => {
-                if websocket.time_to_close.has_just_come(cx) {
-                    self.link.outward.look_again();
-                }
-                ready!(self.link.poll_outward(cx, &mut (&mut *websocket, counter)))?
-            }
-        };
-        if let Some(flow) = &self.flow
-            && moved == Moved::ToTheEnd
-            && !self.websocket.as_ref().is_some_and(|websocket| websocket.is_closed)
-        {
-            flow.app_ended();
+        let Some(websocket) = &mut self.websocket else { return self.link.poll_outward(cx, &mut PassEverything) };
+        if websocket.time_to_close.has_just_come(cx) {
+            // The client's reply to our Close must not pass for traffic that has come back.
+            self.link.app().and_then(Wire::claim).into_iter().for_each(Claim::take_back);
+            websocket.closable.iter().for_each(Closable::count_as_closed);
+            self.link.outward.look_again();
         }
-        Poll::Ready(Ok(moved))
+        self.link.poll_outward(cx, websocket)
     }
 }
 
-impl<F: FnMut(usize)> Follower for Counter<F> {
+impl Follower for PassEverything {
     fn follow(&mut self, passage: &mut Passage) {
-        self.passed_plain(passage.rest().len());
         passage.pass_the_rest();
     }
 
     fn plain_ahead(&self) -> u64 {
         u64::MAX
     }
-
-    fn passed_plain(&mut self, count: usize) {
-        if count > 0 {
-            self.0(count);
-        }
-    }
 }
 
-impl<F: FnMut(usize)> Follower for (&mut WebSocket, Counter<F>) {
+impl Follower for WebSocket {
     fn follow(&mut self, passage: &mut Passage) {
-        let (websocket, counter) = self;
-        counter.passed_plain(passage.rest().len());
         // When it is closing, only the rest of the current message is passed on.
-        while !(websocket.time_to_close.has_come() && websocket.frames.is_between_messages()) {
+        while !(self.time_to_close.has_come() && self.frames.is_between_messages()) {
             if passage.rest().is_empty() {
                 return;
             }
-            passage.pass(websocket.frames.follow(passage.rest()));
+            passage.pass(self.frames.follow(passage.rest()));
         }
-        let needs_close = !std::mem::replace(&mut websocket.is_closed, true) && !websocket.frames.closed;
+        let needs_close = !std::mem::replace(&mut self.is_closed, true) && !self.frames.closed;
         if needs_close {
             tracing::debug!("shed with a WebSocket Close");
         }

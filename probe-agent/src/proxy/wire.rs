@@ -5,6 +5,7 @@ use super::{
     pipes::Pipe,
     sockets::Lease,
 };
+use crate::net::Claim;
 use socket2::{SockRef, TcpKeepalive};
 use std::{
     cell::Cell,
@@ -34,7 +35,7 @@ pub struct Wire {
     /// The socket's receive buffer has been made the smallest.
     is_pinched: Cell<bool>,
     has_ended_writing: Cell<bool>,
-    _lease: Lease,
+    lease: Lease,
 }
 
 impl Wire {
@@ -45,8 +46,13 @@ impl Wire {
             unsent_limit: Cell::new(usize::MAX),
             is_pinched: Cell::new(false),
             has_ended_writing: Cell::new(false),
-            _lease: lease,
+            lease,
         })
+    }
+
+    /// `None` for a wire to a client.
+    pub fn claim(&self) -> Option<&Claim> {
+        self.lease.to_app.as_ref()
     }
 
     pub fn keep_alive(&self) -> io::Result<()> {

@@ -29,9 +29,9 @@ pub use input::{
 };
 pub use output::{
     details::{Awaited, Holder, TrafficDetails},
-    snapshot::{Arrivals, RequestKind, Snapshot, Work},
+    snapshot::{Arrivals, ClosableStreams, RequestKind, Snapshot, Work},
 };
 pub use rule::{
     Accepts, Datagrams, Ending, Input, Listing, Look, Output, ProxiedStream, Reading, Traffic, TrafficCounts,
 };
-pub use work::subscriptions::{EndedBy, Stream};
+pub use work::subscriptions::{EndedBy, OLD_STREAM_AGE_IN_TIMEOUTS, Stream};

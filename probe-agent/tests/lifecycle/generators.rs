@@ -230,6 +230,7 @@ fn any_shutdown() -> impl Strategy<Value = Shutdown> {
             min_wait,
             max_wait: min_wait + more,
             timeout,
+            close_streams: Duration::ZERO,
             finish,
         });
     (limits, times(&[0, 30]), times(&[0, 5]), any::<[bool; 8]>()).prop_map(

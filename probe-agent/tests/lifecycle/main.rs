@@ -1,6 +1,7 @@
 //! The lifecycle, on a clock of the test's own.
 #![cfg(test)]
 
+mod closing_streams;
 mod generators;
 mod history;
 mod holds;

@@ -75,7 +75,7 @@ impl Proxied {
         serde_json::from_str(response.split_once("\r\n\r\n").unwrap().1).unwrap()
     }
 
-    /// Waits until the proxy has this many requests, streams and tunnels.
+    /// Waits until the proxy has this many requests and streams.
     pub fn in_flight(&self, count: usize) {
         self.pod.wait_for("/metrics", &format!("lull_agent_proxy_in_flight {count}\n"));
     }

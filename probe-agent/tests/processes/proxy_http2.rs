@@ -275,7 +275,10 @@ async fn the_callers_address_joins_those_that_the_request_has_in_every_stream() 
 
 #[tokio::test(flavor = "multi_thread")]
 async fn an_event_stream_ends_cleanly_and_is_cancelled_at_the_app() {
-    let proxied = Proxied::with(|plan| plan.shutdown.limits.timeout = Duration::from_secs(6));
+    let proxied = Proxied::with(|plan| {
+        plan.shutdown.limits.timeout = Duration::from_secs(6);
+        plan.shutdown.limits.close_streams = Duration::from_secs(3);
+    });
     let (mut client, mut calls) = connect(&proxied).await;
     let (response, _) = client.send_request(post(), true).unwrap();
     let head = Response::builder().header("content-type", "text/event-stream").body(()).unwrap();

@@ -1,7 +1,11 @@
 //! What a stop does to connections through the proxy.
 
-use crate::proxied::{End, GET, OK, Proxied};
+use crate::{
+    pod::until,
+    proxied::{End, GET, OK, Proxied},
+};
 use lull_plan::{Plan, WaitEnd};
+use rustix::process::Signal;
 use std::time::{Duration, Instant};
 
 const LONG: Duration = Duration::from_secs(600);
@@ -97,34 +101,94 @@ fn listed_paths_and_bare_connects_are_not_traffic() {
     proxied.pod.wait_for("/metrics", "lull_agent_proxy_arrivals_total 1\n");
 }
 
+/// A connection that the proxy can't read, on which the app has answered a request.
+fn tunnel(proxied: &Proxied) -> (End, End) {
+    let (client, app) = proxied.connect();
+    client.pass(b"\x16\x03 a request", &app);
+    // The kernel can't tell the order of two events within one of its ticks.
+    std::thread::sleep(Duration::from_millis(30));
+    app.pass(b"its answer", &client);
+    (client, app)
+}
+
+fn event_stream(proxied: &Proxied, first: &str) -> (End, End) {
+    let (client, app) = proxied.connect();
+    client.pass(GET, &app);
+    let head =
+        "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream; charset=utf-8\r\nTransfer-Encoding: chunked\r\n\r\n";
+    app.pass(format!("{head}{first}"), &client);
+    (client, app)
+}
+
+fn with_timeout(seconds: u64) -> Proxied {
+    Proxied::with(|plan| {
+        plan.shutdown.limits.timeout = Duration::from_secs(seconds);
+        plan.shutdown.limits.close_streams = LONG;
+    })
+}
+
 #[test]
-fn a_tunnel_holds_the_pod_until_it_closes_or_is_named_at_the_limit() {
-    let proxied = Proxied::with(|plan| plan.shutdown.limits.timeout = Duration::from_secs(2));
-    let [(kept, _app), closed] = [(); 2].map(|()| {
-        let (client, app) = proxied.connect();
-        client.pass(b"\x16\x03", &app);
-        (client, app)
-    });
-    proxied.in_flight(2);
-    drop(closed);
+fn an_idle_tunnel_does_not_hold_the_pod() {
+    let proxied = Proxied::new();
+    let _pool = [(); 3].map(|()| tunnel(&proxied));
+    assert!(proxied.stop().succeeds() && proxied.pod.report().cut_off.is_empty());
+}
+
+#[test]
+fn the_agent_stays_for_what_the_app_sends_through_a_tunnel_as_it_exits() {
+    let proxied = Proxied::new();
+    let (client, app) = tunnel(&proxied);
     assert!(proxied.stop().succeeds());
-    let name = format!("{} to :{}", kept.0.local_addr().unwrap(), proxied.app.local_addr().unwrap().port());
+    proxied.pod.agent.signal(Signal::TERM);
+    std::thread::sleep(Duration::from_millis(700));
+    app.send("goodbye");
+    drop(app);
+    assert_eq!(client.rest(), "goodbye");
+}
+
+#[test]
+fn a_call_to_a_listed_path_or_a_probe_that_the_apps_exit_cuts_is_no_lost_request() {
+    assert_eq!(lost_by_an_exit_during("GET /health HTTP/1.1\r\n\r\n"), 0);
+    assert_eq!(lost_by_an_exit_during("GET / HTTP/1.1\r\nUser-Agent: kube-probe/1.34\r\n\r\n"), 0);
+    assert_eq!(lost_by_an_exit_during("GET / HTTP/1.1\r\nUser-Agent: curl\r\n\r\n"), 1);
+}
+
+fn lost_by_an_exit_during(request: &str) -> u32 {
+    let mut proxied = Proxied::with(|plan| {
+        plan.proxy[0].ignore_paths = vec!["/health".into()];
+        plan.shutdown.limits.timeout = Duration::from_secs(1);
+    });
+    let (client, app) = proxied.connect();
+    client.pass(request, &app);
+    assert!(proxied.stop().succeeds());
+    drop(app);
+    proxied.pod.wait_for("/metrics", "lull_agent_proxy_errors_total{kind=\"app\"} 1\n");
+    proxied.pod.agent.signal(Signal::TERM);
+    until(|| (!proxied.pod.agent.is_running()).then_some(()));
+    proxied.pod.report().verdict.unwrap().cut
+}
+
+#[test]
+fn a_tunnel_that_awaits_an_answer_holds_the_pod_and_is_named_by_its_client_at_the_limit() {
+    let proxied = with_timeout(2);
+    let (client, app) = proxied.connect();
+    client.pass(b"\x16\x03 a request", &app);
+    assert!(proxied.stop().succeeds());
+    let name = format!("{} to :{}", client.0.local_addr().unwrap(), proxied.app.local_addr().unwrap().port());
     assert_eq!(proxied.pod.report().cut_off.words(), [name]);
 }
 
 #[test]
-fn websockets_run_on_and_then_close_between_messages_each_at_its_own_time() {
-    let proxied = Proxied::with(|plan| plan.shutdown.limits.timeout = Duration::from_secs(9));
+fn idle_websockets_close_between_messages_each_at_its_own_time() {
+    let proxied = with_timeout(600);
     let (slow, slow_app) = upgraded(&proxied);
-    let sockets: Vec<_> = (0..20).map(|_| upgraded(&proxied)).collect();
     slow_app.pass(b"\x81\x04ha", &slow);
+    let sockets: Vec<_> = (0..200).map(|_| upgraded(&proxied)).collect();
     let began = Instant::now();
     let hook = proxied.stop();
-    let stopping = Instant::now();
 
     let closing = sockets.into_iter().map(|(client, app)| {
         std::thread::spawn(move || {
-            app.pass(b"\x81\x02hi", &client);
             client.expect(b"\x88\x02\x03\xe9");
             let closed = began.elapsed();
             client.pass(b"\x88\x82\0\0\0\0\x03\xe9", &app);
@@ -136,9 +200,9 @@ fn websockets_run_on_and_then_close_between_messages_each_at_its_own_time() {
     });
     let mut times: Vec<Duration> = closing.collect::<Vec<_>>().into_iter().map(|it| it.join().unwrap()).collect();
     times.sort();
-    assert!(times[0] > Duration::from_secs(4) && times[19] - times[0] > Duration::from_millis(500), "{times:?}");
+    assert!(times[199] - times[0] > Duration::from_secs(1), "{times:?}");
 
-    std::thread::sleep(Duration::from_millis(8200).saturating_sub(stopping.elapsed()));
+    std::thread::sleep(Duration::from_millis(300));
     slow_app.send(b"lf\x81\x04more");
     slow.expect(b"lf\x88\x02\x03\xe9");
     drop(slow_app);
@@ -146,25 +210,35 @@ fn websockets_run_on_and_then_close_between_messages_each_at_its_own_time() {
 }
 
 #[test]
-fn an_event_stream_ends_cleanly_after_a_whole_event() {
-    let proxied = Proxied::with(|plan| plan.shutdown.limits.timeout = Duration::from_secs(6));
-    let [(between, _app), (within, app)] = ["9\r\ndata: a\n\n\r\n", "9\r\ndata: a\r\n\r\n"].map(|first| {
-        let (client, app) = proxied.connect();
-        client.pass(GET, &app);
-        let head =
-            "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream; charset=utf-8\r\nTransfer-Encoding: chunked\r\n\r\n";
-        app.pass(format!("{head}{first}"), &client);
-        (client, app)
-    });
+fn event_streams_that_end_just_within_the_timeout_are_not_cut() {
+    let proxied = with_timeout(6);
+    let streams = [(); 10].map(|()| event_stream(&proxied, "9\r\ndata: a\n\n\r\n"));
     let hook = proxied.stop();
-    let stopping = Instant::now();
-    assert!(between.is_quiet_for(A_WHILE));
-    between.expect("0\r\n\r\n");
+    std::thread::sleep(Duration::from_millis(4500));
+    for (client, app) in streams {
+        app.pass("9\r\ndata: z\n\n\r\n0\r\n\r\n", &client);
+    }
+    assert!(hook.succeeds() && proxied.pod.report().cut_off.is_empty());
+}
 
-    std::thread::sleep(Duration::from_millis(5200).saturating_sub(stopping.elapsed()));
+#[test]
+fn an_event_stream_that_outlasts_the_timeout_ends_after_a_whole_event_and_is_in_the_verdict() {
+    let mut proxied = with_timeout(3);
+    let (between, _app) = event_stream(&proxied, "9\r\ndata: a\n\n\r\n");
+    let (within, app) = event_stream(&proxied, "9\r\ndata: a\r\n\r\n");
+    let began = Instant::now();
+    let hook = proxied.stop();
+    between.expect("0\r\n\r\n");
+    assert!(began.elapsed() >= Duration::from_secs(3));
+
+    std::thread::sleep(Duration::from_millis(300));
     app.send("8\r\n\ndata: b\r\n");
     within.expect("1\r\n\n\r\n0\r\n\r\n");
-    assert!(hook.succeeds() && proxied.pod.report().cut_off.is_empty());
+    assert!(hook.succeeds());
+    proxied.pod.agent.signal(Signal::TERM);
+    until(|| (!proxied.pod.agent.is_running()).then_some(()));
+    let verdict = proxied.pod.report().verdict.unwrap();
+    assert_eq!((verdict.closed_streams, verdict.cut_streams), (2, 2));
 }
 
 #[test]

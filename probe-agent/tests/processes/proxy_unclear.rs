@@ -26,7 +26,7 @@ fn an_unclear_request_reaches_the_app_as_it_is_and_nothing_after_it_is_read_or_c
         client.pass(request, &app);
         (client, app)
     });
-    proxied.in_flight(tunnels.len());
+    proxied.pod.wait_for("/metrics", &format!("lull_agent_proxy_errors_total{{kind=\"request\"}} {}\n", tunnels.len()));
     let _hook = proxied.stop();
     for (client, app) in tunnels {
         app.pass(OK.repeat(2), &client);

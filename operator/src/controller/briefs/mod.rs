@@ -159,7 +159,7 @@ impl<'a> Briefs<'a> {
             let alone = Succession { cannot_surge: workload.succession.cannot_surge, ..Succession::default() };
             let situation = Situation {
                 succession: if pod.deletion.is_some() { alone } else { workload.succession },
-                template_labels: &workload.template_labels,
+                template_labels: &workload.backend.labels,
                 has_exclusive: pod.exclusives.any(|claim| claims.get(namespace, claim).is_some()),
             };
             situation.successor_waits().then(|| situation.judge(memberships.alternatives_to(name)))?

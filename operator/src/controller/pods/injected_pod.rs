@@ -6,8 +6,8 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
     jiff::Timestamp,
 };
-use kube::Resource;
-use lull_admission::irreplaceable::ExclusiveFields;
+use kube::{Resource, ResourceExt};
+use lull_admission::{irreplaceable::ExclusiveFields, proxied::ProxiedPorts};
 use lull_plan::{
     Plan, Report,
     names::{AGENT_CONTAINER, PLAN_VARIABLE},
@@ -72,6 +72,12 @@ impl InjectedPod {
 
     pub fn plan(&self) -> Option<Plan> {
         Plan::decode(self.agent_variable(PLAN_VARIABLE)?).ok()
+    }
+
+    /// `None` if it has no proxy, and was to have none.
+    pub fn proxied_ports(&self) -> Option<ProxiedPorts> {
+        let ports = ProxiedPorts::of_pod(self.annotations(), &self.status.init_container_statuses);
+        (ports != ProxiedPorts::default()).then_some(ports)
     }
 
     pub fn app(&self) -> Option<&ContainerStatus> {

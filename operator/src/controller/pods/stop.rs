@@ -2,13 +2,14 @@
 
 use crate::api::Outcome;
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::ObjectMeta, jiff::Timestamp};
-use lull_admission::{standing::Marks, workload::WorkloadId};
+use lull_admission::{proxied::ProxiedPorts, standing::Marks, workload::WorkloadId};
 use lull_crds::StopRecord;
 use lull_events::{Notice, Reason};
 use lull_plan::Report;
 
-/// The schema's limit, in characters.
+/// The schema's limits.
 const LONGEST_DETAIL: usize = 1024;
+const MOST_NAMES: usize = 8;
 
 /// Something to tell of a pod, unless another leader has.
 pub struct News {
@@ -45,6 +46,8 @@ pub struct Stop {
     pub workload: WorkloadId,
     /// The name of the policy that the pod was injected from.
     pub policy: Option<String>,
+    /// The port names that its proxy had taken.
+    proxied_names: Vec<String>,
     /// It has been handed to its policy's status and to its workload's record.
     pub is_recorded: bool,
 }
@@ -66,7 +69,9 @@ impl Stop {
     pub fn new(pod: &ObjectMeta, workload: WorkloadId, news: News) -> Self {
         let policy = Marks::of(pod).injected_from().map(str::to_owned);
         let [name, uid] = [&pod.name, &pod.uid].map(|field| field.clone().unwrap_or_default());
-        Self { news, pod: name, uid, workload, policy, is_recorded: false }
+        let proxied = pod.annotations.as_ref().map(|all| ProxiedPorts::of_pod(all, &[])).unwrap_or_default();
+        let proxied_names = proxied.by_name.into_iter().map(|port| port.name).take(MOST_NAMES).collect();
+        Self { news, pod: name, uid, workload, policy, proxied_names, is_recorded: false }
     }
 
     /// `None` for news that only adds to a stop's own.
@@ -83,6 +88,8 @@ impl Stop {
             // A grace period that someone cut short shows nothing of the app.
             killed: *app_was_killed && !report.short_grace,
             last_pod: *was_last_pod,
+            policy: self.policy.clone(),
+            proxied_names: self.proxied_names.clone(),
             ..lull_history::record_of(report)
         };
         // The agent saw the end of an app that ran out of memory or was never held, but no stop's.

@@ -2,6 +2,7 @@
 
 use super::{
     fits,
+    misrouted::Misrouted,
     policy_status::{self, Usage},
 };
 use crate::{
@@ -40,6 +41,7 @@ pub struct Census<'a> {
     pub workloads: &'a [Arc<Workload>],
     /// Each with the name of its policy.
     pub troubled: &'a [(&'a Workload, &'a str, &'a Trouble)],
+    pub misrouted: &'a [Misrouted<'a>],
     pub injected: &'a Items<Marks>,
     pub uninjected: &'a Items<UninjectedPod>,
     /// The drains that policies' statuses have yet to show.
@@ -97,6 +99,13 @@ impl<'a> Census<'a> {
             results.unfit.push((workload.id.clone(), trouble.kind));
             if let Some(notice) = fits::trouble_notice(policy, trouble) {
                 results.notices.push((workload.reference(), notice));
+            }
+        }
+        for misrouted @ Misrouted { workload, policy, fault } in self.misrouted {
+            results.notices.extend(misrouted.notice().map(|notice| (workload.reference(), notice)));
+            if let Some(policy) = policy {
+                let home = self.home(&workload.id.namespace, policy);
+                usages.entry((home, policy)).or_default().misrouted.push((fault, workload.id.title_from(home)));
             }
         }
     }

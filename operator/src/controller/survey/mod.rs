@@ -2,6 +2,7 @@
 
 mod census;
 mod fits;
+mod misrouted;
 mod policy_status;
 
 use super::{
@@ -10,16 +11,17 @@ use super::{
 };
 use crate::{
     api::mirror::Mirror,
-    catalog::{CLUSTER, Catalog, Policies},
+    catalog::{CLUSTER, Catalog, Policies, needs_of_next_pod},
     metrics::METRICS,
 };
 use census::{Census, PolicyKey, UninjectedPod};
-use fits::Fits;
+use fits::{Fits, NextPod};
 use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
 use kube::{api::PartialObjectMeta, runtime::watcher::Event};
-use lull_admission::standing::Marks;
+use lull_admission::{standing::Marks, trouble::Trouble};
 use lull_crds::{LastDrain, Scope};
 use lull_resolve::Chart;
+use misrouted::ProxiedPod;
 use std::collections::HashMap;
 
 pub struct Survey<'a> {
@@ -27,6 +29,7 @@ pub struct Survey<'a> {
     chart: &'a Chart,
     /// The running pods that have the agent.
     injected: Mirror<Marks>,
+    proxied: Mirror<ProxiedPod>,
     /// Every other running pod, since a label on its namespace can opt it in at any time.
     uninjected: Mirror<UninjectedPod>,
     minor_version: Option<u32>,
@@ -39,7 +42,7 @@ pub struct Survey<'a> {
     /// The latest drain of each policy whose stored status doesn't show it yet.
     unwritten_drains: HashMap<PolicyKey, LastDrain>,
     /// The revisions that the last census saw.
-    counted: [u64; 7],
+    counted: [u64; 10],
 }
 
 impl<'a> Survey<'a> {
@@ -48,18 +51,20 @@ impl<'a> Survey<'a> {
             catalog,
             chart,
             injected: Mirror::default(),
+            proxied: Mirror::default(),
             uninjected: Mirror::default(),
             minor_version: None,
             version_looks: 0,
             fits: Fits::default(),
             new_drains: HashMap::new(),
             unwritten_drains: HashMap::new(),
-            counted: [0; 7],
+            counted: [0; 10],
         }
     }
 
     pub fn observe_injected(&mut self, change: &Event<InjectedPod>) {
         self.injected.apply(change, |pod| pod.is_live().then(|| Marks::of(&pod.metadata)));
+        self.proxied.apply(change, |pod| ProxiedPod::of(pod, self.catalog));
     }
 
     pub fn observe_uninjected(&mut self, change: &Event<PartialObjectMeta<Pod>>) {
@@ -102,7 +107,11 @@ impl<'a> Survey<'a> {
             self.uninjected.revision(),
             self.catalog.policies_of(Scope::Namespace).revision(),
             self.catalog.policies_of(Scope::Cluster).revision(),
-            self.catalog.namespaces.revision(),
+            self.catalog.namespaces_revision(),
+            self.proxied.revision(),
+            self.catalog.services.revision(),
+            // A cluster may lack the records' kind for a while, and the rest must not wait for them.
+            self.catalog.histories.revision() + 1,
             self.catalog.workloads.revision(),
             self.version_looks,
         ];
@@ -119,15 +128,23 @@ impl<'a> Survey<'a> {
         let namespace_labels = self.catalog.namespace_labels();
         let workloads = self.catalog.workloads.all();
         self.update_unwritten_drains(&policies);
-        self.fits.update(&workloads, &policies, &namespace_labels, self.minor_version, |workload, policy| {
-            self.catalog.admit_next_pod(workload, policy, &policies, self.chart, self.minor_version)
+        let rules = |namespace: &str| self.catalog.namespace_rules(namespace);
+        self.fits.update(&workloads, &policies, &namespace_labels, self.minor_version, rules, |workload, name| {
+            let admission = self.catalog.admit_next_pod(workload, name, &policies, self.chart, self.minor_version);
+            let policy = policies.usable(&workload.id.namespace, name).ok();
+            NextPod {
+                trouble: Trouble::of(&admission),
+                proxy_needs: needs_of_next_pod(policy.as_ref(), &admission, self.chart),
+            }
         });
+        let misrouted = misrouted::find(&workloads, &self.fits, &self.proxied.read().items, self.catalog);
         let census = Census {
             settings: &self.chart.settings,
             policies: &policies,
             namespace_labels: &namespace_labels,
             workloads: &workloads,
             troubled: &self.fits.troubled(),
+            misrouted: &misrouted,
             injected: &self.injected.read().items,
             uninjected: &self.uninjected.read().items,
             drains: &self.unwritten_drains,
@@ -135,6 +152,7 @@ impl<'a> Survey<'a> {
         let results = census.results(|uid, reason| outbox.has_told(uid, reason), &now());
         METRICS.set_pods(results.total);
         METRICS.workloads.set_unfit(&results.unfit);
+        METRICS.workloads.set_misrouted(misrouted.iter().map(|it| (&it.workload.id, it.fault.reason())));
         outbox.set_statuses(results.statuses);
         for (object, notice) in results.notices {
             outbox.tell(object, notice);

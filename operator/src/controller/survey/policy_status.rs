@@ -1,11 +1,15 @@
 //! What a policy's status should say.
 
 use crate::catalog::StoredPolicy;
-use lull_admission::trouble::{self, Trouble, TroubleKind};
+use lull_admission::{
+    routes::RouteFault,
+    trouble::{self, Trouble, TroubleKind},
+};
 use lull_crds::{Condition, GracefulPolicyStatus, LastDrain, Pods};
 
 /// How much of the condition `Fits` may go to naming workloads, in bytes.
 const ROOM_FOR_WORKLOADS: usize = 2000;
+const MISROUTED_NAMED: usize = 5;
 
 /// What a census has found of the pods and workloads that name a policy.
 #[derive(Default)]
@@ -14,12 +18,13 @@ pub struct Usage<'a> {
     pub last_drain: Option<LastDrain>,
     /// Each with its workload's title.
     pub troubled: Vec<(String, &'a Trouble)>,
+    pub misrouted: Vec<(&'a RouteFault, String)>,
 }
 
 /// The status to merge in, or `None` if the stored one says the same.
 pub fn change(
     policy: &StoredPolicy,
-    Usage { pods, last_drain, troubled }: Usage,
+    Usage { pods, last_drain, troubled, mut misrouted }: Usage,
     now: &str,
 ) -> Option<GracefulPolicyStatus> {
     // Each condition is true unless it has a problem, which becomes its message.
@@ -56,6 +61,8 @@ pub fn change(
     let tell_of = |count: u32, which: &str| (count > 0).then(|| format!("Pods {which}: {count}. {advice}"));
     let missed = tell_of(pods.missed, "that opted in and were not injected");
     let stale = tell_of(pods.stale, "with an older policy or agent");
+    misrouted.sort();
+    let why_misrouted = misrouted.first().map_or("", |(fault, _)| fault.reason());
     let status = GracefulPolicyStatus {
         observed_generation: policy.generation,
         conditions: Some(vec![
@@ -63,6 +70,7 @@ pub fn change(
             condition("Protected", "NoneMissed", "PodsMissed", missed),
             condition("UpToDate", "NoneStale", "PodsStale", stale),
             condition("Fits", "AllFit", why_unfit, unfit),
+            condition("Routed", "AllRouted", why_misrouted, describe_misrouted(&misrouted)),
         ]),
         pods: Some(pods),
         last_drain,
@@ -70,6 +78,13 @@ pub fn change(
     // A merge without a drain leaves the stored one in place, so the stored one is no difference.
     let stored = GracefulPolicyStatus { last_drain: None, ..policy.status.clone() };
     (status != stored).then_some(status)
+}
+
+fn describe_misrouted(misrouted: &[(&RouteFault, String)]) -> Option<String> {
+    let named = misrouted.iter().take(MISROUTED_NAMED).map(|(fault, workload)| format!("{workload}: {fault}."));
+    let unnamed = misrouted.len().saturating_sub(MISROUTED_NAMED);
+    let rest = (unnamed > 0).then(|| format!("kubectl lull status -A names {unnamed} more."));
+    named.chain(rest).reduce(|before, next| format!("{before} {next}"))
 }
 
 #[cfg(test)]
@@ -99,7 +114,8 @@ mod tests {
                 "Ready True first Some(2)",
                 "Protected True first Some(2)",
                 "UpToDate False later Some(2)",
-                "Fits True first Some(2)"
+                "Fits True first Some(2)",
+                "Routed True first Some(2)"
             ]
         );
     }

@@ -68,6 +68,7 @@ fn route_of(webhook: &str, is_early: bool) -> Option<Route> {
         "pod.lull.dev" | "namespace.lull.dev" => Some(if is_early { Route::EarlyPods } else { Route::Pods }),
         "workload.lull.dev" | CUSTOM_WORKLOADS => Some(Route::Workloads),
         "policy.lull.dev" => Some(Route::Policies),
+        "ports.lull.dev" => Some(Route::Ports),
         _ => None,
     }
 }

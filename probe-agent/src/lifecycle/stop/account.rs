@@ -150,17 +150,20 @@ impl Stop {
             let work = work.clone();
             self.report.unused_ports = pod.readiness.ports_never_opened(&self.plan, now);
             self.report.shortened = Budget::of(self.cause(), &self.plan) != Budget::of(Cause::Deletion, &self.plan);
-            self.report.handed_over = self.traffic_details.handed_over.widen();
+            // Subscriptions that the proxy has closed were entered while they were open.
+            if self.closing.is_none() {
+                self.report.handed_over = self.traffic_details.handed_over.widen();
+            }
             // The work of an app that drains itself is its own affair, and so is what it did with its own hook.
             if !self.plan.shutdown.app_drains && !self.app_has_ended(pod) {
                 self.report.cut_off = work.in_flight.widen();
                 self.report.stayed_busy = work.stayed_busy.widen();
                 self.report.taken_for_idle = self.traffic_details.taken_for_idle.widen();
-                self.note_work_left(&work, spent >= self.plan.shutdown.limits.timeout);
+                self.note_work_left(&work, now);
             }
         }
-        if next.phase() == Phase::Draining {
-            self.drain_began = now;
+        if next.phase() <= Phase::Draining {
+            self.closing = None;
         }
         self.phase_began = now;
     }
@@ -173,7 +176,8 @@ impl Stop {
         let since_sigterm = |time: Time| time.saturating_sub(self.released_at.unwrap_or(now));
         let exit = since_sigterm(self.exited_at.unwrap_or(now));
         let listened = port_closed.map_or(exit, since_sigterm).min(exit);
-        self.report.verdict = Some(Verdict { listened, exit, ..verdict });
+        let cut_streams = if self.may_have_cut_answers { verdict.cut_streams } else { 0 };
+        self.report.verdict = Some(Verdict { listened, exit, cut_streams, ..verdict });
     }
 
     pub fn note_kill(&mut self, container: String) {

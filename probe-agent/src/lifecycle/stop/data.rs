@@ -1,6 +1,7 @@
 //! What a stop knows, and what follows from that for the kubelet and the proxy.
 
 use super::{
+    closing::Closing,
     stage::{Leave, Stage},
     state_at_stop::StateAtStop,
 };
@@ -24,10 +25,6 @@ const READY_IN_DOUBT: Duration = Duration::from_secs(2);
 /// Nobody calls a deleted pod whose traffic has stopped, so turning it unready would only make a Warning. An app that
 /// takes longer than this to exit turns it unready all the same.
 const READY_WHILE_EXITING: Duration = Duration::from_secs(3);
-/// The proxy closes streams over this long.
-const STREAMS_SPREAD: Duration = Duration::from_secs(10);
-/// The proxy has closed all streams this long before the drain's limit.
-const STREAMS_MARGIN: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug)]
 pub struct Stop {
@@ -64,8 +61,10 @@ pub struct Stop {
     pub(super) hooks_seen: HooksSeen,
     pub(super) stage: Stage,
     pub(super) phase_began: Time,
-    /// When Draining last began.
-    pub(super) drain_began: Time,
+    /// `None` until the drain is over and has left the proxy streams to close.
+    pub(super) closing: Option<Closing>,
+    /// Event streams were closed though nothing had shown that they would never have ended.
+    pub(super) may_have_cut_answers: bool,
     pub(super) report: Report,
 }
 
@@ -103,7 +102,8 @@ impl Stop {
             hooks_seen: HooksSeen::None,
             stage: Stage::Leaving(first),
             phase_began: now,
-            drain_began: now,
+            closing: None,
+            may_have_cut_answers: false,
             report: Report::default(),
         }
     }
@@ -170,17 +170,5 @@ impl Stop {
             && self.state_at_stop == StateAtStop::Ready
             && ((!self.app_has_gone && (stands_in_for_successor || (takes_traffic && may_be_deletion)))
                 || is_about_to_go)
-    }
-
-    /// The times between which the proxy closes streams. `None` for an app that closes its own.
-    pub fn time_to_close_streams(&self) -> Option<(Time, Time)> {
-        if self.plan.shutdown.app_drains {
-            return None;
-        }
-        let budget = self.budget();
-        let end = (self.began + budget.drain_end()).min(self.drain_began + budget.limits.timeout);
-        let third = end.saturating_sub(self.drain_began) / 3;
-        let last = end - STREAMS_MARGIN.min(third);
-        Some((last - STREAMS_SPREAD.min(third), last))
     }
 }

@@ -84,11 +84,12 @@ impl Stop {
     }
 
     /// Enters in the report the work that the drain leaves to the app.
-    pub(super) fn note_work_left(&mut self, work: &Work, has_had_timeout: bool) {
+    pub(super) fn note_work_left(&mut self, work: &Work, now: Time) {
+        let has_had_timeout = now >= self.phase_began + self.plan.shutdown.limits.timeout;
         for &(port, kind) in work.longer.keys() {
             match self.shortcut_for_work(port, kind) {
                 Some(shortcut) => _ = self.report.shortcuts.insert(shortcut),
-                None if has_had_timeout => {
+                None if has_had_timeout && !work.streams.app_ends_some => {
                     self.report.waited_in_vain_for.insert(PortTraffic { port, reason: HoldReason::LongWork });
                 }
                 None => {}

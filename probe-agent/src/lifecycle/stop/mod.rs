@@ -1,6 +1,7 @@
 //! One stop, from Leaving to Released. `transitions` says when each phase is over.
 
 mod account;
+mod closing;
 mod data;
 mod explain;
 mod floor;

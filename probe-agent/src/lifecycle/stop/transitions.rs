@@ -136,7 +136,13 @@ impl Stop {
             return None;
         }
         let is_out_of_time = self.is_out_of_time(self.budget().drain_end(), moment.now);
-        (is_drained || is_out_of_time || self.app_has_ended(moment.pod)).then(|| Stage::finishing(0, steps))
+        let is_over =
+            (is_drained || is_out_of_time) && !self.awaits_closing_streams(&self.last_seen_work(), moment.now);
+        (is_over || self.app_has_ended(moment.pod)).then(|| Stage::finishing(0, steps))
+    }
+
+    fn last_seen_work(&self) -> Work {
+        if let Stage::Draining { work, .. } = &self.stage { work.clone() } else { Work::default() }
     }
 
     fn finishing(&self, action: Option<usize>, moment: Moment) -> Option<Stage> {

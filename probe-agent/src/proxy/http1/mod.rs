@@ -10,7 +10,6 @@ mod rest;
 mod session;
 
 use super::{
-    arrival,
     connection::Ending,
     failure::{Failure, Fault},
     link::{Link, Next},
@@ -48,7 +47,7 @@ pub async fn serve(link: &mut Link<'_>) -> Result<Next, Failure> {
 /// A tunnel reads nothing, so it can't read a message otherwise than the app does.
 async fn give_up(
     link: &mut Link<'_>,
-    mut conversation: Conversation<'_>,
+    conversation: Conversation<'_>,
     fault: Fault,
     unclear: Unclear,
 ) -> Result<Next, Failure> {
@@ -56,8 +55,7 @@ async fn give_up(
     connection.report(&Failure::new(fault, unclear));
     if !connection.port.is_strict() {
         tracing::debug!("went on as a tunnel");
-        let in_flight = conversation.take_request();
-        return Ok(Next::Tunnel(in_flight.or_else(|| arrival::of_tunnel(connection, link.inward.unread().len()))));
+        return Ok(Next::OPAQUE);
     }
     let status = match (fault, unclear) {
         (Fault::Response, _) => "502 Bad Gateway",

@@ -7,7 +7,7 @@ use crate::proxy::{
     cue::Cue,
     failure::Fault,
     lane::Follower,
-    link::Next,
+    link::{Content, Next},
 };
 use lull_framing::{
     Passage, Unclear,
@@ -110,10 +110,9 @@ impl Responses<'_, '_> {
         tracing::debug!("upgraded");
         self.0.outcome = Some(Outcome::Next(if is_to(b"h2c") {
             Next::Http2 { upgraded: Some(in_flight) }
-        } else if is_to(b"websocket") {
-            Next::WebSocket(in_flight)
         } else {
-            Next::Tunnel(in_flight)
+            let content = if is_to(b"websocket") { Content::WebSocket } else { Content::Opaque };
+            Next::Tunnel { content, is_traffic: in_flight.is_some() }
         }));
     }
 

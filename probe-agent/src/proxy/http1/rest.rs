@@ -66,6 +66,7 @@ mod tests {
     fn port(app_port: u16, shedding: Shedding) -> Rc<Port> {
         Rc::new(Port {
             new_streams: Default::default(),
+            closables: Default::default(),
             shedding_since: Default::default(),
             plan: lull_plan::ProxiedPort { app_port, ..Default::default() },
             ledger: Ledger::new(Instant::now()),

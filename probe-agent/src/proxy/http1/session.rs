@@ -103,7 +103,7 @@ impl<'a, 'b> Session<'a, 'b> {
         if let Reply::Passing { answer, time_to_close: Some(cue), .. } = &mut self.conversation.reply
             && cue.has_just_come(cx)
         {
-            answer.events.iter_mut().for_each(|events| events.is_ending = true);
+            answer.begin_to_end();
             self.link.outward.look_again();
         }
         let was_answered = self.conversation.is_answered();

@@ -7,7 +7,6 @@ mod from_client;
 mod state;
 
 use super::{
-    arrival,
     budget::SMALLEST_BUFFER,
     connection::Ending,
     cue::Cue,
@@ -59,7 +58,7 @@ pub async fn serve(link: &mut Link<'_>, upgraded: Option<Option<InFlight>>) -> R
     connection.report(&failure);
     if !connection.port.is_strict() {
         tracing::debug!("went on as a tunnel");
-        return Ok(Next::Tunnel(arrival::of_tunnel(connection, session.link.inward.unread().len())));
+        return Ok(Next::OPAQUE);
     }
     session.link.flush_outward().await?;
     if session.state.may_write_to_client() {

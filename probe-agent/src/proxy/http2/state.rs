@@ -146,6 +146,7 @@ impl<'a> State<'a> {
 
     pub fn count_failed_stream(&self, why: &'static str) {
         self.connection.port.ledger.report(&Failure::new(Fault::Stream, io::Error::other(why)));
+        self.connection.count_failed_request();
     }
 
     pub fn report_cut_streams(&self, client_has_left: bool) {
@@ -174,7 +175,7 @@ impl<'a> State<'a> {
             if let Ok(id) = due
                 && let Some(Stream { reply: Reply::Passing { answer, .. }, .. }) = self.streams.get_mut(&id)
             {
-                answer.events.iter_mut().for_each(|events| events.is_ending = true);
+                answer.begin_to_end();
                 self.cancel_if_due(id);
             }
         }

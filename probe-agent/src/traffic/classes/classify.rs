@@ -67,22 +67,9 @@ impl Class {
     }
 }
 
-/// What can arrive through the proxy. A connection that sends nothing is neither.
-#[derive(Clone, Copy, Debug)]
-pub enum Proxied<'a> {
-    Request {
-        path: &'a str,
-    },
-    /// The first bytes of a protocol that the proxy doesn't read.
-    Tunnel,
-}
-
-/// Classes an arrival at the proxy. It needs no state, so the proxy calls it on its own thread.
-pub fn proxied(arrival: Proxied, port: &ProxiedPort) -> Class {
-    match arrival {
-        Proxied::Request { path } if port.ignores(path) => Class::IgnoredPath,
-        Proxied::Request { .. } | Proxied::Tunnel => Class::Client,
-    }
+/// Classes a request that the proxy has read. It needs no state, so the proxy calls it on its own thread.
+pub fn proxied(path: &str, port: &ProxiedPort) -> Class {
+    if port.ignores(path) { Class::IgnoredPath } else { Class::Client }
 }
 
 /// Classes what the kernel shows, in two steps. `socket` says which connections are worth following, and
@@ -93,6 +80,8 @@ pub struct Classifier {
     /// A port stays here when its listener closes, because connections outlive their listener.
     traffic_ports: BTreeSet<u16>,
     proxy_ports: BTreeSet<u16>,
+    /// The app's ports on which the kubelet's probes pass through the proxy too.
+    redirected_ports: BTreeSet<u16>,
     probes: KubeletProbes,
     app_liveness_port: Option<u16>,
     app_drains: bool,
@@ -107,6 +96,7 @@ impl Classifier {
             ports: plan.ports.clone(),
             traffic_ports: plan.ports.only.clone().unwrap_or_default(),
             proxy_ports: BTreeSet::new(),
+            redirected_ports: plan.redirected().map(|port| port.app_port).collect(),
             probes: KubeletProbes::new(plan),
             app_liveness_port: plan.container(&plan.app).and_then(|app| app.liveness).map(|probe| probe.port),
             // A mesh's proxy puts new callers' requests on its old connections, and opens others when the app closes those.
@@ -178,8 +168,9 @@ impl Classifier {
         self.rules.allows_for_mesh()
     }
 
-    /// Classes a socket by its two ends. `is_own` may be costly, so it is asked only on a traffic port.
-    pub fn socket(&self, socket: &Socket, is_own: impl FnOnce(&Socket) -> bool) -> Class {
+    /// Classes a socket by its two ends. `is_own` may be costly, so it is asked only on a traffic port. It may put a
+    /// tunnel's client in the place of the peer.
+    pub fn socket(&self, socket: &mut Socket, is_own: impl FnOnce(&mut Socket) -> bool) -> Class {
         let port = socket.local.port();
         if socket.peer.port() == 0 {
             Class::NoPeer
@@ -255,12 +246,27 @@ impl Classifier {
         at: Time,
         learning_since: Option<Time>,
     ) -> bool {
-        let call = Candidate { caller, at, shape, has_handshake: false, may_be_partial: false };
-        self.rules.meshed && self.probes.claim(call, learning_since)
+        self.rules.meshed && self.probes.claim(Candidate::of_request(caller, shape, at), learning_since)
+    }
+
+    /// Whether a call that the proxy has seen is a probe.
+    pub(crate) fn claim_proxied_probe(
+        &mut self,
+        caller: CallerId,
+        shape: Shape,
+        at: Time,
+        learning_since: Option<Time>,
+    ) -> bool {
+        let call = Candidate { is_proxied: true, ..Candidate::of_request(caller, shape, at) };
+        self.redirected_ports.contains(&caller.port) && self.probes.claim(call, learning_since)
     }
 
     pub(crate) fn looks_like_a_probe(&self, caller: CallerId, shape: Shape) -> bool {
         self.probes.are_probe_calls(caller, shape)
+    }
+
+    pub(crate) fn sends_readiness_probes(&self, caller: CallerId) -> bool {
+        self.probes.sends_readiness_probes(caller)
     }
 
     pub(crate) fn has_probe_sizes(&self, caller: CallerId, shape: Shape) -> bool {

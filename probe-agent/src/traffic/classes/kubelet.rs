@@ -47,6 +47,7 @@ pub struct Candidate {
     pub has_handshake: bool,
     /// The caller may not have sent all of its request yet.
     pub may_be_partial: bool,
+    pub is_proxied: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,6 +66,8 @@ struct Schedule {
     names_host: bool,
     /// The time and the shape of the last call that was taken for this probe.
     last_pick: Option<(Time, Shape)>,
+    /// That call came through the proxy, whose connections are not among those that the pod is counted to accept.
+    is_proxied: bool,
     /// When the calls that have been picked would all have been due.
     next_due: Time,
     /// The app's ports, if this is a helper's probe. A reverse proxy passes its probes on to one of those.
@@ -138,10 +141,15 @@ impl KubeletProbes {
         self.may_come_from(caller.address) && picked.any(|(_, picked)| picked.is_twin_of(shape))
     }
 
+    pub(crate) fn sends_readiness_probes(&self, caller: CallerId) -> bool {
+        let is_probed = |schedule: &Schedule| schedule.kind == Kind::Readiness && schedule.port == caller.port;
+        self.may_come_from(caller.address) && self.schedules.iter().any(is_probed)
+    }
+
     /// How many readiness probes were due after `from` and until `to`, going by the last that were seen.
     pub fn readiness_probes_between(&self, from: Time, to: Time) -> u64 {
         let due_between = |schedule: &Schedule| {
-            let (last, _) = schedule.last_pick?;
+            let (last, _) = schedule.last_pick.filter(|_| !schedule.is_proxied)?;
             // A probe that is just one period before the last must count too, as the kernel has counted that one.
             let periods =
                 |time: Time| (time.as_secs_f64() - last.as_secs_f64()).div_euclid(schedule.period.as_secs_f64());
@@ -169,6 +177,7 @@ impl Schedule {
             period,
             names_host: false,
             last_pick: None,
+            is_proxied: false,
             next_due: Time::ZERO,
             passed_on_to: BTreeSet::new(),
             last_passed_on: None,
@@ -236,6 +245,7 @@ impl Schedule {
         self.next_due = self.next_due.max(call.at.saturating_sub(room)) + self.period.mul_f64(ALLOWED_PERIOD_SHARE);
         let shape = self.last_pick.filter(|_| call.may_be_partial).map_or(call.shape, |(_, picked)| picked);
         self.last_pick = Some((call.at, shape));
+        self.is_proxied = call.is_proxied;
         true
     }
 }
@@ -252,7 +262,13 @@ impl Candidate {
             shape: Shape::of(socket),
             has_handshake: socket.segments_in > 1,
             may_be_partial,
+            is_proxied: false,
         }
+    }
+
+    /// A request that has been seen whole.
+    pub fn of_request(caller: CallerId, shape: Shape, at: Time) -> Self {
+        Self { caller, at, shape, has_handshake: false, may_be_partial: false, is_proxied: false }
     }
 
     fn is_sized_like(self, shape: Shape) -> bool {

@@ -17,7 +17,7 @@ impl ProxiedArrivals {
     pub const CAPACITY: usize = 32 * 1024;
     const BATCH: usize = 1024;
 
-    /// Arrivals must be added in order of time. `port` is the app's.
+    /// Arrivals must be added in order of time. `port` is the app's. A call of no size is no traffic, but may be a probe.
     pub fn push_request(&mut self, at: Time, address: IpAddr, port: u16, shape: Shape) {
         if self.kept.len() < Self::CAPACITY {
             self.kept.push((at, CallerId { address, port }, shape));

@@ -30,6 +30,15 @@ pub struct Work {
     pub longer: BTreeMap<(u16, RequestKind), usize>,
     /// The connections that went on to another request during the drain, which no longer waits for them.
     pub stayed_busy: Sample<ClientConnection>,
+    pub streams: ClosableStreams,
+}
+
+/// The WebSockets and event streams that the proxy can close between two messages.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ClosableStreams {
+    pub open: usize,
+    /// The app has been seen to end an event stream by itself, soon enough that a drain might wait for one.
+    pub app_ends_some: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -84,6 +84,10 @@ impl Traffic {
         self.connections.by_id.values().map(|connection| connection.socket)
     }
 
+    pub fn has_other_callers(&self) -> bool {
+        self.has_other_callers
+    }
+
     /// How many calls of probes and monitors can have found a port closed between these times.
     pub fn routine_calls_missed(&self, since: Time, now: Time) -> u32 {
         let monitors = self.audience.monitors.recognised().filter_map(|(.., series)| match series.kind {
@@ -100,15 +104,19 @@ impl Traffic {
         self.classifier.probes_of_a_stop().chain(monitors).map(missed).fold(0, u32::saturating_add)
     }
 
-    /// An app may call its own port as it exits, as Tomcat does to wake the thread that accepts.
+    /// An app may call its own port as it exits, as Tomcat does to wake the thread that accepts, and the kubelet goes on
+    /// probing it. Clients may have either's address, but will then have called before.
     fn is_clients(&self, connection: &Connection, is_young: bool, exit_began: Time) -> bool {
         let caller = CallerId::of(&connection.socket);
-        let mut inside = self.audience.clients.on(Route::Inside);
+        let is_new_on = |route: Route| {
+            !self.audience.clients.on(route).any(|(id, _, rhythm)| id == caller && rhythm.first <= exit_began)
+        };
         let is_own_call = self.classifier.is_inside(&connection.socket)
             && connection.first_seen > exit_began
-            && !inside.any(|(id, _, rhythm)| id == caller && rhythm.first <= exit_began);
+            && is_new_on(Route::Inside);
+        let is_probe = is_young && self.classifier.sends_readiness_probes(caller) && is_new_on(Route::Direct);
         match peer_of(connection, &self.classifier, &self.audience) {
-            Peer::Client | Peer::NeverReuses => !is_own_call,
+            Peer::Client | Peer::NeverReuses => !is_own_call && !is_probe,
             // A monitor's call is soon over, so one that lasts is a client's that only comes like clockwork.
             Peer::Monitor => !is_young && !connection.is_reused() && !connection.response.shape.is_scrape,
             Peer::PassedOver => false,

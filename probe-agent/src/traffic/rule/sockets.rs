@@ -194,7 +194,7 @@ impl Traffic {
         self.unsorted.push(last);
     }
 
-    fn learning_since(&self) -> Option<Time> {
+    pub(super) fn learning_since(&self) -> Option<Time> {
         (self.watch == Watch::Learn).then_some(self.watching_since)
     }
 

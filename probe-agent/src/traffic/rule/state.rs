@@ -45,6 +45,8 @@ pub struct Traffic {
     /// Why the connections could not be listed at the last look.
     pub(super) blind: Option<WaitEnd>,
     pub(super) has_ever_listed: bool,
+    /// The proxy has had calls that are neither traffic nor the kubelet's, such as a balancer's health checks.
+    pub(super) has_other_callers: bool,
     /// The ports that have answered a request with no handshake before it, as neither TLS nor HTTP/2 does.
     pub(super) plain_ports: BTreeSet<u16>,
     /// For each port, the `lead` of a connection with no request open, which its handshake decides.
@@ -74,6 +76,7 @@ impl Traffic {
             arrivals_seen: 0,
             blind: None,
             has_ever_listed: false,
+            has_other_callers: false,
             plain_ports: BTreeSet::new(),
             idle_leads: BTreeMap::new(),
         }

@@ -104,7 +104,15 @@ impl Traffic {
     }
 
     fn record_proxied_arrivals(&mut self, arrivals: ProxiedArrivals, now: Time) {
+        let learning_since = self.learning_since();
         for (at, caller, shape) in arrivals.kept {
+            if self.classifier.claim_proxied_probe(caller, shape, at, learning_since) {
+                continue;
+            }
+            if shape.request == 0 {
+                self.has_other_callers = true;
+                continue;
+            }
             let route = Route::Proxied;
             let arrival = Arrival { at, caller, route, brief: false, is_reuse: false, is_one_of_several: false, shape };
             self.audience.record_arrival(&arrival, &self.classifier, &self.proxy);

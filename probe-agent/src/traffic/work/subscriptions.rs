@@ -9,7 +9,7 @@ use std::{
 };
 
 /// A stream is old once it has outlived this many `timeout`s.
-const OLD_STREAM_AGE_IN_TIMEOUTS: u32 = 3;
+pub const OLD_STREAM_AGE_IN_TIMEOUTS: u32 = 3;
 /// One old stream proves nothing, as it may be a long answer.
 const MIN_OLD_STREAMS: usize = 2;
 /// A stream that is faster than this is a download.

@@ -1,29 +1,28 @@
-//! Tells of what keeps traffic from a pod's proxy: a Service that goes round it, or a NetworkPolicy that shuts it out.
-
-mod bypass;
+//! Tells of what keeps traffic from a proxy that has taken a port by name: a Service that goes round it, or a NetworkPolicy that shuts it out.
 
 use super::{outbox::Outbox, pods::InjectedPod};
-use crate::api::mirror::{Items, Mirror};
-use bypass::NumericService;
+use crate::{
+    api::mirror::{Items, Mirror},
+    catalog::Catalog,
+};
 use k8s_openapi::api::{
-    core::v1::{ObjectReference, Service},
+    core::v1::ObjectReference,
     networking::v1::{NetworkPolicy, NetworkPolicySpec},
 };
 use kube::{Resource, ResourceExt, runtime::watcher::Event};
 use lull_admission::{
-    names::{PROXIED, PROXY_PORTS},
     network_policy,
+    proxied::ProxiedPorts,
+    routes::{ProxyNeeds, Routes},
 };
 use lull_events::{Notice, Reason};
-use lull_plan::ProxiedPort;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 #[derive(Default)]
 pub struct ProxyWarnings {
     pods: Mirror<ProxiedPod>,
-    services: Mirror<NumericService>,
     firewalls: Mirror<Firewall>,
-    /// The revisions of those three that `warnings` were worked out from.
+    /// The revisions of the pods, the Services and the firewalls that `warnings` were worked out from.
     compared: [u64; 3],
     warnings: Vec<(ObjectReference, Notice)>,
 }
@@ -31,8 +30,7 @@ pub struct ProxyWarnings {
 #[derive(PartialEq)]
 struct ProxiedPod {
     labels: BTreeMap<String, String>,
-    /// The `listen_port` is 0 on a pod of release 0.1, which doesn't tell it.
-    ports: Vec<ProxiedPort>,
+    ports: ProxiedPorts,
 }
 
 #[derive(PartialEq)]
@@ -46,20 +44,16 @@ impl ProxyWarnings {
         self.pods.apply(change, proxied_pod);
     }
 
-    pub fn observe_service(&mut self, change: &Event<Service>) {
-        self.services.apply(change, NumericService::of);
-    }
-
     pub fn observe_network_policy(&mut self, change: &Event<NetworkPolicy>) {
         self.firewalls.apply(change, firewall);
     }
 
-    pub fn tick(&mut self, outbox: &mut Outbox) {
-        let revisions = [self.pods.revision(), self.services.revision(), self.firewalls.revision()];
+    pub fn tick(&mut self, catalog: &Catalog, outbox: &mut Outbox) {
+        let revisions = [self.pods.revision(), catalog.services.revision(), self.firewalls.revision()];
         if revisions != self.compared {
             self.compared = revisions;
             let pods = &self.pods.read().items;
-            self.warnings = bypasses(pods, &self.services.read().items);
+            self.warnings = bypasses(pods, catalog);
             self.warnings.extend(shut_outs(pods, &self.firewalls.read().items));
             tracing::debug!(
                 warnings = self.warnings.len(),
@@ -72,15 +66,33 @@ impl ProxyWarnings {
     }
 }
 
-fn bypasses(pods: &Items<ProxiedPod>, services: &Items<NumericService>) -> Vec<(ObjectReference, Notice)> {
+fn bypasses(pods: &Items<ProxiedPod>, catalog: &Catalog) -> Vec<(ObjectReference, Notice)> {
     let mut found = Vec::new();
     for (namespace, pods) in pods {
-        for service in services.get(namespace).into_iter().flat_map(|services| services.values()) {
-            let notice = pods.values().find_map(|pod| bypass::notice(service, &pod.labels, &pod.ports));
-            found.extend(notice.map(|notice| (service.reference.clone(), notice)));
+        let services = catalog.services_in(namespace);
+        let faults = pods.values().flat_map(|pod| {
+            let mut needs = ProxyNeeds::default();
+            needs.add_pod(&pod.ports);
+            needs.bypasses(&pod.labels, &services)
+        });
+        for fault in BTreeSet::from_iter(faults) {
+            let service = services.iter().find(|routes| Some(&*routes.service) == fault.service());
+            let notice = Notice::warning(Reason::ProxyBypassed, format!("{fault}."));
+            found.extend(service.map(|routes| (service_reference(namespace, routes), notice)));
         }
     }
     found
+}
+
+fn service_reference(namespace: &str, routes: &Routes) -> ObjectReference {
+    ObjectReference {
+        api_version: Some("v1".into()),
+        kind: Some("Service".into()),
+        namespace: Some(namespace.into()),
+        name: Some(routes.service.clone()),
+        uid: routes.uid.clone(),
+        ..ObjectReference::default()
+    }
 }
 
 fn shut_outs(pods: &Items<ProxiedPod>, firewalls: &Items<Firewall>) -> Vec<(ObjectReference, Notice)> {
@@ -92,10 +104,10 @@ fn shut_outs(pods: &Items<ProxiedPod>, firewalls: &Items<Firewall>) -> Vec<(Obje
         // A workload's pods are alike, so one of them stands for all.
         let mut compared = HashSet::new();
         let mut notes: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
-        for pod in pods.values().filter(|pod| pod.ports.iter().all(|port| port.listen_port > 0)) {
-            if compared.insert((&pod.labels, Vec::from_iter(pod.ports.iter().map(|port| port.listen_port)))) {
+        for pod in pods.values().filter(|pod| pod.ports.by_name.iter().all(|port| port.listen_port > 0)) {
+            if compared.insert((&pod.labels, Vec::from_iter(pod.ports.by_name.iter().map(|port| port.listen_port)))) {
                 let specs = by_name.iter().map(|(&name, firewall)| (name, &firewall.spec));
-                for shut_out in network_policy::shut_out(specs, namespace, &pod.labels, &pod.ports) {
+                for shut_out in network_policy::shut_out(specs, namespace, &pod.labels, &pod.ports.by_name) {
                     notes.entry(shut_out.policy.clone()).or_default().insert(shut_out.to_string());
                 }
             }
@@ -109,20 +121,8 @@ fn shut_outs(pods: &Items<ProxiedPod>, firewalls: &Items<Firewall>) -> Vec<(Obje
 }
 
 fn proxied_pod(pod: &InjectedPod) -> Option<ProxiedPod> {
-    pod.labels().get(PROXIED)?;
-    let numbers = |annotation: &str| -> BTreeMap<&str, u16> {
-        let entries = pod.annotations().get(annotation).into_iter().flat_map(|list| list.split(','));
-        entries
-            .filter_map(|entry| entry.split_once('='))
-            .filter_map(|(name, number)| Some((name, number.parse().ok()?)))
-            .collect()
-    };
-    let listen_ports = numbers(PROXY_PORTS);
-    let port = |(name, app_port): (&str, u16)| {
-        let listen_port = listen_ports.get(name).copied().unwrap_or_default();
-        ProxiedPort { name: name.into(), app_port, listen_port, ..ProxiedPort::default() }
-    };
-    Some(ProxiedPod { labels: pod.labels().clone(), ports: numbers(PROXIED).into_iter().map(port).collect() })
+    let ports = pod.proxied_ports().filter(|ports| !ports.by_name.is_empty())?;
+    Some(ProxiedPod { labels: pod.labels().clone(), ports })
 }
 
 fn firewall(policy: &NetworkPolicy) -> Option<Firewall> {
