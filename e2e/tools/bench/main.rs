@@ -11,6 +11,7 @@ mod neighbours;
 mod picture;
 mod proxy;
 mod proxy_memory;
+mod redirect;
 mod stops;
 mod target;
 mod warmup;
@@ -47,6 +48,9 @@ async fn measure(only: &str, targets: &mut Vec<Target>) -> anyhow::Result<()> {
     }
     if "proxy-speed".contains(only) {
         targets.extend(proxy::measure().await?);
+    }
+    if "proxy-redirect".contains(only) {
+        targets.extend(redirect::measure().await?);
     }
     if "proxy-memory".contains(only) {
         targets.extend(proxy_memory::measure().await?);

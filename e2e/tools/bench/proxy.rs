@@ -2,9 +2,10 @@
 //! itself in turn, while the load and the backend share the other.
 
 use crate::{
-    loopback::{self, BACKEND, HTTP2_BACKEND, Server, h2load, proxied, wrk, wrk_at},
+    loopback::{self, BACKEND, HTTP2_BACKEND, Server, h2load, local, proxied, wrk, wrk_at},
     target::{Target, median},
 };
+use std::{net::SocketAddr, path::Path};
 
 const ROUNDS: usize = 30;
 /// The target for every load: Lull's requests per CPU-second over those of the better of HAProxy and nginx.
@@ -28,17 +29,17 @@ const PEERS: [Peer; 4] = [
     Peer { name: "HAProxy as a TCP relay", server: 1, ports: [18084, 18085, 18094] },
 ];
 
-#[derive(Clone, Copy)]
-enum Load {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Load {
     Small,
     Large,
     Http2,
 }
 
 impl Load {
-    const ALL: [Self; 3] = [Self::Small, Self::Large, Self::Http2];
+    pub const ALL: [Self; 3] = [Self::Small, Self::Large, Self::Http2];
 
-    fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Self::Small => "13 bytes",
             Self::Large => "1 MB",
@@ -47,19 +48,22 @@ impl Load {
     }
 
     /// Returns the count of requests.
-    async fn send_through(self, peer: &Peer) -> anyhow::Result<f64> {
-        let port = peer.ports[self as usize];
+    pub async fn send_to(self, server: SocketAddr) -> anyhow::Result<f64> {
         match self {
-            Self::Small => Ok(wrk(port, 64, 1).await?.0),
-            Self::Large => Ok(wrk_at(port, LARGE, 8, 1).await?.0),
-            Self::Http2 => h2load(port, 1).await,
+            Self::Small => Ok(wrk_at(server, "/", 64, 1).await?.0),
+            Self::Large => Ok(wrk_at(server, LARGE, 8, 1).await?.0),
+            Self::Http2 => h2load(server, 1).await,
         }
     }
 }
 
+pub fn write_large_file(dir: &Path) -> std::io::Result<()> {
+    std::fs::write(dir.join(&LARGE[1..]), vec![b'x'; 1_000_000])
+}
+
 pub async fn measure() -> anyhow::Result<Vec<Target>> {
     let dir = tempfile::tempdir()?;
-    std::fs::write(dir.path().join(&LARGE[1..]), vec![b'x'; 1_000_000])?;
+    write_large_file(dir.path())?;
     let dir = dir.path().display().to_string();
     let _backend = loopback::nginx(0, &dir, "backend.conf", BACKEND).await?;
     let extras = std::env::var("LULL_EXTRAS")?;
@@ -79,7 +83,7 @@ pub async fn measure() -> anyhow::Result<Vec<Target>> {
             for (peer, rates) in PEERS.iter().zip(&mut rates) {
                 let server = &servers[peer.server];
                 let before = server.cpu_seconds()?;
-                let requests = load.send_through(peer).await?;
+                let requests = load.send_to(local(peer.ports[load as usize])).await?;
                 rates[load as usize].push(requests / (server.cpu_seconds()? - before));
             }
         }
@@ -108,6 +112,6 @@ pub async fn measure() -> anyhow::Result<Vec<Target>> {
 }
 
 /// The machine's speed drifts, so figures are compared only within a round.
-fn ratio(ones: &[f64], others: &[f64]) -> f64 {
+pub fn ratio(ones: &[f64], others: &[f64]) -> f64 {
     median(ones.iter().zip(others).map(|(one, other)| one / other).collect())
 }

@@ -105,7 +105,7 @@ async fn measure_stalled_clients(
 
 async fn serve_bystander(app_port: u16) -> anyhow::Result<()> {
     if app_port == HTTP2_BACKEND {
-        loopback::h2load(PROXY, 1).await.map(drop)
+        loopback::h2load(loopback::local(PROXY), 1).await.map(drop)
     } else {
         open_with_one_request().await.map(drop)
     }
