@@ -8,6 +8,7 @@ use std::time::Duration;
 
 /// Long enough for the agents of new pods to have a history of their traffic.
 const RUN_UP: Duration = Duration::from_secs(8);
+const KUBE_PROXY_LAG: Duration = Duration::from_secs(3);
 /// A forecast of the time to exit may be off by this many seconds.
 const EXIT_TOLERANCE: f64 = 4.0;
 
@@ -62,6 +63,8 @@ impl Trial {
         let exit_before = compare_exit(today, &exits)?;
 
         self.follow(namespace, &advice).await?;
+        // A pod with neither Lull nor a sleep can be gone before kube-proxy has heard, and its loss is not the advice's.
+        tokio::time::sleep(KUBE_PROXY_LAG).await;
         let load = Load::start(namespace, &self.streams).await?;
         tokio::time::sleep(RUN_UP).await;
         let exits = self.roll(namespace).await?;
