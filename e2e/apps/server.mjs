@@ -19,7 +19,7 @@ let isClosing = false;
 
 function answer(request, response) {
   const url = new URL(request.url, "http://localhost");
-  const body = url.pathname === "/metrics" ? metrics : "ok\n";
+  const body = { "/metrics": metrics, "/peer": request.socket.remoteAddress }[url.pathname] ?? "ok\n";
   response.setHeader("content-type", "text/plain");
   response.setHeader("x-pod", hostname());
   const end = () => {

@@ -55,7 +55,8 @@ write_node_config() (
   for file in "$HERE"/config/*; do
     sed "s|@STATE@|$STATE|; s|@NODE_STATE@|$NODE_STATE|; s|@TOKEN@|$(cut -d, -f1 "$STATE/tokens.csv")|
       s|@FIRST_IP@|$(node_address 1)|; s|@NODE_IP@|$(node_address "$NODE_NUMBER")|
-      s|@POD_NETWORK@|$(pod_network "$NODE_NUMBER")|" "$file" >"${file##*/}"
+      s|@POD_NETWORK@|$(pod_network "$NODE_NUMBER")|
+      s|@MORE_RANGES@|${LULL_DUAL_STACK:+, [{\"subnet\": \"$POD_NETWORK6\"\}]}|" "$file" >"${file##*/}"
   done
   mv ./*.conflist cni
   mv kubeconfig "$STATE"

@@ -89,7 +89,7 @@ cmd_install() {
   conda_install "$APPS" nginx nodejs=22 consul=1.7 shellcheck ruff prometheus=2
   case ${1:-} in
     frameworks) conda_install "$FRAMEWORKS" openjdk=17 maven python=3.12 celery redis-py redis-server grpcio websockets gunicorn uvicorn mypy ;;
-    peers | promtool | servers | go | h2spec | istio | ingress | autoscaler | cert-manager | nacos | helm3 | \
+    peers | promtool | servers | go | h2spec | istio | ingress | autoscaler | firewall | cert-manager | nacos | helm3 | \
       linters | registry | docker | kind-node | qemu) "install_$1" ;;
   esac
 }

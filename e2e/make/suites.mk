@@ -2,7 +2,7 @@
 # The top-level Makefile includes this file, so paths are from the repository's root.
 
 test-full: ## Run every test but test-cgroup2 and test-kind
-test-full: test-unit test-cluster test-never-worse test-history test-verdicts test-production test-advice test-alerts test-neighbours bench-istio test-nodes test-upgrade test-faults test-frameworks test-differential test-versions test-install \
+test-full: test-unit test-cluster test-never-worse test-history test-verdicts test-redirect test-production test-advice test-alerts test-neighbours bench-istio test-nodes test-upgrade test-faults test-frameworks test-differential test-versions test-install \
   test-tutorial test-release test-platforms test-kernels test-docker
 
 test-production: production-images bins ## Stop pods that are scraped, checked and subscribed to, or have helpers; ONLY=word picks by name
@@ -21,6 +21,12 @@ test-history: go-images bins ## Stop each workload's pods one after another, and
 test-verdicts: verdict-images ## Hold the verdicts of over 200 stops of Go, Node, grpc-go and Spring against their clients' counts
 	$(CARGO_TEST) --no-run --test verdicts
 	@LULL_IMAGES="go node java" $(CLUSTER) with e2e/scripts/deploy $(CARGO_TEST) --test verdicts -- --nocapture
+
+test-redirect: go-images bins ## Test the redirected proxy on a dual-stack node that enforces NetworkPolicies; ONLY=word picks by name
+	@$(CLUSTER) install firewall
+	$(CARGO_TEST) --no-run --test redirect
+	@LULL_DUAL_STACK=1 LULL_FIREWALL=1 LULL_VALUES=agent.redirect=true LULL_IMAGES="go node" $(CLUSTER) with e2e/scripts/deploy \
+	  $(CARGO_TEST) --test redirect -- --test-threads 5 --show-output $(ONLY)
 
 test-advice: monitor-images bins ## Hold the forecasts of kubectl lull advise against real rollouts; ONLY=word picks by name
 	$(CARGO_TEST) --no-run --test advice
@@ -54,11 +60,12 @@ test-upgrade: test-images ## Upgrade from each release to this checkout, under l
 	  LULL_RELEASE=target/releases/$$release $(CLUSTER) with e2e/scripts/deploy $(CARGO_TEST) --test upgrade || exit; \
 	done
 
-# Before 1.33 there is no proxy, which one scenario checks.
-test-versions: test-images bins ## Run the scenarios on Kubernetes 1.30 and 1.33, and the chart's tests with Helm 3
+# Before 1.33 the proxy can't take a port by name, which one scenario checks.
+test-versions: test-images bins ## Run the scenarios on Kubernetes 1.30 and 1.33, the redirect on 1.30, and the chart's tests with Helm 3
 	for run in "1.30.3 --skip proxy --skip proxies --skip example --skip sheds" 1.33.4; do set -- $$run; export LULL_K8S=$$1; shift; \
 	  $(CLUSTER) install && $(CLUSTER) with e2e/scripts/deploy $(CARGO_TEST) --test scenarios -- --test-threads 8 "$$@" $(ONLY) || exit; \
 	done
+	LULL_K8S=1.30.3 $(MAKE) --no-print-directory test-redirect ONLY="--skip taken_by_name_again $(ONLY)"
 	@$(CLUSTER) install helm3
 	LULL_HELM=3 LULL_IMAGES= $(CLUSTER) with e2e/scripts/deploy $(CARGO_TEST) --test faults --test outages -- \
 	  --test-threads 1 managed:: helm_template chart_values

@@ -42,6 +42,9 @@ func newCaller(each stream, protocol string, checks bool) (*caller, error) {
 		TLSClientConfig: &tls.Config{InsecureSkipVerify: true},
 		Protocols:       new(http.Protocols),
 	}
+	if each.Connections == "Single" {
+		transport.MaxConnsPerHost = 1
+	}
 	transport.Protocols.SetHTTP1(protocol != "h2c")
 	transport.Protocols.SetUnencryptedHTTP2(protocol == "h2c")
 	made := &caller{stream: each, protocol: protocol, backend: func() string { return address }}

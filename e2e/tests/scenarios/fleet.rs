@@ -85,8 +85,9 @@ async fn the_metrics_hold_all_that_the_alerts_and_the_dashboard_ask_for_and_logs
     let dashboard = read("dashboard.json")?;
     for series in format!("{rules}{dashboard}")
         .split(|c: char| !c.is_alphanumeric() && c != '_')
-        // No pod here is killed, so that series may be absent. The alerts' own test has it.
-        .filter(|word| word.starts_with("lull_") && *word != "lull_workload_kills_total")
+        // No pod here is killed or misrouted, so those series may be absent. Other tests have them.
+        .filter(|word| word.starts_with("lull_"))
+        .filter(|word| !["lull_workload_kills_total", "lull_workload_misrouted"].contains(word))
     {
         assert!(metrics.lines().any(|line| line.split([' ', '{']).next() == Some(series)), "{series}");
     }
