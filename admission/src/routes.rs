@@ -1,13 +1,13 @@
 //! Finds the Services that go round a workload's proxy, or that name a port which none of its next pods will have.
 //! Warnings, conditions, Events and `kubectl lull` all say it so.
 
-use crate::proxied::ProxiedPorts;
+use crate::{admit::Admission, proxied::ProxiedPorts};
 use k8s_openapi::{
     api::core::v1::{Service, ServicePort},
     apimachinery::pkg::util::intstr::IntOrString,
 };
 use lull_crds::Port;
-use lull_resolve::pod::Pod;
+use lull_resolve::{Policy, Settings, pod::Pod};
 use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
@@ -86,6 +86,23 @@ impl Backend {
 }
 
 impl ProxyNeeds {
+    pub fn of_pod(ports: &ProxiedPorts) -> Self {
+        let mut needs = Self::default();
+        needs.add_pod(ports);
+        needs
+    }
+
+    /// `admission` is that of a workload's next pod under this policy.
+    pub fn of_next_pod(policy: Option<&Policy>, admission: &Admission, settings: &Settings) -> Self {
+        let mut needs = Self::default();
+        let proxied = policy.into_iter().flat_map(|policy| policy.proxied_ports(settings));
+        needs.add_names(proxied.filter_map(|port| if let Port::Name(name) = port { Some(name) } else { None }));
+        if let Admission::Inject(injection) = admission {
+            needs.add_pod(&ProxiedPorts::of_injection(injection));
+        }
+        needs
+    }
+
     pub fn add_pod(&mut self, ports: &ProxiedPorts) {
         self.by_name.extend(ports.by_name.iter().map(|port| (port.app_port, port.name.clone())));
         self.add_names_of(ports);
@@ -95,12 +112,6 @@ impl ProxyNeeds {
     /// A pod that is leaving needs nothing, but still shows which names Services may have been given.
     pub fn add_names_of(&mut self, ports: &ProxiedPorts) {
         self.add_names(ports.by_name.iter().map(|port| port.name.clone()));
-    }
-
-    pub fn add_policy(&mut self, proxied: Vec<Port>) {
-        self.add_names(
-            proxied.into_iter().filter_map(|port| if let Port::Name(name) = port { Some(name) } else { None }),
-        );
     }
 
     pub fn add_names(&mut self, names: impl IntoIterator<Item = String>) {

@@ -7,7 +7,6 @@ use crate::{
 use k8s_openapi::api::core::v1::Service;
 use lull_admission::{
     admit::Admission,
-    proxied::ProxiedPorts,
     routes::{Backend, ProxyNeeds, Routes},
     workload::{WorkloadId, is_scaled_to_zero},
 };
@@ -15,14 +14,9 @@ use lull_resolve::pod::Pod;
 use serde::Deserialize;
 use serde_json::Value;
 
-/// Adds what the workload's next pod asks of its Services, under the policy of this name.
-pub fn add_next_pod(needs: &mut ProxyNeeds, namespace: &str, policy: &str, admission: &Admission, objects: &Objects) {
-    if let Ok(policy) = objects.policy(namespace, policy) {
-        needs.add_policy(policy.proxied_ports(&objects.chart().settings));
-    }
-    if let Admission::Inject(injection) = admission {
-        needs.add_pod(&ProxiedPorts::of_injection(injection));
-    }
+/// What the workload's next pod asks of its Services, under the policy of this name.
+pub fn needs_of_next_pod(namespace: &str, policy: &str, admission: &Admission, objects: &Objects) -> ProxyNeeds {
+    ProxyNeeds::of_next_pod(objects.policy(namespace, policy).ok().as_ref(), admission, &objects.chart().settings)
 }
 
 /// A line for each fault. `all` has the other workloads that are known, and may have this one too.

@@ -10,7 +10,6 @@ mod workloads;
 
 pub use custom_kinds::{Grant, Grants};
 pub use policies::{CLUSTER, Policies, StoredPolicy, api_of, scope_of};
-pub use routes::needs_of_next_pod;
 pub use workloads::Workload;
 
 use crate::{

@@ -2,23 +2,11 @@
 
 use super::{Catalog, Policies, Workload};
 use lull_admission::{
-    admit::Admission,
-    proxied::ProxiedPorts,
     routes::{Backend, ProxyNeeds, RouteFault, Routes},
     workload::WorkloadId,
 };
-use lull_resolve::{Chart, Policy};
+use lull_resolve::Chart;
 use std::collections::BTreeSet;
-
-/// `admission` is that of a workload's next pod under this policy.
-pub fn needs_of_next_pod(policy: Option<&Policy>, admission: &Admission, chart: &Chart) -> ProxyNeeds {
-    let mut needs = ProxyNeeds::default();
-    needs.add_policy(policy.map(|policy| policy.proxied_ports(&chart.settings)).unwrap_or_default());
-    if let Admission::Inject(injection) = admission {
-        needs.add_pod(&ProxiedPorts::of_injection(injection));
-    }
-    needs
-}
 
 impl Catalog {
     pub fn services_in(&self, namespace: &str) -> Vec<Routes> {
@@ -37,7 +25,7 @@ impl Catalog {
         let on_namespace = self.namespaces.read().get(super::CLUSTER, namespace).cloned();
         let mut needs = workload.policy_name(on_namespace.as_ref()).map_or_else(ProxyNeeds::default, |name| {
             let admission = self.admit_next_pod(workload, name, policies, chart, minor_version);
-            needs_of_next_pod(policies.usable(namespace, name).ok().as_ref(), &admission, chart)
+            ProxyNeeds::of_next_pod(policies.usable(namespace, name).ok().as_ref(), &admission, &chart.settings)
         });
         needs.add_names(self.histories.taken_names(&workload.id).into_iter().flat_map(|taken| taken.names));
         needs

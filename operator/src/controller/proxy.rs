@@ -70,11 +70,7 @@ fn bypasses(pods: &Items<ProxiedPod>, catalog: &Catalog) -> Vec<(ObjectReference
     let mut found = Vec::new();
     for (namespace, pods) in pods {
         let services = catalog.services_in(namespace);
-        let faults = pods.values().flat_map(|pod| {
-            let mut needs = ProxyNeeds::default();
-            needs.add_pod(&pod.ports);
-            needs.bypasses(&pod.labels, &services)
-        });
+        let faults = pods.values().flat_map(|pod| ProxyNeeds::of_pod(&pod.ports).bypasses(&pod.labels, &services));
         for fault in BTreeSet::from_iter(faults) {
             let service = services.iter().find(|routes| Some(&*routes.service) == fault.service());
             let notice = Notice::warning(Reason::ProxyBypassed, format!("{fault}."));

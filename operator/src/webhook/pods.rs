@@ -76,8 +76,7 @@ pub async fn admit_of(
 }
 
 fn bypasses(webhook: &Webhook, namespace: &str, template: &Value, injection: &Injection) -> Vec<String> {
-    let mut needs = ProxyNeeds::default();
-    needs.add_pod(&ProxiedPorts::of_injection(injection));
+    let needs = ProxyNeeds::of_pod(&ProxiedPorts::of_injection(injection));
     let labels = Deserialize::deserialize(&template["metadata"]["labels"]).unwrap_or_default();
     needs.bypasses(&labels, &webhook.catalog.services_in(namespace)).iter().map(ToString::to_string).collect()
 }

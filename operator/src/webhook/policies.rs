@@ -1,7 +1,7 @@
 //! Admits a change to a policy, and warns its author of what that would do to the next pod of each workload.
 
 use super::{lookup::Webhook, review::Verdict};
-use crate::catalog::{Catalog, StoredPolicy, needs_of_next_pod, scope_of};
+use crate::catalog::{Catalog, StoredPolicy, scope_of};
 use kube::api::DynamicObject;
 use lull_admission::{
     routes::ProxyNeeds,
@@ -73,7 +73,7 @@ fn warnings(
         if let Some(trouble) = Trouble::of(&admission) {
             troubled.push((workload.id.title_from(home), trouble));
         }
-        let needs = needs_of_next_pod(None, &admission, chart);
+        let needs = ProxyNeeds::of_next_pod(None, &admission, &chart.settings);
         if needs != ProxyNeeds::default() {
             let faults = needs.bypasses(&workload.backend.labels, &catalog.services_in(&workload.id.namespace));
             bypasses.extend(faults.iter().map(|fault| format!("{}: {fault}", workload.id.title_from(home))));

@@ -175,8 +175,7 @@ fn explain(
 
     let NextPod { pod, facts, admission } = objects.admit(workload, &name, pod)?;
     let patch = admission.patch(raw, &facts);
-    let mut proxy_needs = ProxyNeeds::default();
-    routes::add_next_pod(&mut proxy_needs, namespace, &name, &admission, objects);
+    let proxy_needs = routes::needs_of_next_pod(namespace, &name, &admission, objects);
     let is_unfit = match &admission {
         Admission::Skip(SkipReason::UnusablePolicy(_)) => preview.is_some(),
         _ => Trouble::of(&admission).is_some_and(|trouble| trouble.kind.is_fault()),

@@ -169,7 +169,7 @@ fn add_next_pod(
     objects: &Objects,
 ) -> anyhow::Result<()> {
     let NextPod { pod, admission, .. } = objects.admit(workload, policy, Pod::deserialize(template)?)?;
-    routes::add_next_pod(&mut row.proxy_needs, &row.namespace, policy, &admission, objects);
+    row.proxy_needs = routes::needs_of_next_pod(&row.namespace, policy, &admission, objects);
     if let Some(trouble) = Trouble::of(&admission) {
         row.trouble = Some(trouble.kind);
         row.problems.insert(match &admission {

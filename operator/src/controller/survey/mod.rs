@@ -11,14 +11,14 @@ use super::{
 };
 use crate::{
     api::mirror::Mirror,
-    catalog::{CLUSTER, Catalog, Policies, needs_of_next_pod},
+    catalog::{CLUSTER, Catalog, Policies},
     metrics::METRICS,
 };
 use census::{Census, PolicyKey, UninjectedPod};
 use fits::{Fits, NextPod};
 use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
 use kube::{api::PartialObjectMeta, runtime::watcher::Event};
-use lull_admission::{standing::Marks, trouble::Trouble};
+use lull_admission::{routes::ProxyNeeds, standing::Marks, trouble::Trouble};
 use lull_crds::{LastDrain, Scope};
 use lull_resolve::Chart;
 use misrouted::ProxiedPod;
@@ -134,7 +134,7 @@ impl<'a> Survey<'a> {
             let policy = policies.usable(&workload.id.namespace, name).ok();
             NextPod {
                 trouble: Trouble::of(&admission),
-                proxy_needs: needs_of_next_pod(policy.as_ref(), &admission, self.chart),
+                proxy_needs: ProxyNeeds::of_next_pod(policy.as_ref(), &admission, &self.chart.settings),
             }
         });
         let misrouted = misrouted::find(&workloads, &self.fits, &self.proxied.read().items, self.catalog);
