@@ -33,6 +33,9 @@ pub enum RefusalReason {
 
 /// `policy` is what `opt_in::usable` makes of the policy that the pod names.
 pub fn admit(policy: Result<Policy, Unusable>, pod: &Pod, facts: &Facts) -> Admission {
+    if facts.chart.settings.is_switched_off() {
+        return Admission::Skip(SkipReason::Resolved(Skip::SwitchedOff));
+    }
     let policy = match (policy, facts.chart.missing_policy) {
         (Ok(policy), _) => policy,
         (Err(unusable), MissingPolicy::Admit) => return Admission::Skip(SkipReason::UnusablePolicy(unusable)),
@@ -64,7 +67,9 @@ impl SkipReason {
             Self::UnusablePolicy(Unusable::BadName(_)) => SkipCode::PolicyNameInvalid,
             Self::UnusablePolicy(Unusable::Missing { .. }) => SkipCode::PolicyMissing,
             Self::UnusablePolicy(Unusable::Unreadable { .. }) => SkipCode::PolicyUnreadable,
-            Self::Resolved(Skip::Disabled { .. } | Skip::DisabledInCluster { .. }) => SkipCode::PolicyDisabled,
+            Self::Resolved(Skip::Disabled { .. } | Skip::DisabledInCluster { .. } | Skip::SwitchedOff) => {
+                SkipCode::PolicyDisabled
+            }
             Self::Resolved(Skip::NothingFits(_)) => SkipCode::NothingFits,
             Self::Resolved(Skip::NotLinux) => SkipCode::NotLinux,
             Self::Resolved(Skip::StaticPod) => SkipCode::StaticPod,
@@ -91,6 +96,7 @@ pub enum PolicyState {
 impl PolicyState {
     pub fn of(policy: Result<Policy, Unusable>, settings: &Settings) -> Self {
         match policy {
+            _ if settings.is_switched_off() => Self::Disabled,
             Err(_) => Self::Unusable,
             Ok(policy) if policy.is_disabled(settings) => Self::Disabled,
             Ok(policy) => Self::Enabled(Revision::new(&policy, settings)),

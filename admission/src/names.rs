@@ -13,6 +13,8 @@ pub const POLICY_COPIED: &str = "lull.dev/policy-copied";
 pub const INJECTED: &str = "lull.dev/injected";
 /// On an injected pod, the policy and the settings that it was injected from.
 pub const REVISION: &str = "lull.dev/revision";
+/// On a pod that was admitted under `mode: Observe`.
+pub const OBSERVED: &str = "lull.dev/observed";
 /// On a running pod, its `Brief` as JSON. A pod has none unless that says something.
 pub const BRIEF: &str = "lull.dev/brief";
 /// On a pod between Lull's early webhook and its main one, its readiness probes as they were written, as JSON.

@@ -1,12 +1,13 @@
-//! Whether a pod is protected, stale, missed or skipped. A policy's status and `kubectl lull` both say so.
+//! Whether a pod is protected, observed, stale, missed or skipped. A policy's status and `kubectl lull` both say so.
 
 use crate::{
-    names::{DEFAULT_POLICY, INJECTED, POLICY, REVISION, SKIP_REASON},
+    names::{BRIEF, DEFAULT_POLICY, INJECTED, OBSERVED, POLICY, REVISION, SKIP_REASON},
     opt_in::policy_name,
     skip_code::SkipCode,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use lull_crds::Pods;
+use lull_plan::Brief;
 use lull_resolve::Revision;
 use serde::Serialize;
 
@@ -16,6 +17,8 @@ pub struct Marks {
     /// The policy in the pod's own annotation.
     named: Option<String>,
     injected: bool,
+    /// Its agent holds nothing, by its plan or by its brief.
+    observed: bool,
     revision: Option<Revision>,
     /// The pod was skipped for what it is, and not for the state of its policy, so replacing it would not help.
     cannot_be_injected: bool,
@@ -26,6 +29,9 @@ pub enum Standing {
     Protected,
     /// Protected, but not as a new pod would be.
     Stale,
+    Observed,
+    /// Observed, but not as a new pod would be.
+    StaleObserved,
     /// The pod has opted in and lacks the agent.
     Missed,
     /// The pod lacks the agent, and so would its replacement.
@@ -37,7 +43,9 @@ impl Marks {
         let annotation = |key: &str| pod.annotations.as_ref()?.get(key);
         let has_lasting_cause = |code: &String| !SkipCode::parse(code).is_some_and(SkipCode::is_due_to_policy);
         let cannot_be_injected = annotation(SKIP_REASON).is_some_and(has_lasting_cause);
+        let is_off = |json: &String| serde_json::from_str::<Brief>(json).is_ok_and(|brief| brief.off);
         Self {
+            observed: annotation(OBSERVED).is_some() || annotation(BRIEF).is_some_and(is_off),
             named: annotation(POLICY).cloned(),
             injected: pod.labels.as_ref().is_some_and(|labels| labels.contains_key(INJECTED)),
             revision: annotation(REVISION).and_then(|text| Revision::parse(text)),
@@ -66,7 +74,13 @@ impl Marks {
         }
         let policy = wanted.or(self.injected_from()).unwrap_or(DEFAULT_POLICY);
         let is_up_to_date = self.injected_from() == wanted && self.revision.as_ref().is_some_and(is_current);
-        Some((policy, if is_up_to_date { Standing::Protected } else { Standing::Stale }))
+        let standing = match (self.observed, is_up_to_date) {
+            (false, true) => Standing::Protected,
+            (false, false) => Standing::Stale,
+            (true, true) => Standing::Observed,
+            (true, false) => Standing::StaleObserved,
+        };
+        Some((policy, standing))
     }
 }
 
@@ -76,6 +90,11 @@ impl Standing {
             Self::Protected => pods.protected += 1,
             Self::Stale => {
                 pods.protected += 1;
+                pods.stale += 1;
+            }
+            Self::Observed => pods.observed += 1,
+            Self::StaleObserved => {
+                pods.observed += 1;
                 pods.stale += 1;
             }
             Self::Missed => pods.missed += 1,
@@ -104,6 +123,8 @@ mod tests {
             (json!({POLICY: "off"}), None, Some(("off", Skipped))),
             (json!({POLICY: "a", REVISION: "a/1/1"}), None, Some(("a", Protected))),
             (json!({POLICY: "a", REVISION: "a/2/1"}), None, Some(("a", Stale))),
+            (json!({POLICY: "a", REVISION: "a/1/1", OBSERVED: "true"}), None, Some(("a", Observed))),
+            (json!({POLICY: "a", REVISION: "a/2/1", BRIEF: r#"{"off":true}"#}), None, Some(("a", StaleObserved))),
             (json!({POLICY: "a", REVISION: "nonsense"}), None, Some(("a", Stale))),
             (json!({REVISION: "a/1/1"}), Some("far"), Some(("far", Stale))),
             (json!({REVISION: "a/1/1"}), None, Some(("a", Stale))),

@@ -27,7 +27,8 @@ agent:
   resources: {}
 
 # Fills in what any policy and its presets leave unset, and is all of the policy `default`.
-# It takes every field of a policy's spec except `enabled` and `agent.image`.
+# It takes every field of a policy's spec except `agent.image`. Its `enabled: false` alone wins over every policy:
+# that switches Lull off for all pods, running ones too.
 policyDefaults: {}
 
 # How much the operator and the chart's Jobs log: error, warn, info or debug.

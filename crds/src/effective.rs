@@ -1,6 +1,6 @@
 //! A policy as it takes effect: filled in from its presets and the fleet's defaults, with the source of each value.
 
-use crate::{GracefulPolicySpec, InvalidPolicy, Preset, Registry, layers};
+use crate::{GracefulPolicySpec, InvalidPolicy, Preset, Registry, Startup, layers};
 use serde_json::json;
 
 /// Where a value came from.
@@ -34,6 +34,9 @@ impl EffectivePolicy {
 
         let merged = layers::merge(layers.iter().map(|(_, layer)| json!(layer)).collect());
         let mut spec = GracefulPolicySpec::parse_fields(&merged)?;
+        if spec.observes() {
+            spec = only_observing(spec);
+        }
         let lag = spec.registry.as_ref().map(Registry::caller_lag);
         spec.shutdown.get_or_insert_default().settle_waits(&policy.shutdown(), lag.unwrap_or_default());
         Ok(Self { spec, layers })
@@ -43,6 +46,18 @@ impl EffectivePolicy {
     /// one layer, so ask for those and not for their fields.
     pub fn source<T>(&self, field: impl Fn(&GracefulPolicySpec) -> Option<&T>) -> Source {
         self.layers.iter().find(|(_, layer)| field(layer).is_some()).map_or(Source::BuiltIn, |(source, _)| *source)
+    }
+}
+
+/// Keeps what tells the agent which traffic counts, and drops all that would act on a pod.
+fn only_observing(spec: GracefulPolicySpec) -> GracefulPolicySpec {
+    GracefulPolicySpec {
+        readiness_gates: Some(Vec::new()),
+        startup: Some(Startup { follow_probes: Some(false), ..Startup::default() }),
+        registry: None,
+        proxy: None,
+        shutdown: None,
+        ..spec
     }
 }
 

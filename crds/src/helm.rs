@@ -33,10 +33,6 @@ pub fn policy_defaults_schema() -> Value {
             "items": {"type": limited["items"]["type"]},
         });
     }
-    // A default for this would switch Lull off for the whole fleet, so the chart refuses it.
-    if let Some(fields) = schema["properties"].as_object_mut() {
-        fields.remove("enabled");
-    }
     // The fleet's image is the value `agent.image`, which an upgrade proves before any pod gets it.
     if let Some(fields) = schema["properties"]["agent"]["properties"].as_object_mut() {
         fields.remove("image");

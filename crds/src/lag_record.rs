@@ -61,6 +61,9 @@ pub struct StopRecord {
     pub detail: String,
     /// The milliseconds for which SIGTERM was held back.
     pub held_ms: u32,
+    /// Lull only watched this stop, so any time before SIGTERM was the pod's own sleep.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub observed: bool,
     /// It is absent if the agent could not watch the app's exit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verdict: Option<Verdict>,

@@ -33,7 +33,9 @@ pub use duration::Duration;
 pub use effective::{EffectivePolicy, Source};
 pub use lag_record::{LagRecord, LagRecordSpec, LagRecordStatus, STOPS_KEPT, StopRecord};
 pub use offline::check_policy;
-pub use policy::{GracefulPolicy, GracefulPolicySpec, HistoryUse, InvalidPolicy, LARGEST_SPEC, READY_GATE, definition};
+pub use policy::{
+    GracefulPolicy, GracefulPolicySpec, HistoryUse, InvalidPolicy, LARGEST_SPEC, Mode, READY_GATE, definition,
+};
 pub use port::Port;
 pub use presets::Preset;
 pub use proxy::{ClientAddress, Protocol, Proxy};

@@ -28,7 +28,7 @@ pub const LARGEST_SPEC: usize = 64 * 1024;
 const QUALIFIED_NAME: &str = r"^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$";
 
 /// How the pods that name this policy start and stop. An empty spec is valid and good. A change
-/// applies to pods that are created after it.
+/// applies to pods that are created after it, but turning protection off reaches running pods too.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
 #[expect(clippy::duplicated_attributes, reason = "several columns have one type")]
 #[kube(
@@ -40,6 +40,7 @@ const QUALIFIED_NAME: &str = r"^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z
     status = "GracefulPolicyStatus",
     printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].status"),
     printcolumn(name = "Protected", type_ = "integer", json_path = ".status.pods.protected"),
+    printcolumn(name = "Observed", type_ = "integer", json_path = ".status.pods.observed"),
     printcolumn(name = "Stale", type_ = "integer", json_path = ".status.pods.stale"),
     printcolumn(name = "Missed", type_ = "integer", json_path = ".status.pods.missed"),
     printcolumn(name = "Last-Drain", type_ = "string", json_path = ".status.lastDrain.outcome"),
@@ -51,8 +52,13 @@ const QUALIFIED_NAME: &str = r"^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z
 )]
 #[serde(rename_all = "camelCase")]
 pub struct GracefulPolicySpec {
-    /// Whether Lull is injected into the pods that name this policy. Default: true.
+    /// With false, new pods get nothing of Lull's, and running ones are not held when they stop.
+    /// Default: true.
     pub enabled: Option<bool>,
+
+    /// Whether Lull should Protect pods, or only Observe what their stops lose. An observed pod gets
+    /// the agent, and no hook, gate, step, proxy or longer grace period. Default: Protect.
+    pub mode: Option<Mode>,
 
     /// Settings for a kind of app, which fill in what this policy leaves unset. Where two differ, the
     /// first wins. Default: none.
@@ -121,6 +127,13 @@ pub struct GracefulPolicySpec {
     pub agent: Option<Agent>,
 }
 
+/// Whether Lull changes how pods start and stop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Mode {
+    Protect,
+    Observe,
+}
+
 /// Whether pods go by their workload's earlier stops.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum HistoryUse {
@@ -177,6 +190,10 @@ impl GracefulPolicySpec {
 
     pub fn enabled(&self) -> bool {
         self.enabled.unwrap_or(true)
+    }
+
+    pub fn observes(&self) -> bool {
+        self.mode == Some(Mode::Observe)
     }
 
     pub fn readiness_gates(&self) -> Vec<String> {

@@ -26,9 +26,12 @@ pub struct GracefulPolicyStatus {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Pods {
-    /// Pods that have the agent, stale or not.
+    /// Pods whose stops Lull holds, stale or not.
     pub protected: u32,
-    /// Of those, the ones with an older policy, agent or fleet default. A rollout renews them.
+    /// Pods whose stops Lull only watches, under mode: Observe or since it was switched off.
+    #[serde(default)]
+    pub observed: u32,
+    /// Of those two kinds, the ones with an older policy, agent or fleet default. A rollout renews them.
     pub stale: u32,
     /// Pods that opted in and were not injected. A rollout replaces them.
     pub missed: u32,

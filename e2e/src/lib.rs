@@ -13,6 +13,7 @@ mod load;
 pub mod monitors;
 mod namespace;
 pub mod never_worse;
+pub mod no_sock_diag;
 pub mod nodes;
 pub mod operator;
 pub mod process;

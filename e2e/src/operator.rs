@@ -105,6 +105,11 @@ pub fn flow_schema(name: &str, level: &str, verbs: &[&str], groups: &[&str]) -> 
     })
 }
 
+pub fn is_switched_off(pod: &Value) -> bool {
+    let brief = pod["metadata"]["annotations"]["lull.dev/brief"].as_str().unwrap_or_default();
+    serde_json::from_str::<lull_plan::Brief>(brief).is_ok_and(|brief| brief.off)
+}
+
 pub fn is_injected(pod: &Value) -> bool {
     pod["metadata"]["labels"]["lull.dev/injected"] == "true"
 }

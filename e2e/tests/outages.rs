@@ -122,6 +122,21 @@ async fn chart_values_set_the_fleets_defaults_and_agent_and_admit_pods_whose_pol
 }
 
 #[tokio::test]
+async fn one_chart_value_switches_every_running_pod_off_and_on_again() -> Result<()> {
+    install(&[]).await?;
+    let namespace = Namespace::new("fleet-switch").await?;
+    namespace.set_policy("default", &json!({"enabled": true, "shutdown": {"minWait": "4s"}})).await?;
+    namespace.deploy(&App::protected(&[]).with_replicas(2)).await?;
+    for (pod, is_on) in namespace.app_pods().iter().zip([false, true]) {
+        install(&[&format!("--set=policyDefaults.enabled={is_on}")]).await?;
+        namespace.agent_when(pod, "the switch", |status| (status["observing"] != true) == is_on).await?;
+        assert_eq!(is_injected(&namespace.admit(&App::protected(&[]).pod("p")).await?), is_on);
+        assert_eq!(namespace.end(pod).await?.report()?.held().as_secs() >= 4, is_on);
+    }
+    Ok(())
+}
+
+#[tokio::test]
 async fn helm_template_is_repeatable_and_applying_it_again_keeps_the_webhook_working() -> Result<()> {
     install(&[]).await?;
     let render = async || anyhow::Ok(run(&["helm", "template", "lull", "charts/lull", "-n", SYSTEM], "").await?.stdout);

@@ -15,18 +15,21 @@ pub fn account(report: &Report) -> String {
         Some(verdict) => Some(format!("{verdict}.")),
         None => may_have_lost_requests(report).then(|| "May have lost requests.".into()),
     };
-    let sentences = if may_have_lost_requests(report) {
-        vec![loss, Some(time_spent(report)), Some(cure(report)), failures(report)]
+    let sentences = if report.observed {
+        vec![loss, Some(time_watched(report)), failures(report)]
+    } else if may_have_lost_requests(report) {
+        vec![loss, Some(time_spent(report)), Some(cure(report)), coarse_view(report), failures(report)]
     } else {
         let why = dropped(report).into_iter().next().unwrap_or_else(|| why_the_wait_ended(report));
-        vec![Some(time_spent(report)), loss, closed_streams(report), Some(failures(report).unwrap_or(why))]
+        let why = Some(failures(report).unwrap_or(why));
+        vec![Some(time_spent(report)), loss, closed_streams(report), why, coarse_view(report)]
     };
     shorten(&sentences.into_iter().flatten().collect::<Vec<_>>().join(" "))
 }
 
 /// What the Event has no room for.
 pub fn detail(report: &Report) -> String {
-    if !report.finished {
+    if !report.finished || report.observed {
         return String::new();
     }
     let samples = [
@@ -55,6 +58,7 @@ pub fn is_a_warning(report: &Report) -> bool {
 fn may_have_lost_requests(report: &Report) -> bool {
     match report.verdict {
         Some(verdict) => !verdict.is_clean(),
+        None if report.observed => true,
         None => was_still_called(report) || !report.cut_off.is_empty() || !report.stayed_busy.is_empty(),
     }
 }
@@ -82,6 +86,17 @@ fn time_spent(report: &Report) -> String {
     let split = if parts.len() > 1 { format!(" ({})", parts.join(", ")) } else { String::new() };
     let exit = report.verdict.map(|verdict| format!("; the app took {} to exit", seconds(verdict.exit)));
     format!("Held SIGTERM for {}{split}{}.", seconds(report.held()), exit.unwrap_or_default())
+}
+
+fn time_watched(report: &Report) -> String {
+    let sigterm =
+        if report.held() < STILL_SENDING { "at once".into() } else { format!("after {}", seconds(report.held())) };
+    let exit = report.verdict.map(|verdict| format!(", and the app took {} to exit", seconds(verdict.exit)));
+    format!("Lull only observed this stop: SIGTERM came {sigterm}{}.", exit.unwrap_or_default())
+}
+
+fn coarse_view(report: &Report) -> Option<String> {
+    report.coarse.then(|| "The node refuses sock_diag, so Lull went by /proc/net.".into())
 }
 
 fn why_the_wait_ended(report: &Report) -> String {

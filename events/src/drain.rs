@@ -50,6 +50,9 @@ pub fn killed(report: &Report, containers: &[ContainerStatus]) -> Option<Notice>
     let names: Sample = killed.map(|container| &container.name).collect();
     let cure = match report.verdict {
         _ if !report.killed.is_empty() => "Its entrypoint is a shell, which passes no signal on: exec the app.",
+        Some(verdict) if verdict.stopped_listening() && report.observed => {
+            "It had begun to shut down: raise terminationGracePeriodSeconds."
+        }
         Some(verdict) if verdict.stopped_listening() => "It had begun to shut down: raise shutdown.exitTimeout.",
         Some(_) | None => {
             "PID 1 ignores a signal that it has no handler for: handle SIGTERM, or set shareProcessNamespace: true."

@@ -54,8 +54,9 @@ impl History {
         lessons.never_ends.retain(|it| it.reason != HoldReason::RegularCallers || !silent_stops.contains_key(&it.port));
 
         // A pool that drifts away is sparse at the end of its stop, so one such stop says little.
+        let held = || telling().filter(|stop| !stop.observed);
         let has_sparse_callers =
-            2 * telling().filter(|stop| has(stop, HoldReason::SparseCallers)).count() >= telling().count();
+            2 * held().filter(|stop| has(stop, HoldReason::SparseCallers)).count() >= held().count();
         let lags_that_count = if has_sparse_callers { usize::MAX } else { LAGS_OF_BUSY_CALLERS };
         let lags = || telling().rev().filter_map(lag_of);
         let latest = lags().take(lags_that_count).max().unwrap_or_default();
@@ -68,7 +69,7 @@ impl History {
         Self {
             lessons,
             ignores_sigterm: judged().next().is_some() && judged().all(ignored_sigterm),
-            is_old_enough_to_test: stops.all().len() >= STOPS_BEFORE_A_TEST,
+            is_old_enough_to_test: stops.all().iter().filter(|stop| !stop.observed).count() >= STOPS_BEFORE_A_TEST,
             expiry: stops.expiry(),
         }
     }

@@ -80,8 +80,10 @@ pub fn record_of(report: &Report) -> StopRecord {
     let millis = |time: Duration| u32::try_from(time.as_millis()).unwrap_or(u32::MAX);
     StopRecord {
         held_ms: millis(report.held()),
+        observed: report.observed,
         verdict: report.verdict,
-        lag_ms: report.lag.filter(|_| report.finished).map(millis),
+        // A stop that was not held may have cut the lag off, so a short one shows nothing.
+        lag_ms: report.lag.filter(|&lag| report.finished && (!report.observed || lag > PROMPT)).map(millis),
         waited_in_vain_for: report.waited_in_vain_for.iter().copied().take(LONGEST_LIST).collect(),
         shortcuts: report.shortcuts.iter().copied().take(LONGEST_LIST).collect(),
         unused_ports: report.unused_ports.iter().copied().take(LONGEST_LIST).collect(),

@@ -146,19 +146,17 @@ fn with_the_proxys_changes(mut injected: Value) -> Value {
     injected
 }
 
-/// OpenShift's `anyuid` refused the seccomp profile of 0.1.0's agent, and a mesh cut its startup probe off. The command
-/// of 0.2.0's startup probe was spelt for an older hook. Both releases sent the app's readiness probe to the agent.
+/// OpenShift's `anyuid` refused the seccomp profile of 0.1.0's agent, and a startup probe on the agent trips early 1.35
+/// kubelets. Both releases sent the app's readiness probe to the agent.
 fn without_what_has_changed(mut injected: Value) -> Value {
-    let startup_probe = json!({"httpGet": null, "exec": {"command": ["/.lull/lull-hook", "installed"]}});
-    let corrected = json!({"securityContext": {"seccompProfile": null}, "startupProbe": startup_probe});
     injected["spec"]["containers"][0]["readinessProbe"] = json!({"httpGet": {"path": "/ready"}});
     let agent = &mut injected["spec"]["initContainers"][0];
     let plan = &mut agent["env"][0]["value"];
     *plan = json!(plan.as_str().unwrap().replace(r#""delegated":true"#, r#""delegated":false"#));
-    for field in ["securityContext", "startupProbe"] {
-        if let Some(value) = agent.get_mut(field) {
-            json_patch::merge(value, &corrected[field]);
-        }
+    json_patch::merge(agent, &json!({"securityContext": {"seccompProfile": null}}));
+    if agent["startupProbe"].is_object() {
+        let post_start = json!({"exec": {"command": ["/lull-hook", "installed", "/.lull"]}});
+        json_patch::merge(agent, &json!({"startupProbe": null, "lifecycle": {"postStart": post_start}}));
     }
     injected
 }

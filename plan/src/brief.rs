@@ -14,6 +14,12 @@ pub struct Brief {
     pub version: Version,
     /// The UID of the pod that it is for.
     pub pod: String,
+    /// The pod's policy has been disabled or set to `Observe` since its admission, so Lull must hold nothing.
+    #[serde(skip_serializing_if = "is_default")]
+    pub off: bool,
+    /// The pod has been deleted. Only an observed pod is told, as it has no hook that comes before SIGTERM.
+    #[serde(skip_serializing_if = "is_default")]
+    pub deleted: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub irreplaceable: Option<Irreplaceable>,
     /// The containers that the kubelet finds ready, each with its count of restarts. `None` unless the agent needs that.
@@ -64,7 +70,7 @@ impl Brief {
 
     /// Whether an agent would act just as it does with no brief.
     pub fn says_nothing(&self) -> bool {
-        self.irreplaceable.is_none() && self.ready.is_none() && self.grace.is_none() && is_default(&self.history)
+        *self == Self { pod: self.pod.clone(), ..Self::default() }
     }
 }
 

@@ -13,6 +13,9 @@ pub struct Plan {
     pub version: Version,
     /// The policy that this plan was made from.
     pub policy: String,
+    /// The agent only watches. The pod has none of Lull's hooks, and the kubelet doesn't probe the agent.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub observes: bool,
     pub agent_port: u16,
     /// The container whose restart drains the pod.
     pub app: String,
@@ -231,6 +234,15 @@ impl Plan {
     /// JSON with no `$` in it, since the kubelet expands `$(NAME)` and `$$` in a variable.
     pub fn encode(&self) -> Result<String, serde_json::Error> {
         Ok(serde_json::to_string(self)?.replace('$', r"\u0024"))
+    }
+
+    /// The plan of an agent that never calls the app.
+    pub fn without_copies_of_probes(mut self) -> Self {
+        for container in &mut self.containers {
+            container.readiness = None;
+            container.startup = None;
+        }
+        self
     }
 
     /// Whether the app's postStart hook leaves a process in its container that runs commands for the agent.

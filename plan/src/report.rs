@@ -18,6 +18,12 @@ pub struct Report {
     pub restart: bool,
     /// False in the report that is written early, in case the agent dies.
     pub finished: bool,
+    /// Lull held nothing, as the pod is observed or Lull was switched off. Any wait was the app's own sleep.
+    #[serde(skip_serializing_if = "is_default")]
+    pub observed: bool,
+    /// The kernel refused `sock_diag`, so the stop went by `/proc/net`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub coarse: bool,
     #[serde(with = "millis", rename = "leavingMs")]
     pub leaving: Duration,
     #[serde(with = "millis", rename = "waitingMs")]

@@ -1,14 +1,13 @@
 //! Lull's agent.
 //!
-//! `lifecycle`, `traffic` and `verdict` decide, with no I/O and no clock. `agent` is the loop that feeds them
-//! and carries out what they decide. The adapters (`servers`, `steps` and `registry`) connect that
+//! `lull_agent_core` decides, with no I/O and no clock. `agent` is the loop that feeds it
+//! and carries out what it decides. The adapters (`servers`, `steps` and `registry`) connect that
 //! loop to the pod, and know it only by the messages in `inbox`.
 
 mod agent;
 mod commands;
 mod inbox;
 pub mod kernel;
-pub mod lifecycle;
 mod net;
 mod observer;
 mod pod;
@@ -19,8 +18,6 @@ mod run;
 mod runtime;
 mod servers;
 mod steps;
-pub mod traffic;
-pub mod verdict;
 
 pub use commands::Options;
-pub use runtime::time::Time;
+use lull_agent_core::{Time, lifecycle, traffic, verdict};

@@ -23,6 +23,8 @@ pub struct Injection {
     pub revision: Revision,
     /// The ports whose names an earlier injection moved to the agent's container.
     pub proxied_before: Vec<ProxiedPort>,
+    /// The pod is a copy of an observed one, whose agent has no probes.
+    pub was_observed: bool,
     /// Why the proxy takes its ports by name, if it has any.
     pub no_redirect: Option<NoRedirect>,
     /// The least grace period that the pod needs.

@@ -92,6 +92,10 @@ impl EarlierInjection {
         self.0.is_some()
     }
 
+    pub fn observes(&self) -> bool {
+        self.0.as_ref().is_some_and(|plan| plan.observes)
+    }
+
     pub fn ports_taken_by_name(&self) -> Vec<ProxiedPort> {
         self.0.iter().flat_map(Plan::proxied_by_name).cloned().collect()
     }

@@ -96,6 +96,7 @@ pub fn plan(
     let plan = Plan {
         version: Version::default(),
         policy: policy_name.into(),
+        observes: policy.observes(),
         agent_port,
         app: pod.app.name.into(),
         ports,
@@ -109,6 +110,10 @@ pub fn plan(
         own_grace: pod.grace,
         log_level: policy.agent().log_level.map(log_level),
     };
+    if plan.observes {
+        let grace = pod.grace;
+        return Ok(Planned { plan, secrets: BTreeSet::new(), grace, restart_grace: grace, warnings: Vec::new() });
+    }
     Ok(Planned { plan, secrets: steps.secrets, grace: timeline.grace, restart_grace: timeline.restart_grace, warnings })
 }
 

@@ -18,7 +18,12 @@ impl Policy {
 
     /// Whether every pod that names this policy is skipped.
     pub fn is_disabled(&self, settings: &Settings) -> bool {
-        self.effective(settings).is_ok_and(|effective| !effective.spec.enabled())
+        settings.is_switched_off() || !self.spec.enabled()
+    }
+
+    /// Whether the running pods that have this policy must not be held.
+    pub fn is_off(&self, settings: &Settings) -> bool {
+        self.is_disabled(settings) || self.effective(settings).is_ok_and(|effective| effective.spec.observes())
     }
 
     pub fn ignores_history(&self, settings: &Settings) -> bool {

@@ -1,7 +1,7 @@
 //! The mark that tells whether a pod has the latest policy and settings.
 
 use crate::{policy::Policy, settings::Settings};
-use lull_crds::manifest::drop_nulls;
+use lull_crds::{GracefulPolicySpec, manifest::drop_nulls};
 use serde::Serialize;
 use serde_json::json;
 use std::{fmt, hash::Hasher};
@@ -18,8 +18,11 @@ impl Revision {
     pub fn new(policy: &Policy, settings: &Settings) -> Self {
         // A pod with no proxy is the same either way.
         let agent_redirect = settings.agent_redirect && policy.has_proxy(settings);
-        let settings = fingerprint(&Settings { agent_redirect, ..settings.clone() });
-        Self { policy: policy.name.clone(), spec: fingerprint(&policy.spec), settings }
+        // Switching Lull off and on again leaves `enabled: true` behind, which makes no pod stale.
+        let without_switch = |spec: &GracefulPolicySpec| GracefulPolicySpec { enabled: None, ..spec.clone() };
+        let policy_defaults = without_switch(&settings.policy_defaults);
+        let settings = fingerprint(&Settings { agent_redirect, policy_defaults, ..settings.clone() });
+        Self { policy: policy.name.clone(), spec: fingerprint(&without_switch(&policy.spec)), settings }
     }
 
     /// Reads what `Display` writes.

@@ -19,6 +19,13 @@ pub struct Settings {
     pub policy_defaults: GracefulPolicySpec,
 }
 
+impl Settings {
+    /// This default alone wins over every policy, since it is the switch for the whole fleet.
+    pub fn is_switched_off(&self) -> bool {
+        !self.policy_defaults.enabled()
+    }
+}
+
 impl Default for Settings {
     fn default() -> Self {
         Self {

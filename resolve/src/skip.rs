@@ -8,6 +8,8 @@ pub enum Skip {
     Disabled { policy: String },
     #[error("ClusterGracefulPolicy {policy:?} has enabled: false")]
     DisabledInCluster { policy: String },
+    #[error("Lull is switched off: the chart has policyDefaults.enabled: false")]
+    SwitchedOff,
     /// It holds the `Refusal` that no trimming of the policy could avoid.
     #[error("{0}")]
     NothingFits(String),

@@ -94,6 +94,7 @@ fn whole_injection(
         encoded_plan: encode(&planned.plan)?,
         revision: Revision::new(policy, settings),
         proxied_before: earlier.ports_taken_by_name(),
+        was_observed: earlier.observes(),
         no_redirect: model.no_redirect.clone(),
         grace: planned.grace,
         restart_grace: planned.restart_grace,
@@ -122,7 +123,8 @@ fn check_agent_can_run(pod: &Pod) -> Result<(), Skip> {
 
 /// The API server refuses two mounts at one path, and the runtime can't make one inside Lull's, which is read-only.
 fn check_mounts(pod: &Pod, plan: &Plan) -> Result<(), Refusal> {
-    let gets_hook = |name: &str| plan.container(name).is_some_and(|planned| !planned.sidecar || planned.held);
+    let gets_hook =
+        |name: &str| !plan.observes && plan.container(name).is_some_and(|planned| !planned.sidecar || planned.held);
     for container in pod.spec.own_containers().filter(|container| gets_hook(&container.name)) {
         let mut own_mounts = container.volume_mounts.iter().filter(|mount| mount.name != VOLUME);
         if let Some(mount) = own_mounts.find(|mount| Path::new("/").join(&mount.mount_path).starts_with(SHARED_DIR)) {

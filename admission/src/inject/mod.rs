@@ -10,7 +10,7 @@ mod sidecar;
 
 use crate::{
     json::{at, push_unique, remove},
-    names::{BRIEF, INJECTED, LEFT_OUT, LEFT_OUT_EXPECTED, REVISION, SKIP_REASON, SKIPPED, WARMUP_PORT},
+    names::{BRIEF, INJECTED, LEFT_OUT, LEFT_OUT_EXPECTED, OBSERVED, REVISION, SKIP_REASON, SKIPPED, WARMUP_PORT},
     skip_code::SkipCode,
 };
 pub use redirect::trial_of;
@@ -55,7 +55,7 @@ pub(crate) fn injection_patch(pod: &Value, injection: &Injection, facts: &Facts)
 }
 
 fn mark_injected(metadata: &mut Value, injection: &Injection) {
-    for earlier in [SKIPPED, SKIP_REASON, LEFT_OUT, LEFT_OUT_EXPECTED, WARMUP_PORT, BRIEF] {
+    for earlier in [SKIPPED, SKIP_REASON, LEFT_OUT, LEFT_OUT_EXPECTED, WARMUP_PORT, BRIEF, OBSERVED] {
         remove(metadata.get_mut("annotations"), earlier);
     }
     if !injection.left_out.is_empty() {
@@ -66,6 +66,9 @@ fn mark_injected(metadata: &mut Value, injection: &Injection) {
     }
     *at(metadata, &["labels", INJECTED]) = json!("true");
     *at(metadata, &["annotations", REVISION]) = json!(injection.revision.to_string());
+    if injection.plan.observes {
+        *at(metadata, &["annotations", OBSERVED]) = json!("true");
+    }
     let default_container = at(metadata, &["annotations", DEFAULT_CONTAINER]);
     if default_container.is_null() {
         *default_container = json!(injection.plan.app);
@@ -77,13 +80,16 @@ fn mark_injected(metadata: &mut Value, injection: &Injection) {
 }
 
 fn inject_spec(spec: &mut Value, injection: &Injection, facts: &Facts) {
+    sidecar::add(spec, injection, facts);
+    redirect::set(spec, injection, facts);
+    if injection.plan.observes {
+        return;
+    }
     let grace = at(spec, &["terminationGracePeriodSeconds"]);
     *grace = json!(container::whole_seconds(injection.grace).max(grace.as_u64().unwrap_or(0)));
     for gate in &injection.gates {
         push_unique(at(spec, &["readinessGates"]), "conditionType", json!({"conditionType": gate}));
     }
-    sidecar::add(spec, injection, facts);
-    redirect::set(spec, injection, facts);
     for raw in containers(spec) {
         if let Some(planned) = raw["name"].as_str().and_then(|name| injection.plan.container(name)) {
             container::inject(raw, planned, injection);

@@ -39,6 +39,9 @@ fn add_container(spec: &mut Value, injection: &Injection, facts: &Facts) {
         }
         // A webhook whose types are older than native sidecars drops this field, and the pod would never start.
         *at(agent, &["restartPolicy"]) = json!("Always");
+        if injection.was_observed {
+            add_probes(agent, &injection.plan);
+        }
         // A copy of an old pod brings its agent, which may misread the new plan.
         if agent["image"].as_str().is_some_and(|image| check_agent_version(image).is_err()) {
             *at(agent, &["image"]) = json!(injection.agent_image);
@@ -83,7 +86,6 @@ fn readiness_probe(kind: &str, action: &Value) -> Value {
 
 fn container(spec: &Value, injection: &Injection, facts: &Facts) -> Value {
     let plan = &injection.plan;
-    let alive = json!({"path": LIVENESS_PATH, "port": plan.agent_port});
     let mut agent = json!({
         "name": AGENT_CONTAINER,
         "image": injection.agent_image,
@@ -97,8 +99,6 @@ fn container(spec: &Value, injection: &Injection, facts: &Facts) -> Value {
             from_pod(POD_NAMESPACE_VARIABLE, "metadata.namespace"),
         ],
         "ports": agent_ports(plan),
-        "readinessProbe": own_readiness_probe(plan),
-        "livenessProbe": {"httpGet": alive, "periodSeconds": 20, "timeoutSeconds": 10, "terminationGracePeriodSeconds": 5},
         "lifecycle": {"preStop": {"exec": {"command": [format!("/{HOOK_FILE}"), "pod-ending", SHARED_DIR]}}},
         "resources": injection.resources,
         "securityContext": security_context(spec),
@@ -108,19 +108,30 @@ fn container(spec: &Value, injection: &Injection, facts: &Facts) -> Value {
             mount_in_place_of_token(),
         ],
     });
+    add_probes(&mut agent, plan);
     // With no limit, the kubelet would give the node's memory.
     if !plan.proxy.is_empty() && injection.resources.limits.contains_key("memory") {
         let limit = json!({"resourceFieldRef": {"resource": "limits.memory"}});
         push_unique(at(&mut agent, &["env"]), "name", json!({"name": MEMORY_LIMIT_VARIABLE, "valueFrom": limit}));
     }
     // The app's postStart hook runs a file that the agent puts in the shared volume, so the app must wait for that.
+    // A startup probe would do, but after a restart some 1.35 kubelets never restart the app of a sidecar that has one.
     if plan.has_step_runner() {
-        // A mesh may have cut the network off until a later container starts, so the probe runs that very file.
-        let exec = json!({"command": [hook_path(), "installed"]});
-        *at(&mut agent, &["startupProbe"]) =
-            json!({"exec": exec, "periodSeconds": 1, "timeoutSeconds": 10, "failureThreshold": 120});
+        let command = json!([format!("/{HOOK_FILE}"), "installed", SHARED_DIR]);
+        *at(&mut agent, &["lifecycle", "postStart"]) = json!({"exec": {"command": command}});
     }
     agent
+}
+
+/// An agent that only observes has none. A restart by its liveness probe would make the pod unready too.
+fn add_probes(agent: &mut Value, plan: &Plan) {
+    if plan.observes {
+        return;
+    }
+    let alive = json!({"path": LIVENESS_PATH, "port": plan.agent_port});
+    *at(agent, &["readinessProbe"]) = own_readiness_probe(plan);
+    *at(agent, &["livenessProbe"]) =
+        json!({"httpGet": alive, "periodSeconds": 20, "timeoutSeconds": 10, "terminationGracePeriodSeconds": 5});
 }
 
 /// Kubernetes mounts no API token where something is mounted already.

@@ -4,6 +4,7 @@
 mod fitting;
 mod helpable;
 mod meshes;
+mod observing;
 mod own_probes;
 mod platforms;
 mod redirect;
@@ -415,14 +416,6 @@ fn a_policys_list_of_presets_replaces_that_of_the_fleets_defaults() {
         assert_eq!(plan(&admit_with_defaults(&spec, &defaults)), without_defaults(&spec), "{spec}");
     }
     assert_eq!(plan(&admit_with_defaults(&json!({}), &defaults)), without_defaults(&defaults));
-}
-
-#[test]
-fn the_fleets_defaults_disable_a_policy_that_does_not_enable_itself() {
-    for (spec, is_skipped) in [(json!({}), true), (json!({"enabled": true}), false)] {
-        let pod = admit_with_defaults(&spec, &json!({"enabled": false}));
-        assert_eq!(pod["metadata"]["annotations"]["lull.dev/skipped"].is_string(), is_skipped, "{spec}");
-    }
 }
 
 #[test]

@@ -112,10 +112,11 @@ fn istios_regular_proxy_is_told_to_drain_unless_someone_may_need_its_last_second
 }
 
 #[test]
-fn beside_linkerd_the_agent_has_no_grpc_probe_and_its_startup_probe_never_needs_the_network() {
+fn beside_linkerd_the_agent_has_no_grpc_probe_and_a_start_step_needs_no_startup_probe() {
     let with_step = json!({"startup": {"onReady": [{"exec": {"command": ["x"]}}]}});
     let mut pod = admit(&with_step, &pod(&json!({}), &json!({}))).unwrap();
-    assert!(agent(&pod)["readinessProbe"]["grpc"].is_object() && agent(&pod)["startupProbe"]["exec"].is_object());
+    assert!(agent(&pod)["readinessProbe"]["grpc"].is_object() && agent(&pod)["startupProbe"].is_null());
+    assert!(agent(&pod)["lifecycle"]["postStart"]["exec"].is_object());
     pod["spec"]["containers"].as_array_mut().unwrap().insert(0, json!({"name": "linkerd-proxy"}));
     let probe = agent(&admit(&with_step, &pod).unwrap())["readinessProbe"].clone();
     assert_eq!((&probe["httpGet"]["path"], &probe["grpc"]), (&json!("/kubelet"), &Value::Null));

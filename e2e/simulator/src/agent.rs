@@ -6,7 +6,7 @@ use crate::{
     mix::Pod,
     script::Script,
 };
-use lull_agent::{
+use lull_agent_core::{
     Time,
     lifecycle::{Effect, Event, Lifecycle},
     traffic::{Accepts, Input, Look, Output, Traffic},

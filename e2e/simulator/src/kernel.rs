@@ -1,6 +1,6 @@
 //! What Linux shows of the pod's connections: the counters of `tcp_info`, with times that count in jiffies.
 
-use lull_agent::traffic::Socket;
+use lull_agent_core::traffic::Socket;
 use std::{
     collections::BTreeMap,
     net::{Ipv4Addr, SocketAddr},

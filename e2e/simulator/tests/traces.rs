@@ -1,7 +1,7 @@
 //! The model of the kernel, and the lull rule, against what a real kernel showed of real callers.
 #![cfg(test)]
 
-use lull_agent::traffic::{Input, Look, Socket, Traffic, Watch};
+use lull_agent_core::traffic::{Input, Look, Socket, Traffic, Watch};
 use lull_plan::CallerClass;
 use lull_simulator::{
     kernel::{Kernel, POD, Packet, Segment},

@@ -14,6 +14,8 @@ mod history;
 mod meshes;
 mod never_worse;
 mod no_loss;
+mod no_sock_diag;
+mod observing;
 mod opting_in;
 mod plugin;
 mod policies;

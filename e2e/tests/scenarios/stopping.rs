@@ -149,30 +149,6 @@ async fn an_agent_that_has_just_restarted_waits_the_full_max_wait_and_says_so() 
 }
 
 #[tokio::test]
-async fn without_sock_diag_the_pod_is_ready_waits_the_full_max_wait_and_says_so() -> Result<()> {
-    const AF_NETLINK: u8 = 16;
-    let profile = json!({
-        "defaultAction": "SCMP_ACT_ALLOW",
-        "syscalls": [{"names": ["socket"], "action": "SCMP_ACT_ERRNO", "args": [{"index": 0, "value": AF_NETLINK, "op": "SCMP_CMP_EQ"}]}],
-    });
-    cluster::on_node(
-        &["install", "-D", "/dev/stdin", "/var/lib/kubelet/seccomp/no-netlink.json"],
-        &profile.to_string(),
-    )
-    .await?;
-    let namespace = Namespace::new("blind").await?;
-    namespace.set_policy("default", &json!({"ports": ["http"], "shutdown": {"maxWait": "8s"}})).await?;
-    let confined =
-        json!({"securityContext": {"seccompProfile": {"type": "Localhost", "localhostProfile": "no-netlink.json"}}});
-    let pod = namespace.deploy(&App::protected(&[]).with_pod(&confined)).await?;
-
-    let report = namespace.end(&pod).await?.report()?;
-    assert!(report.wait_ended == Some(WaitEnd::NoSockDiag) && report.waiting >= seconds(8), "{report:?}");
-    assert!(namespace.event("Drained").await?.contains("can't use sock_diag"));
-    Ok(())
-}
-
-#[tokio::test]
 async fn a_job_that_is_annotated_finishes_and_keeps_its_exit_code() -> Result<()> {
     let namespace = Namespace::new("job").await?;
     // If the Job's end were held at all, it would be for longer than this scenario waits.

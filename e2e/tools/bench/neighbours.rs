@@ -5,10 +5,8 @@ use crate::{
     target::Target,
 };
 use anyhow::ensure;
-use lull_agent::{
-    kernel::{diag::Closes, port_filter::PortFilter},
-    traffic::{Accepts, Input, Look, Socket, Traffic, Watch},
-};
+use lull_agent::kernel::{diag::Closes, port_filter::PortFilter};
+use lull_agent_core::traffic::{Accepts, Input, Look, Socket, Traffic, Watch};
 use lull_plan::Plan;
 use std::{
     fs,

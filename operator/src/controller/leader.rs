@@ -82,7 +82,7 @@ impl<'a> Leader<'a> {
         Self {
             catalog,
             outbox: Outbox::default(),
-            briefs: Briefs::new(catalog),
+            briefs: Briefs::new(catalog, &chart.settings),
             ledger: DrainLedger::default(),
             warmups: Warmups::default(),
             survey: Survey::new(catalog, chart),

@@ -165,8 +165,9 @@ impl Metrics {
         self.workloads.set_unfit(&[]);
     }
 
-    pub fn set_pods(&self, Pods { protected, stale, missed, skipped }: Pods) {
-        for (state, count) in [("protected", protected), ("stale", stale), ("missed", missed), ("skipped", skipped)] {
+    pub fn set_pods(&self, Pods { protected, observed, stale, missed, skipped }: Pods) {
+        let states = ["protected", "observed", "stale", "missed", "skipped"];
+        for (state, count) in states.into_iter().zip([protected, observed, stale, missed, skipped]) {
             self.pods.get_or_create(&[("state", state)]).set(count.into());
         }
     }

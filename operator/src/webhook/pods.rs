@@ -40,8 +40,10 @@ pub async fn admit(webhook: &Webhook, namespace: String, raw: Value) -> anyhow::
 /// yet add what the policy needs, so it leaves every refusal, skip and warning to the main one.
 pub async fn admit_early(webhook: &Webhook, namespace: String, raw: Value) -> anyhow::Result<Verdict> {
     let patch = match decide(webhook, &namespace, &raw, Subject::EarlyPod).await? {
-        // A copy of an injected pod has those probes already.
-        Some((Admission::Inject(injection), facts)) if !Pod::deserialize(&raw)?.spec.has_agent() => {
+        // An observing agent has no probes, and a copy of an injected pod has them already.
+        Some((Admission::Inject(injection), facts))
+            if !injection.plan.observes && !Pod::deserialize(&raw)?.spec.has_agent() =>
+        {
             json_patch::diff(&raw, &provisional::add(&raw, *injection, &facts)?)
         }
         Some(_) | None => Patch::default(),

@@ -90,7 +90,15 @@ impl Agent {
         let saved = files.as_ref().and_then(Files::load);
         let has_served = saved.as_ref().is_some_and(|saved| saved.served);
         let own_sockets = pod.dialer.own.clone();
-        let observer = Observer::new(plan.clone(), has_served, pod.dialer.clone(), proxy.clone(), ownership, origin);
+        let mut observer =
+            Observer::new(plan.clone(), has_served, pod.dialer.clone(), proxy.clone(), ownership, origin);
+        // The observer needs the app's probes all the same, to tell the kubelet's calls from traffic.
+        let plan = if plan.observes {
+            observer.guess_kubelet_address(pod.info.host_ip.parse().ok());
+            Arc::new(Plan::clone(&plan).without_copies_of_probes())
+        } else {
+            plan
+        };
         let (lifecycle, first_effects) = Lifecycle::start(plan.clone(), saved);
         let (handle, inbox) = inbox::channel(origin);
 
@@ -156,6 +164,10 @@ impl Agent {
         self.tasks.start_registry();
 
         self.turn_until(terminated).await;
+        if self.plan.observes {
+            // Neither the brief nor the agent's own hook may have come.
+            self.step(Event::PodEnding);
+        }
         if self.lifecycle.may_linger() {
             // The kubelet signals the agent once the app has ended, whether or not a tick has seen that.
             self.step(Event::AppExited);
@@ -385,6 +397,7 @@ impl Agent {
         let blockers = self.lifecycle.blockers(self.handle.now());
         Status {
             policy: self.plan.policy.clone(),
+            observing: self.lifecycle.is_only_observed(),
             phase: self.lifecycle.phase(),
             ready: blockers.is_empty(),
             out_of_service: self.lifecycle.is_out_of_service(),

@@ -2,7 +2,6 @@
 //! connection and writes no file.
 
 use crate::{
-    kernel::proc,
     net::{Dialer, OwnSockets},
     observer::Observer,
     traffic::{Input, Watch},
@@ -21,8 +20,6 @@ use tokio::{
 
 /// Just off a quarter of a second, so that a tick never falls in step with a regular caller.
 const TICK: Duration = Duration::from_millis(230);
-/// Under Istio's ambient mode, the kubelet's probes come from this address.
-const AMBIENT_KUBELET: IpAddr = IpAddr::V4(Ipv4Addr::new(169, 254, 7, 127));
 
 #[derive(clap::Args)]
 pub struct Look {
@@ -52,9 +49,7 @@ impl Look {
             None,
             origin,
         );
-        // The kubelet never probes this container, so its address has to be guessed.
-        let kubelet = [self.host_ip, proc::default_gateway(), Some(AMBIENT_KUBELET)].into_iter().flatten().collect();
-        observer.tell(Input::KubeletAtOneOf(kubelet));
+        observer.guess_kubelet_address(self.host_ip);
         observer.listeners();
         observer.set_watch(Watch::Learn);
         observer.tell(Input::KeepCloseFeedUntil(length));

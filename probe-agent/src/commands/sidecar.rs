@@ -66,7 +66,16 @@ impl Sidecar {
             memory_limit: self.memory_limit,
             addressee: Addressee { pod_uid: self.pod_uid, operator_key: self.brief_key },
         };
-        let agent = Agent::start(Arc::new(plan), PodAccess::new(self.pod_ip, info), Home::Pod(files))?;
+        let observes = plan.observes;
+        let agent = match Agent::start(Arc::new(plan), PodAccess::new(self.pod_ip, info), Home::Pod(files)) {
+            // A pod is unready while one of its sidecars is down.
+            Err(error) if observes => {
+                tracing::error!("this pod's stop will not be observed: {error:#}");
+                terminate.recv().await;
+                return Ok(());
+            }
+            started => started?,
+        };
         let proxy = agent.proxy();
         // The kubelet signals a sidecar once the regular containers have ended, or time is up.
         agent.run_until(terminate.recv()).await;

@@ -7,7 +7,7 @@ pub const USAGE: &str = "usage: lull-hook hold CONTAINER FALLBACKms LIMITms [--b
        lull-hook probe CONTAINER LIMITms COMMAND...
        lull-hook start [COMMAND...]
        lull-hook pod-ending DIR
-       lull-hook installed";
+       lull-hook installed DIR";
 /// The argument with which the postStart hook starts itself again, as the step runner.
 pub const STEP_RUNNER: &str = "help-start";
 /// The argument with which the preStop hook starts itself again, to end a shell that is PID 1.
@@ -20,8 +20,8 @@ pub enum Invocation<'a> {
     Probe { container: &'a str, limit: Duration, command: &'a [OsString] },
     /// The agent's own preStop hook.
     PodEnding { shared_dir: &'a Path },
-    /// The agent's startup probe, which passes as soon as this program can be run from the shared volume.
-    Installed,
+    /// The agent's postStart hook, which ends as soon as this program can be run from the shared volume.
+    Installed { shared_dir: &'a Path },
     /// The app's postStart hook. `own_hook` is empty if the container has none.
     Start { own_hook: &'a [OsString] },
     /// The process that the postStart hook leaves, to run the start's steps.
@@ -58,7 +58,7 @@ impl<'a> Invocation<'a> {
             ("probe", [container, limit, command @ ..]) if !command.is_empty() => {
                 Some(Self::Probe { container: container.to_str()?, limit: parse_millis(limit)?, command })
             }
-            ("installed", []) => Some(Self::Installed),
+            ("installed", [shared_dir]) => Some(Self::Installed { shared_dir: Path::new(shared_dir) }),
             ("pod-ending", [shared_dir]) => Some(Self::PodEnding { shared_dir: Path::new(shared_dir) }),
             ("start", own_hook) => Some(Self::Start { own_hook }),
             (STEP_RUNNER, []) => Some(Self::StepRunner),

@@ -12,7 +12,10 @@ mod worker;
 
 use arguments::{Hold, Invocation, STEP_RUNNER, USAGE};
 use greeting::greet;
-use lull_hook_core::protocol::{Greeting, release_file};
+use lull_hook_core::{
+    orders::POLL,
+    protocol::{Greeting, release_file},
+};
 use std::{
     env,
     ffi::OsString,
@@ -20,6 +23,7 @@ use std::{
     os::unix::process::CommandExt,
     path::Path,
     process::{Command, ExitCode, Stdio},
+    thread,
     time::Duration,
 };
 use time_limit::TimeLimit;
@@ -52,7 +56,7 @@ fn main() -> ExitCode {
             drop(greet(shared_dir, &Greeting::PodEnding));
             ExitCode::SUCCESS
         }
-        Some(Invocation::Installed) => ExitCode::SUCCESS,
+        Some(Invocation::Installed { shared_dir }) => await_own_copy(Path::new(&program), shared_dir),
         Some(Invocation::Start { own_hook }) => match leave_step_runner(Path::new(&program)) {
             Ok(()) => become_own_hook(own_hook),
             Err(error) => {
@@ -85,6 +89,15 @@ fn hold<'a>(shared_dir: &Path, options: &Hold<'a>) -> Worker<'a> {
         worker.pause(options.fallback);
     }
     worker
+}
+
+/// The kubelet starts no later container until this ends. If the agent exits meanwhile, this process ends with it.
+fn await_own_copy(program: &Path, shared_dir: &Path) -> ExitCode {
+    let copy = shared_dir.join(program.file_name().unwrap_or_default());
+    while !copy.exists() {
+        thread::sleep(POLL);
+    }
+    ExitCode::SUCCESS
 }
 
 /// The kubelet hears how the container's own hook ended, as it would without Lull.

@@ -25,6 +25,9 @@ const CALLERS_SHOWN: usize = 32;
 #[serde(rename_all = "camelCase")]
 pub struct Status {
     pub policy: String,
+    /// The pod will start and stop as it would without Lull, by its plan or since Lull was switched off.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub observing: bool,
     pub phase: Phase,
     pub ready: bool,
     pub out_of_service: bool,

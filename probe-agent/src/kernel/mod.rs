@@ -5,6 +5,7 @@ pub mod ownership;
 pub mod port_filter;
 pub mod proc;
 mod record;
+pub mod tcp_table;
 pub mod udp;
 pub mod unix;
 

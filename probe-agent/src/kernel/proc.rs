@@ -1,10 +1,10 @@
 //! The facts that only /proc has.
 
+use super::tcp_table;
 use crate::verdict::Resets;
 use std::{
     collections::{HashMap, HashSet},
-    fs::{self, File},
-    io::{self, BufRead, BufReader},
+    fs, io,
     net::IpAddr,
 };
 
@@ -43,28 +43,7 @@ pub fn resets() -> Option<Resets> {
 }
 
 /// For each of these inodes, whether its socket's pingpong bit is clear. A socket that can't be read is left out.
-///
-/// The kernel formats a row for every socket of the pod, which takes twenty times as long as a filtered listing.
 pub fn reply_overdue(inodes: &HashSet<u32>) -> HashMap<u32, bool> {
-    // A kernel without IPv6 lacks the second table.
-    let tables = ["/proc/net/tcp", "/proc/net/tcp6"].into_iter().filter_map(|path| File::open(path).ok());
-    let rows = tables.flat_map(|table| BufReader::new(table).lines().map_while(Result::ok));
-    let mut found = HashMap::new();
-    for (inode, is_overdue) in rows.filter_map(|row| inode_and_overdue(&row)) {
-        if inodes.contains(&inode) {
-            found.insert(inode, is_overdue);
-        }
-        if found.len() == inodes.len() {
-            break;
-        }
-    }
-    found
-}
-
-fn inode_and_overdue(row: &str) -> Option<(u32, bool)> {
-    const INODE_COLUMN: usize = 9;
-    const ACK_MODE_COLUMN: usize = 14;
-    const PINGPONG_BIT: u32 = 1;
-    let column = |index: usize| row.split_whitespace().nth(index)?.parse::<u32>().ok();
-    Some((column(INODE_COLUMN)?, column(ACK_MODE_COLUMN)? & PINGPONG_BIT == 0))
+    let wanted = tcp_table::rows().into_iter().flatten().filter(|row| inodes.contains(&row.inode));
+    wanted.take(inodes.len()).map(|row| (row.inode, !row.is_interactive)).collect()
 }

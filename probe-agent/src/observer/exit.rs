@@ -24,15 +24,30 @@ pub struct ExitWatch {
 
 impl Observer {
     pub fn watch_exit(&mut self, is_wanted: bool) {
-        self.exit = is_wanted.then(|| {
-            let sighting = Sighting { listening: &self.listening, closed_by_the_pod: None, resets: self.resets() };
-            ExitWatch {
-                aftermath: Aftermath::begin(&sighting, self.now()),
-                failed_before: self.failed_at_the_proxy(),
-                open_on_unix: self.unix_app.as_ref().map_or(0, UnixApp::open_connections),
-            }
+        self.exit = is_wanted.then(|| ExitWatch {
+            aftermath: self.begin_aftermath(),
+            failed_before: self.failed_at_the_proxy(),
+            open_on_unix: self.unix_app.as_ref().map_or(0, UnixApp::open_connections),
         });
         self.filter_closes();
+    }
+
+    fn begin_aftermath(&mut self) -> Aftermath {
+        if self.plan.observes {
+            self.listeners();
+        }
+        let is_late = self.last_open.has_closed(&self.listening);
+        if is_late {
+            self.pace.look_at_once();
+            self.look(Instant::now());
+        }
+        let listening = if is_late { &self.last_open.listening } else { &self.listening };
+        let sighting = Sighting { listening, closed_by_the_pod: None, resets: self.resets() };
+        let mut aftermath = Aftermath::begin(&sighting, self.now());
+        if is_late {
+            aftermath.add(0, self.last_open.count_gone(&self.traffic));
+        }
+        aftermath
     }
 
     pub fn wants_quick_looks(&self) -> bool {

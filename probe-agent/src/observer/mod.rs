@@ -1,8 +1,10 @@
 //! Feeds the lull rule from the kernel and from the proxy.
 
 mod close_feed;
+mod coarse;
 mod datagrams;
 mod exit;
+mod last_open;
 mod listing;
 mod opens;
 mod overflows;
@@ -23,8 +25,10 @@ use crate::{
     },
 };
 use close_feed::CloseFeed;
+use coarse::CoarseWatch;
 use datagrams::DatagramCounter;
 use exit::ExitWatch;
+use last_open::LastOpen;
 use listing::{ListingError, PodSockets};
 use lull_plan::{Observation, Plan, Sample, WaitEnd};
 use opens::Opens;
@@ -33,7 +37,7 @@ use pace::Pace;
 use rustix::time::{ClockId, clock_gettime};
 use std::{
     collections::BTreeSet,
-    net::IpAddr,
+    net::{IpAddr, Ipv4Addr},
     sync::Arc,
     time::{Duration, SystemTime},
 };
@@ -45,6 +49,8 @@ use unix::UnixApp;
 const CLOSES_AT_ONCE: usize = 4096;
 /// Istio's sidecar takes its callers' connections here. It ends with the app, and so would the answers that it still holds.
 const ISTIO_INBOUND: u16 = 15006;
+/// Under Istio's ambient mode, the kubelet's probes come from this address.
+const AMBIENT_KUBELET: IpAddr = IpAddr::V4(Ipv4Addr::new(169, 254, 7, 127));
 
 pub struct Observer {
     plan: Arc<Plan>,
@@ -73,6 +79,10 @@ pub struct Observer {
     has_closed_another_port: bool,
     /// Only for a wrapped app, until that listens on TCP.
     unix_app: Option<UnixApp>,
+    /// Only for a pod with no proxy, until `sock_diag` has answered.
+    coarse: Option<CoarseWatch>,
+    /// Kept only for an observed pod.
+    last_open: LastOpen,
     /// `None` until just before SIGTERM.
     exit: Option<ExitWatch>,
     /// The connections to clients, the proxy's or Istio's, on which the kernel still has bytes queued.
@@ -102,6 +112,8 @@ impl Observer {
         }
         Self {
             ambient: Ambient::new(&plan),
+            coarse: (proxy.is_none() && ownership.is_none()).then(|| CoarseWatch::new(plan.clone())),
+            last_open: LastOpen::default(),
             filter: PortFilter::new(traffic.classifier().watched_ports()),
             traffic,
             origin,
@@ -147,6 +159,12 @@ impl Observer {
         }
     }
 
+    /// For an agent that the kubelet never probes.
+    pub fn guess_kubelet_address(&mut self, host_ip: Option<IpAddr>) {
+        let guesses = [host_ip, proc::default_gateway(), Some(AMBIENT_KUBELET)];
+        self.tell(Input::KubeletAtOneOf(guesses.into_iter().flatten().collect()));
+    }
+
     pub fn traffic(&self) -> &Traffic {
         &self.traffic
     }
@@ -159,6 +177,7 @@ impl Observer {
     /// The pod's listening sockets, or `None` if they can't be listed.
     pub fn listeners(&mut self) -> Option<Vec<Listener>> {
         let mut listeners = self.sockets.listeners()?;
+        self.coarse = None;
         let now = self.now();
         for port in self.ambient.foreign_ports(|port| listeners.iter().any(|socket| socket.listener.port == port)) {
             listeners.retain(|socket| socket.listener.port != port);
@@ -220,16 +239,25 @@ impl Observer {
             self.streams.hand_over(&subscriptions.into_iter().collect());
         }
         if is_due {
+            if let Some(coarse) = &mut self.coarse {
+                coarse.look(&self.own, watch, now);
+            }
             self.pace.record_look(watch, began, self.now(), cpu_time().saturating_sub(cpu_time_before));
         }
         if must_list {
             // The rule's work on a long listing may have been descheduled too.
             self.tell(Input::Late(due));
         }
+        if self.plan.observes && watch == Watch::Learn {
+            self.last_open.note_look(&self.listening, &self.traffic, now);
+        }
         self.look_at_exit(reading.as_ref());
         let mut reading = self.add_proxied_work(reading?);
         if let Some(unix_app) = &mut self.unix_app {
             unix_app.add_to(&mut reading.snapshot);
+        }
+        if let Some(coarse) = &self.coarse {
+            coarse.describe(&mut reading, watch, now);
         }
         Some(reading)
     }
@@ -398,7 +426,7 @@ impl Observer {
                     ListingError::Kernel(_) => WaitEnd::NoSockDiag,
                 };
                 if self.logged_failure.replace(reason) != Some(reason) {
-                    tracing::warn!("can't watch the pod's connections, so a stop will run to its limits: {error}");
+                    tracing::warn!("can't watch the pod's connections, so a stop may wait longer: {error}");
                 }
                 Listing::Failed(reason)
             }

@@ -1,6 +1,5 @@
-//! What every part of the agent needs to run: its measure of time, its log, retries, and threads for blocking work.
+//! What every part of the agent needs to run: its log, retries, and threads for blocking work.
 
 pub mod backoff;
 pub mod blocking;
 pub mod logging;
-pub mod time;

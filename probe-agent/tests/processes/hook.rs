@@ -105,13 +105,21 @@ fn the_limit_holds_while_starting_the_own_hook_blocks() {
 }
 
 #[test]
-fn the_startup_probe_passes_with_no_agent_and_a_malformed_command_line_is_refused() {
+fn the_agents_start_hook_ends_only_once_the_hook_is_in_the_shared_volume() {
+    let shared = TempDir::new().unwrap();
+    let mut waiting = Command::new(HOOK).arg("installed").arg(shared.path()).spawn().unwrap();
+    std::thread::sleep(std::time::Duration::from_millis(200));
+    assert_eq!(waiting.try_wait().unwrap(), None);
+    std::fs::write(shared.path().join("lull-hook"), "").unwrap();
+    assert!(waiting.wait().unwrap().success());
+}
+
+#[test]
+fn the_agents_stop_hook_passes_with_no_agent_and_a_malformed_command_line_is_refused() {
     let empty = TempDir::new().unwrap();
     for (words, code) in [
-        (&["installed"][..], 0),
-        // Earlier releases stored their startup probe as this, with a folder that has no agent's socket.
-        (&["pod-ending", empty.path().to_str().unwrap()], 0),
-        (&["installed", "now"], 2),
+        (&["pod-ending", empty.path().to_str().unwrap()][..], 0),
+        (&["installed"], 2),
         (&["probe", "app", "1000ms"], 2),
         (&["probe", "app", "soon", "true"], 2),
     ] {

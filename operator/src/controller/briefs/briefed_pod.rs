@@ -3,7 +3,7 @@
 use crate::controller::pods::InjectedPod;
 use k8s_openapi::api::core::v1::ContainerStatus;
 use kube::ResourceExt;
-use lull_admission::{irreplaceable::Exclusives, names::BRIEF, workload::WorkloadId};
+use lull_admission::{irreplaceable::Exclusives, names::BRIEF, standing::Marks, workload::WorkloadId};
 use lull_plan::{Brief, Plan, names::POD_UID_VARIABLE};
 use std::{collections::BTreeMap, net::SocketAddr, time::Duration};
 
@@ -11,6 +11,9 @@ use std::{collections::BTreeMap, net::SocketAddr, time::Duration};
 pub struct BriefedPod {
     pub uid: String,
     pub workload: WorkloadId,
+    /// The name of the policy that it was injected from.
+    pub policy: Option<String>,
+    pub observes: bool,
     pub exclusives: Exclusives,
     pub is_ready: bool,
     pub uses_history: bool,
@@ -60,9 +63,11 @@ impl BriefedPod {
         Some(Self {
             uid,
             workload,
+            policy: Marks::of(&pod.metadata).injected_from().map(str::to_owned),
+            observes: plan.observes,
             exclusives: Exclusives::of(&pod.spec.exclusives),
             is_ready: pod.is_ready(),
-            uses_history: !plan.shutdown.ignores_history,
+            uses_history: !plan.shutdown.ignores_history && !plan.observes,
             written: written.map(Box::new),
             verdicts: Verdicts::of(pod, &plan, has_heard),
             deletion,

@@ -1,4 +1,4 @@
-//! Keeps each pod's brief in step with its Services, its workload's history and its kubelet. Many pods never need one.
+//! Keeps each pod's brief in step with its policy, its Services, its workload's history and its kubelet. Many pods never need one.
 
 mod briefed_pod;
 mod endpoints;
@@ -22,7 +22,9 @@ use lull_admission::{
     irreplaceable::{Selection, Situation, is_for_one_node},
     workload::Succession,
 };
+use lull_crds::Scope;
 use lull_plan::{Brief, Irreplaceable, Lessons};
+use lull_resolve::Settings;
 use std::{
     cell::LazyCell,
     collections::{BTreeMap, HashMap},
@@ -35,13 +37,14 @@ const PATIENCE_WITH_A_START: Duration = Duration::from_secs(10);
 
 pub struct Briefs<'a> {
     catalog: &'a Catalog,
+    settings: &'a Settings,
     pods: Mirror<BriefedPod>,
     services: Mirror<Selection>,
     slices: Mirror<Endpoints>,
     /// The claims that only one node can mount.
     exclusive_claims: Mirror<()>,
     /// The revisions that the last round saw.
-    judged: [u64; 6],
+    judged: [u64; 8],
     notes: Notes,
 }
 
@@ -55,23 +58,24 @@ struct Notes {
 }
 
 impl<'a> Briefs<'a> {
-    pub fn new(catalog: &'a Catalog) -> Self {
+    pub fn new(catalog: &'a Catalog, settings: &'a Settings) -> Self {
         Self {
             catalog,
+            settings,
             pods: Mirror::default(),
             services: Mirror::default(),
             slices: Mirror::default(),
             exclusive_claims: Mirror::default(),
-            judged: [0; 6],
+            judged: [0; 8],
             notes: Notes::default(),
         }
     }
 
-    /// A deadline can't wait for the next tick.
+    /// Neither a deadline nor an observed pod's deletion can wait for the next tick.
     pub fn observe_pod(&mut self, change: &Event<InjectedPod>, outbox: &mut Outbox) {
         let briefed = object_in(change).and_then(|pod| BriefedPod::of(pod, self.catalog.workload_of(&pod.metadata)));
         if let Some(pod) = &briefed
-            && let Some(post) = self.notes.post_for(pod, None, None)
+            && let Some(post) = self.notes.post_for(pod, None)
         {
             outbox.send_brief(&pod.workload.namespace, post);
         }
@@ -106,6 +110,8 @@ impl<'a> Briefs<'a> {
             self.exclusive_claims.revision(),
             self.catalog.workloads.revision(),
             self.catalog.histories.revision(),
+            self.catalog.policies_of(Scope::Namespace).revision(),
+            self.catalog.policies_of(Scope::Cluster).revision(),
         ];
         // A mirror's revision is 0 until its first listing is complete.
         let all_listed = !revisions.contains(&0) && self.catalog.has_listed_workloads();
@@ -119,14 +125,23 @@ impl<'a> Briefs<'a> {
         let mut before = std::mem::take(&mut self.notes);
         let mut notes = Notes::default();
         let mut writes = Vec::new();
+        let policies = self.catalog.policies();
         for (namespace, pods) in &self.pods.read().items {
+            // A pod whose policy has gone keeps its plan, unless the whole fleet is switched off.
+            let is_off = |name: &str| {
+                let policy = policies.usable(namespace, name);
+                policy.map_or(self.settings.is_switched_off(), |policy| policy.is_off(self.settings))
+            };
+            let mut switches = HashMap::new();
             for (name, pod, irreplaceable) in self.judge(namespace, pods) {
                 notes.agent_unready_since.extend(before.agent_unready_since.remove_entry(&pod.uid));
                 notes.sent.extend(before.sent.remove_entry(&pod.uid));
                 let history = self.lessons_for(pod, irreplaceable);
                 let ready = notes.verdicts_for(pod);
-                let brief = Brief { pod: pod.uid.clone(), irreplaceable, ready, history, ..Brief::default() };
-                if let Some(post) = notes.post_for(pod, irreplaceable, Some(&brief.history)) {
+                let policy = pod.policy.as_deref().filter(|_| !pod.observes);
+                let off = policy.is_some_and(|name| *switches.entry(name).or_insert_with(|| is_off(name)));
+                let brief = Brief { pod: pod.uid.clone(), off, irreplaceable, ready, history, ..Brief::default() };
+                if let Some(post) = notes.post_for(pod, Some(&brief)) {
                     outbox.send_brief(namespace, post);
                 } else if pod.deletion.is_none() && pod.written.as_deref() != Some(&brief) {
                     writes.push(BriefWrite { namespace: namespace.clone(), name: name.into(), brief });
@@ -184,20 +199,18 @@ impl Notes {
     }
 
     /// What the agent of a deleted pod has yet to hear. A pod that was irreplaceable stays so: a failover gives its
-    /// Service another pod, but its successor still waits. With no `history`, it keeps the one that it has.
-    fn post_for(
-        &mut self,
-        pod: &BriefedPod,
-        irreplaceable: Option<Irreplaceable>,
-        history: Option<&Lessons>,
-    ) -> Option<BriefPost> {
+    /// Service another pod, but its successor still waits. `latest` is what it would be told if it still served.
+    fn post_for(&mut self, pod: &BriefedPod, latest: Option<&Brief>) -> Option<BriefPost> {
         let deletion = pod.deletion?;
         let known = self.sent.get(&pod.uid).or(pod.written.as_deref()).cloned().unwrap_or_default();
         let known = Brief { pod: pod.uid.clone(), ready: None, ..known };
+        let latest = latest.unwrap_or(&known);
         let brief = Brief {
-            irreplaceable: known.irreplaceable.max(irreplaceable),
+            off: known.off || latest.off,
+            deleted: pod.observes,
+            irreplaceable: known.irreplaceable.max(latest.irreplaceable),
             grace: deletion.grace,
-            history: history.unwrap_or(&known.history).clone(),
+            history: latest.history.clone(),
             ..known.clone()
         };
         if brief == known {

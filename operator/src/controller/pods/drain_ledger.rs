@@ -8,6 +8,7 @@ use super::{
 };
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::{ResourceExt, runtime::watcher::Event};
+use lull_admission::names::OBSERVED;
 use lull_events::{Reason, drain};
 use lull_plan::Report;
 use std::{collections::HashMap, time::Duration};
@@ -89,7 +90,15 @@ impl DrainLedger {
             .or_insert_with(|| Record { had_ready_sibling: has_ready_sibling(pod), ..Record::default() });
         record.deletion = record.deletion.or(deletion);
 
-        let stopped = record.deletion.map(|deletion| pod.stopped_containers(deletion)).unwrap_or_default();
+        let mut stopped = record.deletion.map(|deletion| pod.stopped_containers(deletion)).unwrap_or_default();
+        if pod.annotations().contains_key(OBSERVED) {
+            // Such a pod has no drain that could be interrupted, and a Job that completes has had no stop.
+            let has_completed = record.deletion.is_none() && pod.status.phase != "Failed";
+            if has_completed || report.as_ref().is_none_or(|report| report.verdict.is_none()) {
+                return Vec::new();
+            }
+            stopped.clear();
+        }
         let Some(notice) = drain::of_ended_pod(report.as_ref(), &stopped) else { return Vec::new() };
         // A stop that left no report counts as one that never finished.
         let report = report.unwrap_or_default();
@@ -151,6 +160,35 @@ mod tests {
             let change = Event::Apply(serde_json::from_value(pod).unwrap());
             let news = DrainLedger::default().observe(&change, |_| true, Timestamp::UNIX_EPOCH);
             assert_eq!(news.first().map(|news| news.notice.reason), expected, "{restart_policy} {agent}");
+        }
+    }
+
+    #[test]
+    fn an_observed_pod_is_told_of_only_for_a_stop_that_has_a_verdict() {
+        let judged = r#"{"version": 2, "finished": true, "observed": true, "verdict": {"cut": 1}}"#;
+        let unjudged = r#"{"version": 2, "finished": true, "observed": true}"#;
+        for (message, deletion, phase, expected) in [
+            (judged, Some("2030-01-01T00:00:40Z"), "Running", Some(Reason::DrainCutShort)),
+            (judged, None, "Failed", Some(Reason::DrainCutShort)),
+            (judged, None, "Succeeded", None),
+            (unjudged, Some("2030-01-01T00:00:40Z"), "Running", None),
+            ("", Some("2030-01-01T00:00:40Z"), "Running", None),
+        ] {
+            let ended =
+                json!({"terminated": {"exitCode": 0, "message": message, "finishedAt": "2030-01-01T00:00:10Z"}});
+            let pod = json!({
+                "metadata": {
+                    "uid": "u", "annotations": {OBSERVED: "true"}, "deletionTimestamp": deletion, "deletionGracePeriodSeconds": 30,
+                },
+                "status": {
+                    "phase": phase,
+                    "containerStatuses": [{"name": "app", "state": ended}],
+                    "initContainerStatuses": [{"name": "lull-agent", "state": ended}],
+                },
+            });
+            let change = Event::Apply(serde_json::from_value(pod).unwrap());
+            let news = DrainLedger::default().observe(&change, |_| true, Timestamp::UNIX_EPOCH);
+            assert_eq!(news.first().map(|news| news.notice.reason), expected, "{message} {phase}");
         }
     }
 
