@@ -60,8 +60,8 @@ lint: framework-tools ## Run rustfmt, clippy, shellcheck, ruff, mypy, gofmt, hel
 	$(CLUSTER) tool actionlint .github/workflows/*.yaml
 	$(CLUSTER) tool cargo deny --locked check licenses sources
 
-generate: ## Write the chart's CRDs, the JSON schemas and the policy reference from the Rust types
-	LULL_GENERATE=1 cargo test --workspace --test generated
+generate: ## Write the chart's CRDs, the JSON schemas and the policy reference from the Rust types, and the test fleet's table
+	LULL_GENERATE=1 cargo test --workspace --test generated --test explain
 
 bench: framework-images monitor-images go-images bins ## Measure Lull beside fixed sleeps and other proxies, and check its targets; ONLY=word picks by name
 	@LULL_CLUSTER=bench $(CLUSTER) with e2e/scripts/deploy target/debug/bench $(ONLY); measured=$$?; \

@@ -1,4 +1,5 @@
-# An app in any language, listed with its node's Consul agent once its database answers.
+# An app in any language, listed in Consul once its database answers. An entry belongs to the Consul agent that took it,
+# so this names one server. With client agents on the nodes, write http://$(HOST_IP):8500.
 apiVersion: lull.dev/v1alpha1
 kind: GracefulPolicy
 metadata:
@@ -10,7 +11,7 @@ spec:
         checks: [{tcpSocket: {host: db, port: 5432}}]
   registry:
     consul:
-      address: http://$(HOST_IP):8500
+      address: http://consul-server-0.consul-server.consul.svc:8500
       service: web
       port: http
       token: {name: consul, key: token}

@@ -19,6 +19,8 @@ jobs:
       - uses: actions/checkout@v5
         with: {persist-credentials: false}
       - uses: mamba-org/setup-micromamba@v2
+      # The runner has not loaded br_netfilter, and this image has no modprobe to load it with.
+      - run: apt-get update -qq && apt-get install -y -qq kmod && modprobe br_netfilter
       - run: .ci/run
 
   platforms:

@@ -1,4 +1,4 @@
-# A floor for the load balancer's lag. It has not been run against AWS.
+# A minimum wait for the load balancer's lag. Its controller adds its own readiness gates.
 shutdown:
   minWait: 30s
   maxWait: 60s

@@ -17,6 +17,8 @@ pub enum Unreadable {
     Syntax(String),
     #[error("document {0} is no Kubernetes object: it needs apiVersion and kind")]
     NoObject(usize),
+    #[error("document 1 is no Kubernetes object, and nor is any other: each needs apiVersion and kind")]
+    NoManifest,
 }
 
 /// Every object of every YAML or JSON document, with lists unpacked and empty fields left out.
@@ -32,12 +34,22 @@ pub fn read(file: impl Read) -> Result<Vec<Value>, Unreadable> {
         return Err(Unreadable::Encoding);
     }
     // The default budget is below what a large chart renders. The file's size bounds these.
-    let budget = serde_saphyr::budget! { max_documents: 100_000, max_nodes: 4_000_000, max_events: 8_000_000 };
+    // One anchor may well be used hundreds of times, and the limits on events bound what its aliases expand to.
+    let budget = serde_saphyr::budget! {
+        max_documents: 100_000,
+        max_nodes: 4_000_000,
+        max_events: 8_000_000,
+        enforce_alias_anchor_ratio: false,
+    };
     // An error's snippet of the file could quote a Secret.
     let options = serde_saphyr::options! { budget: budget, with_snippet: false };
     let documents: Vec<Value> = serde_saphyr::from_str_multiple_with_options(&text, options)
         .map_err(|error| Unreadable::Syntax(error.render_with_formatter(&serde_saphyr::UserMessageFormatter)))?;
 
+    let is_foreign = |document: &Value| document["kind"].is_null() && document["apiVersion"].is_null();
+    if documents.iter().all(is_foreign) && !documents.iter().all(Value::is_null) {
+        return Err(Unreadable::NoManifest);
+    }
     let mut objects = Vec::new();
     for (number, mut document) in (1..).zip(documents) {
         drop_nulls(&mut document);

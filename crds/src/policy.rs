@@ -115,7 +115,8 @@ pub struct GracefulPolicySpec {
     pub registry: Option<Registry>,
 
     /// Ports whose traffic passes through the agent, which can then move keep-alive, gRPC and
-    /// WebSocket clients to other pods. It needs Kubernetes 1.33. Default: none.
+    /// WebSocket clients to other pods. It needs Kubernetes 1.33, or the chart's agent.redirect.
+    /// Default: none.
     #[schemars(length(max = 8))]
     pub proxy: Option<Vec<Proxy>>,
 

@@ -46,7 +46,8 @@ pub struct Registry {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Entry {
-    /// For consul a URL such as http://consul:8500, for eureka one such as http://eureka:8761/eureka,
+    /// For consul the URL of one server or agent, such as http://consul-server-0.consul-server:8500,
+    /// for eureka one such as http://eureka:8761/eureka,
     /// for nacos one such as http://nacos:8848, and for zookeeper host:port, with an optional root
     /// path in place of /services. Separate several servers with commas, except for consul.
     /// $(HOST_IP) is the node's address. Required.
@@ -223,7 +224,7 @@ fn add_registry_rules(schema: &mut Schema) {
     require(
         &["consul", "actuator.consul"],
         "it.address.matches('^https?://[^, ]+$')",
-        "write address as one URL, such as http://consul:8500",
+        "write address as one URL, such as http://consul-server-0.consul-server:8500",
     );
     require(
         &["eureka"],

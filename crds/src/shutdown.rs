@@ -38,7 +38,7 @@ pub struct Shutdown {
     pub before_exit: Option<Vec<Action>>,
 
     /// The pod keeps serving at least this long. Equal to maxWait, it is a fixed delay. A duration
-    /// with its unit (ms, s, m or h). Default: 2s, or 5s where the evidence of a lull is thin, or the
+    /// with its unit (ms, s, m or h). Default: 2s, or 5s with little traffic to judge by, or the
     /// registry's lag; or maxWait if that is shorter.
     pub min_wait: Option<Duration>,
 

@@ -9,7 +9,7 @@ use std::time;
 #[serde(rename_all = "camelCase")]
 pub struct Startup {
     /// Whether the steps, /readyz and a registry entry also wait for startup probes and follow exec
-    /// readiness probes, which the kubelet then runs through Lull's hook. Default: true, but false
+    /// readiness probes, whose results the operator passes on. Default: true, but false
     /// under registry.actuator if such a probe asks for /actuator/health.
     pub follow_probes: Option<bool>,
 

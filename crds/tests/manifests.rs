@@ -23,6 +23,15 @@ fn a_file_as_people_save_it_reads_as_the_clean_one() {
 }
 
 #[test]
+fn one_anchor_may_be_used_many_times() {
+    let items = "- {apiVersion: v1, kind: Pod, metadata: {labels: *labels}}\n".repeat(1500);
+    let pods =
+        read(format!("apiVersion: v1\nkind: List\nx-labels: &labels {{team: shop}}\nitems:\n{items}").as_bytes())
+            .unwrap();
+    assert!(pods.len() == 1500 && pods.iter().all(|pod| pod["metadata"]["labels"]["team"] == "shop"));
+}
+
+#[test]
 fn a_bad_file_is_refused_with_the_cause() {
     let laughs: String = (1..40).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1)).collect();
     for (file, cause) in [

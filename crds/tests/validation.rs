@@ -29,11 +29,12 @@ fn an_unset_wait_makes_room_for_the_one_that_is_set() {
 }
 
 #[test]
-fn every_preset_is_a_policy_and_the_manual_shows_it_as_it_is() {
+fn every_preset_is_a_policy_and_the_manual_links_to_it() {
     use lull_crds::Preset::*;
     for preset in [SpringBoot, Nginx, Grpc, Celery, AwsAlb, SofaBoot, PhpFpm] {
         let spec = GracefulPolicySpec::parse(&serde_saphyr::from_str(preset.yaml()).unwrap()).unwrap();
-        assert!(spec.shutdown.is_some() && include_str!("../../docs/presets.md").contains(preset.yaml()), "{preset:?}");
+        let link = format!("crds/presets/{}.yaml", json!(preset).as_str().unwrap());
+        assert!(spec.shutdown.is_some() && include_str!("../../docs/recipes.md").contains(&link), "{preset:?}");
     }
 }
 

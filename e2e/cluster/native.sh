@@ -8,7 +8,7 @@
 . "$HERE/node.sh"
 
 PACKAGES=(containerd runc containernetworking-plugins iptables nftables conntrack iproute2 procps
-  busybox-static etcd-server etcd-client tini openssl)
+  busybox-static etcd-server etcd-client tini openssl kmod)
 
 need_root() {
   [ "$EUID" = 0 ] || die "with no Docker engine the cluster needs root: run as root, or start Docker"

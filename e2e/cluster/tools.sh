@@ -90,6 +90,6 @@ cmd_install() {
   case ${1:-} in
     frameworks) conda_install "$FRAMEWORKS" openjdk=17 maven python=3.12 celery redis-py redis-server grpcio websockets gunicorn uvicorn mypy ;;
     peers | promtool | servers | go | h2spec | istio | ingress | autoscaler | firewall | cert-manager | nacos | helm3 | \
-      linters | registry | docker | kind-node | qemu) "install_$1" ;;
+      argo | containerd2 | gvisor | linters | registry | docker | kind-node | qemu) "install_$1" ;;
   esac
 }

@@ -37,7 +37,7 @@ istio-images: test-images
 	$(CLUSTER) tool e2e/scripts/app-images $(STATIC)/lull-fixture istio
 
 neighbour-images: istio-images
-	@$(CLUSTER) install ingress && $(CLUSTER) install autoscaler
+	@$(CLUSTER) install ingress && $(CLUSTER) install autoscaler && $(CLUSTER) install argo
 	$(CLUSTER) tool e2e/scripts/app-images $(STATIC)/lull-fixture prometheus traefik gunicorn metrics-server
 
 framework-tools:

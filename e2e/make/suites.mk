@@ -2,7 +2,7 @@
 # The top-level Makefile includes this file, so paths are from the repository's root.
 
 test-full: ## Run every test but test-cgroup2 and test-kind
-test-full: test-unit test-cluster test-never-worse test-history test-verdicts test-redirect test-production test-advice test-alerts test-neighbours bench-istio test-nodes test-upgrade test-faults test-frameworks test-differential test-versions test-install \
+test-full: test-unit test-cluster test-never-worse test-history test-verdicts test-redirect test-production test-advice test-alerts test-neighbours bench-istio test-nodes test-upgrade test-faults test-frameworks test-differential test-versions test-runtimes test-install \
   test-tutorial test-release test-platforms test-kernels test-docker
 
 test-production: production-images bins ## Stop pods that are scraped, checked and subscribed to, or have helpers; ONLY=word picks by name
@@ -28,18 +28,18 @@ test-redirect: go-images bins ## Test the redirected proxy on a dual-stack node 
 	@LULL_DUAL_STACK=1 LULL_FIREWALL=1 LULL_VALUES=agent.redirect=true LULL_IMAGES="go node" $(CLUSTER) with e2e/scripts/deploy \
 	  $(CARGO_TEST) --test redirect -- --test-threads 5 --show-output $(ONLY)
 
-test-advice: monitor-images bins ## Hold the forecasts of kubectl lull advise against real rollouts; ONLY=word picks by name
+test-advice: production-images go-images bins ## Hold the forecasts of kubectl lull advise against real rollouts; ONLY=word picks by name
 	$(CARGO_TEST) --no-run --test advice
-	@LULL_IMAGES="node prometheus" $(CLUSTER) with e2e/scripts/deploy $(CARGO_TEST) --test advice -- --test-threads 4 --show-output $(ONLY)
+	@LULL_IMAGES="node prometheus go redis" $(CLUSTER) with e2e/scripts/deploy $(CARGO_TEST) --test advice -- --test-threads 4 --show-output $(ONLY)
 
 test-alerts: ## Play series to the chart's alerts, with promtool
 	@$(CLUSTER) install promtool
 	$(CLUSTER) tool sh -c '"$$LULL_EXTRAS/usr/bin/promtool" test rules e2e/tests/alerts.yaml'
 
-test-neighbours: neighbour-images bins ## Stop pods beside real Istio, Traefik and an autoscaler; ONLY=word picks by name
+test-neighbours: neighbour-images bins ## Stop pods beside real Istio, Traefik, Argo Rollouts and an autoscaler; ONLY=word picks by name
 	$(CARGO_TEST) --no-run --test neighbours
 	@LULL_IMAGES="istio istiod consul prometheus traefik node gunicorn metrics-server" $(CLUSTER) with e2e/scripts/deploy \
-	  $(CARGO_TEST) --test neighbours -- --test-threads 3 --show-output --skip nodes:: $(ONLY)
+	  $(CARGO_TEST) --test neighbours -- --test-threads 3 --show-output --skip nodes:: --skip gvisor:: $(ONLY)
 
 test-nodes: test-images ## Stop pods on three nodes, with kube-proxy in iptables and in nftables mode; ONLY=word picks by a name's start
 	$(CARGO_TEST) --no-run --test neighbours
@@ -70,12 +70,18 @@ test-versions: test-images bins ## Run the scenarios on Kubernetes 1.30 and 1.33
 	LULL_HELM=3 LULL_IMAGES= $(CLUSTER) with e2e/scripts/deploy $(CARGO_TEST) --test faults --test outages -- \
 	  --test-threads 1 managed:: helm_template chart_values
 
+test-runtimes: test-images bins ## Run the scenarios on dual-stack pods under containerd 2, and stop a pod under gVisor
+	@$(CLUSTER) install containerd2 && $(CLUSTER) install gvisor
+	$(CARGO_TEST) --no-run --test scenarios --test neighbours
+	@LULL_DUAL_STACK=1 LULL_CONTAINERD=2 $(CLUSTER) with e2e/scripts/deploy $(CARGO_TEST) --test scenarios -- --test-threads 8 $(ONLY)
+	@LULL_IMAGES= $(CLUSTER) with e2e/scripts/deploy $(CARGO_TEST) --test neighbours -- --show-output gvisor::
+
 test-install: ## Install the programs with cargo, from a path and from git, and use them
 	e2e/scripts/install
 
-test-tutorial: ## Replay the tutorial, and compare what it prints
+test-tutorial: ## Replay the tutorial, and the way from the README to a protected namespace and back; ONLY=word picks one
 	$(CARGO_TEST) --no-run --test tutorial
-	@e2e/scripts/demo playground $(CARGO_TEST) --test tutorial
+	for path in $(or $(ONLY),tutorial newcomer); do e2e/scripts/demo playground $(CARGO_TEST) --test tutorial -- --show-output $$path || exit; done
 
 test-release: tools roots demo-programs ## Publish a release to a local registry, and install and use it outside the checkout
 	@$(CLUSTER) install registry

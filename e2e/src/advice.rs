@@ -1,9 +1,9 @@
 //! Holds the forecast of `kubectl lull advise` against a real rollout, follows the advice, and rolls again.
 
-use crate::{App, Exit, Load, Namespace, cluster, operator::plugin};
+use crate::{App, Exit, Load, Namespace, cluster, history, operator::plugin};
 use anyhow::{Context, Result, ensure};
 use lull_fixture::{Stream, Tally};
-use serde_json::Value;
+use serde_json::{Value, json};
 use std::time::Duration;
 
 /// Long enough for the agents of new pods to have a history of their traffic.
@@ -34,6 +34,20 @@ impl Trial {
         self.judge(&namespace, load).await
     }
 
+    /// The proxy is advised only once a stop has cut requests, so this first rolls the workload under `mode: Observe`.
+    pub async fn run_after_an_observed_stop(&self) -> Result<()> {
+        let namespace = Namespace::labelled(self.name, &json!({"lull.dev/policy": "default"})).await?;
+        namespace.set_policy("default", &json!({"mode": "Observe"})).await?;
+        let load = self.start(&namespace).await?;
+        let advice = self.advise(&namespace).await?;
+        ensure!(advice["needsPolicy"] == false && advice["optIn"].is_null(), "{advice}");
+        for exit in self.roll(&namespace).await? {
+            history::record_of(&namespace, &exit).await?;
+        }
+        load.stop().await?;
+        self.judge(&namespace, Load::start(&namespace, &self.streams).await?).await
+    }
+
     pub async fn start<'a>(&self, namespace: &'a Namespace) -> Result<Load<'a>> {
         let [workload, mut service, headless] = self.app.objects();
         service["spec"]["ports"][0]["targetPort"] = self.target_port.clone();
@@ -62,7 +76,15 @@ impl Trial {
         );
         let exit_before = compare_exit(today, &exits)?;
 
-        self.follow(namespace, &advice).await?;
+        if self.cause.is_some() || advice["helps"] == true {
+            self.follow(namespace, &advice).await?;
+        } else {
+            // Nothing is advised, but the forecast of a stop with Lull must still be right.
+            ensure!(advice["optIn"].is_null(), "{advice}");
+            let old = namespace.app_pods();
+            namespace.kubectl(&["annotate", &self.workload(), "lull.dev/policy=default"], "").await?;
+            self.wait_for_rollout(namespace, &old).await?;
+        }
         // A pod with neither Lull nor a sleep can be gone before kube-proxy has heard, and its loss is not the advice's.
         tokio::time::sleep(KUBE_PROXY_LAG).await;
         let load = Load::start(namespace, &self.streams).await?;

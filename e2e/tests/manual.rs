@@ -20,7 +20,9 @@ fn anchor(heading: &str) -> String {
 
 #[test]
 fn every_link_leads_to_a_file_and_a_heading() {
-    for page in pages(&["", "docs", "e2e", "e2e/releases"]) {
+    for page in
+        pages(&["", "docs", "e2e", "e2e/releases", "plan", "release", "probe-agent/core", "probe-agent/src/proxy"])
+    {
         let text = fs::read_to_string(&page).unwrap();
         let links = text.split("](").skip(1).map(|rest| rest.split(')').next().unwrap());
         for link in links.filter(|link| !link.starts_with("https://")) {

@@ -106,6 +106,14 @@ impl Stops {
         verdicts.len() >= STOPS_TO_RULE_OUT_LUCK && verdicts.iter().all(Verdict::is_clean)
     }
 
+    /// Whether the app has been seen to exit with requests open. An observed stop with no sleep leaves the agent no
+    /// time to look, so there only a request that was counted shows it.
+    pub fn has_cut_requests(&self) -> bool {
+        let cuts =
+            |stop: &StopRecord| stop.verdict.is_some_and(|it| it.cut > 0 || (it.unclear > 0 && stop.held_ms > 0));
+        self.all().iter().any(cuts)
+    }
+
     /// The latest stop whose proxy had taken ports by name.
     pub fn last_proxied_by_name(&self) -> Option<&StopRecord> {
         self.all().iter().rfind(|stop| !stop.proxied_names.is_empty())

@@ -65,6 +65,13 @@ impl Stops {
         }
     }
 
+    /// How long these stops were held, beyond their lag, for traffic that never left or never came back.
+    pub fn held_in_vain(&self) -> Duration {
+        let in_vain = self.0.iter().filter(|stop| !stop.waited_in_vain_for.is_empty());
+        let beyond_lag = in_vain.map(|stop| stop.held_ms.saturating_sub(stop.lag_ms.unwrap_or(0)));
+        beyond_lag.map(|millis| Duration::from_millis(millis.into())).sum()
+    }
+
     pub fn all(&self) -> &[StopRecord] {
         &self.0
     }

@@ -2,7 +2,7 @@
 #![cfg(test)]
 
 use serde_json::{Value, json};
-use std::process::Command;
+use std::{path::Path, process::Command};
 
 const WEB: &str = include_str!("../../examples/web.yaml");
 
@@ -13,11 +13,15 @@ fn explain(files: &[&str], options: &[&str]) -> (Option<i32>, String, String) {
         .iter()
         .enumerate()
         .for_each(|(index, text)| std::fs::write(dir.path().join(format!("{index}.yaml")), text).unwrap());
+    explain_folder(dir.path(), options)
+}
+
+fn explain_folder(dir: &Path, options: &[&str]) -> (Option<i32>, String, String) {
     let mut command = Command::new(env!("CARGO_BIN_EXE_kubectl-lull"));
     let ended = command
         .args(["explain", "-f", "."])
         .args(options)
-        .current_dir(&dir)
+        .current_dir(dir)
         .env("KUBECONFIG", "absent")
         .output()
         .unwrap();
@@ -26,7 +30,7 @@ fn explain(files: &[&str], options: &[&str]) -> (Option<i32>, String, String) {
 
 #[test]
 fn the_example_is_explained_the_same_however_it_is_saved_or_split() {
-    let clean = explain(&[WEB], &[]);
+    let clean = explain(&[WEB], &["deploy/web"]);
     let sum = "Grace period: 185s = maxWait 30s + timeout 120s + exitTimeout 30s + margin 5s";
     assert!(clean.0 == Some(0) && clean.1.contains(sum) && clean.1.contains("add /spec/initContainers"), "{clean:?}");
     let (policy, deployment) = WEB.split_once("---\n").unwrap();
@@ -63,8 +67,10 @@ fn each_outcome_has_its_reason_and_a_refusal_fails() {
 #[test]
 fn a_service_that_goes_round_the_proxy_is_warned_of() {
     let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "s"}, "spec": {"selector": {"app": "web"}, "ports": [{"port": 8080}]}});
-    let (_, output, _) =
-        explain(&[&WEB.replace("ignorePorts: [metrics]", "proxy: [{port: http}]"), &service.to_string()], &[]);
+    let (_, output, _) = explain(
+        &[&WEB.replace("ignorePorts: [metrics]", "proxy: [{port: http}]"), &service.to_string()],
+        &["deploy/web"],
+    );
     let warning = output.lines().find(|line| line.starts_with("Warning: service/s goes round the proxy"));
     assert!(warning.is_some_and(|warning| warning.ends_with("write targetPort: http")), "{output}");
 }
@@ -75,7 +81,8 @@ fn a_network_policy_that_would_shut_the_proxy_out_is_warned_of() {
     let closed =
         json!({"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": {"name": "n"}, "spec": spec});
     for (policy, is_warned) in [("proxy: [{port: http}]", true), ("ignorePorts: [metrics]", false)] {
-        let (_, output, _) = explain(&[&WEB.replace("ignorePorts: [metrics]", policy), &closed.to_string()], &[]);
+        let (_, output, _) =
+            explain(&[&WEB.replace("ignorePorts: [metrics]", policy), &closed.to_string()], &["deploy/web"]);
         assert_eq!(output.contains("Warning: networkpolicy/n allows port 8080"), is_warned, "{output}");
     }
 }
@@ -91,6 +98,11 @@ fn bad_input_is_named_with_its_file_and_field() {
         (WEB.replace("  replicas", "\treplicas"), "line 18"),
         ("{apiVersion: v1, kind: Pod, metadata: 3}".into(), "metadata must be a mapping"),
         (WEB.replace("GracefulPolicy", "gracefulpolicy"), "write GracefulPolicy"),
+        (
+            WEB.replacen("name: web", "name: Web_Policy", 1),
+            r#"metadata.name is "Web_Policy", which can't be a policy's name"#,
+        ),
+        (WEB.replacen("name: web", "name: 2027", 1), "metadata.name is 2027"),
         ("# nothing".into(), "hold no workload"),
     ] {
         let (code, _, errors) = explain(&[&file], &[]);
@@ -100,8 +112,10 @@ fn bad_input_is_named_with_its_file_and_field() {
 
 #[test]
 fn the_wait_is_explained_with_its_longer_floor_and_the_callers_that_it_passes_over() {
-    let (_, output, _) =
-        explain(&[&WEB.replace("ignorePorts: [metrics]", "ignoreCallers: [10.0.0.0/8]\n  monitors: Traffic")], &[]);
+    let (_, output, _) = explain(
+        &[&WEB.replace("ignorePorts: [metrics]", "ignoreCallers: [10.0.0.0/8]\n  monitors: Traffic")],
+        &["deploy/web"],
+    );
     assert!(
         output.contains("at least 5s with little traffic to judge by; not for in-pod calls, 10.0.0.0/8"),
         "{output}"
@@ -131,7 +145,7 @@ fn what_a_stop_would_not_wait_for_is_shown_with_why_however_the_workload_opted_i
             let files = [&set, &service.to_string(), namespace];
             let explained: Value = serde_json::from_str(&explain(&files, &["-o", "json"]).1).unwrap();
             assert_eq!(explained["items"][0]["dropped"][0]["because"].as_str(), why, "{replicas} {selector}");
-            assert_eq!(explain(&files, &[]).1.contains("A stop will not"), why.is_some());
+            assert_eq!(explain(&files, &["sts/redis"]).1.contains("A stop will not"), why.is_some());
         }
     }
 }
@@ -215,4 +229,32 @@ fn a_policy_is_previewed_by_its_name_or_its_file_and_a_namespaces_wins_over_the_
     }
     let (ended, _, errors) = explain(&[&plain, &policy("ClusterGracefulPolicy", "{port: 1}")], &[]);
     assert!(ended == Some(2) && errors.contains("unknown field"), "{errors}");
+}
+
+/// `make generate` writes the table again.
+#[test]
+fn workloads_in_the_shapes_of_popular_charts_get_one_table() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fleet");
+    let (code, table, errors) = explain_folder(&folder, &[]);
+    assert_eq!((code, errors.as_str()), (Some(1), ""));
+    if std::env::var_os("LULL_GENERATE").is_some() {
+        std::fs::write(folder.join("table.txt"), &table).unwrap();
+    }
+    assert!(table == std::fs::read_to_string(folder.join("table.txt")).unwrap(), "{table}");
+}
+
+#[test]
+fn a_preview_of_a_whole_folder_respects_an_opt_out_and_observing_changes_nothing() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fleet");
+    let observe = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/observe.yaml");
+    let (code, output, errors) = explain_folder(&folder, &["--policy", observe, "-o=json"]);
+    let items = serde_json::from_str::<Value>(&output).expect(&errors)["items"].take();
+    let items = items.as_array().unwrap();
+    let outcome = |name: &str| items.iter().find(|item| item["workload"] == name).map(|item| &item["outcome"]).unwrap();
+    assert_eq!(code, Some(0));
+    assert_eq!(
+        ["rollout/checkout", "daemonset/cni-agent", "job/migrate"].map(outcome),
+        ["Observed", "NotOptedIn", "Skipped"]
+    );
+    assert!(items.iter().all(|item| item["changes"] == json!([])));
 }

@@ -65,6 +65,11 @@ impl Cluster {
 
     /// Returns the exit code and the first item of the output.
     async fn run(self, arguments: &[&str]) -> (Option<i32>, Value) {
+        let (code, mut output) = self.output(arguments).await;
+        (code, output["items"][0].take())
+    }
+
+    async fn output(self, arguments: &[&str]) -> (Option<i32>, Value) {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let server = format!("--server=http://{}", listener.local_addr().unwrap());
         let answer = async move |uri: Uri| self.0.get(uri.path()).cloned().map(Json).ok_or(StatusCode::NOT_FOUND);
@@ -74,7 +79,7 @@ impl Cluster {
         command.args(arguments).args([&server, "--output=json"]).env("KUBECONFIG", "absent");
         let ended = tokio::task::spawn_blocking(move || command.output()).await.unwrap().unwrap();
         let output: Value = serde_json::from_slice(&ended.stdout).unwrap_or_else(|_| panic!("{ended:?}"));
-        (ended.status.code(), output["items"][0].clone())
+        (ended.status.code(), output)
     }
 }
 
@@ -103,6 +108,42 @@ async fn status_and_explain_both_know_that_the_cluster_is_too_old_for_the_proxy(
     assert!(item["reason"].as_str().unwrap().contains("needs Kubernetes 1.33"), "{item}");
     let (_, row) = cluster.run(&["status"]).await;
     assert_eq!(row["problems"], json!([item["reason"]]));
+}
+
+#[tokio::test]
+async fn status_ranks_workloads_by_requests_lost_and_then_by_time_held_in_vain() {
+    let pool = json!([{"port": 8080, "reason": "OldConnections"}]);
+    let stops = [
+        ("a-clean", json!({"heldMs": 90_000, "verdict": {}})),
+        ("b-in-vain", json!({"heldMs": 31_000, "lagMs": 1000, "verdict": {}, "waitedInVainFor": pool})),
+        ("c-unclear", json!({"heldMs": 0, "verdict": {"unclear": 1}})),
+        ("d-lossy", json!({"heldMs": 0, "verdict": {"cut": 2, "refused": 1}})),
+    ];
+    let time = k8s_openapi::jiff::Timestamp::now().to_string();
+    let deployments = stops.clone().map(|(name, _)| json!({"metadata": {"name": name, "namespace": "default"}}));
+    let records = stops.map(|(name, mut stop)| {
+        json_patch::merge(&mut stop, &json!({"pod": "", "uid": "", "time": time, "outcome": "", "message": ""}));
+        json!({"metadata": {"name": format!("deployment.{name}"), "namespace": "default"}, "status": {"stops": [stop]}})
+    });
+    let cluster = Cluster::new().with_list(DEPLOYMENTS, &deployments);
+    let cluster = cluster.with_list("/apis/lull.dev/v1alpha1/namespaces/default/lagrecords", &records);
+    let rows = cluster.output(&["status"]).await.1["items"].take();
+    let ranking =
+        rows.as_array().unwrap().iter().map(|row| json!([row["workload"], row["lost"], row["inVainSeconds"]]));
+    let expected = [("d-lossy", 3, 0.0), ("c-unclear", 0, 0.0), ("b-in-vain", 0, 30.0), ("a-clean", 0, 0.0)];
+    assert_eq!(
+        Vec::from_iter(ranking),
+        expected.map(|(name, lost, vain)| json!([format!("deployment/{name}"), lost, vain]))
+    );
+}
+
+#[tokio::test]
+async fn advise_attaches_nothing_to_a_workload_that_has_opted_out() {
+    let mut cluster = Cluster::new();
+    cluster.0.get_mut(&format!("{DEPLOYMENTS}/web")).unwrap()["metadata"]["annotations"]["lull.dev/policy"] =
+        json!("none");
+    let (code, advice) = cluster.run(&["advise", "deploy/web", "--yes"]).await;
+    assert!(code == Some(0) && advice["optedOut"] == true && advice["policy"].is_null(), "{advice}");
 }
 
 #[tokio::test]

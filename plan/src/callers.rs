@@ -100,7 +100,7 @@ impl fmt::Display for Caller {
         }
         let class = match self.class {
             CallerClass::Client => "client",
-            CallerClass::Pinned => "pinned client",
+            CallerClass::Pinned => "keep-alive client",
             CallerClass::Monitor => "monitor",
             CallerClass::InPod => "in-pod caller",
             CallerClass::Ignored => "ignored caller",

@@ -1,6 +1,6 @@
 //! kubectl's flags for reaching a cluster, and reading from it.
 
-use crate::workload::is_terminating;
+use crate::{reference::parse_name, workload::is_terminating};
 use anyhow::Context;
 use http::{HeaderName, HeaderValue};
 use k8s_openapi::api::{admissionregistration::v1::MutatingWebhookConfiguration, core::v1::Pod};
@@ -8,6 +8,8 @@ use kube::{
     Api, Client, Config, ResourceExt,
     api::{ApiResource, DynamicObject, ListParams},
     config::{KubeConfigOptions, Kubeconfig},
+    core::GroupVersion,
+    discovery,
 };
 use lull_admission::names::{ALLOWANCES, MISSING_POLICY, SETTINGS};
 use lull_resolve::Chart;
@@ -17,7 +19,7 @@ use std::{path::PathBuf, time::Duration};
 #[derive(clap::Args)]
 pub struct Flags {
     /// Default: that of the context.
-    #[arg(short, long, global = true, value_parser = crate::workload::parse_name)]
+    #[arg(short, long, global = true, value_parser = parse_name)]
     pub namespace: Option<String>,
     /// The kubeconfig file, in place of $KUBECONFIG and ~/.kube/config.
     #[arg(long, global = true)]
@@ -141,28 +143,23 @@ impl Cluster {
         }
     }
 
-    pub async fn list_kinds(
-        &self,
-        resources: impl Iterator<Item = ApiResource>,
-        namespace: Option<&str>,
-        params: &ListParams,
-    ) -> anyhow::Result<Vec<Value>> {
-        let mut objects = Vec::new();
-        for resource in resources {
-            objects.extend(self.list(&resource, namespace, params.clone()).await?);
-        }
-        Ok(objects)
+    /// The resource of a kind, or `None` if its objects are in no namespace.
+    pub async fn discover(&self, api_version: &str, kind: &str) -> anyhow::Result<Option<ApiResource>> {
+        // An owner's API version is any text, and goes into a URL.
+        api_version.split('/').try_for_each(|part| parse_name(part).map(drop))?;
+        let kind = api_version.parse::<GroupVersion>()?.with_kind(kind);
+        let (resource, capabilities) = self.call(discovery::pinned_kind(&self.client, &kind)).await?;
+        Ok((capabilities.scope == discovery::Scope::Namespaced).then_some(resource))
     }
 
-    /// The pods that have not ended, deleted or not.
-    pub async fn pods(&self, namespace: Option<&str>, params: ListParams) -> anyhow::Result<Vec<Value>> {
-        let not_ended = params.fields("status.phase!=Succeeded,status.phase!=Failed");
-        self.list(&ApiResource::erase::<Pod>(&()), namespace, not_ended).await
+    /// Narrows a listing of pods to those that have not ended, deleted or not.
+    pub fn not_ended(params: ListParams) -> ListParams {
+        params.fields("status.phase!=Succeeded,status.phase!=Failed")
     }
 
     /// The pods that have neither ended nor been deleted.
     pub async fn running_pods(&self, namespace: Option<&str>, params: ListParams) -> anyhow::Result<Vec<Value>> {
-        let mut pods = self.pods(namespace, params).await?;
+        let mut pods = self.list(&ApiResource::erase::<Pod>(&()), namespace, Self::not_ended(params)).await?;
         pods.retain(|pod| !is_terminating(pod));
         Ok(pods)
     }

@@ -4,8 +4,9 @@ use crate::{
     connection::Flags,
     objects::Objects,
     output::{Finding, table},
+    reference::{Reference, parse_name},
     terminal::printable,
-    workload::{Reference, parse_name, template},
+    workload::template,
 };
 use lull_admission::workload::WorkloadId;
 use lull_crds::StopRecord;
@@ -34,27 +35,29 @@ pub struct Listing {
 
 impl Options {
     pub async fn run(self, flags: &Flags) -> anyhow::Result<Listing> {
-        let wanted = Reference::parse(&self.workload);
+        let wanted = Reference::parse(&self.workload)?;
         let cluster = flags.connect().await?;
         let namespace = cluster.namespace.as_str();
         let objects = Objects::fetch(&cluster, Some(namespace)).await?;
-        let wanted = match wanted {
-            Ok(wanted) => wanted,
-            // A workload of any other kind is known only by its record.
-            Err(unknown_kind) => {
-                let title = self.workload.join("/").to_lowercase();
+        let workload = match wanted.fetch(&cluster).await {
+            Ok(workload) => workload,
+            // A workload of a custom kind that has no pod just now is known only by its record.
+            Err(not_found) => {
+                let title = wanted.to_string();
                 let name = parse_name(&title.replace('/', ".")).ok();
-                let name =
-                    name.filter(|name| objects.get("LagRecord", namespace, name).is_some()).ok_or(unknown_kind)?;
+                let name = name.filter(|name| objects.get("LagRecord", namespace, name).is_some()).ok_or(not_found)?;
                 return Ok(Listing::new(title, objects.stops_in(namespace, &name), false));
             }
         };
-        let workload = cluster.get(&wanted.kind.resource(), &wanted.name).await?;
         let policy = template(&workload).and_then(|pod| objects.policy_name(namespace, &pod));
         let policy = policy.and_then(|name| objects.policy(namespace, &name).ok());
-        let is_ignored = policy.is_some_and(|policy| objects.ignores_history(&policy));
+        let is_ignored = policy.as_ref().is_some_and(|policy| objects.ignores_history(policy));
         let id = WorkloadId::of_object(&workload);
-        Ok(Listing::new(id.to_string(), objects.stops_in(namespace, &id.record_name()), is_ignored))
+        let mut listing = Listing::new(id.to_string(), objects.stops_in(namespace, &id.record_name()), is_ignored);
+        if policy.is_some_and(|policy| policy.is_off(&objects.chart().settings)) {
+            listing.next_stop = vec!["Lull will not hold it, as its policy only observes or is switched off.".into()];
+        }
+        Ok(listing)
     }
 }
 
@@ -89,7 +92,7 @@ fn cells(stop: &StopRecord) -> [String; 6] {
         printable(&stop.time),
         printable(&stop.pod),
         verdict_of(stop),
-        seconds(Some(stop.held_ms.into())),
+        if stop.observed { "observed".into() } else { seconds(Some(stop.held_ms.into())) },
         if stop.killed { format!("{exit}, killed") } else { exit },
         seconds(stop.lag_ms.map(f64::from)),
     ]

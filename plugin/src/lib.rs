@@ -7,9 +7,13 @@ mod connection;
 mod explain;
 mod files;
 mod history;
+mod inventory;
+mod irreplaceable;
 mod limit_defaults;
 mod objects;
 mod output;
+mod owners;
+mod reference;
 mod routes;
 mod status;
 mod terminal;
@@ -35,11 +39,11 @@ struct Options {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Watch live traffic, forecast what a stop would lose, and write the policy that fixes it. Nothing restarts.
+    /// Watch live traffic, forecast what a stop would lose, and say what would help. Nothing restarts.
     Advise(advise::Options),
-    /// List workloads with their protection, and say why any pod is not Ready or has not gone.
+    /// Rank workloads by what their stops lost, and say why any pod is not Ready or has not gone.
     Status(status::Options),
-    /// Show the timeline of a stop, the grace period's sum, the patch and any warnings.
+    /// List what Lull would change in each workload. For a named one, show its stop, its grace period and its patch.
     Explain(explain::Options),
     /// List a workload's last stops with what each lost, and say what the next one will do and why.
     History(history::Options),

@@ -1,7 +1,13 @@
 //! How a command's result is printed, as text or as JSON.
 
+use crate::terminal::printable;
 use serde::Serialize;
-use std::{fmt::Display, io::Write, process::ExitCode, time::Duration};
+use std::{
+    fmt::{self, Display},
+    io::Write,
+    process::ExitCode,
+    time::Duration,
+};
 
 /// What a command found.
 pub trait Finding: Serialize + Display {
@@ -28,6 +34,14 @@ pub fn write(text: &str) -> std::io::Result<()> {
 /// A reader such as `head` may close the pipe early, which is no failure.
 pub fn unless_reader_has_gone(written: std::io::Result<()>) -> std::io::Result<()> {
     written.or_else(|error| if error.kind() == std::io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
+}
+
+/// The last lines of a table's text, which say what it doesn't show.
+pub fn write_left_out(f: &mut fmt::Formatter, left_out: &[String]) -> fmt::Result {
+    if !left_out.is_empty() {
+        writeln!(f, "\nLeft out:")?;
+    }
+    left_out.iter().try_for_each(|line| writeln!(f, "  {}", printable(line)))
 }
 
 /// For `#[serde(serialize_with)]`.

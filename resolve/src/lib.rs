@@ -44,7 +44,7 @@ pub use allowances::{Allowances, UnfitPolicy};
 pub use chart::{Chart, MissingPolicy, UnknownMissingPolicy};
 pub use facts::{FIRST_MINOR_VERSION, Facts, OptIn, minor_version};
 pub use injection::{Injection, LeftOut, NotInjected};
-pub use mesh::{Istio, Mesh};
+pub use mesh::{Istio, Mesh, is_proxy as is_mesh_proxy};
 pub use names::{DEFAULT_CONTAINER, FACTS_VOLUME, POLICY, VOLUME};
 pub use policy::Policy;
 pub use quota::Quotas;

@@ -83,6 +83,9 @@ spec:
                       description: The text of its Event.
                       maxLength: 1024
                       type: string
+                    observed:
+                      description: Lull only watched this stop, so any time before SIGTERM was the pod's own sleep.
+                      type: boolean
                     outcome:
                       description: The reason of its Event, such as Drained or DrainCutShort.
                       type: string

@@ -22,6 +22,9 @@ spec:
     - jsonPath: .status.pods.protected
       name: Protected
       type: integer
+    - jsonPath: .status.pods.observed
+      name: Observed
+      type: integer
     - jsonPath: .status.pods.stale
       name: Stale
       type: integer
@@ -53,7 +56,7 @@ spec:
           spec:
             description: |-
               How the pods that name this policy start and stop. An empty spec is valid and good. A change
-              applies to pods that are created after it.
+              applies to pods that are created after it, but turning protection off reaches running pods too.
             nullable: true
             properties:
               agent:
@@ -150,7 +153,9 @@ spec:
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                 type: string
               enabled:
-                description: "Whether Lull is injected into the pods that name this policy. Default: true."
+                description: |-
+                  With false, new pods get nothing of Lull's, and running ones are not held when they stop.
+                  Default: true.
                 type: boolean
               history:
                 description: |-
@@ -199,6 +204,14 @@ spec:
                 enum:
                 - Recognise
                 - Ignore
+                type: string
+              mode:
+                description: |-
+                  Whether Lull should Protect pods, or only Observe what their stops lose. An observed pod gets
+                  the agent, and no hook, gate, step, proxy or longer grace period. Default: Protect.
+                enum:
+                - Protect
+                - Observe
                 type: string
               monitors:
                 description: |-
@@ -2730,8 +2743,14 @@ spec:
                     format: uint32
                     minimum: 0.0
                     type: integer
+                  observed:
+                    default: 0
+                    description: "Pods whose stops Lull only watches, under mode: Observe or since it was switched off."
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
                   protected:
-                    description: Pods that have the agent, stale or not.
+                    description: Pods whose stops Lull holds, stale or not.
                     format: uint32
                     minimum: 0.0
                     type: integer
@@ -2742,8 +2761,8 @@ spec:
                     type: integer
                   stale:
                     description: >-
-                      Of those, the ones with an older policy, agent or fleet default. A rollout
-                      renews them.
+                      Of those two kinds, the ones with an older policy, agent or fleet default. A
+                      rollout renews them.
                     format: uint32
                     minimum: 0.0
                     type: integer

@@ -9,7 +9,8 @@ use lull_e2e::{
     advice::Trial,
     monitors::{self, Monitor},
     operator::plugin,
-    rows::{lagged, real_server},
+    protocols::{self, Manner, Protocol, Server},
+    rows::{Method, lagged, real_server},
     stream, subscribers,
 };
 use lull_fixture::{Connections, Stream};
@@ -40,7 +41,7 @@ fn keep_alive_trial(name: &'static str) -> Trial {
         streams: vec![Stream { connections: Connections::Pooled, post: true, ..stream(40.0, 600) }],
         target_port: json!(8080),
         cause: Some("KeptConnections"),
-        spec: json!({"proxy": [{"port": "http"}]}),
+        spec: json!({"mode": "Protect", "proxy": [{"port": "http"}]}),
         ..slow(name)
     }
 }
@@ -86,14 +87,15 @@ async fn requests_that_outlast_the_grace_period_and_the_default_timeout() -> Res
 
 #[tokio::test]
 async fn busy_keep_alives_to_a_blunt_app() -> Result<()> {
-    keep_alive_trial("keep-alive").run().await
+    keep_alive_trial("keep-alive").run_after_an_observed_stop().await
 }
 
 #[tokio::test]
 async fn busy_keep_alives_to_node_on_a_port_with_no_name() -> Result<()> {
     let unnamed = json!({"ports": [{"containerPort": 8080}], "readinessProbe": {"httpGet": {"port": 8080}}});
     let app = with_sleep_hook(real_server("node").app).with_container(&unnamed);
-    Trial { app, spec: json!({"proxy": [{"port": "port-8080"}]}), ..keep_alive_trial("node-unnamed") }.run().await
+    let spec = json!({"mode": "Protect", "proxy": [{"port": "port-8080"}]});
+    Trial { app, spec, ..keep_alive_trial("node-unnamed") }.run_after_an_observed_stop().await
 }
 
 #[tokio::test]
@@ -121,6 +123,48 @@ async fn an_injected_pod_whose_last_stop_showed_a_balancer_that_lags_past_its_wa
     let load = lull_e2e::Load::start(&namespace, &trial.streams).await?;
     load.answered(300).await?;
     trial.judge(&namespace, load).await
+}
+
+async fn advice_for(namespace: &Namespace, workload: &str) -> Result<Value> {
+    let (_, output, errors) =
+        plugin(&["advise", workload, "-n", &namespace.name, "--duration=20s", "-y", "-o=json"], "").await?;
+    Ok(serde_json::from_str::<Value>(&output).expect(&errors)["items"][0].take())
+}
+
+fn is_nothing(advice: &Value) -> bool {
+    advice["needsPolicy"] == false && advice["optIn"].is_null() && advice["changes"] == json!([])
+}
+
+#[tokio::test]
+async fn grpc_go_that_stops_gracefully_behind_a_sleep_needs_nothing_and_its_probes_are_no_clients() -> Result<()> {
+    let mut row = protocols::row("grpc-go", Server::Go, Protocol::Grpc, Manner::Graceful);
+    let live = json!({"livenessProbe": {"grpc": {"port": 8080}, "periodSeconds": 5, "timeoutSeconds": 5}});
+    row.app = row.app.with_container(&live);
+    let namespace = Namespace::new(row.name).await?;
+    let underway = row.start(&namespace, Method::Sleep(5), |_| {}).await?;
+    let advice = advice_for(&namespace, "deploy/app").await?;
+    let names = Vec::from_iter(advice["names"].as_object().unwrap().values());
+    assert!(is_nothing(&advice) && names == [&format!("pod {}/load", namespace.name)], "{advice}");
+    assert_eq!(underway.stop(|_| {}).await?.tally.failed, 0);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_lone_redis_under_a_pool_and_a_blocked_read_needs_nothing() -> Result<()> {
+    let namespace = Namespace::new("lone-redis").await?;
+    let redis = json!({
+        "image": "localhost/redis:test",
+        "command": ["/redis-server", "--port", "8080", "--save", "", "--protected-mode", "no"],
+        "args": null,
+        "readinessProbe": {"httpGet": null, "tcpSocket": {"port": 8080}},
+    });
+    namespace.deploy(&App::plain(&[]).with_container(&redis).stateful()).await?;
+    let calls =
+        "/redis-cli -h app -p 8080 -r 3000 -i 0.1 incr calls >/dev/null & /redis-cli -h app -p 8080 blpop jobs 0";
+    namespace.serve("client", "redis", &json!({"command": ["/bin/sh", "-c", calls]}), &[]).await?;
+    let advice = advice_for(&namespace, "statefulset/app").await?;
+    assert!(is_nothing(&advice) && advice["seen"]["keptAlive"] == json!([8080]), "{advice}");
+    Ok(())
 }
 
 #[tokio::test]

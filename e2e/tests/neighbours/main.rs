@@ -1,9 +1,11 @@
-//! Lull beside what real clusters have: Istio, an ingress controller, an autoscaler and several nodes.
+//! Lull beside what real clusters have: Istio, an ingress controller, an autoscaler, Argo Rollouts, gVisor and several nodes.
 //! The Makefile starts a cluster of the right size for each module.
 
 #![cfg(test)]
 
+mod argo;
 mod autoscaler;
+mod gvisor;
 mod ingress;
 mod istio;
 mod nodes;

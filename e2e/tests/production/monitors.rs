@@ -80,7 +80,7 @@ async fn a_pinned_client_holds_a_first_stop_unless_the_app_is_said_to_drain() ->
     let app_drains = async {
         let (stop, _) = Stop::of(&with_policy(&row, json!({"shutdown": {"appDrains": true}}))).await?;
         ensure!(stop.tally.failed == 0 && stop.report.wait_ended != Some(WaitEnd::MaxWait), "{stop:?}");
-        ensure!(stop.report.passed_over.to_string().contains("pinned client"), "{stop:?}");
+        ensure!(stop.report.passed_over.to_string().contains("keep-alive client"), "{stop:?}");
         ensure!(!stop.event.contains("had no traffic"), "{stop:?}");
         Ok(())
     };

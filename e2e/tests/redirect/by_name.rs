@@ -23,7 +23,9 @@ async fn under_pod_security() -> Result<()> {
     let namespace = Namespace::new("restricted").await?;
     namespace.set_policy(PROXIED, &json!({"proxy": [{"port": 8080}]})).await?;
     takes_its_port_by_name(&namespace, App::plain(&[]), "Pod Security level restricted").await?;
-    assert!(operator::plugin(&["explain", "-n", &namespace.name], "").await?.1.contains("level restricted"));
+    assert!(
+        operator::plugin(&["explain", "deploy/app", "-n", &namespace.name], "").await?.1.contains("level restricted")
+    );
     Ok(())
 }
 

@@ -87,6 +87,20 @@ async fn a_rollouts_annotation_takes_effect_and_its_revisions_are_one_workload()
     })
     .await?;
     assert_eq!(record["metadata"]["ownerReferences"][0]["uid"], rollout["metadata"]["uid"]);
+
+    for (command, words) in [
+        (&["status"][..], "rollout/app"),
+        (&["explain"], "rollout/app"),
+        (&["explain", "rollout/app"], "is protected by the policy default"),
+        (&["history", "rollouts.argoproj.io/app"], "The next stop of rollout/app"),
+        (&["advise", "--duration=10s"], "rollout/app"),
+    ] {
+        let (code, output, errors) = operator::plugin(&[command, &["-n", &namespace.name]].concat(), "").await?;
+        assert!(
+            code == 0 && output.contains(words) && !output.contains("replicaset/"),
+            "{command:?}: {output}{errors}"
+        );
+    }
     Ok(())
 }
 

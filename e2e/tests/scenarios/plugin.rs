@@ -36,10 +36,10 @@ async fn status_gives_each_workloads_protection_and_why_a_pod_is_not_ready() -> 
     assert_eq!(
         rows,
         [
-            "WORKLOAD POLICY READY PROTECTED STALE MISSED LAG LAST-STOP",
-            "deployment/app web 1/1 1 1 0",
-            "deployment/refused absent 0/1 0 0 0",
-            "pod/blocked web 0/1 1 0 0"
+            "WORKLOAD POLICY READY PROTECTED OBSERVED STALE MISSED STOPS LOST IN-VAIN LAG LAST-STOP",
+            "deployment/app web 1/1 1 0 1 0",
+            "deployment/refused absent 0/1 0 0 0 0",
+            "pod/blocked web 0/1 1 0 0 0"
         ]
     );
     assert!(

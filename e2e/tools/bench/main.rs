@@ -8,6 +8,7 @@ mod goaways;
 mod istio;
 mod loopback;
 mod neighbours;
+mod observe;
 mod picture;
 mod proxy;
 mod proxy_memory;
@@ -40,6 +41,9 @@ async fn main() -> anyhow::Result<()> {
 /// Adds the targets of each benchmark whose name holds `only`.
 async fn measure(only: &str, targets: &mut Vec<Target>) -> anyhow::Result<()> {
     targets.extend(stops::measure(only).await?);
+    if "observe".contains(only) {
+        targets.extend(observe::measure().await?);
+    }
     if "footprint".contains(only) {
         targets.extend(cost::footprint().await?);
     }

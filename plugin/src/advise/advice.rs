@@ -5,9 +5,10 @@ use super::{
     remedy::{Change, Remedy, Surroundings, kubectl},
 };
 use crate::{
-    agent,
+    agent, irreplaceable,
     objects::Objects,
-    workload::{belongs_to, can_be_rolled, selects, template, text, title},
+    owners::Owners,
+    workload::{can_be_rolled, selects, template, text, title},
 };
 use anyhow::Context;
 use lull_admission::{
@@ -15,9 +16,9 @@ use lull_admission::{
     trouble::Trouble,
     workload::{Succession, WorkloadId},
 };
-use lull_crds::{GracefulPolicySpec, Scope, manifest::drop_nulls};
+use lull_crds::{GracefulPolicySpec, Mode, Scope, manifest::drop_nulls};
 use lull_history::History;
-use lull_plan::{CallerClass, Observation, Plan};
+use lull_plan::{Observation, Plan};
 use lull_resolve::{Facts, Injection, Policy, UnfitPolicy, pod::Pod};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -26,6 +27,9 @@ use std::{
     net::IpAddr,
     time::Duration,
 };
+
+const KEPT_CONNECTIONS: &str = "Whether the app cuts its kept connections, which only a stop shows. A policy with \
+    mode: Observe counts that and changes nothing else. Ask again once a stop has lost requests.";
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -37,6 +41,8 @@ pub struct Advice {
     pub observed_lag_seconds: Option<f64>,
     /// What is wrong between it and that policy. It must be mended before any pod is replaced.
     pub unfit: Option<String>,
+    /// It has the annotation `none`, so it is neither watched nor advised.
+    pub opted_out: bool,
     /// Why there is no diagnosis.
     pub not_watched: Option<String>,
     #[serde(flatten)]
@@ -57,6 +63,8 @@ pub struct Diagnosis {
     /// With the advised policy and changes.
     pub with_lull: Forecasts,
     pub unknown: Vec<String>,
+    /// False if Lull would do nothing for it that is worth a rollout, or nothing more than it does.
+    pub helps: bool,
     /// False if the policy that it has, or `default`, would do as it is.
     pub needs_policy: bool,
     pub policy: Value,
@@ -74,6 +82,7 @@ impl Advice {
             current_policy: objects.policy_name(namespace, &template(workload).unwrap_or_default()),
             observed_lag_seconds: objects.lag(&WorkloadId::of_object(workload)).map(|lag| lag.as_secs_f64()),
             unfit: unfit(workload, objects),
+            opted_out: has_opted_out(workload),
             not_watched: diagnosis.as_ref().err().cloned(),
             diagnosis: diagnosis.ok(),
         }
@@ -85,21 +94,26 @@ impl Advice {
             Some(Diagnosis { today, .. }) => {
                 (today.blunt.loss, today.blunt.loss > Loss::None, today.graceful.loss, today.blunt.exit)
             }
+            None if self.opted_out => (Loss::None, false, Loss::None, Duration::ZERO),
             None => (Loss::Possible, false, Loss::None, Duration::ZERO),
         }
     }
 }
 
+pub fn has_opted_out(workload: &Value) -> bool {
+    template(workload).unwrap_or_default()["metadata"]["annotations"][POLICY] == NO_POLICY
+}
+
 fn unfit(workload: &Value, objects: &Objects) -> Option<String> {
     let namespace = text(&workload["metadata"]["namespace"]);
-    let template = template(workload)?;
+    let template = template(workload).filter(|_| !has_opted_out(workload))?;
     let name = objects.policy_name(namespace, &template).unwrap_or_else(|| DEFAULT_POLICY.into());
     let admission = objects.admit(workload, &name, Pod::deserialize(&template).ok()?).ok()?.admission;
     let trouble = Trouble::of(&admission).filter(|trouble| trouble.kind.is_fault())?;
     Some(format!("under the policy {name:?}, {trouble}"))
 }
 
-/// The plan that a pod or a template gets from a spec, with whatever doesn't fit left out.
+/// The plan that protects a pod or a template under a spec, with whatever doesn't fit left out.
 pub fn plan_for(pod: &Value, spec: &GracefulPolicySpec, facts: &Facts) -> anyhow::Result<Plan> {
     Ok(injection_for(pod, spec, facts)?.plan)
 }
@@ -107,7 +121,8 @@ pub fn plan_for(pod: &Value, spec: &GracefulPolicySpec, facts: &Facts) -> anyhow
 fn injection_for(pod: &Value, spec: &GracefulPolicySpec, facts: &Facts) -> anyhow::Result<Injection> {
     let mut facts = facts.clone();
     facts.chart.allowances.unfit_policy = UnfitPolicy::Trim;
-    let spec = GracefulPolicySpec { enabled: None, ..spec.clone() };
+    facts.chart.settings.policy_defaults.enabled = None;
+    let spec = GracefulPolicySpec { enabled: None, mode: Some(Mode::Protect), ..spec.clone() };
     let policy = Policy { name: DEFAULT_POLICY.into(), scope: Scope::Namespace, spec };
     lull_resolve::injection(&policy, &Pod::deserialize(pod)?, &facts).context("Lull would leave its pods alone")
 }
@@ -119,6 +134,7 @@ impl Diagnosis {
         seen: Observation,
         names: BTreeMap<IpAddr, String>,
         objects: &Objects,
+        owners: &Owners,
     ) -> anyhow::Result<Self> {
         let namespace = text(&workload["metadata"]["namespace"]);
         let template = template(workload).unwrap_or_default();
@@ -127,14 +143,19 @@ impl Diagnosis {
         objects.check_visible(namespace, &kept_name)?;
         let current = objects.policy(namespace, &kept_name);
         let spec = current.as_ref().map(|policy| policy.spec.clone()).unwrap_or_default();
-        let spec = GracefulPolicySpec { enabled: None, ..spec };
+        let settings = objects.chart().settings;
+        let is_off = current.as_ref().is_ok_and(|policy| policy.is_off(&settings));
+        let observes = spec.mode.or(settings.policy_defaults.mode) == Some(Mode::Observe);
+        let mode = if observes { Some(Mode::Protect) } else { spec.mode };
+        let spec = GracefulPolicySpec { enabled: spec.enabled.filter(|&is_on| is_on), mode, ..spec };
         // The advice is to opt in by an annotation, unless the namespace's label has done so.
         let mut opted_in = Pod::deserialize(&template)?;
         if current_name.is_none() {
             opted_in.metadata.annotations.insert(POLICY.into(), kept_name.clone());
         }
         let facts = objects.facts(workload, &opted_in)?;
-        let running_plan = agent::plan(pod);
+        let has_agent = agent::container(pod).is_some();
+        let running_plan = agent::plan(pod).filter(|plan| !plan.observes && !is_off);
         let next_plan = plan_for(&template, &spec, &facts)?;
         // A template doesn't show the mesh and the hooks that other webhooks add.
         let pods_plan = running_plan.clone().map_or_else(|| plan_for(pod, &spec, &facts), Ok)?;
@@ -144,7 +165,9 @@ impl Diagnosis {
         let lag = objects.lag(&WorkloadId::of_object(workload));
         let stops = objects.stops(&WorkloadId::of_object(workload));
         let lessons = History::of(&stops).lessons;
-        let scene = Scene { seen: &seen, lag, stops: &stops, lessons: &lessons, is_lone: is_lone(workload), pinned };
+        let irreplaceable = irreplaceable::find(workload, &template, objects);
+        let is_lone = irreplaceable.is_some() || is_lone(workload);
+        let scene = Scene { seen: &seen, lag, stops: &stops, lessons: &lessons, is_lone, irreplaceable, pinned };
         let today = if running_plan.is_some() { scene.with_lull(&pods_plan) } else { scene.without_lull(&pods_plan) };
 
         let services: Vec<&Value> = objects.all("Service", namespace).filter(|service| selects(service, pod)).collect();
@@ -153,6 +176,7 @@ impl Diagnosis {
             workload,
             services: &services,
             pods: &pods,
+            owners,
             plan: &next_plan,
             minor_version: facts.minor_version,
             // A template doesn't show a mesh, and only a pod shows what the API server has refused.
@@ -170,15 +194,24 @@ impl Diagnosis {
         // The lag of clients that never left says nothing of how soon they will once the proxy moves them.
         let lag = if pinned == scene.pinned { lag } else { None };
         let lag_was_cut_off = scene.outlasts_wait(pods_plan.shutdown.limits.max_wait).is_some();
+        let may_be_cut = scene.cut_ports().next().is_some() && !is_lone && !stops.has_cut_requests();
         let mut with_lull = Scene { pinned, lag, ..scene }.with_lull(&advised_plan);
         with_lull.blunt.exit_may_be_later = lag_was_cut_off;
         with_lull.graceful.exit_may_be_later = lag_was_cut_off;
 
-        let needs_policy = !current.is_ok_and(|policy| policy.spec == remedy.spec);
-        let name = name_for(workload, current_name.as_deref(), needs_policy, objects);
+        // A protected pod's limits are raised before they are reached, which no forecast shows a gain from.
+        let helps = with_lull.are_better_than(&today) || (running_plan.is_some() && remedy.spec != spec);
+        let needs_policy = helps && !current.as_ref().is_ok_and(|policy| policy.spec == remedy.spec);
+        if !helps {
+            remedy.spec = current.map(|policy| policy.spec).unwrap_or_default();
+        }
+        let name = name_for(workload, current_name.as_deref(), needs_policy, objects, owners);
         let wanted = if needs_policy { &name } else { &kept_name };
-        let other_pods = pods.iter().filter(|other| belongs_to(other, workload)).count().saturating_sub(1);
+        let other_pods = pods.iter().filter(|other| owners.belongs_to(other, workload)).count().saturating_sub(1);
         let mut unknown = unknown(&seen, lag, running_plan.is_some(), &pods_plan, &remedy);
+        if may_be_cut {
+            unknown.push(KEPT_CONNECTIONS.into());
+        }
         if other_pods > 0 {
             unknown.push(format!(
                 "Traffic that only its other pods get, as a few kept connections may. It has {other_pods} more."
@@ -188,8 +221,9 @@ impl Diagnosis {
             other_pods,
             unknown,
             pod: text(&pod["metadata"]["name"]).into(),
-            has_agent: running_plan.is_some(),
-            opt_in: (current_name.as_ref() != Some(wanted)).then(|| opt_in(workload, wanted)).flatten(),
+            has_agent,
+            helps,
+            opt_in: (helps && current_name.as_ref() != Some(wanted)).then(|| opt_in(workload, wanted)).flatten(),
             policy: manifest(namespace, &name, &remedy.spec),
             changes: remedy.changes,
             needs_policy,
@@ -207,13 +241,13 @@ fn is_lone(workload: &Value) -> bool {
 }
 
 /// A name under which the advised policy replaces or hides none that other workloads may have.
-fn name_for(workload: &Value, current: Option<&str>, has_changed: bool, objects: &Objects) -> String {
+fn name_for(workload: &Value, current: Option<&str>, has_changed: bool, objects: &Objects, owners: &Owners) -> String {
     let namespace = text(&workload["metadata"]["namespace"]);
     let own = text(&workload["metadata"]["name"]);
     let kind = text(&workload["kind"]).to_lowercase();
     let stem = if kind == "deployment" { own.to_owned() } else { format!("{own}-{kind}") };
     let is_shared = |name: &str| {
-        let mut others = objects.all("Pod", namespace).filter(|pod| !belongs_to(pod, workload));
+        let mut others = objects.all("Pod", namespace).filter(|pod| !owners.belongs_to(pod, workload));
         others.any(|pod| objects.policy_name(namespace, pod).as_deref() == Some(name))
     };
     if let Some(current) = current
@@ -245,24 +279,25 @@ fn opt_in(workload: &Value, policy: &str) -> Option<String> {
         return None;
     }
     let on_template = &workload["spec"]["template"]["metadata"]["annotations"];
-    // A template's own annotation wins over its workload's.
-    Some(if on_template[POLICY] != on_template[POLICY_COPIED] {
+    // A template's own annotation wins over its workload's, and the operator may not be able to read a custom kind.
+    let is_custom = WorkloadId::of_object(workload).built_in().is_none();
+    Some(if on_template[POLICY] != on_template[POLICY_COPIED] || is_custom {
         let patch = json!({"spec": {"template": {"metadata": {"annotations": {POLICY: policy}}}}});
-        format!("{} -p '{patch}'", kubectl("patch", workload))
+        format!("{} --type=merge -p '{patch}'", kubectl("patch", workload))
     } else {
         format!("{} --overwrite {POLICY}={policy}", kubectl("annotate", workload))
     })
 }
 
-fn unknown(seen: &Observation, lag: Option<Duration>, has_agent: bool, plan: &Plan, remedy: &Remedy) -> Vec<String> {
+fn unknown(seen: &Observation, lag: Option<Duration>, is_protected: bool, plan: &Plan, remedy: &Remedy) -> Vec<String> {
     let mut unknown = vec![
-        "How the app takes SIGTERM. A blunt one exits at once; a graceful one finishes its requests.".to_owned(),
+        "How the app takes SIGTERM. An abrupt one exits at once; a graceful one finishes its requests.".to_owned(),
         "Callers and requests that are too rare to have come while it was watched.".to_owned(),
     ];
     if lag.is_none() {
         unknown.push(format!("How long a balancer lags, which only a stop shows. The times assume {ASSUMED_LAG:?}."));
     }
-    if !has_agent && plan.container(&plan.app).is_some_and(|app| app.runs_own_hook()) {
+    if !is_protected && plan.container(&plan.app).is_some_and(|app| app.runs_own_hook()) {
         unknown.push("What the app's own preStop hook does. Today's forecast gives it no time.".into());
     }
     if !remedy.proxied.is_empty() {
@@ -274,12 +309,6 @@ fn unknown(seen: &Observation, lag: Option<Duration>, has_agent: bool, plan: &Pl
         unknown.push(format!(
             "Whether the {} streams that never ended are subscriptions. Any stop ends those, so they count as no loss.",
             seen.subscriptions
-        ));
-    }
-    for monitor in seen.callers.iter().filter(|it| it.awaited && it.caller.class == CallerClass::Monitor).take(1) {
-        unknown.push(format!(
-            "Whether {} only checks health. If so, list it in ignoreCallers, and stops are shorter.",
-            monitor.caller.address
         ));
     }
     unknown

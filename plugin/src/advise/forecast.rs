@@ -1,8 +1,9 @@
 //! What a stop would do, from what has been seen of a pod's traffic. It has no I/O.
 
+use super::rehearsal::time_to_sigterm;
 use crate::output::as_seconds;
 use lull_history::Stops;
-use lull_plan::{CallerClass, HoldReason, Lessons, Observation, ObservedCaller, Plan};
+use lull_plan::{CallerClass, Irreplaceable, Lessons, Observation, ObservedCaller, Plan};
 use serde::Serialize;
 use std::{collections::BTreeSet, time::Duration};
 
@@ -13,6 +14,9 @@ const USUAL_SLEEP: Duration = Duration::from_secs(5);
 /// Requests that came this close to the end of a wait were still coming.
 const STILL_COMING: Duration = Duration::from_millis(500);
 
+/// A stop must be this much shorter for that alone to be worth a rollout.
+const WORTH_SAVING: Duration = Duration::from_secs(5);
+
 /// What a forecast is made from.
 pub struct Scene<'a> {
     pub seen: &'a Observation,
@@ -21,8 +25,10 @@ pub struct Scene<'a> {
     pub stops: &'a Stops,
     /// What its next stop will go by, unless its policy ignores that.
     pub lessons: &'a Lessons,
-    /// The workload's only pod is replaced only once it has gone.
+    /// Some of its clients have no pod to go to until this one has gone.
     pub is_lone: bool,
+    /// What its brief would say.
+    pub irreplaceable: Option<Irreplaceable>,
     /// The ports on which clients would go on using their connections straight to the app.
     pub pinned: BTreeSet<u16>,
 }
@@ -72,6 +78,16 @@ pub enum Cause {
     LateArrivals,
 }
 
+impl Forecasts {
+    /// Whether these lose less than `other` for either kind of app, or else as much in far less time.
+    pub fn are_better_than(&self, other: &Self) -> bool {
+        let pairs = [(&self.blunt, &other.blunt), (&self.graceful, &other.graceful)];
+        let is_quicker =
+            |(new, old): &(&Forecast, &Forecast)| new.loss == old.loss && new.exit + WORTH_SAVING <= old.exit;
+        pairs.iter().any(|(new, old)| new.loss < old.loss) || pairs.iter().all(is_quicker)
+    }
+}
+
 impl Forecast {
     fn new(risks: impl IntoIterator<Item = Option<Risk>>, exit: Duration) -> Self {
         let mut risks: Vec<Risk> = risks.into_iter().flatten().collect();
@@ -96,31 +112,16 @@ impl Scene<'_> {
     }
 
     pub fn with_lull(&self, plan: &Plan) -> Forecasts {
-        let shutdown = &plan.shutdown;
-        let limits = shutdown.limits;
-        let floor = if self.seen.thin_evidence { limits.min_wait.max(shutdown.thin_wait) } else { limits.min_wait };
-        let is_pinned = !self.pinned.is_empty() && !shutdown.app_drains;
-        let is_settled =
-            |port: &u16| !shutdown.ignores_history && self.lessons.never_ends(*port, HoldReason::OldConnections);
-        let last_arrival = if !is_pinned {
-            self.last_arrival()
-        } else if self.pinned.iter().all(is_settled) {
-            floor.max(self.lessons.lag_with_margin())
-        } else {
-            limits.max_wait
-        };
-        let last_arrival = last_arrival.min(limits.max_wait);
-        let wait = floor.max(last_arrival + self.seen.silence_needed).min(limits.max_wait);
-        let work_ends = last_arrival + self.longest();
-        let latest_sigterm = if shutdown.app_drains { wait } else { wait + limits.timeout };
-        let kill = latest_sigterm + shutdown.exit_timeout;
-        let late = || self.outlasts_wait(limits.max_wait);
+        let sigterm = time_to_sigterm(plan, self);
+        let kill = plan.shutdown.longest().max(sigterm);
+        let work_ends = self.last_arrival().min(sigterm) + self.longest();
+        let late = || self.outlasts_wait(plan.shutdown.limits.max_wait);
         Forecasts {
-            blunt: Forecast::new(
-                [self.no_successor(), self.kept(), self.in_flight(latest_sigterm), late()],
-                work_ends.clamp(wait, latest_sigterm),
+            blunt: Forecast::new([self.no_successor(), self.kept(), self.in_flight(sigterm), late()], sigterm),
+            graceful: Forecast::new(
+                [self.no_successor(), self.in_flight(kill), late()],
+                work_ends.clamp(sigterm, kill),
             ),
-            graceful: Forecast::new([self.no_successor(), self.in_flight(kill), late()], work_ends.clamp(wait, kill)),
         }
     }
 
@@ -133,12 +134,12 @@ impl Scene<'_> {
         self.seen.longest.first().map(|request| request.took).unwrap_or_default()
     }
 
-    fn has_clients(&self) -> bool {
+    pub fn has_clients(&self) -> bool {
         has_clients(self.seen)
     }
 
     /// When the last request comes, counted from the deletion.
-    fn last_arrival(&self) -> Duration {
+    pub fn last_arrival(&self) -> Duration {
         if self.has_clients() { self.lag.unwrap_or(ASSUMED_LAG) } else { Duration::ZERO }
     }
 
@@ -146,7 +147,7 @@ impl Scene<'_> {
         (self.is_lone && self.has_clients()).then(|| Risk {
             loss: Loss::Likely,
             cause: Cause::NoSuccessor,
-            detail: "its only pod is replaced only once it has gone".into(),
+            detail: "its clients have no other pod until this one has gone".into(),
         })
     }
 

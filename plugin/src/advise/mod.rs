@@ -4,6 +4,7 @@ mod advice;
 mod attach;
 mod forecast;
 mod names;
+mod rehearsal;
 mod remedy;
 mod report;
 #[cfg(test)]
@@ -12,11 +13,14 @@ mod tests;
 use crate::{
     agent,
     connection::{Cluster, Flags, describe, is_not_found},
+    inventory::Inventory,
     objects::Objects,
+    owners::Owners,
+    reference::Reference,
     terminal::{is_confirmed, show_progress},
-    workload::{self, Reference, has_condition, owner, text},
+    workload::{has_condition, text},
 };
-use advice::{Advice, Diagnosis};
+use advice::{Advice, Diagnosis, has_opted_out};
 use anyhow::{Context, bail, ensure};
 use forecast::has_clients;
 use futures::{StreamExt, future::join_all, stream};
@@ -41,13 +45,13 @@ const PROGRESS_PAUSE: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// A workload, such as deploy/web. Default: every Deployment, StatefulSet and DaemonSet of the namespace.
+    /// A workload, such as deploy/web. Default: every workload of the namespace.
     #[arg(num_args = 1..=2, value_name = "TYPE/NAME", conflicts_with = "all_namespaces")]
     workload: Vec<String>,
     /// Every namespace. Only pods that have the agent are watched.
     #[arg(short = 'A', long)]
     all_namespaces: bool,
-    /// Only workloads with these labels, such as app=web.
+    /// Only workloads that have these labels, or whose pods do, such as app=web.
     #[arg(short = 'l', long, conflicts_with = "workload")]
     selector: Option<String>,
     /// How long to watch, from 10s to 10m. An agent that has watched that long already answers at once.
@@ -73,6 +77,7 @@ struct Sample<'a> {
 struct Watcher<'a> {
     cluster: &'a Cluster,
     objects: &'a Objects,
+    owners: &'a Owners,
     names: Names<'a>,
     duration: Duration,
     /// The image to attach, or why none is attached.
@@ -85,32 +90,35 @@ impl Options {
         let wanted = if self.workload.is_empty() { None } else { Some(Reference::parse(&self.workload)?) };
         let cluster = flags.connect().await?;
         let namespace = if self.all_namespaces { None } else { Some(cluster.namespace.as_str()) };
-        let selected = ListParams { label_selector: self.selector.clone(), ..ListParams::default() };
-        let workloads = match &wanted {
-            Some(wanted) => vec![cluster.get(&wanted.kind.resource(), &wanted.name).await?],
-            None => cluster.list_kinds(workload::rolling(), namespace, &selected).await?,
+        let inventory = Inventory::fetch(&cluster, namespace, self.selector.clone()).await?;
+        let Inventory { workloads, owners, left_out, .. } = match &wanted {
+            Some(wanted) => {
+                Inventory { workloads: vec![wanted.fetch(&cluster).await?], left_out: Vec::new(), ..inventory }
+            }
+            None => inventory.without_bare_pods(),
         };
         let mut objects = Objects::fetch(&cluster, namespace).await?;
         let pods = cluster.running_pods(namespace, ListParams::default()).await?;
         objects.add_all(pods.clone());
-        let samples = sample(&workloads, &pods);
+        let samples = sample(&workloads, &pods, &owners);
         let watcher = Watcher {
             cluster: &cluster,
             objects: &objects,
+            owners: &owners,
             duration: self.duration,
             image: self.image_to_attach(&samples, &pods, &objects)?,
-            names: Names::new(&cluster, &pods, self.all_namespaces).await,
+            names: Names::new(&cluster, &pods, &owners, self.all_namespaces).await,
         };
         let mut items = watcher.advise_all(&samples, self.concurrency.into()).await;
         // A cluster where nothing has the agent yet still gets its table.
         if !self.all_namespaces
             && items.iter().all(|advice| advice.diagnosis.is_none())
-            && let Some(Advice { not_watched: Some(why), workload, .. }) = items.first()
+            && let Some(Advice { not_watched: Some(why), workload, .. }) = items.iter().find(|it| !it.opted_out)
         {
             bail!("{workload} was not watched{}: {why}", if items.len() > 1 { ", nor was any other" } else { "" });
         }
         items.sort_by_cached_key(|it| (std::cmp::Reverse(it.severity()), it.namespace.clone(), it.workload.clone()));
-        Ok(Report { items, is_of_one: wanted.is_some() })
+        Ok(Report { items, left_out, is_of_one: wanted.is_some() })
     }
 
     /// Asks the user, if any pod needs an ephemeral container.
@@ -148,17 +156,19 @@ impl Options {
 }
 
 /// A pod with the agent needs nothing attached, and the oldest has seen the most.
-fn sample<'a>(workloads: &'a [Value], pods: &'a [Value]) -> Vec<Sample<'a>> {
+fn sample<'a>(workloads: &'a [Value], pods: &'a [Value], owners: &Owners) -> Vec<Sample<'a>> {
     let mut ready: Vec<&Value> = pods.iter().filter(|pod| has_condition(pod, "Ready")).collect();
     ready.sort_by_key(|pod| (agent::container(pod).is_none(), text(&pod["metadata"]["creationTimestamp"])));
     let mut by_workload = HashMap::<_, Vec<&Value>>::new();
     for pod in ready {
-        for workload in BTreeSet::from([owner(pod), WorkloadId::of_object(pod)]) {
+        for workload in BTreeSet::from([owners.of_pod(pod), WorkloadId::of_object(pod)]) {
             by_workload.entry(workload).or_default().push(pod);
         }
     }
-    let sample =
-        |workload| Sample { workload, pods: by_workload.remove(&WorkloadId::of_object(workload)).unwrap_or_default() };
+    let sample = |workload| {
+        let pods = by_workload.remove(&WorkloadId::of_object(workload)).filter(|_| !has_opted_out(workload));
+        Sample { workload, pods: pods.unwrap_or_default() }
+    };
     workloads.iter().map(sample).collect()
 }
 
@@ -189,6 +199,7 @@ impl Watcher<'_> {
     }
 
     async fn find(&self, sample: &Sample<'_>) -> anyhow::Result<Diagnosis> {
+        ensure!(!has_opted_out(sample.workload), "it has opted out, with lull.dev/policy: none");
         let first = *sample.pods.first().context("it has no Ready pod")?;
         let (pod, seen) = if agent::container(first).is_some() {
             self.ask_agents(first, &sample.pods[1..]).await?
@@ -202,7 +213,7 @@ impl Watcher<'_> {
         }
         ensure!(seen.watched >= self.duration / 2, "its pod stopped serving");
         let names = self.names.of_callers(&seen).await;
-        Diagnosis::new(sample.workload, pod, seen, names, self.objects)
+        Diagnosis::new(sample.workload, pod, seen, names, self.objects, self.owners)
     }
 
     /// A few kept connections reach only a few pods, so an idle pod doesn't speak for its workload.

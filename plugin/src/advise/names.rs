@@ -2,11 +2,12 @@
 
 use crate::{
     connection::Cluster,
+    owners::Owners,
     workload::{items, text},
 };
 use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::api::{ApiResource, ListParams};
-use lull_admission::workload::{Controller, WorkloadId, describe_pod, running_pods_at};
+use lull_admission::workload::{describe_pod, running_pods_at};
 use lull_plan::Observation;
 use serde::Deserialize;
 use serde_json::Value;
@@ -18,16 +19,17 @@ use std::{
 
 pub struct Names<'a> {
     cluster: &'a Cluster,
+    owners: &'a Owners,
     known: RefCell<HashMap<IpAddr, Option<String>>>,
     /// The pods of every namespace are known already, so no lookup would find more.
     knows_all_pods: bool,
 }
 
 impl<'a> Names<'a> {
-    pub async fn new(cluster: &'a Cluster, pods: &[Value], knows_all_pods: bool) -> Self {
+    pub async fn new(cluster: &'a Cluster, pods: &[Value], owners: &'a Owners, knows_all_pods: bool) -> Self {
         let mut known = HashMap::new();
         for pod in pods {
-            let name = Pod::deserialize(pod).ok().as_ref().and_then(describe);
+            let name = Pod::deserialize(pod).ok().as_ref().and_then(|pod| describe(pod, owners));
             let addresses = items(&pod["status"]["podIPs"]).iter().filter_map(|entry| text(&entry["ip"]).parse().ok());
             known.extend(addresses.map(|address| (address, name.clone())));
         }
@@ -38,7 +40,7 @@ impl<'a> Names<'a> {
                 known.entry(address).or_insert_with(|| Some(name.clone()));
             }
         }
-        Self { cluster, known: known.into(), knows_all_pods }
+        Self { cluster, owners, known: known.into(), knows_all_pods }
     }
 
     pub async fn of_callers(&self, seen: &Observation) -> BTreeMap<IpAddr, String> {
@@ -61,14 +63,14 @@ impl<'a> Names<'a> {
         }
         let pods = kube::Api::<Pod>::all(self.cluster.client.clone());
         let listed = self.cluster.call(pods.list(&running_pods_at(address))).await;
-        let name = listed.ok().and_then(|listed| describe(listed.items.first()?));
+        let name = listed.ok().and_then(|listed| describe(listed.items.first()?, self.owners));
         self.known.borrow_mut().insert(address, name.clone());
         name
     }
 }
 
-fn describe(pod: &Pod) -> Option<String> {
-    describe_pod(pod, &WorkloadId::of_pod(&pod.metadata, |_| Controller::Unknown))
+fn describe(pod: &Pod, owners: &Owners) -> Option<String> {
+    describe_pod(pod, &owners.of_metadata(&pod.metadata))
 }
 
 /// A node's own addresses, and the first two of its pods' range, from which most networks have it call them.

@@ -1,9 +1,12 @@
 //! The smallest changes that would fix what a forecast has found: to the policy, the workload and its Services.
 
 use super::forecast::Scene;
-use crate::workload::{belongs_to, can_be_rolled, is_headless, items, selects, text, title};
+use crate::{
+    owners::Owners,
+    workload::{can_be_rolled, is_headless, items, selects, text, title},
+};
 use lull_crds::{GracefulPolicySpec, Port, Proxy, Shutdown};
-use lull_plan::{Plan, Sample};
+use lull_plan::{HoldReason, Plan, Sample};
 use lull_resolve::FIRST_MINOR_VERSION;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -13,6 +16,18 @@ use std::{collections::BTreeSet, time::Duration};
 const TOO_CLOSE: f64 = 0.67;
 const HEADROOM: u32 = 2;
 const TLS_PORTS: [u16; 2] = [443, 8443];
+/// The usual ports and port names of stores and brokers, whose protocols the proxy can't close.
+const NOT_HTTP: [(u16, &str); 9] = [
+    (2181, "zookeeper"),
+    (3306, "mysql"),
+    (4222, "nats"),
+    (5432, "postgres"),
+    (5672, "amqp"),
+    (6379, "redis"),
+    (9092, "kafka"),
+    (11211, "memcache"),
+    (27017, "mongo"),
+];
 
 pub struct Surroundings<'a> {
     pub workload: &'a Value,
@@ -20,6 +35,7 @@ pub struct Surroundings<'a> {
     pub services: &'a [&'a Value],
     /// The running pods of its namespace.
     pub pods: &'a [&'a Value],
+    pub owners: &'a Owners,
     /// The plan that its pods get from the policy as it is.
     pub plan: &'a Plan,
     pub minor_version: Option<u32>,
@@ -45,26 +61,35 @@ pub struct Change {
 }
 
 impl Remedy {
-    /// `spec` is the policy as it is.
+    /// `spec` is the policy as it is. The cheapest remedies come first.
     pub fn new(spec: GracefulPolicySpec, template: Value, scene: &Scene, around: &Surroundings) -> Self {
         let mut remedy = Self { spec, template, proxied: BTreeSet::new(), changes: Vec::new() };
-        for port in scene.cut_ports() {
-            if let Err(obstacle) = remedy.proxy(port, around) {
-                remedy.advise(format!(
-                    "Clients keep their connections to port {port}, but {obstacle}. Have the app close each after its \
-                     answer once it gets SIGTERM, and set shutdown.appDrains."
-                ));
+        if scene.is_lone {
+            // Any longer hold would only keep its successor away. A store can't simply be run twice.
+            if scene.has_clients() && around.workload["kind"] == "Deployment" {
+                remedy.advise(
+                    "No policy can save a pod that has no successor: run two replicas, or let it surge.".into(),
+                );
             }
+            return remedy;
         }
         remedy.raise_limits(scene, around.plan);
-        if scene.is_lone {
-            remedy.advise("No policy can save a pod that has no successor: run two replicas, or let it surge.".into());
-        }
-        for service in around.services.iter().filter(|service| service["spec"]["publishNotReadyAddresses"] == true) {
+        let publishes_unready =
+            |service: &&&Value| service["spec"]["publishNotReadyAddresses"] == true && !is_headless(service);
+        for service in around.services.iter().filter(publishes_unready) {
             remedy.advise(format!(
                 "{} has publishNotReadyAddresses, so it sends to a pod until that has gone. Give clients one without it.",
                 title(service)
             ));
+        }
+        // The proxy costs every request, and an app that stops gracefully gains nothing by it.
+        for port in scene.cut_ports().filter(|_| scene.stops.has_cut_requests()) {
+            if let Err(obstacle) = remedy.proxy(port, around) {
+                remedy.advise(format!(
+                    "Clients keep their connections to port {port}, but {obstacle}. Have the app close each after its \
+                     answer once it gets SIGTERM."
+                ));
+            }
         }
         remedy
     }
@@ -79,11 +104,13 @@ impl Remedy {
             (seen > limit.mul_f64(TOO_CLOSE) && whole_tens > limit).then_some(whole_tens)
         };
         let limits = plan.shutdown.limits;
-        if let Some(timeout) = raised(scene.longest(), limits.timeout) {
+        // Work that a whole drain has not seen end is a long poll, which no longer one would see end either.
+        let ending = scene.seen.longest.iter().find(|it| !scene.lessons.never_ends(it.port, HoldReason::LongWork));
+        if let Some(timeout) = ending.and_then(|request| raised(request.took, limits.timeout)) {
             self.spec.shutdown.get_or_insert_default().timeout = Some(timeout.into());
         }
         // Pinned clients call for as long as any wait lasts, so their lag is no balancer's.
-        let lag = if scene.pinned.is_empty() && !scene.is_lone { scene.lag } else { None };
+        let lag = if scene.pinned.is_empty() { scene.lag } else { None };
         if let Some(max_wait) = lag.and_then(|lag| raised(lag, limits.max_wait)) {
             // A short wait hides the rest of the lag, and a long limit costs nothing once traffic stops.
             let max_wait = max_wait.max(Shutdown::default().max_wait());
@@ -103,6 +130,12 @@ impl Remedy {
         if TLS_PORTS.contains(&port) || name.as_ref().is_some_and(|name| name.contains("https") || name.contains("tls"))
         {
             return Err("that port looks like TLS, which the proxy can't close for the app");
+        }
+        if NOT_HTTP
+            .iter()
+            .any(|&(number, word)| number == port || name.as_ref().is_some_and(|name| name.contains(word)))
+        {
+            return Err("that port doesn't look like HTTP, which is all that the proxy can close for the app");
         }
         if around.redirects {
             if is_proxied {
@@ -182,11 +215,13 @@ fn reroute(routes: &[Route], port: u16, name: &str, naming: Option<String>, arou
     let mut why =
         format!("Traffic through {} would go round the proxy: write targetPort: {name}.", services.join(", "));
     let spec = &around.workload["spec"];
+    // Only Kubernetes' own kinds have `kubectl rollout status`.
     let rolls = can_be_rolled(around.workload)
+        && lull_admission::workload::WorkloadId::of_object(around.workload).built_in().is_some()
         && spec["paused"] != true
         && spec["updateStrategy"]["type"] != "OnDelete"
         && spec["updateStrategy"]["rollingUpdate"]["partition"].as_u64().unwrap_or(0) == 0;
-    let will_get_name = |pod: &Value| naming.is_some() && rolls && belongs_to(pod, around.workload);
+    let will_get_name = |pod: &Value| naming.is_some() && rolls && around.owners.belongs_to(pod, around.workload);
     let selected = around.pods.iter().filter(|pod| routes.iter().any(|route| selects(route.service, pod)));
     let left_behind: Sample =
         selected.filter(|pod| !has_port_named(pod, name) && !will_get_name(pod)).map(|pod| title(pod)).collect();

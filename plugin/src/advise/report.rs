@@ -5,7 +5,7 @@ use super::{
     forecast::{Forecast, Loss, has_clients},
 };
 use crate::{
-    output::{Finding, table},
+    output::{Finding, table, write_left_out},
     terminal::printable,
 };
 use lull_plan::{CallerClass, ObservedCaller};
@@ -13,9 +13,11 @@ use serde::Serialize;
 use std::fmt;
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Report {
     /// The worst comes first.
     pub items: Vec<Advice>,
+    pub left_out: Vec<String>,
     /// One workload was asked for by its name.
     #[serde(skip)]
     pub is_of_one: bool,
@@ -39,7 +41,7 @@ impl Report {
             let diagnosis = if advice.unfit.is_none() { advice.diagnosis.as_ref() } else { None };
             if let Some(diagnosis) = diagnosis {
                 if !diagnosis.needs_policy {
-                    lines.push(needs_no_change(advice));
+                    lines.push(needs_no_change(advice, diagnosis));
                 }
                 lines.extend(steps(diagnosis));
             }
@@ -56,24 +58,34 @@ fn mend_first(unfit: &str) -> String {
     format!("Keep its running pods, mend this and ask again: {unfit}.")
 }
 
-fn needs_no_change(advice: &Advice) -> String {
-    format!("The policy {} needs no change.", advice.current_policy.as_deref().unwrap_or("default"))
+fn needs_no_change(advice: &Advice, diagnosis: &Diagnosis) -> String {
+    match &advice.current_policy {
+        None if !diagnosis.helps => "There is no need to opt in: Lull would not make its stops better.".into(),
+        policy => format!("The policy {} needs no change.", policy.as_deref().unwrap_or("default")),
+    }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match &self.items[..] {
             [] => writeln!(f, "No workloads found."),
+            [Advice { opted_out: true, workload, .. }] if self.is_of_one => {
+                writeln!(f, "Nothing to do: {workload} has opted out, with lull.dev/policy: none.")
+            }
             [advice @ Advice { diagnosis: Some(diagnosis), .. }] if self.is_of_one => write_one(f, advice, diagnosis),
             items => write_table(f, items),
-        }
+        }?;
+        write_left_out(f, &self.left_out)
     }
 }
 
 fn write_table(f: &mut fmt::Formatter, items: &[Advice]) -> fmt::Result {
     let head = ["NAMESPACE", "WORKLOAD", "LOSS TODAY", "EXIT", "WITH LULL", "EXIT", "LAG", "NEEDS", "CAUSE"];
     writeln!(f, "{}", table([head.map(String::from)].into_iter().chain(items.iter().map(row))))?;
-    writeln!(f, "\nEach loss is that of a blunt app / a graceful one, and each exit that of a blunt one.")?;
+    writeln!(
+        f,
+        "\nEach loss is that of an abrupt app, which exits at once on SIGTERM / of a graceful one. Each exit is an abrupt one's."
+    )?;
     writeln!(f, "Name a workload for its callers and its policy, or add -o yaml for every policy that is needed.")
 }
 
@@ -82,7 +94,8 @@ fn row(advice: &Advice) -> [String; 9] {
     let [namespace, workload] = [&advice.namespace, &advice.workload].map(String::clone);
     let Some(diagnosis @ Diagnosis { today, with_lull, .. }) = &advice.diagnosis else {
         let why = format!("not watched: {}", printable(advice.not_watched.as_deref().unwrap_or_default()));
-        return [namespace, workload, "?".into(), "?".into(), "?".into(), "?".into(), lag, "?".into(), why];
+        let unknown = || if advice.opted_out { "-" } else { "?" }.to_owned();
+        return [namespace, workload, unknown(), unknown(), unknown(), unknown(), lag, unknown(), why];
     };
     let losses = |blunt: &Forecast, graceful: &Forecast| format!("{} / {}", word(blunt.loss), word(graceful.loss));
     [
@@ -105,9 +118,9 @@ fn row(advice: &Advice) -> [String; 9] {
 
 fn needs(diagnosis: &Diagnosis) -> String {
     let wanted = [
+        (diagnosis.opt_in.is_some(), "opt-in"),
         (diagnosis.needs_policy, "policy"),
         (!diagnosis.changes.is_empty(), "changes"),
-        (diagnosis.opt_in.is_some(), "opt-in"),
     ];
     let needs: Vec<&str> = wanted.into_iter().filter(|(is_needed, _)| *is_needed).map(|(_, what)| what).collect();
     if needs.is_empty() { "-".into() } else { needs.join(", ") }
@@ -131,8 +144,8 @@ fn write_one(f: &mut fmt::Formatter, advice: &Advice, diagnosis: &Diagnosis) -> 
     }
 
     let head = ["  A STOP", "APP", "LOSS", "EXIT", "CAUSE"].map(String::from);
-    let rows = [("today", today), ("as advised", with_lull)].into_iter().flat_map(|(when, forecasts)| {
-        [("blunt", &forecasts.blunt), ("graceful", &forecasts.graceful)].map(|(app, forecast)| {
+    let rows = [("today", today), ("with Lull", with_lull)].into_iter().flat_map(|(when, forecasts)| {
+        [("abrupt", &forecasts.blunt), ("graceful", &forecasts.graceful)].map(|(app, forecast)| {
             let causes: Vec<&str> = forecast.risks.iter().map(|risk| risk.detail.as_str()).collect();
             [format!("  {when}"), app.into(), word(forecast.loss).into(), exit(forecast), causes.join("\n")]
         })
@@ -147,7 +160,7 @@ fn write_one(f: &mut fmt::Formatter, advice: &Advice, diagnosis: &Diagnosis) -> 
         let yaml = serde_saphyr::to_string(&diagnosis.policy).map_err(|_| fmt::Error)?;
         writeln!(f, "\nApply this policy, which -o yaml prints alone:\n\n{}", yaml.trim_end())?;
     } else {
-        writeln!(f, "\n{}", needs_no_change(advice))?;
+        writeln!(f, "\n{}", needs_no_change(advice, diagnosis))?;
     }
     let steps = steps(diagnosis);
     if steps.is_empty() { Ok(()) } else { writeln!(f, "\n{}", steps.join("\n")) }
@@ -174,9 +187,8 @@ fn write_callers(f: &mut fmt::Formatter, diagnosis: &Diagnosis) -> fmt::Result {
 
 fn class(observed: &ObservedCaller) -> &'static str {
     match observed.caller.class {
-        CallerClass::Client if observed.keeps_alive => "client, keep-alive",
-        CallerClass::Client => "client",
-        CallerClass::Pinned => "pinned client",
+        CallerClass::Client if !observed.keeps_alive => "client",
+        CallerClass::Client | CallerClass::Pinned => "client, keep-alive",
         CallerClass::Monitor => "monitor",
         CallerClass::InPod => "in-pod",
         CallerClass::Ignored => "ignored",

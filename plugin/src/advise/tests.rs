@@ -33,15 +33,34 @@ impl Case {
         &mut self.workload["spec"]["template"]["spec"]["containers"][0]
     }
 
-    fn kept_alive(mut self) -> Self {
+    fn pooled(mut self) -> Self {
         self.seen["keptAlive"] = json!([8080]);
+        self
+    }
+
+    /// Its clients keep their connections, and an observed stop has shown that the app cuts them.
+    fn kept_alive(mut self) -> Self {
+        self.others.push(record([json!({"observed": true, "heldMs": 0, "verdict": {"cut": 3}})]));
+        self.pooled()
+    }
+
+    fn sleeping(mut self, seconds: u64) -> Self {
+        self.app()["lifecycle"] = json!({"preStop": {"sleep": {"seconds": seconds}}});
         self
     }
 
     fn diagnosis(&self) -> Diagnosis {
         let objects = Objects::from_files(&[std::slice::from_ref(&self.service), &self.others].concat());
         let seen = serde_json::from_value(self.seen.clone()).unwrap();
-        Diagnosis::new(&self.workload, &self.workload["spec"]["template"], seen, Default::default(), &objects).unwrap()
+        Diagnosis::new(
+            &self.workload,
+            &self.workload["spec"]["template"],
+            seen,
+            Default::default(),
+            &objects,
+            &Default::default(),
+        )
+        .unwrap()
     }
 }
 
@@ -53,6 +72,24 @@ fn policy(kind: &str, name: &str, spec: &Value) -> Value {
     json!({"kind": kind, "metadata": {"name": name, "namespace": "shop"}, "spec": spec})
 }
 
+fn record(stops: impl IntoIterator<Item = Value>) -> Value {
+    let stop = |(uid, mut stop): (usize, Value)| {
+        let time = k8s_openapi::jiff::Timestamp::now().to_string();
+        json_patch::merge(
+            &mut stop,
+            &json!({"pod": "", "uid": uid.to_string(), "time": time, "outcome": "", "message": ""}),
+        );
+        stop
+    };
+    let mut record = policy("LagRecord", "deployment.web", &json!({"workload": "deployment/web", "lagsMs": []}));
+    record["status"] = json!({"stops": Vec::from_iter(stops.into_iter().enumerate().map(stop))});
+    record
+}
+
+fn advises_nothing(diagnosis: &Diagnosis) -> bool {
+    !diagnosis.needs_policy && diagnosis.opt_in.is_none() && diagnosis.changes.is_empty()
+}
+
 #[test]
 fn a_sleep_saves_only_the_requests_that_end_within_it() {
     for (sleep, expected) in [
@@ -61,13 +98,58 @@ fn a_sleep_saves_only_the_requests_that_end_within_it() {
         (4, (Loss::Possible, Some(Cause::LateArrivals), 4)),
         (5, (Loss::None, None, 5)),
     ] {
-        let mut case = case();
-        case.app()["lifecycle"] = json!({"preStop": {"sleep": {"seconds": sleep}}});
-        let diagnosis = case.diagnosis();
+        let diagnosis = case().sleeping(sleep).diagnosis();
         assert_eq!(gist(&diagnosis.today.blunt), expected, "{sleep}");
         assert!(diagnosis.today.graceful.loss < Loss::Likely && diagnosis.with_lull.blunt.loss == Loss::None);
-        assert!(!diagnosis.needs_policy && diagnosis.opt_in.unwrap().ends_with("lull.dev/policy=default"));
+        assert!(!diagnosis.needs_policy);
+        assert_eq!(diagnosis.opt_in.is_some_and(|command| command.ends_with("lull.dev/policy=default")), sleep < 5);
     }
+}
+
+#[test]
+fn nothing_is_advised_where_nothing_would_help() {
+    let mut idle = case();
+    idle.seen = json!({"thinEvidence": true});
+    let mut redis = case().kept_alive();
+    json_patch::merge(&mut redis.workload, &json!({"kind": "StatefulSet", "spec": {"replicas": 1}}));
+    redis.seen["longest"][0]["ms"] = json!(55_000);
+    for (name, case) in
+        [("idle", idle), ("a pool that may be closed well", case().pooled().sleeping(5)), ("a lone store", redis)]
+    {
+        assert!(advises_nothing(&case.diagnosis()), "{name}");
+    }
+}
+
+#[test]
+fn an_observed_workload_that_loses_gets_a_policy_of_its_own_that_protects() {
+    let observing =
+        || Case { others: vec![policy("ClusterGracefulPolicy", "all", &json!({"mode": "Observe"}))], ..case() };
+    for (sleep, expected) in [(0, json!({"mode": "Protect"})), (5, json!({"mode": "Observe"}))] {
+        let mut case = observing().sleeping(sleep);
+        case.workload["metadata"]["annotations"] = json!({"lull.dev/policy": "all"});
+        let diagnosis = case.diagnosis();
+        assert_eq!((&diagnosis.policy["spec"], advises_nothing(&diagnosis)), (&expected, sleep == 5));
+    }
+}
+
+#[test]
+fn a_workload_that_has_opted_out_is_not_at_fault_and_ranks_last() {
+    let mut workload = case().workload;
+    let unwatched = |workload: &Value| Advice::new(workload, &Objects::default(), Err(String::new()));
+    let other = unwatched(&workload);
+    workload["metadata"]["annotations"] = json!({"lull.dev/policy": "none"});
+    let advice = unwatched(&workload);
+    assert!(advice.opted_out && advice.unfit.is_none() && advice.severity() < other.severity());
+}
+
+#[test]
+fn the_forecast_waits_for_a_lone_health_check_as_the_agent_does_and_no_advice_ignores_its_address() {
+    let mut case = case();
+    let check = json!({"class": "Monitor", "address": "10.0.0.9", "port": 8080, "awaited": true, "perSecond": 0.1, "keepsAlive": false});
+    case.seen = json!({"callers": [check], "silenceNeededMs": 25_000});
+    let diagnosis = case.diagnosis();
+    assert_eq!(diagnosis.with_lull.blunt.exit.as_secs(), 30);
+    assert!(!serde_json::to_string(&diagnosis).unwrap().contains("ignoreCallers"));
 }
 
 #[test]
@@ -91,18 +173,14 @@ fn long_requests_and_a_long_lag_raise_only_their_own_limits() {
 #[test]
 fn a_pool_whose_stops_have_lost_nothing_needs_no_proxy_and_no_full_wait() {
     let advice_after = |verdicts: [Value; 3]| {
-        let stop = |(uid, verdict): (usize, Value)| {
-            let pool = json!([{"port": 8080, "reason": "OldConnections"}]);
-            let time = k8s_openapi::jiff::Timestamp::now().to_string();
-            json!({"pod": "", "uid": uid.to_string(), "time": time, "outcome": "", "message": "", "heldMs": 31_000, "verdict": verdict, "waitedInVainFor": pool})
-        };
-        let mut record = policy("LagRecord", "deployment.web", &json!({"workload": "deployment/web", "lagsMs": []}));
-        record["status"] = json!({"stops": Vec::from_iter(verdicts.into_iter().enumerate().map(stop))});
-        Case { others: vec![record], ..case().kept_alive() }.diagnosis()
+        let pool = json!([{"port": 8080, "reason": "OldConnections"}]);
+        let stops = verdicts.map(|verdict| json!({"heldMs": 31_000, "verdict": verdict, "waitedInVainFor": pool}));
+        Case { others: vec![record(stops)], ..case().pooled() }.diagnosis()
     };
     let graceful = advice_after([json!({}), json!({}), json!({})]);
     assert!(!graceful.needs_policy);
-    assert_eq!(gist(&graceful.with_lull.blunt), (Loss::None, None, 5));
+    // The wait is the shortest that history allows, and then the last request of 3 s is drained.
+    assert_eq!(gist(&graceful.with_lull.blunt), (Loss::None, None, 4 + 3));
     let blunt = advice_after([json!({}), json!({"cut": 1}), json!({})]);
     assert_eq!(blunt.policy["spec"], json!({"proxy": [{"port": "http"}]}));
 }
@@ -131,9 +209,12 @@ fn kept_connections_get_the_proxy_with_a_name_for_its_port_before_the_service_us
 fn no_proxy_is_advised_where_it_would_not_help_and_the_forecast_keeps_the_loss() {
     let mut headless = case().kept_alive();
     headless.service["spec"]["clusterIP"] = json!("None");
-    let mut tls = case().kept_alive();
-    tls.app()["ports"][0]["name"] = json!("https");
-    for (case, why) in [(headless, "own address"), (tls, "TLS")] {
+    let named = |name: &str| {
+        let mut case = case().kept_alive();
+        case.app()["ports"][0]["name"] = json!(name);
+        case
+    };
+    for (case, why) in [(headless, "own address"), (named("https"), "TLS"), (named("tcp-redis"), "look like HTTP")] {
         let diagnosis = case.diagnosis();
         assert!(!diagnosis.needs_policy && diagnosis.changes[0].why.contains(why), "{:?}", diagnosis.changes);
         assert_eq!(gist(&diagnosis.with_lull.blunt), (Loss::Likely, Some(Cause::KeptConnections), 33));
@@ -143,7 +224,7 @@ fn no_proxy_is_advised_where_it_would_not_help_and_the_forecast_keeps_the_loss()
 #[test]
 fn a_lone_pod_loses_under_any_policy() {
     let mut case = case();
-    json_patch::merge(&mut case.workload, &json!({"kind": "StatefulSet", "spec": {"replicas": 1}}));
+    json_patch::merge(&mut case.workload, &json!({"spec": {"replicas": 1, "strategy": {"type": "Recreate"}}}));
     let diagnosis = case.diagnosis();
     assert_eq!(gist(&diagnosis.with_lull.graceful).1, Some(Cause::NoSuccessor));
     assert!(diagnosis.changes[0].why.contains("two replicas"));
@@ -158,7 +239,7 @@ fn the_advised_policy_keeps_what_the_current_one_sets_and_replaces_no_other() {
         ("web", vec![policy("ClusterGracefulPolicy", "web", &shared)], "web-2"),
         ("all", vec![policy("GracefulPolicy", "all", &shared), policy("GracefulPolicy", "web", &json!({}))], "web-2"),
     ] {
-        let mut case = Case { others, ..case().kept_alive() };
+        let mut case = Case { others, ..case() }.kept_alive();
         case.workload["metadata"]["annotations"] = json!({"lull.dev/policy": current});
         let diagnosis = case.diagnosis();
         assert_eq!(diagnosis.policy["metadata"]["name"], expected);
@@ -192,7 +273,7 @@ fn no_command_points_a_service_at_a_name_that_any_of_its_pods_would_lack() {
         (&unnamed, ("canary", &unnamed), false, false),
         (&named, ("canary", &unnamed), false, false),
     ] {
-        let mut case = Case { others: vec![running_pod(deployment, of_pod)], ..case().kept_alive() };
+        let mut case = Case { others: vec![running_pod(deployment, of_pod)], ..case() }.kept_alive();
         case.app()["ports"] = of_template.clone();
         case.workload["spec"]["paused"] = json!(is_paused);
         case.service["spec"]["ports"][0]["targetPort"] = json!(8080);

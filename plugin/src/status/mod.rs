@@ -8,14 +8,15 @@ use crate::{
     agent::AGENTS_AT_ONCE,
     connection::{Cluster, Flags},
     history::verdict_of,
+    inventory::Inventory,
     objects::{NextPod, Objects},
-    output::{self, Finding, table},
+    output::{self, Finding, table, write_left_out},
+    owners::Owners,
     routes,
     terminal::printable,
-    workload::{self, is_terminating, owner, template, text},
+    workload::{is_terminating, template, text},
 };
 use futures::{StreamExt, stream};
-use kube::api::ListParams;
 use lull_admission::{
     admit::{Admission, PolicyState},
     names::{PROXIED, SKIPPED},
@@ -23,19 +24,36 @@ use lull_admission::{
     routes::ProxyNeeds,
     standing::{Marks, Standing},
     trouble::{Trouble, TroubleKind},
-    workload::WorkloadId,
+    workload::{BuiltIn, WorkloadId},
 };
 use lull_crds::{Pods, StopRecord};
 use lull_resolve::{Revision, pod::Pod};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::{
+    cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
     fmt,
     process::ExitCode,
 };
 use terminating::Terminating;
 use unready::explain_not_ready;
+
+const HEAD: [&str; 13] = [
+    "NAMESPACE",
+    "WORKLOAD",
+    "POLICY",
+    "READY",
+    "PROTECTED",
+    "OBSERVED",
+    "STALE",
+    "MISSED",
+    "STOPS",
+    "LOST",
+    "IN-VAIN",
+    "LAG",
+    "LAST-STOP",
+];
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -51,8 +69,11 @@ pub struct Options {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Status {
+    /// The worst comes first.
     items: Vec<Row>,
+    left_out: Vec<String>,
 }
 
 #[derive(Default, Serialize)]
@@ -73,6 +94,13 @@ struct Row {
     not_ready: BTreeMap<String, String>,
     /// The deleted pods that have not gone, by their names. No count includes them.
     terminating: BTreeMap<String, Terminating>,
+    /// How many stops are on record. The next three figures are of those.
+    stops: usize,
+    /// The requests that were seen to be lost.
+    lost: u64,
+    /// The stops that may have lost requests that could not be counted.
+    unclear_stops: usize,
+    in_vain_seconds: f64,
     /// The longest that its last stops went on getting requests.
     lag_seconds: Option<f64>,
     last_stop: Option<StopRecord>,
@@ -89,53 +117,54 @@ struct Row {
     has_proxy: bool,
 }
 
-/// The rows by namespace and title, which is their order.
+/// The rows by namespace and title, which is the order of those that rank alike.
 type Rows = BTreeMap<(String, String), Row>;
 
 impl Options {
     pub async fn run(self, flags: &Flags, as_json: bool) -> anyhow::Result<ExitCode> {
         let cluster = flags.connect().await?;
         let namespace = if self.all_namespaces { None } else { Some(cluster.namespace.as_str()) };
-        let selected = ListParams { label_selector: self.selector.clone(), ..ListParams::default() };
-        let status = Status::fetch(&cluster, namespace, selected).await?;
+        let objects = Objects::fetch(&cluster, namespace).await?;
+        let inventory = Inventory::fetch(&cluster, namespace, self.selector.clone()).await?;
+        let status = Status::of(&cluster, &inventory, &objects).await?;
         if !self.watch {
             return output::print(&status, as_json);
         }
         if !as_json {
             output::unless_reader_has_gone(output::write(&format!("{status}\n")))?;
         }
-        watch::follow(&cluster, namespace, self.selector, as_json).await?;
+        watch::follow(&cluster, namespace, self.selector, inventory.owners, as_json).await?;
         Ok(ExitCode::SUCCESS)
     }
 }
 
 impl Status {
-    async fn fetch(cluster: &Cluster, namespace: Option<&str>, selected: ListParams) -> anyhow::Result<Self> {
-        let objects = Objects::fetch(cluster, namespace).await?;
+    async fn of(cluster: &Cluster, inventory: &Inventory, objects: &Objects) -> anyhow::Result<Self> {
+        let Inventory { workloads, pods, owners, left_out } = inventory;
         let mut rows = Rows::new();
-        let workloads = cluster.list_kinds(workload::rolling(), namespace, &selected).await?;
-        for workload in &workloads {
-            add_workload(&mut rows, workload, &objects);
+        for workload in workloads {
+            add_workload(&mut rows, workload, objects);
         }
-        let (deleted, pods): (Vec<_>, Vec<_>) =
-            cluster.pods(namespace, selected).await?.into_iter().partition(is_terminating);
+        let (deleted, pods): (Vec<_>, Vec<_>) = pods.iter().partition(|pod| is_terminating(pod));
         let stops: Vec<_> =
             stream::iter(&deleted).map(|pod| Terminating::of(cluster, pod)).buffered(AGENTS_AT_ONCE).collect().await;
         for (pod, stop) in deleted.iter().zip(stops) {
-            let row = row(&mut rows, &owner(pod));
+            let row = row(&mut rows, &owners.of_pod(pod));
             row.terminating.insert(text(&pod["metadata"]["name"]).into(), stop);
             row.proxy_needs.add_names_of(&proxied_ports(pod)?);
         }
         let reasons: Vec<_> =
             stream::iter(&pods).map(|pod| explain_not_ready(cluster, pod)).buffered(AGENTS_AT_ONCE).collect().await;
         for (pod, reason) in pods.iter().zip(reasons) {
-            add_pod(&mut rows, pod, reason, &objects)?;
+            add_pod(&mut rows, pod, reason, owners, objects)?;
         }
-        for workload in &workloads {
+        for workload in workloads {
             let row = row(&mut rows, &WorkloadId::of_object(workload));
-            row.problems.extend(routes::faults(workload, row.proxy_needs.clone(), &workloads, &objects));
+            row.problems.extend(routes::faults(workload, row.proxy_needs.clone(), workloads, objects));
         }
-        Ok(Self { items: rows.into_values().collect() })
+        let mut items: Vec<Row> = rows.into_values().collect();
+        items.sort_by_key(|row| Reverse((row.lost, row.unclear_stops, row.in_vain_seconds as u64)));
+        Ok(Self { items, left_out: left_out.clone() })
     }
 }
 
@@ -150,7 +179,17 @@ fn add_workload(rows: &mut Rows, workload: &Value, objects: &Objects) {
     row.desired = workload["spec"]["replicas"].as_u64().or(workload["status"]["desiredNumberScheduled"].as_u64());
 
     row.lag_seconds = objects.lag(&id).map(|lag| lag.as_secs_f64());
-    row.last_stop = objects.stops(&id).all().last().cloned();
+    let stops = objects.stops(&id);
+    let verdicts = || stops.all().iter().filter_map(|stop| stop.verdict);
+    row.stops = stops.all().len();
+    row.lost = verdicts().map(|verdict| u64::from(verdict.lost())).sum();
+    row.unclear_stops = verdicts().filter(|verdict| verdict.lost() == 0 && !verdict.is_clean()).count();
+    row.in_vain_seconds = stops.held_in_vain().as_secs_f64();
+    row.last_stop = stops.all().last().cloned();
+    // A pod with no controller has no next pod.
+    if id.built_in() == Some(BuiltIn::Pod) {
+        return;
+    }
 
     let template = template(workload).unwrap_or_default();
     let Some(policy) = objects.policy_name(&row.namespace, &template) else { return };
@@ -185,8 +224,14 @@ fn add_next_pod(
     Ok(())
 }
 
-fn add_pod(rows: &mut Rows, pod: &Value, not_ready: Option<String>, objects: &Objects) -> anyhow::Result<()> {
-    let row = row(rows, &owner(pod));
+fn add_pod(
+    rows: &mut Rows,
+    pod: &Value,
+    not_ready: Option<String>,
+    owners: &Owners,
+    objects: &Objects,
+) -> anyhow::Result<()> {
+    let row = row(rows, &owners.of_pod(pod));
     row.pods += 1;
     let ports = proxied_ports(pod)?;
     row.has_proxy |= pod["metadata"]["labels"].get(PROXIED).is_some();
@@ -221,15 +266,20 @@ fn proxied_ports(pod: &Value) -> anyhow::Result<ProxiedPorts> {
 }
 
 impl Row {
-    fn cells(&self) -> [String; 9] {
+    fn cells(&self) -> [String; 13] {
+        let of_stops = |figure: String| if self.stops > 0 { figure } else { String::new() };
         [
             self.namespace.clone(),
             self.workload.clone(),
             self.policy.clone().unwrap_or("<none>".into()),
             format!("{}/{}", self.ready, self.desired.unwrap_or(self.pods.into())),
             self.counts.protected.to_string(),
+            self.counts.observed.to_string(),
             self.counts.stale.to_string(),
             self.counts.missed.to_string(),
+            of_stops(self.stops.to_string()),
+            of_stops(format!("{}{}", self.lost, if self.unclear_stops > 0 { "+?" } else { "" })),
+            of_stops(format!("{:.0}s", self.in_vain_seconds)),
             self.lag_seconds.map(|lag| format!("{lag:.1}s")).unwrap_or_default(),
             self.last_stop.as_ref().map(verdict_of).unwrap_or_default(),
         ]
@@ -259,17 +309,16 @@ impl Finding for Status {}
 impl fmt::Display for Status {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         if self.items.is_empty() {
-            return writeln!(f, "No workloads found.");
+            writeln!(f, "No workloads found.")?;
+        } else {
+            writeln!(f, "{}", table([HEAD.map(String::from)].into_iter().chain(self.items.iter().map(Row::cells))))?;
         }
-        let head = ["NAMESPACE", "WORKLOAD", "POLICY", "READY", "PROTECTED", "STALE", "MISSED", "LAG", "LAST-STOP"]
-            .map(String::from);
-        writeln!(f, "{}", table([head].into_iter().chain(self.items.iter().map(Row::cells))))?;
         for row in &self.items {
             let notes = row.notes();
             if !notes.is_empty() {
                 writeln!(f, "\n{} in {}:\n  {}", row.workload, row.namespace, notes.join("\n  "))?;
             }
         }
-        Ok(())
+        write_left_out(f, &self.left_out)
     }
 }

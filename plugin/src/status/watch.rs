@@ -8,8 +8,9 @@ use crate::{
     agent::AGENTS_AT_ONCE,
     connection::Cluster,
     output,
+    owners::Owners,
     terminal::printable,
-    workload::{is_terminating, items, owner, text},
+    workload::{is_terminating, items, text},
 };
 use futures::{StreamExt, stream};
 use k8s_openapi::api::core::v1::Pod;
@@ -47,6 +48,7 @@ struct Followed {
 
 struct Timeline<'a> {
     cluster: &'a Cluster,
+    owners: RefCell<Owners>,
     as_json: bool,
     began: Instant,
     /// The pods that are starting or stopping, by their UIDs. A pod at rest is no work.
@@ -58,9 +60,11 @@ pub async fn follow(
     cluster: &Cluster,
     namespace: Option<&str>,
     selector: Option<String>,
+    owners: Owners,
     as_json: bool,
 ) -> anyhow::Result<()> {
-    let timeline = Timeline { cluster, as_json, began: Instant::now(), moving: RefCell::default() };
+    let timeline =
+        Timeline { cluster, owners: owners.into(), as_json, began: Instant::now(), moving: RefCell::default() };
     let config = watcher::Config { label_selector: selector, ..watcher::Config::default() };
     let pods = watcher(cluster.api(&ApiResource::erase::<Pod>(&()), namespace), config).default_backoff();
     let ended = tokio::select! {
@@ -78,7 +82,11 @@ impl Timeline<'_> {
         let mut changes = std::pin::pin!(changes);
         while let Some(change) = changes.next().await {
             match change {
-                Ok(watcher::Event::Apply(pod) | watcher::Event::InitApply(pod)) => self.note(json!(pod))?,
+                Ok(watcher::Event::Apply(pod) | watcher::Event::InitApply(pod)) => {
+                    let pod = json!(pod);
+                    self.learn_owner(&pod).await;
+                    self.note(pod)?;
+                }
                 Ok(watcher::Event::Delete(pod)) => {
                     let pod = json!(pod);
                     self.moving.borrow_mut().remove(uid(&pod));
@@ -91,6 +99,18 @@ impl Timeline<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Only JSON names the workload. A pod whose ReplicaSet can't be read is named as far as it shows itself.
+    async fn learn_owner(&self, pod: &Value) {
+        let unread = self.owners.borrow().unread(pod).filter(|_| self.as_json);
+        if let Some(id) = unread
+            && let Some(kind) = id.built_in()
+            && let Ok(owner) =
+                self.cluster.call(self.cluster.api(&kind.resource(), Some(&id.namespace)).get(&id.name)).await
+        {
+            self.owners.borrow_mut().add(&json!(owner));
+        }
     }
 
     fn note(&self, pod: Value) -> std::io::Result<()> {
@@ -153,7 +173,7 @@ impl Timeline<'_> {
         let line = Line {
             seconds: self.began.elapsed().as_millis() as f64 / 1000.0,
             namespace: text(&pod["metadata"]["namespace"]),
-            workload: owner(pod).to_string(),
+            workload: self.owners.borrow().of_pod(pod).to_string(),
             pod: text(&pod["metadata"]["name"]),
             what,
         };

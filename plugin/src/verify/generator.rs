@@ -162,7 +162,7 @@ fn manifest(
     let annotations = json!({POLICY: NO_POLICY, "proxy.istio.io/config": "holdApplicationUntilProxyStarts: true"});
     let resources = json!({"cpu": "200m", "memory": "128Mi"});
     json!({
-        "metadata": {"generateName": "lull-verify-", "annotations": annotations, "labels": {"lull.dev/verify": "true"}},
+        "metadata": {"generateName": "lull-verify-", "annotations": annotations, "labels": {crate::inventory::LOAD_LABEL: "true"}},
         "spec": {
             "restartPolicy": "Never",
             // This ends the load even if this command is killed.

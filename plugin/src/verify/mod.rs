@@ -9,12 +9,12 @@ mod verdict;
 
 use crate::{
     connection::{Cluster, Flags},
+    reference::Reference,
     terminal::{self, is_confirmed},
-    workload::{Reference, title},
+    workload::title,
 };
 use anyhow::{Context, bail, ensure};
 use generator::Generator;
-use lull_admission::workload::Role;
 use lull_plan::Tally;
 use protocol::Protocol;
 use rollout::Rollout;
@@ -32,7 +32,7 @@ const RUN_OUT: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// A Deployment, StatefulSet or DaemonSet, such as deploy/web.
+    /// A workload that replaces its pods when its template changes, such as deploy/web.
     #[arg(num_args = 1..=2, value_name = "TYPE/NAME", required = true)]
     workload: Vec<String>,
     #[command(flatten)]
@@ -58,10 +58,9 @@ pub struct Options {
 impl Options {
     pub async fn run(self, flags: &Flags) -> anyhow::Result<Verdict> {
         let reference = Reference::parse(&self.workload)?;
-        ensure!(reference.kind.role() == Role::Rolling, "only a Deployment, StatefulSet or DaemonSet can be rolled");
         ensure!(self.timeout <= Duration::from_secs(7200), "--timeout can be at most 2h");
         let cluster = flags.connect().await?;
-        let rollout = Rollout::prepare(&cluster, reference).await?;
+        let rollout = Rollout::prepare(&cluster, &reference).await?;
         let target::Target { url, protocol, host_aliases } = self.target.find(&cluster, &rollout.workload).await?;
         eprintln!(
             "This restarts every pod of {} in {}, under {} requests a second to {url}.",

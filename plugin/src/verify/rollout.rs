@@ -2,7 +2,8 @@
 
 use crate::{
     connection::Cluster,
-    workload::{Reference, has_condition, is_terminating, text, title},
+    reference::Reference,
+    workload::{can_be_rolled, has_condition, is_terminating, text, title},
 };
 use anyhow::{Context, ensure};
 use futures::StreamExt;
@@ -20,7 +21,7 @@ use tokio::{sync::watch, time::Instant};
 
 pub struct Rollout {
     pub workload: Value,
-    reference: Reference,
+    resource: ApiResource,
     selector: Selector,
     pub began: Instant,
     /// The pods to replace, by UID, since a StatefulSet's pods keep their names.
@@ -36,10 +37,16 @@ pub struct OldPod {
 }
 
 impl Rollout {
-    pub async fn prepare(cluster: &Cluster, reference: Reference) -> anyhow::Result<Self> {
-        let workload = cluster.get(&reference.kind.resource(), &reference.name).await?;
+    pub async fn prepare(cluster: &Cluster, reference: &Reference) -> anyhow::Result<Self> {
+        let workload = reference.fetch(cluster).await?;
         let spec = &workload["spec"];
         let title = title(&workload);
+        ensure!(
+            can_be_rolled(&workload),
+            "{title} can't be rolled: that takes a pod template whose change replaces its pods"
+        );
+        let resource = cluster.discover(text(&workload["apiVersion"]), text(&workload["kind"])).await?;
+        let resource = resource.context("a workload is in a namespace")?;
         let strategy = &spec["updateStrategy"];
         ensure!(spec["paused"] != true, "{title} is paused");
         ensure!(strategy["type"] != "OnDelete", "{title} has the strategy OnDelete, so it can't be rolled");
@@ -47,7 +54,7 @@ impl Rollout {
             strategy["rollingUpdate"]["partition"].as_u64().unwrap_or(0) == 0,
             "{title} has a partition, so not all of it would roll"
         );
-        let selector: Selector = LabelSelector::deserialize(&spec["selector"])?.try_into()?;
+        let selector: Selector = LabelSelector::deserialize(&spec["selector"]).context("its selector")?.try_into()?;
 
         let selected = ListParams::default().labels_from(&selector);
         let mut pods = cluster.running_pods(Some(&cluster.namespace), selected).await?;
@@ -61,7 +68,7 @@ impl Rollout {
             let uid = text(&pod["metadata"]["uid"]).to_owned();
             old.insert(uid, OldPod { last_seen: pod, deleted_at: None, gone_at: None });
         }
-        Ok(Self { workload, reference, selector, began: Instant::now(), old, new: BTreeMap::new() })
+        Ok(Self { workload, resource, selector, began: Instant::now(), old, new: BTreeMap::new() })
     }
 
     /// Returns once the old pods have gone and every new one is Ready.
@@ -98,8 +105,9 @@ impl Rollout {
             let gone = self.old.values().filter(|pod| pod.gone_at.is_some()).count();
             let ready = self.new.values().filter(|is_ready| **is_ready).count();
             progress.send_replace(format!("{gone} of {} old pods gone, {ready} new ones Ready", self.old.len()));
-            // Only a Deployment makes a pod's successor before the pod has gone.
-            let least_ready = if self.workload["kind"] == "Deployment" { 1 } else { self.old.len() };
+            // Any other kind makes a pod's successor before the pod has gone, and an autoscaler may change their number.
+            let keeps_its_count = ["StatefulSet", "DaemonSet"].contains(&text(&self.workload["kind"]));
+            let least_ready = if keeps_its_count { self.old.len() } else { 1 };
             if gone == self.old.len() && ready >= least_ready && ready == self.new.len() {
                 return Ok(());
             }
@@ -134,8 +142,11 @@ impl Rollout {
     async fn restart(&mut self, cluster: &Cluster) -> anyhow::Result<()> {
         let annotations = json!({"kubectl.kubernetes.io/restartedAt": Timestamp::now().to_string()});
         let patch = Patch::Merge(json!({"spec": {"template": {"metadata": {"annotations": annotations}}}}));
-        let workloads = cluster.api(&self.reference.kind.resource(), Some(&cluster.namespace));
+        let workloads = cluster.api(&self.resource, Some(&cluster.namespace));
         self.began = Instant::now();
-        cluster.call(workloads.patch(&self.reference.name, &PatchParams::default(), &patch)).await.map(drop)
+        cluster
+            .call(workloads.patch(text(&self.workload["metadata"]["name"]), &PatchParams::default(), &patch))
+            .await
+            .map(drop)
     }
 }

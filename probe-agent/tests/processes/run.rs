@@ -183,6 +183,16 @@ fn a_second_signal_skips_the_wait_but_no_step() {
 }
 
 #[test]
+fn under_observe_the_app_gets_sigterm_with_its_request_open_and_the_loss_is_logged() {
+    let mut wrapped = Wrapped::start(&format!("mode: Observe, {PATIENT}"), &[], &format!("exec {SERVER}"));
+    let request = wrapped.ask();
+    until(|| wrapped.page("/status").contains(r#""openConnections":1"#).then_some(()));
+    wrapped.signal(Signal::TERM);
+    assert_eq!((answer(request).as_str(), wrapped.code()), ("", Some(143)));
+    assert!(wrapped.logged("ost").contains("WARN"));
+}
+
+#[test]
 fn a_third_signal_kills() {
     let mut wrapped = Wrapped::start("shutdown: {exitTimeout: 10m}", &[], "trap '' TERM; echo up >up; sleep 600");
     wrapped.file("up");

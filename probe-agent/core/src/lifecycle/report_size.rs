@@ -33,6 +33,7 @@ fn drop_a_detail(report: &mut Report) -> bool {
         || report.waited_in_vain_for.pop_last().is_some()
         || report.unused_ports.pop_last().is_some()
         || report.dropped.pop_last().is_some()
+        || report.held_by.take().is_some()
 }
 
 fn lists(report: &mut Report) -> [&mut dyn List; 8] {

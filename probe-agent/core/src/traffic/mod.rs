@@ -1,6 +1,6 @@
 //! The lull rule, as `step(input, now) → output`. From looks at the pod's sockets and from the proxy's arrivals, it
 //! tells whether traffic has stopped arriving and whether work is still in flight. It has no I/O and no clock.
-//! docs/traffic.md gives the reasoning.
+//! This crate's README gives the reasoning.
 //!
 //! ```text
 //!                 ┌─▶ classes ─▶ arrivals ─┐

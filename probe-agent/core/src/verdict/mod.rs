@@ -1,5 +1,5 @@
 //! What SIGTERM did to the pod's clients, from how their connections ended and from the resets that the pod sent. It has
-//! no I/O and no clock. docs/verdicts.md gives the reasoning.
+//! no I/O and no clock. This crate's README gives the reasoning.
 
 mod aftermath;
 mod resets;

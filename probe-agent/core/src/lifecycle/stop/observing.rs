@@ -29,7 +29,8 @@ impl Stop {
             Stage::Finishing { .. } => Some(Stage::Released),
             // The agent's own hook may come just after the app's, and a deletion must not lose its verdict to that.
             Stage::Released | Stage::Exiting { .. } => {
-                let is_settled = self.cause() == Cause::Deletion || now >= self.began + READY_IN_DOUBT;
+                let is_settled =
+                    self.cause() == Cause::Deletion || now >= self.began + READY_IN_DOUBT.min(self.budget().hold);
                 (is_settled && !pod.hooks.holds_any()).then_some(Stage::Over)
             }
             Stage::Over => None,

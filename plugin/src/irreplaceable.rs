@@ -1,4 +1,4 @@
-//! Which reasons would not hold a workload's pod, once all its replicas are ready.
+//! Whether a workload's pod is irreplaceable once all its replicas are ready, and so which reasons would not hold it.
 
 use crate::{objects::Objects, workload::text};
 use lull_admission::{
@@ -11,13 +11,12 @@ use serde_json::Value;
 use std::collections::BTreeMap;
 
 pub fn dropped(workload: &Value, template: &Value, plan: &Plan, objects: &Objects) -> Vec<Dropped> {
-    let irreplaceable =
-        find_irreplaceable(workload, template, objects).filter(|_| !plan.shutdown.waits_if_irreplaceable);
+    let irreplaceable = find(workload, template, objects).filter(|_| !plan.shutdown.waits_if_irreplaceable);
     let harm = irreplaceable.map(Irreplaceable::harm).or(plan.has_urgent_own_hook().then_some(Harm::OwnHook));
     harm.into_iter().flat_map(Harm::dropped).collect()
 }
 
-fn find_irreplaceable(workload: &Value, template: &Value, objects: &Objects) -> Option<Irreplaceable> {
+pub fn find(workload: &Value, template: &Value, objects: &Objects) -> Option<Irreplaceable> {
     let namespace = text(&workload["metadata"]["namespace"]);
     let labels: BTreeMap<String, String> = Deserialize::deserialize(&template["metadata"]["labels"]).ok()?;
     let is_exclusive = |name: &str| {
