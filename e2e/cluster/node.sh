@@ -85,7 +85,7 @@ cmd__boot() { # NODE
   select_node "$1"
   cd "$NODE_STATE" || exit
   isolate_node
-  keep_running containerd env "PATH=$PATH:$EXTRAS/usr/bin" containerd --config containerd.toml &
+  keep_running containerd env "PATH=$PATH:$NEIGHBOURS/gvisor/bin" containerd --config containerd.toml &
   [ "$NODE_NUMBER" != 1 ] || start_control_plane
   keep_running kubelet kubelet --kubeconfig "$KUBECONFIG" --config kubelet.yaml --node-ip "$(node_address "$NODE_NUMBER")" &
   until_ok 60 kubectl get node "$NODE_NAME"

@@ -255,7 +255,8 @@ spec:
               proxy:
                 description: |-
                   Ports whose traffic passes through the agent, which can then move keep-alive, gRPC and
-                  WebSocket clients to other pods. It needs Kubernetes 1.33. Default: none.
+                  WebSocket clients to other pods. It needs Kubernetes 1.33, or the chart's agent.redirect.
+                  Default: none.
                 items:
                   properties:
                     clientAddress:
@@ -344,7 +345,8 @@ spec:
                         properties:
                           address:
                             description: |-
-                              For consul a URL such as http://consul:8500, for eureka one such as http://eureka:8761/eureka,
+                              For consul the URL of one server or agent, such as http://consul-server-0.consul-server:8500,
+                              for eureka one such as http://eureka:8761/eureka,
                               for nacos one such as http://nacos:8848, and for zookeeper host:port, with an optional root
                               path in place of /services. Separate several servers with commas, except for consul.
                               $(HOST_IP) is the node's address. Required.
@@ -585,7 +587,8 @@ spec:
                     properties:
                       address:
                         description: |-
-                          For consul a URL such as http://consul:8500, for eureka one such as http://eureka:8761/eureka,
+                          For consul the URL of one server or agent, such as http://consul-server-0.consul-server:8500,
+                          for eureka one such as http://eureka:8761/eureka,
                           for nacos one such as http://nacos:8848, and for zookeeper host:port, with an optional root
                           path in place of /services. Separate several servers with commas, except for consul.
                           $(HOST_IP) is the node's address. Required.
@@ -753,7 +756,8 @@ spec:
                     properties:
                       address:
                         description: |-
-                          For consul a URL such as http://consul:8500, for eureka one such as http://eureka:8761/eureka,
+                          For consul the URL of one server or agent, such as http://consul-server-0.consul-server:8500,
+                          for eureka one such as http://eureka:8761/eureka,
                           for nacos one such as http://nacos:8848, and for zookeeper host:port, with an optional root
                           path in place of /services. Separate several servers with commas, except for consul.
                           $(HOST_IP) is the node's address. Required.
@@ -905,7 +909,8 @@ spec:
                     properties:
                       address:
                         description: |-
-                          For consul a URL such as http://consul:8500, for eureka one such as http://eureka:8761/eureka,
+                          For consul the URL of one server or agent, such as http://consul-server-0.consul-server:8500,
+                          for eureka one such as http://eureka:8761/eureka,
                           for nacos one such as http://nacos:8848, and for zookeeper host:port, with an optional root
                           path in place of /services. Separate several servers with commas, except for consul.
                           $(HOST_IP) is the node's address. Required.
@@ -1087,7 +1092,8 @@ spec:
                     properties:
                       address:
                         description: |-
-                          For consul a URL such as http://consul:8500, for eureka one such as http://eureka:8761/eureka,
+                          For consul the URL of one server or agent, such as http://consul-server-0.consul-server:8500,
+                          for eureka one such as http://eureka:8761/eureka,
                           for nacos one such as http://nacos:8848, and for zookeeper host:port, with an optional root
                           path in place of /services. Separate several servers with commas, except for consul.
                           $(HOST_IP) is the node's address. Required.
@@ -1271,9 +1277,9 @@ spec:
                   rule: "!has(self.nacos) || !self.nacos.address.contains('@')"
                 - message: "actuator.consul: an address shows in the pod's spec: put credentials in username and password"
                   rule: "!has(self.actuator) || !has(self.actuator.consul) || !self.actuator.consul.address.contains('@')"
-                - message: "consul: write address as one URL, such as http://consul:8500"
+                - message: "consul: write address as one URL, such as http://consul-server-0.consul-server:8500"
                   rule: "!has(self.consul) || self.consul.address.matches('^https?://[^, ]+$')"
-                - message: "actuator.consul: write address as one URL, such as http://consul:8500"
+                - message: "actuator.consul: write address as one URL, such as http://consul-server-0.consul-server:8500"
                   rule: "!has(self.actuator) || !has(self.actuator.consul) || self.actuator.consul.address.matches('^https?://[^, ]+$')"
                 - message: "eureka: write address as URLs, such as http://eureka:8761/eureka"
                   rule: "!has(self.eureka) || self.eureka.address.matches('^https?://[^, ]+(, ?https?://[^, ]+)*$')"
@@ -1574,7 +1580,7 @@ spec:
                   minWait:
                     description: |-
                       The pod keeps serving at least this long. Equal to maxWait, it is a fixed delay. A duration
-                      with its unit (ms, s, m or h). Default: 2s, or 5s where the evidence of a lull is thin, or the
+                      with its unit (ms, s, m or h). Default: 2s, or 5s with little traffic to judge by, or the
                       registry's lag; or maxWait if that is shorter.
                     maxLength: 32
                     x-kubernetes-int-or-string: true
@@ -2084,7 +2090,7 @@ spec:
                   followProbes:
                     description: |-
                       Whether the steps, /readyz and a registry entry also wait for startup probes and follow exec
-                      readiness probes, which the kubelet then runs through Lull's hook. Default: true, but false
+                      readiness probes, whose results the operator passes on. Default: true, but false
                       under registry.actuator if such a probe asks for /actuator/health.
                     type: boolean
                   onReady:

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 async fn a_policys_status_counts_its_pods_and_tells_of_its_last_drain() -> Result<()> {
     let namespace = Namespace::new("status").await?;
     let counts = async |[protected, stale, missed]: [u32; 3]| {
-        let pods = json!({"protected": protected, "stale": stale, "missed": missed, "skipped": 0});
+        let pods = json!({"protected": protected, "observed": 0, "stale": stale, "missed": missed, "skipped": 0});
         namespace.policy_when("web", |status| status["pods"] == pods).await
     };
     namespace.set_policy("web", &json!({})).await?;
@@ -37,10 +37,10 @@ async fn a_policys_status_counts_its_pods_and_tells_of_its_last_drain() -> Resul
     namespace.policy_when("web", |status| status["lastDrain"]["pod"] == old).await?;
     counts([1, 0, 0]).await?;
     let table = namespace.kubectl(&["get", "gp"], "").await?.stdout;
-    let words: Vec<Vec<&str>> = table.lines().map(|line| line.split_whitespace().take(6).collect()).collect();
+    let words: Vec<Vec<&str>> = table.lines().map(|line| line.split_whitespace().take(7).collect()).collect();
     assert_eq!(
         words,
-        [["NAME", "READY", "PROTECTED", "STALE", "MISSED", "LAST-DRAIN"], ["web", "True", "1", "0", "0", "Drained"]]
+        [["NAME", "READY", "PROTECTED", "OBSERVED", "STALE", "MISSED", "LAST-DRAIN"], ["web", "True", "1", "0", "0", "0", "Drained"]]
     );
     Ok(())
 }

@@ -63,11 +63,15 @@ async fn every_example_applies_without_a_warning_and_its_policy_injects() -> Res
         let namespace = Namespace::new("example").await?;
         let path = file?.path();
         assert_eq!(namespace.kubectl(&["apply", "-f", path.to_str().unwrap()], "").await?.stderr, "", "{path:?}");
-        let name = namespace.kubectl(&["get", "gp", "-o", "jsonpath={.items[0].metadata.name}"], "").await?.stdout;
+        let applied = namespace.kubectl(&["get", "-f", path.to_str().unwrap(), "-o=name"], "").await?.stdout;
+        let policy = applied.lines().find(|object| object.contains("gracefulpolicy")).unwrap();
+        let name = policy.rsplit('/').next().unwrap();
         let ports = json!([{"name": "http", "containerPort": 8080}, {"name": "metrics", "containerPort": 9090}]);
         let pod =
-            namespace.admit(&App::plain(&[]).with_container(&json!({"ports": ports})).policy(&name).pod("p")).await?;
+            namespace.admit(&App::plain(&[]).with_container(&json!({"ports": ports})).policy(name).pod("p")).await?;
         assert_eq!(pod["metadata"]["labels"]["lull.dev/injected"], "true", "{path:?}");
+        // A cluster's policy would outlive the namespace.
+        namespace.kubectl(&["delete", policy], "").await?;
     }
     Ok(())
 }

@@ -13,6 +13,8 @@ use std::{collections::BTreeSet, error::Error, fmt, time::Duration};
 
 /// The socket's name in the shared volume.
 pub const SOCKET_FILE: &str = "agent.sock";
+/// Where the socket is an abstract one, this file of the shared volume has its name.
+pub const SOCKET_NAME_FILE: &str = "agent.name";
 /// The agent's last line: the hook may exit.
 pub const RELEASE: &str = "release";
 /// The hook is to start its container's own hook now, and not only at its release.

@@ -8,6 +8,7 @@ use super::{
 };
 use crate::{
     inbox::{self, Answer, Asker, Handle, Message, SocketErrorCounts, Status, TrafficStatus},
+    kernel::diag,
     kernel::ownership::Ownership,
     lifecycle::{Effect, Event, Lifecycle, Phase, Saved},
     net::{self, SocketErrors},
@@ -79,7 +80,9 @@ impl Agent {
             Home::Pod(files) => (Some(files), None),
             Home::Host => (None, Some(Ownership::default())),
         };
-        let hook_socket = files.as_ref().map(Files::listen_for_hooks).transpose()?;
+        let is_sandboxed = diag::is_absent() && !plan.ports.shares_network;
+        let listen = if is_sandboxed { Files::listen_for_hooks_by_name } else { Files::listen_for_hooks };
+        let hook_socket = files.as_ref().map(listen).transpose()?;
         let port = net::listen(plan.agent_port)
             .and_then(TcpListener::from_std)
             .with_context(|| format!("can't listen on port {}: set spec.agent.port", plan.agent_port))?;

@@ -2,19 +2,26 @@
 
 use lull_hook_core::{
     container::Container,
-    protocol::{Greeting, SOCKET_FILE},
+    protocol::{Greeting, SOCKET_FILE, SOCKET_NAME_FILE},
 };
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
 use std::{
-    fs::File,
+    fs::{self, File},
     io::{self, IoSlice, Write},
     mem::MaybeUninit,
-    os::{fd::AsFd, unix::net::UnixStream},
+    os::{
+        fd::AsFd,
+        linux::net::SocketAddrExt,
+        unix::net::{SocketAddr, UnixStream},
+    },
     path::Path,
 };
 
 pub fn greet(shared_dir: &Path, greeting: &Greeting) -> io::Result<UnixStream> {
-    let mut agent = UnixStream::connect(shared_dir.join(SOCKET_FILE))?;
+    let mut agent = match fs::read(shared_dir.join(SOCKET_NAME_FILE)) {
+        Ok(name) => UnixStream::connect_addr(&SocketAddr::from_abstract_name(name)?),
+        Err(_) => UnixStream::connect(shared_dir.join(SOCKET_FILE)),
+    }?;
     let line = greeting.encode();
     // The hold matters more than the order of containers, so it goes on without the descriptor.
     let sent = match greeting {

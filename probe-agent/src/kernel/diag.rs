@@ -42,6 +42,11 @@ pub enum Close {
     Lost,
 }
 
+/// Whether the kernel has no `sock_diag` at all, as gVisor's has not. One that only refuses it gives another error.
+pub fn is_absent() -> bool {
+    Lister::new().is_err_and(|error| error.raw_os_error() == Some(libc::EPROTONOSUPPORT))
+}
+
 impl Lister {
     /// After an error, make a new one: the rest of a listing may be waiting in this one.
     pub fn new() -> io::Result<Self> {

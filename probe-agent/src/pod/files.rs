@@ -2,7 +2,7 @@
 
 use crate::lifecycle::Saved;
 use anyhow::Context;
-use lull_hook_core::protocol::{SOCKET_FILE, release_file};
+use lull_hook_core::protocol::{SOCKET_FILE, SOCKET_NAME_FILE, release_file};
 use lull_plan::{Report, names::HOOK_FILE};
 use std::{
     fs::{self, Permissions},
@@ -39,6 +39,15 @@ impl Files {
             Ok(listener)
         };
         self.replace(SOCKET_FILE, listen).with_context(|| format!("listening in {}", self.shared.display()))
+    }
+
+    /// For gVisor, where one container can't reach a socket in another's volume. Whoever shares the pod's network can
+    /// reach an abstract one, so call this only if that network is the pod's own.
+    pub fn listen_for_hooks_by_name(&self) -> anyhow::Result<UnixListener> {
+        let name = format!("lull-{:016x}", fastrand::u64(..));
+        let listener = UnixListener::bind(format!("\0{name}")).context("listening on an abstract socket")?;
+        self.replace(SOCKET_NAME_FILE, |draft| fs::write(draft, &name))?;
+        Ok(listener)
     }
 
     /// Returns `None` for a pod's first agent. If the state can't be parsed, the pod is taken to have
