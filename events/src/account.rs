@@ -16,7 +16,7 @@ pub fn account(report: &Report) -> String {
         None => may_have_lost_requests(report).then(|| "May have lost requests.".into()),
     };
     let sentences = if report.observed {
-        vec![loss, Some(time_watched(report)), failures(report)]
+        vec![loss, Some(time_watched(report)), coarse_view(report), failures(report)]
     } else if may_have_lost_requests(report) {
         vec![loss, Some(time_spent(report)), Some(cure(report)), coarse_view(report), failures(report)]
     } else {
@@ -88,11 +88,17 @@ fn time_spent(report: &Report) -> String {
     format!("Held SIGTERM for {}{split}{}.", seconds(report.held()), exit.unwrap_or_default())
 }
 
+/// The agent knows how long a sleep lasts, but not when a hook of another kind ends.
 fn time_watched(report: &Report) -> String {
-    let sigterm =
-        if report.held() < STILL_SENDING { "at once".into() } else { format!("after {}", seconds(report.held())) };
-    let exit = report.verdict.map(|verdict| format!(", and the app took {} to exit", seconds(verdict.exit)));
-    format!("Lull only observed this stop: SIGTERM came {sigterm}{}.", exit.unwrap_or_default())
+    let exit = report.verdict.map(|verdict| {
+        let since = if report.held() < STILL_SENDING {
+            "it began".into()
+        } else {
+            format!("a sleep of {}", seconds(report.held()))
+        };
+        format!(": the app ended {} after {since}", seconds(verdict.exit))
+    });
+    format!("Lull only observed this stop{}.", exit.unwrap_or_default())
 }
 
 fn coarse_view(report: &Report) -> Option<String> {

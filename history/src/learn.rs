@@ -58,17 +58,21 @@ impl History {
         let has_sparse_callers =
             2 * held().filter(|stop| has(stop, HoldReason::SparseCallers)).count() >= held().count();
         let lags_that_count = if has_sparse_callers { usize::MAX } else { LAGS_OF_BUSY_CALLERS };
-        let lags = || telling().rev().filter_map(lag_of);
+        let lags = || held().rev().filter_map(lag_of);
         let latest = lags().take(lags_that_count).max().unwrap_or_default();
         // An older lag that is not far from the latest shows how much it varies, and not that the balancer has changed.
         let lag = lags().filter(|&lag| lag <= latest.max(PROMPT).mul_f64(MOST_VARIATION)).max().unwrap_or_default();
+        // An observed stop sees no lag past its own sleep, so it can raise what held stops have shown and never lower it.
+        let observed = telling().rev().take_while(|stop| stop.observed).filter_map(lag_of);
+        let lag = observed.fold(lag, Duration::max);
         if lag > PROMPT || !lessons.silent_stops.is_empty() {
             // Whole seconds change seldom, and each change is a write to every pod.
             lessons.lag = Duration::from_secs(lag.as_secs_f64().ceil() as u64);
         }
         Self {
             lessons,
-            ignores_sigterm: judged().next().is_some() && judged().all(ignored_sigterm),
+            // An app that was not drained first may have been killed for its work, and not for want of a handler.
+            ignores_sigterm: judged().any(|stop| !stop.observed) && judged().all(ignored_sigterm),
             is_old_enough_to_test: stops.all().iter().filter(|stop| !stop.observed).count() >= STOPS_BEFORE_A_TEST,
             expiry: stops.expiry(),
         }
@@ -112,6 +116,11 @@ impl Stops {
         let cuts =
             |stop: &StopRecord| stop.verdict.is_some_and(|it| it.cut > 0 || (it.unclear > 0 && stop.held_ms > 0));
         self.all().iter().any(cuts)
+    }
+
+    /// The verdicts of the stops that Lull has only watched since it last held one.
+    pub fn latest_observed(&self) -> impl Iterator<Item = Verdict> {
+        self.all().iter().rev().take_while(|stop| stop.observed).filter_map(|stop| stop.verdict)
     }
 
     /// The latest stop whose proxy had taken ports by name.

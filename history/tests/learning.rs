@@ -186,3 +186,12 @@ fn a_record_is_bounded_in_size_and_age_and_has_each_stop_once() {
     assert!(history(&[lag(10)]).matters(now()) && !history(&[lag(10)]).matters(in_a_month));
     assert!(Stops::read(&status(&[lag(10)]), in_a_month).unwrap().all().is_empty());
 }
+
+#[test]
+fn an_observed_stop_raises_a_lag_and_never_lowers_one_and_its_kill_shortens_no_grace_period() {
+    let observed = |seconds: u64| json!({"observed": true, "lagMs": 1000 * seconds});
+    assert_eq!(lag_after(&[observed(5)]), 5);
+    assert_eq!(lag_after(&[lag(20), observed(5), observed(5), observed(5)]), 20);
+    let killed = |observed: bool| json!({"observed": observed, "killed": true, "verdict": {"exitMs": 30_000, "listenedMs": 30_000}});
+    assert!(!history(&[killed(true)]).ignores_sigterm && history(&[killed(true), killed(false)]).ignores_sigterm);
+}

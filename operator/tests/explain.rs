@@ -244,17 +244,33 @@ fn workloads_in_the_shapes_of_popular_charts_get_one_table() {
 }
 
 #[test]
-fn a_preview_of_a_whole_folder_respects_an_opt_out_and_observing_changes_nothing() {
+fn a_preview_of_a_whole_folder_yields_to_annotations_and_observing_changes_nothing() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fleet");
     let observe = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/observe.yaml");
     let (code, output, errors) = explain_folder(&folder, &["--policy", observe, "-o=json"]);
     let items = serde_json::from_str::<Value>(&output).expect(&errors)["items"].take();
     let items = items.as_array().unwrap();
     let outcome = |name: &str| items.iter().find(|item| item["workload"] == name).map(|item| &item["outcome"]).unwrap();
-    assert_eq!(code, Some(0));
-    assert_eq!(
-        ["rollout/checkout", "daemonset/cni-agent", "job/migrate"].map(outcome),
-        ["Observed", "NotOptedIn", "Skipped"]
+    assert_eq!(code, Some(1));
+    let names = ["deployment/starter", "rollout/checkout", "deployment/search", "daemonset/cni-agent", "job/migrate"];
+    assert_eq!(names.map(outcome), ["Observed", "Injected", "Refused", "NotOptedIn", "Skipped"]);
+    assert!(items.iter().all(|item| item["outcome"] != "Observed" || item["changes"] == json!([])));
+}
+
+#[test]
+fn a_file_that_cannot_be_read_is_named_and_fails_the_run_but_costs_no_other_its_line() {
+    let (code, output, _) = explain(&[WEB, "image: {{ .Values.image }}\n- x"], &[]);
+    assert!(
+        code == Some(1) && output.contains("deployment/web") && output.contains("1.yaml can't be read"),
+        "{output}"
     );
-    assert!(items.iter().all(|item| item["changes"] == json!([])));
+}
+
+#[test]
+fn no_text_of_a_file_steers_the_terminal() {
+    let file = WEB.replace("  name: web\n  annotations", "  name: web\n  namespace: \"a\\e[2J\"\n  annotations");
+    for options in [&[][..], &["deploy/web"]] {
+        let (_, output, errors) = explain(&[&file], options);
+        assert!(output.contains("a [2J") && !output.contains('\u{1b}'), "{output}{errors}");
+    }
 }

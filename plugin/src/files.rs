@@ -19,6 +19,8 @@ pub struct Manifests {
     pub objects: Vec<Value>,
     /// What a folder holds that was not read, each with why.
     pub left_out: Vec<String>,
+    /// Some of that may be a manifest with a mistake in it.
+    pub has_unreadable_file: bool,
 }
 
 /// An object that names no namespace gets `namespace`. A policy is checked as the API server would check it.
@@ -46,13 +48,27 @@ impl Manifests {
             } else if entry.depth() > 0 && entry.path_is_symlink() && path.is_dir() {
                 self.left_out.push(format!("{} is a link to a folder: name it with another -f", path.display()));
             } else if path.is_file() && has_manifest_extension(path) {
-                match read_file(path, namespace) {
-                    Err(error) if matches!(error.downcast_ref(), Some(Unreadable::NoManifest)) => {
-                        self.left_out.push(format!("{} holds no Kubernetes object", path.display()));
-                    }
-                    objects => self.objects.extend(objects?),
-                }
+                self.add_found_file(path, namespace)?;
             }
+        }
+        Ok(())
+    }
+
+    /// One stray file must not cost a whole folder its table.
+    fn add_found_file(&mut self, path: &Path, namespace: &str) -> anyhow::Result<()> {
+        let error = match read_file(path, namespace) {
+            Ok(objects) => {
+                self.objects.extend(objects);
+                return Ok(());
+            }
+            Err(error) => error.downcast::<Unreadable>()?,
+        };
+        // Kustomize needs no apiVersion in its own file.
+        if matches!(error, Unreadable::NoManifest) || path.file_stem().is_some_and(|stem| stem == "kustomization") {
+            self.left_out.push(format!("{} holds no Kubernetes object", path.display()));
+        } else {
+            self.has_unreadable_file = true;
+            self.left_out.push(format!("{} can't be read: {error}", path.display()));
         }
         Ok(())
     }

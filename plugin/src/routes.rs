@@ -13,26 +13,54 @@ use lull_admission::{
 use lull_resolve::pod::Pod;
 use serde::Deserialize;
 use serde_json::Value;
+use std::collections::HashMap;
 
 /// What the workload's next pod asks of its Services, under the policy of this name.
 pub fn needs_of_next_pod(namespace: &str, policy: &str, admission: &Admission, objects: &Objects) -> ProxyNeeds {
     ProxyNeeds::of_next_pod(objects.policy(namespace, policy).ok().as_ref(), admission, &objects.chart().settings)
 }
 
-/// A line for each fault. `all` has the other workloads that are known, and may have this one too.
-pub fn faults(workload: &Value, mut needs: ProxyNeeds, all: &[Value], objects: &Objects) -> Vec<String> {
-    let id = WorkloadId::of_object(workload);
-    let stops = objects.stops(&id);
-    needs.add_names(stops.last_proxied_by_name().into_iter().flat_map(|stop| stop.proxied_names.clone()));
-    if needs == ProxyNeeds::default() {
-        return Vec::new();
+/// The Services and the workloads of each namespace, read once for all its workloads.
+pub struct AllRoutes<'a> {
+    objects: &'a Objects,
+    namespaces: HashMap<&'a str, Neighbourhood>,
+}
+
+struct Neighbourhood {
+    services: Vec<Routes>,
+    /// The workloads that have pods.
+    backends: Vec<(WorkloadId, Backend)>,
+}
+
+impl<'a> AllRoutes<'a> {
+    pub fn new(workloads: &'a [Value], objects: &'a Objects) -> Self {
+        let mut namespaces = HashMap::new();
+        for workload in workloads {
+            let neighbourhood =
+                namespaces.entry(text(&workload["metadata"]["namespace"])).or_insert_with_key(|namespace| {
+                    let services =
+                        objects.all("Service", namespace).filter_map(|it| Routes::of(&Service::deserialize(it).ok()?));
+                    Neighbourhood { services: services.collect(), backends: Vec::new() }
+                });
+            if !is_scaled_to_zero(workload) {
+                neighbourhood.backends.push((WorkloadId::of_object(workload), backend_of(workload)));
+            }
+        }
+        Self { objects, namespaces }
     }
-    let services = objects.all("Service", &id.namespace).filter_map(|it| Routes::of(&Service::deserialize(it).ok()?));
-    let is_neighbour = |it: &&Value| text(&it["metadata"]["namespace"]) == id.namespace && *it != workload;
-    let others: Vec<Backend> =
-        all.iter().filter(is_neighbour).filter(|it| !is_scaled_to_zero(it)).map(backend_of).collect();
-    let faults = needs.faults(&backend_of(workload), &Vec::from_iter(services), &Vec::from_iter(&others));
-    faults.iter().map(ToString::to_string).collect()
+
+    /// A line for each fault of one of those workloads.
+    pub fn faults(&self, workload: &Value, mut needs: ProxyNeeds) -> Vec<String> {
+        let id = WorkloadId::of_object(workload);
+        let stops = self.objects.stops(&id);
+        needs.add_names(stops.last_proxied_by_name().into_iter().flat_map(|stop| stop.proxied_names.clone()));
+        let Some(around) = self.namespaces.get(id.namespace.as_str()).filter(|_| needs != ProxyNeeds::default()) else {
+            return Vec::new();
+        };
+        let others =
+            Vec::from_iter(around.backends.iter().filter(|(other, _)| *other != id).map(|(_, backend)| backend));
+        needs.faults(&backend_of(workload), &around.services, &others).iter().map(ToString::to_string).collect()
+    }
 }
 
 fn backend_of(workload: &Value) -> Backend {

@@ -29,7 +29,7 @@ pub struct StopHook {
 }
 
 impl<'a> Order<'a> {
-    pub fn new(policy: &'a lull_crds::Shutdown, pod: &PodModel) -> Self {
+    pub fn new(policy: &'a lull_crds::Shutdown, pod: &PodModel, observes: bool) -> Self {
         let helpers = || pod.containers.iter().filter(|container| container.role == Role::Helper);
         // A helper with no sleep stops before any that has one. A mesh's proxy means nothing by that.
         let sleepless = || helpers().filter(|helper| own_sleep(helper).is_none() && !mesh::is_proxy(helper.name));
@@ -45,7 +45,8 @@ impl<'a> Order<'a> {
         let order_is_kept = !a_helper_goes_first && !helpers_differ && (after_app || !a_helper_goes_later);
         Self {
             helpers_outlive_app: after_app && helpers().next().is_some(),
-            sleeps_are_floors: policy.existing_hook.is_none() && order_is_kept,
+            // In an observed pod the kubelet runs each sleep, and the agent needs only its length.
+            sleeps_are_floors: observes || (policy.existing_hook.is_none() && order_is_kept),
             hold_sidecars: policy.hold_sidecars.as_deref().unwrap_or_default(),
             longest_sleep: pod.grace,
         }

@@ -37,7 +37,7 @@ pub fn plan(
     policy.readiness_gates.iter().flatten().try_for_each(|gate| check_gate(gate))?;
     check_agent_image(policy, facts)?;
     let shutdown = policy.shutdown();
-    let order = Order::new(&shutdown, pod);
+    let order = Order::new(&shutdown, pod, policy.observes());
     let follows_probes = follows_probes(policy, pod);
     let containers = pod.containers.iter().map(|container| plan_container(container, &order, follows_probes));
     let mut containers = containers.collect::<Result<Vec<_>, _>>()?;

@@ -42,6 +42,12 @@ fn add_container(spec: &mut Value, injection: &Injection, facts: &Facts) {
         if injection.was_observed {
             add_probes(agent, &injection.plan);
         }
+        // The app's postStart hook runs a file that the agent puts in the shared volume, so the app must wait for that.
+        // A startup probe would do, but after a restart some 1.35 kubelets never restart the app of a sidecar that has one.
+        if injection.plan.has_step_runner() {
+            let command = json!([format!("/{HOOK_FILE}"), "installed", SHARED_DIR]);
+            *at(agent, &["lifecycle", "postStart"]) = json!({"exec": {"command": command}});
+        }
         // A copy of an old pod brings its agent, which may misread the new plan.
         if agent["image"].as_str().is_some_and(|image| check_agent_version(image).is_err()) {
             *at(agent, &["image"]) = json!(injection.agent_image);
@@ -113,12 +119,6 @@ fn container(spec: &Value, injection: &Injection, facts: &Facts) -> Value {
     if !plan.proxy.is_empty() && injection.resources.limits.contains_key("memory") {
         let limit = json!({"resourceFieldRef": {"resource": "limits.memory"}});
         push_unique(at(&mut agent, &["env"]), "name", json!({"name": MEMORY_LIMIT_VARIABLE, "valueFrom": limit}));
-    }
-    // The app's postStart hook runs a file that the agent puts in the shared volume, so the app must wait for that.
-    // A startup probe would do, but after a restart some 1.35 kubelets never restart the app of a sidecar that has one.
-    if plan.has_step_runner() {
-        let command = json!([format!("/{HOOK_FILE}"), "installed", SHARED_DIR]);
-        *at(&mut agent, &["lifecycle", "postStart"]) = json!({"exec": {"command": command}});
     }
     agent
 }

@@ -39,7 +39,17 @@ fn an_observed_pod_gets_an_agent_with_no_probe_and_nothing_else() {
 #[test]
 fn a_copy_of_an_observed_pod_is_protected_in_full_once_its_policy_says_so() {
     let observed = admit(&json!({"mode": "Observe"}), &probed_pod()).unwrap();
-    assert_eq!(admit(&json!({}), &observed).unwrap(), admit(&json!({}), &probed_pod()).unwrap());
+    for spec in [json!({}), json!({"startup": {"onReady": [{"exec": {"command": ["x"]}}]}})] {
+        assert_eq!(admit(&spec, &observed).unwrap(), admit(&spec, &probed_pod()).unwrap());
+    }
+}
+
+#[test]
+fn an_observed_apps_sleep_is_known_whatever_its_helpers_do() {
+    let mut pod = pod(&hook(&json!({"exec": {"command": ["sleep", "15"]}})), &json!({}));
+    pod["spec"]["containers"].as_array_mut().unwrap().push(json!({"name": "worker"}));
+    let plan = plan(&admit(&json!({"mode": "Observe"}), &pod).unwrap());
+    assert_eq!(plan.containers[0].sleep(), Duration::from_secs(15));
 }
 
 #[test]

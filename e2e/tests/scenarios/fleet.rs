@@ -40,7 +40,10 @@ async fn a_policys_status_counts_its_pods_and_tells_of_its_last_drain() -> Resul
     let words: Vec<Vec<&str>> = table.lines().map(|line| line.split_whitespace().take(7).collect()).collect();
     assert_eq!(
         words,
-        [["NAME", "READY", "PROTECTED", "OBSERVED", "STALE", "MISSED", "LAST-DRAIN"], ["web", "True", "1", "0", "0", "0", "Drained"]]
+        [
+            ["NAME", "READY", "PROTECTED", "OBSERVED", "STALE", "MISSED", "LAST-DRAIN"],
+            ["web", "True", "1", "0", "0", "0", "Drained"]
+        ]
     );
     Ok(())
 }

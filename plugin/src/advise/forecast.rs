@@ -3,7 +3,7 @@
 use super::rehearsal::time_to_sigterm;
 use crate::output::as_seconds;
 use lull_history::Stops;
-use lull_plan::{CallerClass, Irreplaceable, Lessons, Observation, ObservedCaller, Plan};
+use lull_plan::{CallerClass, Irreplaceable, Lessons, Observation, ObservedCaller, Plan, Verdict};
 use serde::Serialize;
 use std::{collections::BTreeSet, time::Duration};
 
@@ -100,7 +100,7 @@ impl Scene<'_> {
     /// `plan` is the one that the pod would get, which records the pod's own sleep and grace period.
     pub fn without_lull(&self, plan: &Plan) -> Forecasts {
         let sigterm = plan.container(&plan.app).map(|app| app.sleep()).unwrap_or_default().min(plan.own_grace);
-        let late = || self.late_arrivals(sigterm);
+        let late = || self.observed_loss().or_else(|| self.late_arrivals(sigterm));
         let work_ends = self.last_arrival().min(sigterm) + self.longest();
         Forecasts {
             blunt: Forecast::new([self.no_successor(), self.kept(), self.in_flight(sigterm), late()], sigterm),
@@ -189,6 +189,21 @@ impl Scene<'_> {
 
     fn per_second(&self) -> f64 {
         clients(self.seen).filter_map(|client| client.per_second).sum()
+    }
+
+    /// What observed stops have lost. They see no lag past the pod's own sleep, and no forecast knows better than they do.
+    fn observed_loss(&self) -> Option<Risk> {
+        let worst = |count: fn(&Verdict) -> u32| self.stops.latest_observed().map(|it| count(&it)).max().unwrap_or(0);
+        let (loss, cause, detail) = if worst(|it| it.refused) > 0 {
+            (Loss::Likely, Cause::LateArrivals, "an observed stop refused clients that came late")
+        } else if worst(|it| it.cut) > 0 && self.pinned.is_empty() {
+            (Loss::Likely, Cause::InFlight, "an observed stop cut requests")
+        } else if self.stops.latest_observed().any(|it| it.still_connecting) {
+            (Loss::Possible, Cause::LateArrivals, "clients were still connecting when an observed stop closed its port")
+        } else {
+            return None;
+        };
+        Some(Risk { loss, cause, detail: detail.into() })
     }
 
     /// The risk to requests that come after the app has stopped listening.

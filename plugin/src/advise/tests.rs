@@ -133,6 +133,16 @@ fn an_observed_workload_that_loses_gets_a_policy_of_its_own_that_protects() {
 }
 
 #[test]
+fn an_observed_loss_behind_a_sleep_is_believed_though_its_lag_ends_with_that_sleep() {
+    let stop = json!({"observed": true, "heldMs": 5000, "lagMs": 4900, "verdict": {"refused": 9}});
+    let mut case = Case { others: vec![record([stop])], ..case() }.sleeping(5);
+    case.seen["longest"] = json!([]);
+    let diagnosis = case.diagnosis();
+    assert_eq!(gist(&diagnosis.today.graceful), (Loss::Likely, Some(Cause::LateArrivals), 5));
+    assert!(diagnosis.opt_in.is_some());
+}
+
+#[test]
 fn a_workload_that_has_opted_out_is_not_at_fault_and_ranks_last() {
     let mut workload = case().workload;
     let unwatched = |workload: &Value| Advice::new(workload, &Objects::default(), Err(String::new()));

@@ -1,10 +1,7 @@
 //! What the owner of an injected workload should look at before it opts in.
 
 use super::explanation::Subject;
-use crate::{
-    routes,
-    workload::{is_headless, selects, text, title},
-};
+use crate::workload::{is_headless, selects, text, title};
 use lull_admission::routes::ProxyNeeds;
 use lull_resolve::{
     DEFAULT_CONTAINER, Injection, is_mesh_proxy,
@@ -45,7 +42,7 @@ pub fn find(
     injection: &Injection,
     needs: ProxyNeeds,
 ) -> anyhow::Result<Vec<Decision>> {
-    let Subject { workload, all, objects } = *subject;
+    let Subject { workload, routes, objects } = *subject;
     let namespace = text(&workload["metadata"]["namespace"]);
     let unfit = injection.left_out.iter().filter(|part| !part.is_expected).map(ToString::to_string);
     let services = objects.all("Service", namespace).filter(|service| selects(service, raw));
@@ -56,7 +53,7 @@ pub fn find(
     Ok([
         Decision::each(Topic::Policy, unfit),
         Decision::each(Topic::NetworkPolicy, objects.network_policy_warnings(namespace, raw, &injection.plan)?),
-        Decision::each(Topic::Service, routes::faults(workload, needs, all, objects).into_iter().chain(services)),
+        Decision::each(Topic::Service, routes.faults(workload, needs).into_iter().chain(services)),
         Decision::each(Topic::Autoscaler, objects.autoscaler_warnings(workload, pod, injection)),
         Decision::each(Topic::Settings, injection.warnings.clone()),
         Decision::each(Topic::App, app),

@@ -28,7 +28,7 @@ impl fmt::Display for Explanation {
             Some(reason) => format!(": {reason}"),
             None => format!(" {}", self.policy.as_deref().unwrap_or_default()),
         };
-        writeln!(f, "{workload} in {namespace} {words}{detail}")?;
+        writeln!(f, "{}", printable(&format!("{workload} in {namespace} {words}{detail}")))?;
         if let Some(app) = &self.app {
             writeln!(f, "\nThe app: {}", printable(app))?;
             match &self.grace_period {
@@ -38,7 +38,7 @@ impl fmt::Display for Explanation {
             self.write_patch(f)?;
         }
         for warning in self.left_out.iter().chain(&self.warnings) {
-            writeln!(f, "\nWarning: {warning}")?;
+            writeln!(f, "\nWarning: {}", printable(warning))?;
         }
         Ok(())
     }
@@ -46,15 +46,15 @@ impl fmt::Display for Explanation {
 
 impl Explanation {
     fn write_start_and_stop(&self, f: &mut fmt::Formatter, grace: &Grace) -> fmt::Result {
-        writeln!(f, "\nReady after: {}", self.start.join(", then "))?;
+        writeln!(f, "\nReady after: {}", printable(&self.start.join(", then ")))?;
         if !self.proxy.is_empty() {
-            writeln!(f, "\nPorts: {}", self.proxy.join("; "))?;
+            writeln!(f, "\nPorts: {}", printable(&self.proxy.join("; ")))?;
         }
         let rows = self.stop.iter().map(|step| {
             let least = step.at_least_seconds;
             let most = step.at_most_seconds;
             let duration = if least == most { format!("{most}s") } else { format!("{least}s to {most}s") };
-            [format!("  {}", step.phase), duration, step.what.clone()]
+            [format!("  {}", step.phase), duration, printable(&step.what)]
         });
         writeln!(f, "\nA stop:\n{}", table(rows))?;
         if let Some(reason) = &self.short_limits {

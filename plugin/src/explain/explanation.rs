@@ -7,7 +7,7 @@ use super::{
 use crate::{
     irreplaceable,
     objects::{NextPod, Objects},
-    routes,
+    routes::{self, AllRoutes},
     timeline::{self, Grace, Step},
     workload::{template, text, title},
 };
@@ -77,8 +77,7 @@ pub enum Outcome {
 
 pub struct Subject<'a> {
     pub workload: &'a Value,
-    /// The workloads that are known, this one among them.
-    pub all: &'a [Value],
+    pub routes: &'a AllRoutes<'a>,
     pub objects: &'a Objects,
 }
 
@@ -102,7 +101,8 @@ impl Subject<'_> {
         let raw = template(self.workload).unwrap_or_default();
         let mut pod: Pod = serde_path_to_error::deserialize(&raw).context("its pod template")?;
         let has_opted_out = pod.metadata.annotations.get(POLICY).is_some_and(|name| name == NO_POLICY);
-        let label_applies = opt_in == OptIn::Namespace && !has_opted_out && namespace_can_opt_in(self.namespace());
+        let is_annotated = pod.metadata.annotations.contains_key(POLICY);
+        let label_applies = opt_in == OptIn::Namespace && !is_annotated && namespace_can_opt_in(self.namespace());
         if let Some(name) = preview.filter(|_| opt_in == OptIn::Annotation) {
             pod.metadata.annotations.insert(POLICY.into(), name.into());
         }
@@ -112,7 +112,7 @@ impl Subject<'_> {
         }
 
         // A rollback may have taken away the annotation, and with it a port's name that a Service still has.
-        let warnings = routes::faults(self.workload, ProxyNeeds::default(), self.all, self.objects);
+        let warnings = self.routes.faults(self.workload, ProxyNeeds::default());
         let decisions = Decision::each(Topic::Service, warnings.clone());
         let mut if_opted_in = label_applies.then(|| self.under(DEFAULT_POLICY, true, &raw, pod)).transpose()?;
         if let Some(preview) = if_opted_in.as_mut().filter(|preview| preview.outcome != Outcome::Injected) {

@@ -14,6 +14,7 @@ use crate::{
     objects::Objects,
     output::Finding,
     reference::Reference,
+    routes::AllRoutes,
     workload::{items, template, text, title},
 };
 use anyhow::{Context, ensure};
@@ -35,7 +36,7 @@ pub struct Options {
     /// List every namespace.
     #[arg(short = 'A', long, conflicts_with_all = ["workload", "filename"])]
     all_namespaces: bool,
-    /// Preview this policy in place of the one that a workload has, if any: a name, or a file that holds one policy.
+    /// Preview this policy for the named workload, or else as the namespace's label: a name, or a file that holds one.
     #[arg(long, value_name = "NAME|FILE")]
     policy: Option<String>,
 }
@@ -48,6 +49,8 @@ pub struct Explanations {
     left_out: Vec<String>,
     #[serde(skip)]
     is_of_one: bool,
+    #[serde(skip)]
+    has_unreadable_file: bool,
 }
 
 struct Input {
@@ -56,12 +59,13 @@ struct Input {
     /// The namespace of an object that names none.
     namespace: String,
     left_out: Vec<String>,
+    has_unreadable_file: bool,
 }
 
 impl Options {
     pub async fn run(self, flags: &Flags) -> anyhow::Result<Explanations> {
         let wanted = if self.workload.is_empty() { None } else { Some(Reference::parse(&self.workload)?) };
-        let Input { workloads, mut objects, namespace, left_out } = if self.filename.is_empty() {
+        let Input { workloads, mut objects, namespace, left_out, has_unreadable_file } = if self.filename.is_empty() {
             self.read_cluster(flags, wanted.as_ref()).await?
         } else {
             self.read_files(flags, wanted.as_ref())?
@@ -71,18 +75,19 @@ impl Options {
         let preview = self.policy.as_deref().map(|it| preview::name_of(it, &namespaces, &mut objects)).transpose()?;
         // A team opts a whole namespace in by its label, which passes over the pods that Lull can't help.
         let opt_in = if wanted.is_some() { OptIn::Annotation } else { OptIn::Namespace };
+        let routes = AllRoutes::new(&workloads, &objects);
         let mut items = Vec::new();
         for workload in workloads.iter().filter(|it| wanted.as_ref().is_none_or(|wanted| wanted.names(it))) {
-            let subject = Subject { workload, all: &workloads, objects: &objects };
+            let subject = Subject { workload, routes: &routes, objects: &objects };
             items.push(subject.explain(preview.as_deref(), opt_in).with_context(|| title(workload))?);
         }
         items.sort_by_cached_key(|item| (Reverse(item.severity()), item.namespace.clone(), item.workload.clone()));
-        Ok(Explanations { items, left_out, is_of_one: wanted.is_some() })
+        Ok(Explanations { items, left_out, has_unreadable_file, is_of_one: wanted.is_some() })
     }
 
     fn read_files(&self, flags: &Flags, wanted: Option<&Reference>) -> anyhow::Result<Input> {
         let namespace = flags.namespace.as_deref().unwrap_or("default");
-        let Manifests { objects: read, mut left_out } = files::read(&self.filename, namespace)?;
+        let Manifests { objects: read, mut left_out, has_unreadable_file } = files::read(&self.filename, namespace)?;
         let objects = Objects::from_files(&read);
         let (mut workloads, others): (Vec<_>, Vec<_>) = read.into_iter().partition(|it| template(it).is_some());
         let is_partial = |it: &mut Value| items(&template(it).unwrap_or_default()["spec"]["containers"]).is_empty();
@@ -96,7 +101,7 @@ impl Options {
             "the files hold no {what}: add its file with another -f{}",
             left_out.iter().take(3).map(|line| format!("; {line}")).collect::<String>()
         );
-        Ok(Input { workloads, objects, namespace: namespace.into(), left_out })
+        Ok(Input { workloads, objects, namespace: namespace.into(), left_out, has_unreadable_file })
     }
 
     async fn read_cluster(&self, flags: &Flags, wanted: Option<&Reference>) -> anyhow::Result<Input> {
@@ -107,7 +112,7 @@ impl Options {
             Some(wanted) => Inventory { workloads: vec![wanted.fetch(&cluster).await?], ..Inventory::default() },
             None => Inventory::fetch(&cluster, namespace, None).await?.without_bare_pods(),
         };
-        Ok(Input { workloads, objects, namespace: cluster.namespace, left_out })
+        Ok(Input { workloads, objects, namespace: cluster.namespace, left_out, has_unreadable_file: false })
     }
 }
 
@@ -121,16 +126,20 @@ fn kinds_that_may_have_pods(objects: &[Value]) -> Option<String> {
 
 impl Finding for Explanations {
     fn is_good(&self) -> bool {
-        self.items.iter().all(|item| !item.is_unfit)
+        !self.has_unreadable_file && self.items.iter().all(|item| !item.is_unfit)
     }
 }
 
 impl fmt::Display for Explanations {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         if self.is_of_one {
-            return f.write_str(&self.items.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"));
+            f.write_str(&self.items.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"))?;
+        } else {
+            overview::write(f, &self.items)?;
         }
-        overview::write(f, &self.items)?;
+        if self.is_of_one && !self.has_unreadable_file {
+            return Ok(());
+        }
         crate::output::write_left_out(f, &self.left_out)
     }
 }

@@ -12,7 +12,7 @@ use crate::{
     objects::{NextPod, Objects},
     output::{self, Finding, table, write_left_out},
     owners::Owners,
-    routes,
+    routes::{self, AllRoutes},
     terminal::printable,
     workload::{is_terminating, template, text},
 };
@@ -158,9 +158,10 @@ impl Status {
         for (pod, reason) in pods.iter().zip(reasons) {
             add_pod(&mut rows, pod, reason, owners, objects)?;
         }
+        let routes = AllRoutes::new(workloads, objects);
         for workload in workloads {
             let row = row(&mut rows, &WorkloadId::of_object(workload));
-            row.problems.extend(routes::faults(workload, row.proxy_needs.clone(), workloads, objects));
+            row.problems.extend(routes.faults(workload, row.proxy_needs.clone()));
         }
         let mut items: Vec<Row> = rows.into_values().collect();
         items.sort_by_key(|row| Reverse((row.lost, row.unclear_stops, row.in_vain_seconds as u64)));
@@ -180,10 +181,9 @@ fn add_workload(rows: &mut Rows, workload: &Value, objects: &Objects) {
 
     row.lag_seconds = objects.lag(&id).map(|lag| lag.as_secs_f64());
     let stops = objects.stops(&id);
-    let verdicts = || stops.all().iter().filter_map(|stop| stop.verdict);
     row.stops = stops.all().len();
-    row.lost = verdicts().map(|verdict| u64::from(verdict.lost())).sum();
-    row.unclear_stops = verdicts().filter(|verdict| verdict.lost() == 0 && !verdict.is_clean()).count();
+    row.lost = stops.all().iter().filter_map(|stop| stop.verdict).map(|verdict| u64::from(verdict.lost())).sum();
+    row.unclear_stops = stops.all().iter().filter(|stop| is_unclear(stop)).count();
     row.in_vain_seconds = stops.held_in_vain().as_secs_f64();
     row.last_stop = stops.all().last().cloned();
     // A pod with no controller has no next pod.
@@ -197,6 +197,11 @@ fn add_workload(rows: &mut Rows, workload: &Value, objects: &Objects) {
         row.problems.insert(error.to_string());
     }
     row.policy = Some(policy);
+}
+
+/// Nothing held an observed stop, so with no verdict it may have lost anything.
+fn is_unclear(stop: &StopRecord) -> bool {
+    stop.verdict.map_or(stop.observed, |verdict| verdict.lost() == 0 && !verdict.is_clean())
 }
 
 /// A skip that is no trouble is shown from the pods that it was applied to.

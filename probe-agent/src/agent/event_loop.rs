@@ -168,8 +168,9 @@ impl Agent {
 
         self.turn_until(terminated).await;
         if self.plan.observes {
-            // Neither the brief nor the agent's own hook may have come.
+            // The brief and the agent's own hook may have come late or never, and so the app's sleep may seem to go on.
             self.step(Event::PodEnding);
+            self.step(Event::AppExited);
         }
         if self.lifecycle.may_linger() {
             // The kubelet signals the agent once the app has ended, whether or not a tick has seen that.

@@ -166,6 +166,9 @@ impl Server {
     /// If this fails, the proxy only takes its usual time to exit.
     async fn start_mesh_drain(&self, container: &Container) {
         let Some(http) = &container.drain_request else { return };
+        if self.agent.status().await.is_some_and(|status| status.observing) {
+            return;
+        }
         let call = async { self.pod.send(&self.pod.request(http)?, STATUS_ONLY_BODY).await };
         if let Err(error) = call.await {
             tracing::warn!(container = container.name, "can't start the proxy's drain: {error:#}");

@@ -94,7 +94,7 @@ impl DrainLedger {
         if pod.annotations().contains_key(OBSERVED) {
             // Such a pod has no drain that could be interrupted, and a Job that completes has had no stop.
             let has_completed = record.deletion.is_none() && pod.status.phase != "Failed";
-            if has_completed || report.as_ref().is_none_or(|report| report.verdict.is_none()) {
+            if has_completed || report.as_ref().is_none_or(|report| !report.finished) {
                 return Vec::new();
             }
             stopped.clear();
@@ -164,14 +164,16 @@ mod tests {
     }
 
     #[test]
-    fn an_observed_pod_is_told_of_only_for_a_stop_that_has_a_verdict() {
+    fn an_observed_pod_is_told_of_only_for_a_stop_that_its_agent_saw_end() {
         let judged = r#"{"version": 2, "finished": true, "observed": true, "verdict": {"cut": 1}}"#;
         let unjudged = r#"{"version": 2, "finished": true, "observed": true}"#;
+        let unfinished = r#"{"version": 2, "observed": true}"#;
         for (message, deletion, phase, expected) in [
             (judged, Some("2030-01-01T00:00:40Z"), "Running", Some(Reason::DrainCutShort)),
             (judged, None, "Failed", Some(Reason::DrainCutShort)),
             (judged, None, "Succeeded", None),
-            (unjudged, Some("2030-01-01T00:00:40Z"), "Running", None),
+            (unjudged, Some("2030-01-01T00:00:40Z"), "Running", Some(Reason::DrainCutShort)),
+            (unfinished, Some("2030-01-01T00:00:40Z"), "Running", None),
             ("", Some("2030-01-01T00:00:40Z"), "Running", None),
         ] {
             let ended =

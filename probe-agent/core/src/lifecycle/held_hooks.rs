@@ -1,6 +1,6 @@
 //! The preStop hooks that hold SIGTERM back until the agent releases them.
 
-use super::messages::Effect;
+use super::{app_process::AppProcess, messages::Effect};
 use crate::Time;
 use lull_plan::{Container, Plan};
 use std::{
@@ -90,14 +90,18 @@ impl HeldHooks {
     }
 
     /// Releases each container when its own hook would have ended without Lull. Most hooks run at their release.
-    pub fn release_as_without_lull(&mut self, plan: &Plan, now: Time, effects: &mut Vec<Effect>) {
-        for container in &plan.containers {
-            let Some(&came) = self.held.get(&container.name) else { continue };
+    /// A mesh's proxy may have been told to drain already, and would then exit at once, so it outlives the app.
+    pub fn release_as_without_lull(&mut self, plan: &Plan, app: AppProcess, now: Time, effects: &mut Vec<Effect>) {
+        let app_runs = self.holds(&plan.app) || app.is_exiting(now);
+        let must_wait = |container: &Container, came: Time| {
             let is_running_own_hook =
                 plan.runs_own_hook_first(container) && self.own_hook_succeeded(&container.name).is_none();
-            if now >= came + if is_running_own_hook { plan.own_grace } else { container.sleep() } {
-                self.release(&container.name, effects);
-            }
+            let hook_ends = came + if is_running_own_hook { plan.own_grace } else { container.sleep() };
+            now < hook_ends || (app_runs && container.drain_request.is_some())
+        };
+        let is_due = |&(name, &came): &(&String, &Time)| !plan.container(name).is_some_and(|it| must_wait(it, came));
+        for name in Vec::from_iter(self.held.iter().filter(is_due).map(|(name, _)| name.clone())) {
+            self.release(&name, effects);
         }
     }
 

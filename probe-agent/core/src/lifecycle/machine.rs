@@ -207,7 +207,7 @@ impl Lifecycle {
         }
         if stop.is_only_observed() {
             if stop.phase() > Phase::Leaving {
-                self.pod.hooks.release_as_without_lull(&self.pod.plan, now, &mut self.effects);
+                self.pod.hooks.release_as_without_lull(&self.pod.plan, self.pod.app_process, now, &mut self.effects);
             }
         } else {
             release_in_order(stop, &mut self.pod, now, &mut self.effects);
@@ -246,7 +246,12 @@ impl Lifecycle {
             }
         }
         if self.pod.is_only_observed() {
-            return self.pod.hooks.release_as_without_lull(&self.pod.plan, now, &mut self.effects);
+            return self.pod.hooks.release_as_without_lull(
+                &self.pod.plan,
+                self.pod.app_process,
+                now,
+                &mut self.effects,
+            );
         }
         let app = if self.pod.app_process.is_exiting(now) {
             App::Exiting

@@ -62,3 +62,23 @@ fn an_observed_pods_stop_begins_with_whichever_news_comes_first_and_gets_a_verdi
         assert_eq!(report.verdict.map(|verdict| (verdict.cut, verdict.exit)), Some((4, seconds(3))));
     }
 }
+
+#[test]
+fn an_app_that_ends_before_the_agents_copy_of_its_sleep_still_gets_a_finished_report() {
+    let mut plan = Plan { observes: true, ..plan() };
+    plan.containers[0].own_hook = Some(OwnHook::Sleep(seconds(10)));
+    let mut pod = Pod::serving(plan);
+    pod.send(Event::PodEnding).pass(seconds(8), &arriving(), true).send(Event::AppExited);
+    pod.send(Event::Judged { verdict: Verdict::default(), port_closed: None }).send(Event::Terminated);
+    assert!(pod.report().finished && pod.report().verdict.is_some(), "{:?}", pod.report());
+}
+
+#[test]
+fn a_meshs_proxy_that_may_be_draining_outlives_the_app_of_a_pod_that_is_switched_off() {
+    let mut plan = plan();
+    plan.containers[1].drain_request = Some(Default::default());
+    let mut pod = Pod::serving(plan);
+    pod.send(Event::AppWatched).delete().pass(seconds(1), &arriving(), true).send(switch(true));
+    pod.pass(seconds(3), &arriving(), true).send(Event::AppExited);
+    assert_eq!((pod.released_at("app"), pod.released_at("helper")), (Some(1), Some(4)));
+}

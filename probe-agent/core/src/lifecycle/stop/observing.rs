@@ -20,7 +20,9 @@ impl Stop {
         let sleep = self.plan.container(&self.plan.app).map(Container::sleep).unwrap_or_default();
         match self.stage {
             Stage::Leaving(_) => Some(Stage::Waiting { wait_began: self.began, at_limit: WaitEnd::FixedDelay }),
-            Stage::Waiting { .. } | Stage::Draining { .. } if now < self.began + sleep => None,
+            Stage::Waiting { .. } | Stage::Draining { .. } if now < self.began + sleep && self.exited_at.is_none() => {
+                None
+            }
             Stage::Waiting { wait_began, .. } | Stage::Draining { wait_began, .. } => {
                 self.end_wait(WaitEnd::FixedDelay, wait_began, now);
                 self.report.unused_ports = pod.readiness.ports_never_opened(&self.plan, now);
