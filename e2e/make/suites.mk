@@ -74,7 +74,7 @@ test-runtimes: test-images bins ## Run the scenarios on dual-stack pods under co
 	@$(CLUSTER) install containerd2 && $(CLUSTER) install gvisor
 	$(CARGO_TEST) --no-run --test scenarios --test neighbours
 	@LULL_DUAL_STACK=1 LULL_CONTAINERD=2 $(CLUSTER) with e2e/scripts/deploy $(CARGO_TEST) --test scenarios -- --test-threads 8 $(ONLY)
-	@LULL_IMAGES= $(CLUSTER) with e2e/scripts/deploy $(CARGO_TEST) --test neighbours -- --show-output gvisor::
+	@LULL_CONTAINERD=2 LULL_IMAGES= $(CLUSTER) with e2e/scripts/deploy $(CARGO_TEST) --test neighbours -- --show-output gvisor::
 
 test-install: ## Install the programs with cargo, from a path and from git, and use them
 	e2e/scripts/install

@@ -108,3 +108,9 @@ pub async fn evict(pod: &serde_json::Value, dry_run: bool) -> anyhow::Result<()>
     pods.evict(name, &params).await?;
     Ok(())
 }
+
+/// `kubectl wait` fails on a CRD that is too new to have conditions, so it is tried again.
+pub async fn await_crd(name: &str) -> anyhow::Result<()> {
+    let wait = ["kubectl", "wait", "--for=condition=Established", "crd", name];
+    crate::until(name, async || run(&wait, "").await.map(|_| Some(()))).await
+}

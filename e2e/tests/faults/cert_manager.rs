@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use lull_e2e::{
     Namespace,
-    cluster::{neighbour, run},
+    cluster::{await_crd, neighbour, run},
     faults::{assert_injects, assert_webhook_turns_strangers_away, missed_during},
     operator::{self, CONFIGURATIONS, install, kubectl},
     until,
@@ -16,7 +16,7 @@ async fn certificate() -> Result<String> {
 #[tokio::test]
 async fn the_operator_serves_and_reloads_a_certificate_that_it_may_not_write() -> Result<()> {
     run(&["kubectl", "apply", "--server-side", "-f", &neighbour("cert-manager/source/deploy/crds")?], "").await?;
-    kubectl(&["wait", "--for=condition=Established", "crd", "--all"]).await?;
+    await_crd("--all").await?;
     let cert_manager = [&neighbour("cert-manager/bin/cert-manager")?[..]];
     tokio::select! {
         ended = run(&cert_manager, "") => ended.and_then(|output| bail!("cert-manager has ended: {}", output.stderr)),

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use lull_e2e::{
     App, Namespace,
-    cluster::{neighbour, run},
+    cluster::{await_crd, neighbour, run},
     merged,
     operator::{is_injected, plugin},
     until,
@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 #[tokio::test]
 async fn a_canary_of_an_annotated_rollout_loses_nothing_and_has_one_history() -> Result<()> {
     run(&["kubectl", "apply", "--server-side", "-k", &neighbour("argo/source/manifests/crds")?], "").await?;
-    run(&["kubectl", "wait", "--for=condition=Established", "crd", "rollouts.argoproj.io"], "").await?;
+    await_crd("rollouts.argoproj.io").await?;
     let controller = [&neighbour("argo/bin/rollouts-controller")?[..], "--leader-elect=false"];
     tokio::select! {
         ended = run(&controller, "") => ended.and_then(|output| bail!("Argo's controller has ended: {}", output.stderr)),
@@ -24,11 +24,9 @@ async fn a_canary_of_an_annotated_rollout_loses_nothing_and_has_one_history() ->
 async fn roll_beside_a_control() -> Result<()> {
     let (namespace, control) = (Namespace::new("argo").await?, Namespace::new("argo-control").await?);
     let (with_lull, without) = tokio::try_join!(verify(&namespace, "default"), verify(&control, "none"))?;
-    println!(
-        "A canary of Argo Rollouts. Lull: {}. No hook: {}.",
-        with_lull.1.lines().last().unwrap(),
-        without.1.lines().last().unwrap()
-    );
+    let count =
+        |output: &str| output.lines().find(|line| line.contains("requests failed")).unwrap_or_default().to_owned();
+    println!("A canary of Argo Rollouts. Lull: {} No hook: {}", count(&with_lull.1), count(&without.1));
     ensure!((with_lull.0, without.0) == (0, 1), "{with_lull:?} {without:?}");
     ensure!(namespace.app_pods().iter().all(is_injected));
 

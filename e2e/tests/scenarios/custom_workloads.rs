@@ -24,7 +24,7 @@ async fn define_kind(namespace: &Namespace, group: &str, kind: &str) -> Result<(
         },
     });
     namespace.kubectl(&["apply", "-f", "-"], &crd.to_string()).await?;
-    namespace.kubectl(&["wait", "--for=condition=Established", "crd", &name], "").await.map(drop)
+    lull_e2e::cluster::await_crd(&name).await
 }
 
 fn workload(group: &str, kind: &str, policy: &str) -> Value {
