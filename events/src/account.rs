@@ -47,7 +47,8 @@ pub fn detail(report: &Report) -> String {
         .chain(closed_streams(report))
         .chain(dropped(report))
         .chain(samples);
-    sentences.collect::<Vec<_>>().join(" ")
+    let told = account(report);
+    sentences.filter(|sentence| !told.contains(sentence)).collect::<Vec<_>>().join(" ")
 }
 
 pub fn is_a_warning(report: &Report) -> bool {
@@ -90,6 +91,9 @@ fn time_spent(report: &Report) -> String {
 
 /// The agent knows how long a sleep lasts, but not when a hook of another kind ends.
 fn time_watched(report: &Report) -> String {
+    if report.wait_ended == Some(WaitEnd::Skipped) {
+        return format!("{} The hold ended early, as Lull was switched off.", time_spent(report));
+    }
     let exit = report.verdict.map(|verdict| {
         let since = if report.held() < STILL_SENDING {
             "it began".into()

@@ -54,9 +54,7 @@ pub fn killed(report: &Report, containers: &[ContainerStatus]) -> Option<Notice>
             "It had begun to shut down: raise terminationGracePeriodSeconds."
         }
         Some(verdict) if verdict.stopped_listening() => "It had begun to shut down: raise shutdown.exitTimeout.",
-        Some(_) | None => {
-            "PID 1 ignores a signal that it has no handler for: handle SIGTERM, or set shareProcessNamespace: true."
-        }
+        Some(_) | None => "If it is PID 1 and ignored the signal, handle SIGTERM, or set shareProcessNamespace: true.",
     };
     let after = report.verdict.map(|verdict| format!(" {} after SIGTERM", account::seconds(verdict.exit)));
     let note = format!("Container {names} had not exited, and was killed{}. {cure}", after.unwrap_or_default());

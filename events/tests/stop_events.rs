@@ -123,5 +123,7 @@ fn an_observed_stop_offers_no_cure_and_says_so_if_it_could_count_nothing() {
     let observed = json!({"observed": true, "waitingMs": 5000, "drainingMs": 0});
     let lossy = json!({"verdict": {"cut": 3, "exitMs": 100}});
     assert_says(&[&observed, &lossy], Reason::DrainCutShort, &["Lost at least 3", "ended 0.1s after a sleep of 5.0s."]);
+    let switched = json!({"waitEnded": "Skipped"});
+    assert_says(&[&observed, &lossy, &switched], Reason::DrainCutShort, &["Held SIGTERM for 5.0s", "switched off"]);
     assert_says(&[&observed, &json!({"coarse": true})], Reason::DrainCutShort, &["May have lost", "refuses sock_diag"]);
 }

@@ -8,10 +8,11 @@ use crate::{
     terminal::printable,
     workload::template,
 };
-use lull_admission::workload::WorkloadId;
+use lull_admission::{admit::Admission, workload::WorkloadId};
 use lull_crds::StopRecord;
 use lull_history::{Damage, History, Stops, forecast};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use std::fmt;
 
 const AS_A_FIRST_STOP: &str = "It will go only by the traffic that its own pod sees";
@@ -49,13 +50,19 @@ impl Options {
                 return Ok(Listing::new(title, objects.stops_in(namespace, &name), false));
             }
         };
-        let policy = template(&workload).and_then(|pod| objects.policy_name(namespace, &pod));
-        let policy = policy.and_then(|name| objects.policy(namespace, &name).ok());
+        let name = template(&workload).and_then(|pod| objects.policy_name(namespace, &pod));
+        let policy = name.as_ref().and_then(|name| objects.policy(namespace, name).ok());
         let is_ignored = policy.as_ref().is_some_and(|policy| objects.ignores_history(policy));
         let id = WorkloadId::of_object(&workload);
         let mut listing = Listing::new(id.to_string(), objects.stops_in(namespace, &id.record_name()), is_ignored);
+        let is_skipped = |pod: Value| {
+            let next_pod = objects.admit(&workload, name.as_ref()?, Deserialize::deserialize(&pod).ok()?).ok()?;
+            Some(matches!(next_pod.admission, Admission::Skip(_)))
+        };
         if policy.is_some_and(|policy| policy.is_off(&objects.chart().settings)) {
             listing.next_stop = vec!["Lull will not hold it, as its policy only observes or is switched off.".into()];
+        } else if name.is_none() || template(&workload).and_then(is_skipped) == Some(true) {
+            listing.next_stop = vec!["Its new pods get no agent. kubectl lull explain says why.".into()];
         }
         Ok(listing)
     }
@@ -87,12 +94,13 @@ pub fn verdict_of(stop: &StopRecord) -> String {
 
 fn cells(stop: &StopRecord) -> [String; 6] {
     let seconds = |millis: Option<f64>| millis.map_or("-".into(), |millis| format!("{:.1}s", millis / 1000.0));
+    let held = seconds(Some(stop.held_ms.into()));
     let exit = seconds(stop.verdict.map(|verdict| verdict.exit.as_millis() as f64));
     [
         printable(&stop.time),
         printable(&stop.pod),
         verdict_of(stop),
-        if stop.observed { "observed".into() } else { seconds(Some(stop.held_ms.into())) },
+        if stop.observed { format!("{held}, observed") } else { held },
         if stop.killed { format!("{exit}, killed") } else { exit },
         seconds(stop.lag_ms.map(f64::from)),
     ]
@@ -105,7 +113,8 @@ impl fmt::Display for Listing {
         if let Some(last) = self.stops.last() {
             let head = ["TIME", "POD", "VERDICT", "HELD", "EXIT", "LAG"].map(String::from);
             writeln!(f, "{}", table([head].into_iter().chain(self.stops.iter().map(cells))))?;
-            writeln!(f, "\nThe last stop:\n  {}\n  {}\n", printable(&last.message), printable(&last.detail))?;
+            let account = [&last.message, &last.detail].map(|words| printable(words)).join("\n  ");
+            writeln!(f, "\nThe last stop:\n  {}\n", account.trim_end())?;
         }
         writeln!(f, "The next stop of {}:", self.workload)?;
         self.next_stop.iter().try_for_each(|sentence| writeln!(f, "  {}", printable(sentence)))
@@ -116,7 +125,7 @@ impl fmt::Display for Listing {
 mod tests {
     use super::*;
     use k8s_openapi::jiff::Timestamp;
-    use serde_json::{Value, json};
+    use serde_json::json;
 
     fn listing(stops: &Value, is_ignored: bool) -> String {
         let now: Timestamp = "2030-01-02T00:00:00Z".parse().unwrap();

@@ -161,7 +161,8 @@ async fn a_lone_redis_under_a_pool_and_a_blocked_read_needs_nothing() -> Result<
     namespace.deploy(&App::plain(&[]).with_container(&redis).stateful()).await?;
     let calls =
         "/redis-cli -h app -p 8080 -r 3000 -i 0.1 incr calls >/dev/null & /redis-cli -h app -p 8080 blpop jobs 0";
-    namespace.serve("client", "redis", &json!({"command": ["/bin/sh", "-c", calls]}), &[]).await?;
+    let client = json!({"command": ["/bin/sh", "-c", calls], "readinessProbe": null});
+    namespace.serve("client", "redis", &client, &[8080]).await?;
     let advice = advice_for(&namespace, "statefulset/app").await?;
     assert!(is_nothing(&advice) && advice["seen"]["keptAlive"] == json!([8080]), "{advice}");
     Ok(())

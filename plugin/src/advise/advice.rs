@@ -65,6 +65,9 @@ pub struct Diagnosis {
     pub unknown: Vec<String>,
     /// False if Lull would do nothing for it that is worth a rollout, or nothing more than it does.
     pub helps: bool,
+    /// It has kept connections, and no stop has shown whether the app cuts them.
+    #[serde(skip)]
+    pub awaits_a_verdict: bool,
     /// False if the policy that it has, or `default`, would do as it is.
     pub needs_policy: bool,
     pub policy: Value,
@@ -147,7 +150,7 @@ impl Diagnosis {
         let is_off = current.as_ref().is_ok_and(|policy| policy.is_off(&settings));
         let observes = spec.mode.or(settings.policy_defaults.mode) == Some(Mode::Observe);
         let mode = if observes { Some(Mode::Protect) } else { spec.mode };
-        let spec = GracefulPolicySpec { enabled: spec.enabled.filter(|&is_on| is_on), mode, ..spec };
+        let spec = GracefulPolicySpec { enabled: None, mode, ..spec };
         // The advice is to opt in by an annotation, unless the namespace's label has done so.
         let mut opted_in = Pod::deserialize(&template)?;
         if current_name.is_none() {
@@ -201,7 +204,10 @@ impl Diagnosis {
 
         // A protected pod's limits are raised before they are reached, which no forecast shows a gain from.
         let helps = with_lull.are_better_than(&today) || (running_plan.is_some() && remedy.spec != spec);
-        let needs_policy = helps && !current.as_ref().is_ok_and(|policy| policy.spec == remedy.spec);
+        let would_do = |policy: &Policy| {
+            policy.spec.enabled() && GracefulPolicySpec { enabled: None, ..policy.spec.clone() } == remedy.spec
+        };
+        let needs_policy = helps && !current.as_ref().is_ok_and(would_do);
         if !helps {
             remedy.spec = current.map(|policy| policy.spec).unwrap_or_default();
         }
@@ -223,6 +229,7 @@ impl Diagnosis {
             pod: text(&pod["metadata"]["name"]).into(),
             has_agent,
             helps,
+            awaits_a_verdict: may_be_cut,
             opt_in: (helps && current_name.as_ref() != Some(wanted)).then(|| opt_in(workload, wanted)).flatten(),
             policy: manifest(namespace, &name, &remedy.spec),
             changes: remedy.changes,

@@ -60,6 +60,9 @@ fn mend_first(unfit: &str) -> String {
 
 fn needs_no_change(advice: &Advice, diagnosis: &Diagnosis) -> String {
     match &advice.current_policy {
+        _ if !has_clients(&diagnosis.seen) && !diagnosis.helps => {
+            "No client called this pod, so there is nothing to advise. Clients may be on another, such as one that is terminating.".into()
+        }
         None if !diagnosis.helps => "There is no need to opt in: Lull would not make its stops better.".into(),
         policy => format!("The policy {} needs no change.", policy.as_deref().unwrap_or("default")),
     }
@@ -86,6 +89,9 @@ fn write_table(f: &mut fmt::Formatter, items: &[Advice]) -> fmt::Result {
         f,
         "\nEach loss is that of an abrupt app, which exits at once on SIGTERM / of a graceful one. Each exit is an abrupt one's."
     )?;
+    if items.iter().filter_map(|advice| advice.diagnosis.as_ref()).any(|it| it.awaits_a_verdict) {
+        writeln!(f, "The proxy is advised for kept connections only once a recorded stop has cut some.")?;
+    }
     writeln!(f, "Name a workload for its callers and its policy, or add -o yaml for every policy that is needed.")
 }
 

@@ -14,7 +14,7 @@ impl fmt::Display for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Self { namespace, workload, reason, .. } = self;
         let words = match self.outcome {
-            Outcome::NotOptedIn => "has not opted in",
+            Outcome::NotOptedIn => "is not opted in",
             Outcome::Injected if self.preview => "would be protected by the policy",
             Outcome::Skipped if self.preview => "would be left alone",
             Outcome::Injected => "is protected by the policy",

@@ -54,7 +54,7 @@ fn write_counts(f: &mut fmt::Formatter, items: &[Explanation]) -> fmt::Result {
         (Outcome::Injected, "injected"),
         (Outcome::Observed, "observed"),
         (Outcome::Skipped, "skipped"),
-        (Outcome::NotOptedIn, "opted out"),
+        (Outcome::NotOptedIn, "not opted in"),
     ];
     let counts =
         outcomes.map(|(outcome, words)| (items.iter().filter(|it| it.shown().outcome == outcome).count(), words));

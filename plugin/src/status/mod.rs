@@ -115,6 +115,8 @@ struct Row {
     trouble: Option<TroubleKind>,
     #[serde(skip)]
     has_proxy: bool,
+    #[serde(skip)]
+    is_switched_off: bool,
 }
 
 /// The rows by namespace and title, which is the order of those that rank alike.
@@ -199,6 +201,10 @@ fn add_workload(rows: &mut Rows, workload: &Value, objects: &Objects) {
     row.policy = Some(policy);
 }
 
+fn outcome_of(stop: &StopRecord) -> String {
+    format!("{}{}", verdict_of(stop), if stop.killed { ", killed" } else { "" })
+}
+
 /// Nothing held an observed stop, so with no verdict it may have lost anything.
 fn is_unclear(stop: &StopRecord) -> bool {
     stop.verdict.map_or(stop.observed, |verdict| verdict.lost() == 0 && !verdict.is_clean())
@@ -257,6 +263,7 @@ fn add_pod(
     };
     row.policy.get_or_insert(policy.into());
     standing.count_in(&mut row.counts);
+    row.is_switched_off |= standing != Standing::Skipped && is_disabled(policy);
     if standing == Standing::Skipped {
         let reason = pod["metadata"]["annotations"][SKIPPED].as_str().unwrap_or("its policy is disabled");
         row.problems.insert(format!("skipped: {reason}"));
@@ -286,7 +293,7 @@ impl Row {
             of_stops(format!("{}{}", self.lost, if self.unclear_stops > 0 { "+?" } else { "" })),
             of_stops(format!("{:.0}s", self.in_vain_seconds)),
             self.lag_seconds.map(|lag| format!("{lag:.1}s")).unwrap_or_default(),
-            self.last_stop.as_ref().map(verdict_of).unwrap_or_default(),
+            self.last_stop.as_ref().map(outcome_of).unwrap_or_default(),
         ]
     }
 
@@ -298,6 +305,8 @@ impl Row {
         let next_pods_are_worse = self.trouble.is_some_and(|kind| kind.is_fault() || self.has_proxy);
         if next_pods_are_worse && self.pods > 0 {
             notes.push("keep its running pods until that is mended".into());
+        } else if self.is_switched_off {
+            notes.push("Lull is switched off for it. That needs no rollout, and new pods get no agent".into());
         } else if self.counts.stale + self.counts.missed > 0 {
             notes.push("replace its stale and missed pods, as with kubectl rollout restart".into());
         }

@@ -2,7 +2,7 @@
 
 use crate::{inputs::*, pod::Pod};
 use lull_agent_core::lifecycle::Event;
-use lull_plan::{Brief, OwnHook, Plan, Verdict};
+use lull_plan::{Brief, OwnHook, Plan, Verdict, WaitEnd};
 
 fn switch(off: bool) -> Event {
     Event::Briefed(Brief { off, ..Brief::default() })
@@ -30,7 +30,8 @@ fn switching_off_ends_a_hold_that_has_begun_and_switching_on_does_not_resume_it(
     let mut pod = Pod::serving(plan());
     pod.delete().pass(seconds(10), &arriving(), true).send(switch(true)).send(switch(false));
     assert_eq!((pod.released_at("app"), pod.released_at("helper")), (Some(10), Some(10)));
-    assert!(pod.pass(seconds(1), &arriving(), true).report().finished);
+    let report = pod.pass(seconds(1), &arriving(), true).report();
+    assert!(report.finished && report.wait_ended == Some(WaitEnd::Skipped), "{report:?}");
 }
 
 #[test]

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     Time,
-    lifecycle::{cause::Cause, pod::Pod},
+    lifecycle::{cause::Cause, phase::Phase, pod::Pod},
 };
 use lull_plan::{Container, WaitEnd};
 
@@ -14,6 +14,13 @@ impl Stop {
     /// Once true this stays so, since the app may have had SIGTERM.
     pub fn is_only_observed(&self) -> bool {
         self.report.observed
+    }
+
+    pub(super) fn note_switch(&mut self, pod: &Pod, now: Time) {
+        if pod.is_only_observed() && !self.report.observed && self.phase() < Phase::Released {
+            self.report.observed = true;
+            self.hurried |= now > self.began;
+        }
     }
 
     pub(super) fn next_observed_stage(&mut self, pod: &Pod, now: Time) -> Option<Stage> {
@@ -24,7 +31,7 @@ impl Stop {
                 None
             }
             Stage::Waiting { wait_began, .. } | Stage::Draining { wait_began, .. } => {
-                self.end_wait(WaitEnd::FixedDelay, wait_began, now);
+                self.end_wait(if self.hurried { WaitEnd::Skipped } else { WaitEnd::FixedDelay }, wait_began, now);
                 self.report.unused_ports = pod.readiness.ports_never_opened(&self.plan, now);
                 Some(Stage::Released)
             }

@@ -26,7 +26,7 @@ impl Stop {
     /// Goes through every stage that is over.
     pub fn advance(&mut self, pod: &mut Pod, traffic: Option<&Snapshot>, now: Time) {
         self.note_hooks(pod);
-        self.report.observed |= pod.is_only_observed() && self.phase() < Phase::Released;
+        self.note_switch(pod, now);
         self.short_grace = pod.deadline();
         self.report.short_grace = pod.short_grace.is_some();
         self.lessons.clone_from(&pod.lessons);
