@@ -274,3 +274,10 @@ fn no_text_of_a_file_steers_the_terminal() {
         assert!(output.contains("a [2J") && !output.contains('\u{1b}'), "{output}{errors}");
     }
 }
+
+#[test]
+fn a_file_with_one_workload_gets_its_detail_as_if_that_were_named() {
+    let file = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/web.yaml");
+    let ended = Command::new(env!("CARGO_BIN_EXE_kubectl-lull")).args(["explain", "-f", file]).output().unwrap();
+    assert_eq!(String::from_utf8(ended.stdout).unwrap(), explain(&[WEB], &["deploy/web"]).1);
+}

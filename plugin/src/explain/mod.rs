@@ -73,8 +73,11 @@ impl Options {
         let mut namespaces = BTreeSet::from_iter(workloads.iter().map(|it| text(&it["metadata"]["namespace"])));
         namespaces.insert(&namespace);
         let preview = self.policy.as_deref().map(|it| preview::name_of(it, &namespaces, &mut objects)).transpose()?;
+        // To name a file that holds one workload is to name that workload.
+        let names_files = !self.filename.is_empty() && self.filename.iter().all(|path| path.is_file());
+        let is_of_one = wanted.is_some() || (names_files && workloads.len() == 1);
         // A team opts a whole namespace in by its label, which passes over the pods that Lull can't help.
-        let opt_in = if wanted.is_some() { OptIn::Annotation } else { OptIn::Namespace };
+        let opt_in = if is_of_one { OptIn::Annotation } else { OptIn::Namespace };
         let routes = AllRoutes::new(&workloads, &objects);
         let mut items = Vec::new();
         for workload in workloads.iter().filter(|it| wanted.as_ref().is_none_or(|wanted| wanted.names(it))) {
@@ -82,7 +85,7 @@ impl Options {
             items.push(subject.explain(preview.as_deref(), opt_in).with_context(|| title(workload))?);
         }
         items.sort_by_cached_key(|item| (Reverse(item.severity()), item.namespace.clone(), item.workload.clone()));
-        Ok(Explanations { items, left_out, has_unreadable_file, is_of_one: wanted.is_some() })
+        Ok(Explanations { items, left_out, has_unreadable_file, is_of_one })
     }
 
     fn read_files(&self, flags: &Flags, wanted: Option<&Reference>) -> anyhow::Result<Input> {
