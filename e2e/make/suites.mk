@@ -1,9 +1,11 @@
 # The test suites that `make test` leaves out, and the scenarios for a cluster that is already up.
 # The top-level Makefile includes this file, so paths are from the repository's root.
 
-test-full: ## Run every test but test-cgroup2 and test-kind
-test-full: test-unit test-cluster test-never-worse test-history test-verdicts test-redirect test-production test-advice test-alerts test-neighbours bench-istio test-nodes test-upgrade test-faults test-frameworks test-differential test-versions test-runtimes test-install \
-  test-tutorial test-release test-platforms test-kernels test-docker
+SUITES := test-unit test-cluster test-never-worse test-history test-verdicts test-redirect test-production test-advice test-alerts \
+  test-neighbours bench-istio test-nodes test-upgrade test-faults test-frameworks test-differential test-versions test-runtimes \
+  test-install test-tutorial test-release test-platforms test-kernels test-docker
+test-full: ## Run every test but test-cgroup2 and test-kind. A suite that fails doesn't stop the rest
+	@$(MAKE) --no-print-directory --keep-going $(SUITES)
 
 test-production: production-images bins ## Stop pods that are scraped, checked and subscribed to, or have helpers; ONLY=word picks by name
 	$(CARGO_TEST) --no-run --test production

@@ -1,16 +1,19 @@
 //! `mode: Observe` beside the same pod without Lull: how much later it is gone, and how near its count is to its clients'.
+//! Also how soon the off switch works.
 
 use crate::target::{Target, median};
 use anyhow::Context;
 use lull_e2e::{
-    App,
+    App, Namespace,
     rows::{self, Method, Outcome, Row},
     stream,
 };
 use lull_fixture::{Connections, Stream};
 use serde_json::json;
+use tokio::time::Instant;
 
 const STOPS: usize = 5;
+const MOST_SECONDS_TO_SWITCH: f64 = 10.0;
 const MOST_SECONDS_LATER: f64 = 1.0;
 /// A request that is sent to a pod that has gone reaches no agent, so a count can only be a lower bound.
 const LEAST_SHARE_COUNTED: f64 = 0.9;
@@ -56,7 +59,24 @@ pub async fn measure() -> anyhow::Result<Vec<Target>> {
             targets.push(Target::at_least(what, counted as f64 / failed as f64, LEAST_SHARE_COUNTED));
         }
     }
+    targets.push(Target::at_most(
+        "Seconds until enabled: false has reached ten running agents",
+        switch_off().await?,
+        MOST_SECONDS_TO_SWITCH,
+    ));
     Ok(targets)
+}
+
+async fn switch_off() -> anyhow::Result<f64> {
+    let namespace = Namespace::new("switch").await?;
+    namespace.set_policy("default", &json!({})).await?;
+    namespace.deploy(&App::protected(&[]).with_replicas(10)).await?;
+    let began = Instant::now();
+    namespace.apply_policy("default", &json!({"enabled": false})).await?;
+    for pod in namespace.app_pods() {
+        namespace.agent_when(&pod, "the brief", |status| status["observing"] == true).await?;
+    }
+    Ok(began.elapsed().as_secs_f64())
 }
 
 fn count(stop: &Outcome) -> anyhow::Result<u64> {
