@@ -68,13 +68,13 @@ async fn paths_that_are_removed_are_replaced_by_new_ones_and_no_pod_is_missed() 
     let namespace = Namespace::new("paths").await?;
     let replace_paths = async {
         for _ in 0..5 {
-            let old = webhook_paths().await?.remove(0);
+            let old = webhook_paths().await?;
             // A client-side apply of the chart does this once, after an upgrade from a release that had paths of its own.
             let remove = r#"{"webhooks": [{"name": "pod.lull.dev", "clientConfig": {"service": {"path": null}}}]}"#;
             for name in CONFIGURATIONS {
                 kubectl(&["patch", "mutatingwebhookconfiguration", name, "-p", remove]).await?;
             }
-            let is_replaced = |paths: Vec<String>| paths.len() == 8 && !paths.contains(&old);
+            let is_replaced = |paths: Vec<String>| paths.len() == old.len() && !paths.contains(&old[0]);
             until("new paths", async || Ok(is_replaced(webhook_paths().await?).then_some(()))).await?;
         }
         assert_webhook_turns_strangers_away(&namespace).await

@@ -713,3 +713,17 @@ fn a_probe_that_the_apps_exit_cuts_is_no_clients_unless_its_address_has_had_othe
     };
     assert_eq!([is_clients(0, KUBELET), is_clients(20, KUBELET), is_clients(0, 2)], [false, true, true]);
 }
+
+#[test]
+fn a_probe_that_a_stalled_app_has_kept_waiting_is_no_clients_but_a_connection_from_before_the_stop_is() {
+    let is_clients = |opened_in_the_stop: bool| {
+        let mut traffic = Traffic::new(&probed_each_second(), false);
+        traffic.step(Input::KubeletAt(IpAddr::from([10, 0, 0, KUBELET])), Duration::ZERO);
+        let waiting = |since_in| exchanged(answered(1, KUBELET, since_in, since_in), 1, 0);
+        look(&mut traffic, (!opened_in_the_stop).then(|| waiting(0)), millis(100));
+        traffic.step(Input::Watch(Watch::Arrivals), millis(200));
+        look(&mut traffic, [waiting(if opened_in_the_stop { 0 } else { 500 })], millis(600));
+        traffic.ending_of(waiting(900), millis(1000), millis(1500)).is_clients
+    };
+    assert_eq!([true, false].map(is_clients), [false, true]);
+}

@@ -177,7 +177,8 @@ fn a_reset_is_a_refusal_unless_a_probe_or_a_close_explains_it() {
     assert_eq!(Exit::begin().reset(5, 0, 200).end(2), [0, 3, 0]);
     let tls = hidden(socket(30, 15));
     assert_eq!(Exit::begin().close(tls, 111, true).reset(2, 1, 120).end(0), [0, 0, 1]);
-    assert_eq!(Exit::begin().close(tls, 111, true).reset(2, 0, 900).end(0), [0, 2, 1]);
+    assert_eq!(Exit::begin().close(tls, 111, true).reset(0, 0, 850).reset(2, 0, 900).end(0), [0, 2, 1]);
+    assert_eq!(Exit::begin().close(tls, 111, true).reset(2, 0, 900).end(0), [0, 0, 1], "the agent had no CPU to look");
 
     let mut with_a_database = Exit::begin();
     with_a_database.aftermath.note_other_close(ms(111));

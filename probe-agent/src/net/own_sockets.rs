@@ -9,9 +9,10 @@ use std::{
 };
 use tokio::time::Instant;
 
-/// How long the app's end of a connection may still show after the agent has closed its own. An app
-/// that is hung keeps it longer, and then it passes for work.
+/// How long the app's end of a connection may still get input after the agent has closed its own.
 const LINGER: Duration = Duration::from_secs(10);
+/// This many of the latest connections are remembered however old, since a stalled app closes its end late.
+const LATEST_KEPT: u64 = 64;
 
 /// What the app sees of a connection that the agent makes, but for its source port.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -31,12 +32,15 @@ struct Ledger {
     /// How many connections are being made whose own port is not yet known.
     dialing: HashMap<Call, usize>,
     opens: u64,
+    claims: u64,
     /// How many connections were left when the old ones were last removed.
     len_after_pruning: usize,
 }
 
 #[derive(Default)]
 struct Entry {
+    /// How many claims came before.
+    number: u64,
     closed_at: Option<Instant>,
     /// The client whose bytes the connection carries unread.
     tunnels: Option<SocketAddr>,
@@ -64,7 +68,8 @@ impl OwnSockets {
         let is_from_this_pod = peer == socket.local.ip() || peer.is_loopback();
         let call = Call { posing_as: (!is_from_this_pod).then_some(peer), app_port: socket.local.port() };
         let ledger = self.ledger();
-        let Some(entry) = ledger.connections.get(&(call, socket.peer.port())).filter(|entry| entry.may_show()) else {
+        let entry = ledger.connections.get(&(call, socket.peer.port()));
+        let Some(entry) = entry.filter(|entry| entry.may_have_sent(socket.since_in)) else {
             return ledger.dialing.contains_key(&call);
         };
         socket.peer = entry.tunnels.unwrap_or(socket.peer);
@@ -89,12 +94,16 @@ impl OwnSockets {
 
     pub fn claim(&self, call: Call, source_port: u16) -> Claim {
         let mut ledger = self.ledger();
+        let number = ledger.claims;
+        ledger.claims += 1;
         // Pruning only when the table has doubled keeps its cost for each claim constant.
         if ledger.connections.len() > 2 * ledger.len_after_pruning {
-            ledger.connections.retain(|_, entry| entry.may_show());
+            ledger
+                .connections
+                .retain(|_, entry| entry.may_have_sent(Duration::ZERO) || entry.number + LATEST_KEPT > number);
             ledger.len_after_pruning = ledger.connections.len();
         }
-        ledger.connections.insert((call, source_port), Entry::default());
+        ledger.connections.insert((call, source_port), Entry { number, ..Entry::default() });
         Claim { own: self.clone(), key: (call, source_port) }
     }
 
@@ -104,9 +113,9 @@ impl OwnSockets {
 }
 
 impl Entry {
-    /// Whether the kernel may still list the app's end of the connection.
-    fn may_show(&self) -> bool {
-        self.closed_at.is_none_or(|at| at.elapsed() < LINGER)
+    /// Whether input of this age can be from this connection, and not from a later one with the same port.
+    fn may_have_sent(&self, age: Duration) -> bool {
+        self.closed_at.is_none_or(|at| at.elapsed().saturating_sub(age) < LINGER)
     }
 }
 
@@ -179,6 +188,19 @@ mod tests {
         let own = OwnSockets::default();
         let _claim = own.claim(Call { posing_as: Some([10, 0, 0, 2].into()), app_port: 80 }, 40_000);
         assert_eq!([1, 2, 3].map(|host| own.recognise(&mut to_port_80_from(host))), [false, true, false]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_connection_that_a_stalled_app_closes_late_is_our_own_and_a_new_one_from_its_port_is_not() {
+        let own = OwnSockets::default();
+        let call = Call { posing_as: None, app_port: 80 };
+        for port in (1..1000).chain([40_000]).chain(1000..1040) {
+            drop(own.claim(call, port));
+            tokio::time::advance(Duration::from_secs(1)).await;
+        }
+        assert!(own.recognise(&mut Socket { since_in: Duration::from_secs(41), ..to_port_80_from(1) }));
+        assert!(!own.recognise(&mut to_port_80_from(1)));
+        assert!(own.ledger().connections.len() < 200);
     }
 
     #[test]

@@ -2,7 +2,7 @@
 //! another cause are taken off.
 
 use crate::Time;
-use std::{collections::VecDeque, time::Duration};
+use std::{collections::VecDeque, ops::Range, time::Duration};
 
 /// A peer that hears of a close may answer with a farewell and a FIN, each of which gets a reset.
 const RESETS_OF_A_CLOSE: u64 = 2;
@@ -21,9 +21,9 @@ pub struct Resets {
 
 #[derive(Debug, Default)]
 pub struct ResetLedger {
-    last: Option<Resets>,
-    /// The growth of the counters that a late notice may yet explain, with the time of its look.
-    pending: VecDeque<(Time, Resets)>,
+    last: Option<(Time, Resets)>,
+    /// The growth of the counters that a late notice may yet explain, with the times of the looks before and after it.
+    pending: VecDeque<(Range<Time>, Resets)>,
     /// How many resets each recent close can still explain, and until when.
     excuses: VecDeque<(Time, u64)>,
     last_reset: Option<Time>,
@@ -33,9 +33,11 @@ pub struct ResetLedger {
 
 impl ResetLedger {
     pub fn note_counters(&mut self, counters: Resets, now: Time) {
-        let Some(before) = self.last.replace(counters).filter(|&before| before != counters) else { return };
+        let last = self.last.replace((now, counters));
+        let Some((since, before)) = last.filter(|&(_, before)| before != counters) else { return };
         let aborts = counters.aborts.saturating_sub(before.aborts);
-        self.pending.push_back((now, Resets { sent: counters.sent.saturating_sub(before.sent).max(aborts), aborts }));
+        let sent = counters.sent.saturating_sub(before.sent).max(aborts);
+        self.pending.push_back((since..now, Resets { sent, aborts }));
         self.last_reset = Some(now);
     }
 
@@ -52,14 +54,15 @@ impl ResetLedger {
 
     /// Settles the resets that were seen until this time. Those from before `port_closed` turned nobody away.
     pub fn settle(&mut self, until: Time, port_closed: Option<Time>) {
-        while let Some((at, mut resets)) = self.pending.pop_front_if(|(at, _)| *at <= until) {
-            self.excuses.retain(|&(until, count)| at <= until && count > 0);
+        while let Some((during, mut resets)) = self.pending.pop_front_if(|(during, _)| during.end <= until) {
+            // An agent that is short of CPU looks late, so a reset may be as old as the look before.
+            self.excuses.retain(|&(until, count)| during.start <= until && count > 0);
             for (_, count) in &mut self.excuses {
                 let used = resets.sent.min(*count);
                 *count -= used;
                 resets = Resets { sent: resets.sent - used, aborts: resets.aborts.saturating_sub(used) };
             }
-            if port_closed.is_some_and(|closed| at + NOTICE_DELAY >= closed) {
+            if port_closed.is_some_and(|closed| during.end + NOTICE_DELAY >= closed) {
                 self.unexplained.sent += resets.sent;
                 self.unexplained.aborts += resets.aborts;
             }

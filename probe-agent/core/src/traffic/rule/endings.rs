@@ -114,7 +114,9 @@ impl Traffic {
         let is_own_call = self.classifier.is_inside(&connection.socket)
             && connection.first_seen > exit_began
             && is_new_on(Route::Inside);
-        let is_probe = is_young && self.classifier.sends_readiness_probes(caller) && is_new_on(Route::Direct);
+        // An app that is short of CPU keeps a probe waiting.
+        let is_recent = is_young || self.stop_began.is_some_and(|began| connection.first_seen >= began);
+        let is_probe = is_recent && self.classifier.sends_readiness_probes(caller) && is_new_on(Route::Direct);
         match peer_of(connection, &self.classifier, &self.audience) {
             Peer::Client | Peer::NeverReuses => !is_own_call && !is_probe,
             // A monitor's call is soon over, so one that lasts is a client's that only comes like clockwork.
