@@ -105,6 +105,7 @@ impl<'a> Kernel<'a> {
             // Real callers mostly acknowledge at once, which leaves a tie unsettled.
             since_ack: since(counters.last_in.max(counters.last_out)),
             reply_overdue: awaits_reply && now > counters.last_in + DELAYED_ACK,
+            peer_has_closed: false,
         }
     }
 }

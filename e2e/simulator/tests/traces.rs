@@ -39,6 +39,7 @@ fn trace(name: &str) -> Vec<Row> {
             since_ack: millis(11),
             queued: number(12) == 1,
             reply_overdue: false,
+            peer_has_closed: false,
         };
         Row { at: START + millis(0), closed: cells[1] == "closed", socket }
     };

@@ -105,6 +105,7 @@ async fn assert_all_drain(namespace: &Namespace, pods: &[Value], load: Load<'_>)
     for exit in &exits {
         let report = exit.report()?;
         assert!(report.finished && !report.restart && report.cut_off.is_empty(), "{}: {report:?}", exit.name);
+        assert!(report.verdict.is_none_or(|verdict| verdict.lost() == 0), "{}: {report:?}", exit.name);
     }
     let each_has_an_event = async || {
         let events = namespace.events("Drained").await?;

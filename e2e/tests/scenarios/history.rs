@@ -63,3 +63,20 @@ async fn what_a_blunt_app_loses_is_counted_in_the_event_the_metric_and_the_statu
     assert!(status.contains(&format!("lost {lost}")), "{status}");
     Ok(())
 }
+
+#[tokio::test]
+async fn the_probes_that_a_hung_app_never_took_are_no_lost_requests() -> Result<()> {
+    let namespace = Namespace::new("never-took").await?;
+    namespace.apply_policy("short", &json!({"shutdown": {"maxWait": "10s", "timeout": "15s"}})).await?;
+    let impatient = json!({"readinessProbe": {"timeoutSeconds": 1}});
+    namespace.deploy(&App::protected(&[]).policy("short").with_container(&impatient)).await?;
+    let pod = namespace.app_pods().remove(0);
+    namespace.call_inside(&pod, 8080, "/hang").await?;
+    namespace.event("Unhealthy").await?;
+    tokio::time::sleep(Duration::from_secs(12)).await;
+
+    let report = namespace.end(&pod).await?.report()?;
+    assert!(report.verdict.is_some_and(|verdict| verdict.is_clean()), "{report:?}");
+    assert!(report.cut_off.is_empty() && report.waiting < Duration::from_secs(10), "{report:?}");
+    Ok(())
+}

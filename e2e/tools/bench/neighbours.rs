@@ -161,6 +161,7 @@ fn answered(id: u64) -> Socket {
         since_out: Duration::ZERO,
         since_ack: Duration::ZERO,
         reply_overdue: false,
+        peer_has_closed: false,
     }
 }
 

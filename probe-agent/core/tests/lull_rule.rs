@@ -34,6 +34,7 @@ fn answered(id: u64, caller: u8, since_in: u64, since_out: u64) -> Socket {
         since_out: millis(since_out),
         since_ack: millis(since_out),
         reply_overdue: false,
+        peer_has_closed: false,
     }
 }
 
@@ -461,6 +462,27 @@ fn a_connection_is_busy_idle_or_given_five_seconds() {
         ("an old one", exchanged(answered(1, 2, 5000, 5000), 0, 0), false),
     ] {
         assert_eq!(work_after(&[socket]).in_flight.count, usize::from(held), "{what}");
+    }
+}
+
+#[test]
+fn a_drain_waits_for_a_half_closed_client_and_not_for_a_probe_that_the_kubelet_gave_up_on() {
+    let unanswered = |id, caller| Socket { queued: true, ..exchanged(answered(id, caller, 0, 0), 1, 0) };
+    let given_up = |caller| Socket { peer_has_closed: true, bytes_in: 101, ..unanswered(9, caller) };
+    for (what, socket, held) in [
+        ("a probe that was given up", given_up(KUBELET), false),
+        ("a probe that may yet be answered", unanswered(9, KUBELET), true),
+        ("a request of another size from that address", Socket { bytes_in: 200, ..given_up(KUBELET) }, true),
+        ("a request from another address", given_up(2), true),
+    ] {
+        let mut traffic = stopping(&probed_each_second(), false);
+        traffic.step(Input::KubeletAt(IpAddr::from([10, 0, 0, KUBELET])), Duration::ZERO);
+        for second in 1..4 {
+            traffic.step(Input::Closed(answered(second, KUBELET, 0, 0)), millis(1000 * second));
+        }
+        traffic.step(Input::Watch(Watch::Work), millis(4000));
+        look(&mut traffic, [socket], millis(4000));
+        assert_eq!(traffic.snapshot().work.unwrap().in_flight.count, usize::from(held), "{what}");
     }
 }
 

@@ -27,6 +27,7 @@ fn socket(since_in: u64, since_out: u64) -> Socket {
         since_out: ms(since_out),
         since_ack: ms(0),
         reply_overdue: false,
+        peer_has_closed: false,
     }
 }
 

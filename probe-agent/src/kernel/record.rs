@@ -111,6 +111,7 @@ impl<'a> Record<'a> {
             segments_in: u32_at(info, 152)?,
             segments_out: u32_at(info, 156)?,
             reply_overdue: false,
+            peer_has_closed: header.state == TCP_CLOSE_WAIT,
         })
     }
 }

@@ -163,6 +163,7 @@ mod tests {
             id: 0,
             queued: false,
             reply_overdue: false,
+            peer_has_closed: false,
             bytes_in: 0,
             bytes_out: 0,
             segments_in: 0,

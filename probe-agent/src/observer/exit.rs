@@ -9,7 +9,7 @@ use crate::{
     verdict::{Aftermath, Resets, Sighting},
 };
 use lull_plan::Verdict;
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 use tokio::time::Instant;
 
 const GAP_OF_UNWATCHED_CALLS: Duration = Duration::from_secs(2);
@@ -20,6 +20,10 @@ pub struct ExitWatch {
     failed_before: u64,
     /// The unix connections that were open then, on any of which a request may have been.
     open_on_unix: usize,
+    /// The ids of connections that are no client's, and that were seen waiting for the app to accept them.
+    waiting_probes: HashSet<u64>,
+    /// How many of those were reset as their port closed.
+    reset_probes: u32,
 }
 
 impl Observer {
@@ -28,7 +32,10 @@ impl Observer {
             aftermath: self.begin_aftermath(),
             failed_before: self.failed_at_the_proxy(),
             open_on_unix: self.unix_app.as_ref().map_or(0, UnixApp::open_connections),
+            waiting_probes: HashSet::new(),
+            reset_probes: 0,
         });
+        self.note_waiting_probes();
         self.filter_closes();
     }
 
@@ -67,7 +74,7 @@ impl Observer {
         self.listeners();
         self.pace.look_at_once();
         self.look(Instant::now());
-        let ExitWatch { mut aftermath, failed_before, open_on_unix } = self.exit.take()?;
+        let ExitWatch { mut aftermath, failed_before, open_on_unix, reset_probes, .. } = self.exit.take()?;
         if self.logged_failure.is_some() || !self.close_feed.is_open() {
             return None;
         }
@@ -75,7 +82,8 @@ impl Observer {
         aftermath.add(u32::try_from(failed).unwrap_or(u32::MAX), u32::try_from(open_on_unix).unwrap_or(u32::MAX));
         let now = self.now();
         let port_closed = aftermath.first_port_closed();
-        let routine_calls = port_closed.map_or(0, |since| self.routine_calls_missed(since, now));
+        let routine_calls =
+            port_closed.map_or(0, |since| self.routine_calls_missed(since, now)).saturating_add(reset_probes);
         let began = aftermath.began;
         let still_open = self.traffic.open_connections().map(|socket| self.traffic.ending_of(socket, began, now));
         let closed = self.proxy.as_ref().map(|proxy| proxy.closables.take_closed()).unwrap_or_default();
@@ -97,16 +105,20 @@ impl Observer {
 
     pub(super) fn note_close_at_exit(&mut self, socket: Socket, class: Class) {
         let now = self.now();
-        let Some(ExitWatch { aftermath, .. }) = &mut self.exit else { return };
-        if class.is_followed() {
+        let Some(ExitWatch { aftermath, waiting_probes, reset_probes, .. }) = &mut self.exit else { return };
+        // The kernel forgets the peer of a connection that it resets for a closed port.
+        if class == Class::NoPeer {
+            *reset_probes += u32::from(waiting_probes.remove(&socket.id));
+        } else if class.is_followed() {
             aftermath.note_close(&self.traffic.ending_of(socket, aftermath.began, now), now);
-        } else if class != Class::NoPeer && socket.local.port() != self.plan.agent_port && socket.segments_in > 0 {
+        } else if socket.local.port() != self.plan.agent_port && socket.segments_in > 0 {
             aftermath.note_other_close(now);
         }
     }
 
     pub(super) fn look_at_exit(&mut self, reading: Option<&Reading>) {
         let Some(asks_who_closed) = self.exit.as_ref().map(|exit| exit.aftermath.asks_who_closed()) else { return };
+        self.note_waiting_probes();
         let closed_by_the_pod =
             asks_who_closed.then(|| self.sockets.closed_first(&self.filter, &self.own).ok()).flatten();
         let (resets, now) = (self.resets(), self.now());
@@ -116,6 +128,17 @@ impl Observer {
         }
         let sighting = Sighting { listening: &self.listening, closed_by_the_pod: closed_by_the_pod.as_ref(), resets };
         aftermath.note_look(&sighting, now);
+    }
+
+    fn note_waiting_probes(&mut self) {
+        let now = self.now();
+        let Some(ExitWatch { aftermath, waiting_probes, .. }) = &mut self.exit else { return };
+        for (socket, class) in self.unaccepted.drain(..) {
+            let is_clients = class.is_followed() && self.traffic.ending_of(socket, aftermath.began, now).is_clients;
+            if !is_clients && class != Class::ToTheProxy {
+                waiting_probes.insert(socket.id);
+            }
+        }
     }
 
     /// Callers that the policy sets aside are refused too, and nothing is known of their periods.

@@ -87,6 +87,8 @@ pub struct Observer {
     exit: Option<ExitWatch>,
     /// The connections to clients, the proxy's or Istio's, on which the kernel still has bytes queued.
     undelivered: Vec<Socket>,
+    /// The connections that the app had yet to accept at the last listing of a stop.
+    unaccepted: Vec<(Socket, Class)>,
     /// Why the last listing failed, which keeps a lasting failure from flooding the log.
     logged_failure: Option<WaitEnd>,
 }
@@ -134,6 +136,7 @@ impl Observer {
             has_closed_another_port: false,
             exit: None,
             undelivered: Vec::new(),
+            unaccepted: Vec::new(),
             logged_failure: None,
             plan,
         }
@@ -434,9 +437,9 @@ impl Observer {
     }
 
     /// Returns the open connections that are followed. It notes the proxy's undelivered ones and, in a stop,
-    /// the unfinished handshakes on the way.
+    /// the unaccepted ones and the unfinished handshakes on the way.
     fn try_list_connections(&mut self) -> Result<Vec<Socket>, ListingError> {
-        let mut undelivered = Vec::new();
+        let (mut undelivered, mut unaccepted) = (Vec::new(), Vec::new());
         let is_stopping = self.is_stopping();
         let break_ties = self.traffic.watch() == Watch::Work;
         let open = self.sockets.connections(&self.filter, break_ties, |connection| {
@@ -444,6 +447,9 @@ impl Observer {
             let class = self.traffic.classifier().socket(socket, |socket| self.own.recognise(socket));
             let socket = *socket;
             let is_to_the_proxy = class == Class::ToTheProxy;
+            if is_stopping && matches!(connection, Connection::Open { inode: 0, .. }) {
+                unaccepted.push((socket, class));
+            }
             match connection {
                 Connection::Open { .. } if is_to_the_proxy && socket.queued => undelivered.push(socket),
                 Connection::Open { .. } if class == Class::Own && self.proxy.is_some() => {
@@ -457,7 +463,7 @@ impl Observer {
             }
             class.is_followed()
         })?;
-        self.undelivered = undelivered;
+        (self.undelivered, self.unaccepted) = (undelivered, unaccepted);
         Ok(open)
     }
 }

@@ -86,6 +86,7 @@ mod tests {
             since_out: still,
             since_ack: still,
             reply_overdue: false,
+            peer_has_closed: false,
         }
     }
 

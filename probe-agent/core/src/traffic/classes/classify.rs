@@ -269,6 +269,10 @@ impl Classifier {
         self.probes.sends_readiness_probes(caller)
     }
 
+    pub(crate) fn is_abandoned_probe(&self, socket: &Socket) -> bool {
+        self.probes.is_abandoned(socket)
+    }
+
     pub(crate) fn has_probe_sizes(&self, caller: CallerId, shape: Shape) -> bool {
         self.probes.has_probe_sizes(caller, shape)
     }

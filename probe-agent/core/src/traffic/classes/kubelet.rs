@@ -141,6 +141,16 @@ impl KubeletProbes {
         self.may_come_from(caller.address) && picked.any(|(_, picked)| picked.is_twin_of(shape))
     }
 
+    /// Whether this is a probe that the kubelet gave up on. A client that has closed its half may still await its answer.
+    pub(crate) fn is_abandoned(&self, socket: &Socket) -> bool {
+        let on_its_port = self.schedules.iter().filter(|schedule| schedule.port == socket.local.port());
+        let mut sizes = on_its_port.flat_map(|schedule| &schedule.sizes);
+        socket.peer_has_closed
+            && socket.segments_out == 0
+            && self.may_come_from(socket.peer.ip())
+            && sizes.any(|size| size.recurs && size.shape.asks_like(Shape::of(socket)))
+    }
+
     pub(crate) fn sends_readiness_probes(&self, caller: CallerId) -> bool {
         let is_probed = |schedule: &Schedule| schedule.kind == Kind::Readiness && schedule.port == caller.port;
         self.may_come_from(caller.address) && self.schedules.iter().any(is_probed)

@@ -30,6 +30,8 @@ pub struct Socket {
     /// The kernel gave up waiting for a reply to carry its ACK: its pingpong bit is clear. This is
     /// known only during a drain.
     pub reply_overdue: bool,
+    /// The peer has sent its FIN, and the pod has not.
+    pub peer_has_closed: bool,
 }
 
 impl Socket {

@@ -121,7 +121,7 @@ impl Traffic {
             Peer::Client | Peer::NeverReuses => !is_own_call && !is_probe,
             // A monitor's call is soon over, so one that lasts is a client's that only comes like clockwork.
             Peer::Monitor => !is_young && !connection.is_reused() && !connection.response.shape.is_scrape,
-            Peer::PassedOver => false,
+            Peer::PassedOver | Peer::Gone => false,
         }
     }
 

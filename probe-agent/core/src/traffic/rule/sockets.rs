@@ -116,7 +116,7 @@ impl Traffic {
             let is_busy = is_streaming || awaits_output(socket);
             if !is_busy
                 || self.connections.habits.subscriptions.contains(socket.id)
-                || matches!(peer_of(connection, &self.classifier, &self.audience), Peer::PassedOver | Peer::Monitor)
+                || !peer_of(connection, &self.classifier, &self.audience).is_client()
             {
                 continue;
             }
@@ -219,6 +219,8 @@ pub(super) fn peer_of(connection: &Connection, classifier: &Classifier, audience
     let route = route_of(&connection.socket, classifier);
     if !classifier.caller(caller, route == Route::Inside).is_traffic() {
         Peer::PassedOver
+    } else if classifier.is_abandoned_probe(&connection.socket) {
+        Peer::Gone
     } else if audience.monitors.is_monitor_request(caller, route, connection.response.shape) {
         Peer::Monitor
     } else if audience.clients.never_reuses(caller) {

@@ -34,6 +34,14 @@ pub enum Peer {
     Monitor,
     /// A caller that never prolongs a wait. That it goes on calling is no news.
     PassedOver,
+    /// The kubelet, which no longer waits for the answer to this probe.
+    Gone,
+}
+
+impl Peer {
+    pub fn is_client(self) -> bool {
+        matches!(self, Self::Client | Self::NeverReuses)
+    }
 }
 
 impl Drain {
@@ -55,14 +63,14 @@ impl Drain {
         }
         for connection in by_id.values_mut() {
             let peer = peer_of(connection);
-            let is_client = matches!(peer, Peer::Client | Peer::NeverReuses);
+            let is_client = peer.is_client();
             let may_be_client_work = is_client || (peer == Peer::Monitor && !connection.response.shape.is_scrape);
             let hold = if is_first { DrainHold::Yes(Exchange::default()) } else { connection.hold };
             connection.hold = DrainHold::No;
             if hold == DrainHold::StayedBusy && is_client {
                 drain.work.stayed_busy.add(connection.socket);
             }
-            if connection.last_seen != now || hold == DrainHold::StayedBusy {
+            if connection.last_seen != now || hold == DrainHold::StayedBusy || peer == Peer::Gone {
                 continue;
             }
             if habits.subscriptions.contains(connection.socket.id) {
