@@ -246,6 +246,16 @@ fn probes_that_come_in_bunches_or_before_their_address_is_known_or_that_are_seen
 }
 
 #[test]
+fn probes_that_have_piled_up_between_two_listings_are_no_traffic_in_whatever_order_they_are_listed() {
+    let mut traffic = Traffic::new(&probed_each_second(), false);
+    traffic.step(Input::KubeletAt(IpAddr::from([10, 0, 0, KUBELET])), Duration::ZERO);
+    traffic.step(Input::Watch(Watch::Learn), Duration::ZERO);
+    let newest_first = (0..10).map(|age| exchanged(answered(age, KUBELET, 1000 * age, 1000 * age), 1, 0));
+    look(&mut traffic, newest_first, millis(30_000));
+    assert_eq!(traffic.snapshot().arrivals, Arrivals::None);
+}
+
+#[test]
 fn a_probe_that_a_helper_passes_on_to_the_app_is_no_traffic_and_its_other_calls_are() {
     let mut plan = Plan { app: "app".into(), ..probed_each_second() };
     plan.containers.push(Container { name: "app".into(), ports: [9000].into(), ..Container::default() });

@@ -24,7 +24,7 @@ use crate::{
         },
     },
 };
-use std::{net::Ipv4Addr, time::Duration};
+use std::{cmp::Reverse, net::Ipv4Addr, time::Duration};
 
 /// What a probe sends this soon after connecting is its handshake and its request.
 const PROBE_LENGTH: Duration = Duration::from_secs(1);
@@ -52,7 +52,9 @@ impl Traffic {
 
     pub(super) fn record_close(&mut self, socket: Socket, now: Time) {
         self.sampling.note_close();
-        self.observe_socket(socket, true, now);
+        if !self.follow(socket, true, now) {
+            self.note_new_connection(socket, true, now);
+        }
     }
 
     /// The datagrams are taken to be evenly spread, and to come from one caller that has no address.
@@ -80,9 +82,12 @@ impl Traffic {
         }
     }
 
-    fn record_open_sockets(&mut self, open: Vec<Socket>, now: Time) {
+    fn record_open_sockets(&mut self, mut open: Vec<Socket>, now: Time) {
+        open.retain(|&socket| !self.follow(socket, false, now));
+        // Probes are told by their period, so they must be taken in the order in which they came.
+        open.sort_unstable_by_key(|socket| Reverse(socket.since_in));
         for socket in open {
-            self.observe_socket(socket, false, now);
+            self.note_new_connection(socket, false, now);
         }
         // A connection that has just gone stays for one more look, since word of its close may be on its way.
         self.connections.keep_seen_since(self.kernel.until);
@@ -132,13 +137,15 @@ impl Traffic {
         self.effort.note_look(in_flight);
     }
 
-    fn observe_socket(&mut self, socket: Socket, closed: bool, now: Time) {
+    /// Returns whether the connection was known.
+    fn follow(&mut self, socket: Socket, closed: bool, now: Time) -> bool {
         self.note_protocol(&socket, closed);
         match self.connections.update(socket, closed, now) {
-            Sighting::New => self.note_new_connection(socket, closed, now),
+            Sighting::New => return false,
             Sighting::Requests(requests) => self.note_requests(&socket, &requests),
             Sighting::NoRequest => {}
         }
+        true
     }
 
     fn note_new_connection(&mut self, socket: Socket, closed: bool, now: Time) {
