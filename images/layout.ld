@@ -21,6 +21,9 @@ SECTIONS {
     *(.text.*lull_crds*) *(.text.*lull_resolve*) *(.text.*encoding_rs*) *(.text.*k8s_openapi*)
     *(.text.*annotate_snippets*) *(.text.*jiff*) *(.text.*regex*builders*) *(.text.*serde_json*value*de*)
     *(.text.*serde*private*de*) *(.text.*BalancingContext*) *(.text.*kube_cel*) *(.text.*kube_core*)
+    /* The redirect, which has a process of its own, and the table that stands in for sock_diag */
+    *(.text.*netlink_packet_netfilter*) *(.text.*10lull_agent8redirect*) *(.text.*10lull_agent8commands8redirect*)
+    *(.text.*lull_agent*tcp_table*)
     /* Help, and the parts of the C library for other character sets, locales, dates, numbers and plug-ins */
     *(.text.*clap_builder*output*) *(.text.*clap_builder*error*)
     *libm*.a:*(.text*) *libgcc_eh.a:*(.text*) *libc.a:*conv*(.text*) *libc.a:*locale*(.text*) *libc.a:*wc*(.text*)
@@ -33,7 +36,7 @@ SECTIONS {
     *-mldsa*.o(.text*) *-*_alt.o(.text*) *-sha1-*.o(.text*) *-aesni-sha*.o(.text*) *-chacha*.o(.text*) *-rsaz*.o(.text*)
     /* TLS, ZooKeeper and gRPC */
     *(.text.*rustls*) *(.text.*webpki*) *(.text.*aws_lc*) *aws_lc*:*(.text*) *(.text.*zookeeper_client*)
-    *(.text.*async_io*) *(.text.*polling*)
+    *(.text.*async_io*) *(.text.*async_net*) *(.text.*async_task*) *(.text.*polling*)
     *(.text.*2h2*) *(.text.*tonic*) *(.text.*prost*) *(.text.*5check4grpc*)
     /* Registries, which use much of that */
     *(.text.*lull_agent*registry*) *(.text.*serde_json*value*ser*) *(.text.*idna*) *(.text.*icu_*)
